@@ -1,0 +1,34 @@
+AC_PREREQ([2.69])
+m4_define([mo_version],
+          m4_esyscmd_s([sed -n 's/^#define MO_VERSION_[A-Z]* //p' include/memobj/version.h | paste -sd. -]))
+AC_INIT([libmemobj], mo_version)
+AC_CONFIG_SRCDIR([include/memobj/memobj.h])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIRS([m4])
+AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar -Wall -Werror])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AC_USE_SYSTEM_EXTENSIONS
+AC_SYS_LARGEFILE
+AC_OPENMP
+AM_PROG_AR
+LT_INIT
+
+AC_SEARCH_LIBS([dlopen], [dl])
+
+dnl These go beside the user's CFLAGS, never into them.
+MO_ADD_FLAGS([MO_WARNINGS], [-Wall -Wextra])
+MO_ADD_FLAGS([MO_LIB_CFLAGS], [-fvisibility=hidden -fno-semantic-interposition -fno-plt])
+MO_ADD_FLAGS([MO_LIB_LDFLAGS], [-Wl,-Bsymbolic-functions])
+
+PKG_CHECK_MODULES([CHECK], [check >= 0.13], [have_check=yes],
+                  [AC_MSG_WARN([Check was not found, so make check will fail])])
+AM_CONDITIONAL([HAVE_CHECK], [test "$have_check" = yes])
+
+AC_ARG_WITH([peers],
+            [AS_HELP_STRING([--with-peers=DIR], [where make peers and make bench find oneDNN])])
+AC_SUBST([PEERS], ["$with_peers"])
+
+AC_CONFIG_FILES([Makefile memobj.pc])
+AC_OUTPUT
