@@ -1,0 +1,115 @@
+/* Descriptors: an element type, dims, and where each element lies.
+ *
+ * A descriptor is immutable and reference counted, so any thread may use it. Arrays that queries
+ * return have one entry a dim and last as long as the descriptor. */
+#ifndef MO_DESC_H
+#define MO_DESC_H
+
+#include <memobj/dtype.h>
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+enum {
+    MO_MAX_RANK = 12,
+    MO_MAX_BLOCKS = 12,
+    MO_DESC_TEXT_SIZE = 1025 /**< holds any descriptor's text and its terminator */
+};
+
+typedef struct mo_desc mo_desc_t;
+
+/** An inner block: `size` consecutive indices of dim `dim`. */
+typedef struct {
+    int dim;
+    int64_t size;
+} mo_block_t;
+
+/** A dense descriptor. `layout` is in letters ("acdb", "aBcd16b") or a domain name ("nhwc",
+ * "nChw16c"); NULL means row-major. Rank 0 is a scalar, and any zero dim gives size 0. */
+MO_API mo_status_t mo_desc_create(mo_desc_t **out, mo_dtype_t dtype, int rank, const int64_t *dims,
+                                  const char *layout);
+
+/** A descriptor with strides in elements, which may leave gaps or be zero or negative.
+ *
+ * The size is the exact span, and a handle points at its lowest byte. Gaps are never touched.
+ * Elements that overlap can be read but not written. */
+MO_API mo_status_t mo_desc_create_strided(mo_desc_t **out, mo_dtype_t dtype, int rank,
+                                          const int64_t *dims, const int64_t *strides);
+
+/** `base` with its halo replaced by `before` and `after` positions on each dim, holding `fill`.
+ *
+ * A NULL array means zeros. A dense `base` grows in its own layout; any other keeps its strides,
+ * which must leave room. Float types round `fill` to nearest; a value that the type cannot hold
+ * is refused. For a fill that is no double (complex, or an integer past 2^53) use the text form. */
+MO_API mo_status_t mo_desc_create_with_halo(mo_desc_t **out, const mo_desc_t *base,
+                                            const int64_t *before, const int64_t *after,
+                                            double fill);
+
+/** Reads `TYPE:DIMS[:LAYOUT][:KEY=VALUE]...` of at most 1,024 bytes, in any locale:
+ *
+ *     f32:1x3x224x224:nChw16c     f32:2x3:strides=10,1     f64:scalar
+ *     u8:1x17x8x8:nhwc:pad=0+0,0+0,1+1,1+1:fill=128 */
+MO_API mo_status_t mo_desc_parse(mo_desc_t **out, const char *text);
+
+/** Writes text that parses to an equal descriptor. Like snprintf, it cuts the text to fit `size`
+ * and returns the full length. */
+MO_API size_t mo_desc_format(const mo_desc_t *desc, char *text, size_t size);
+
+/** Adds a reference and returns `desc`. */
+MO_API mo_desc_t *mo_desc_retain(const mo_desc_t *desc);
+
+/** Drops a reference. NULL is fine. */
+MO_API void mo_desc_release(mo_desc_t *desc);
+
+/** The bytes that a buffer must hold. */
+MO_API size_t mo_desc_size(const mo_desc_t *desc);
+
+MO_API mo_dtype_t mo_desc_dtype(const mo_desc_t *desc);
+MO_API int mo_desc_rank(const mo_desc_t *desc);
+MO_API const int64_t *mo_desc_dims(const mo_desc_t *desc);
+
+/** Each dim with its halo, rounded up to a multiple of its blocks. */
+MO_API const int64_t *mo_desc_padded_dims(const mo_desc_t *desc);
+
+/** In elements. On a blocked dim it is the step from one whole block to the next. */
+MO_API const int64_t *mo_desc_strides(const mo_desc_t *desc);
+
+MO_API int mo_desc_block_count(const mo_desc_t *desc);
+
+/** The inner blocks, outermost first. */
+MO_API const mo_block_t *mo_desc_blocks(const mo_desc_t *desc);
+
+MO_API const int64_t *mo_desc_halo_before(const mo_desc_t *desc);
+MO_API const int64_t *mo_desc_halo_after(const mo_desc_t *desc);
+
+/** The element that the halo holds, as stored. A 4-bit value is in the low nibble. */
+MO_API const void *mo_desc_halo_fill(const mo_desc_t *desc);
+
+/** The product of the dims. */
+MO_API int64_t mo_desc_element_count(const mo_desc_t *desc);
+
+/** The bytes of halo and block tail, with 4-bit types rounded up to a whole byte. */
+MO_API size_t mo_desc_padding_size(const mo_desc_t *desc);
+
+/** Where `index` lies, in elements from the handle.
+ *
+ * Indices count from the first data element, so -1 is in the halo and `dims[d]` in the halo or
+ * tail. One outside the padded dims is refused. */
+MO_API mo_status_t mo_desc_offset(const mo_desc_t *desc, const int64_t *index, int64_t *out);
+
+/** Whether type, dims, blocks, halo and strides agree. A stride that is never stepped, as on a dim
+ * of 1, does not count. */
+MO_API bool mo_desc_equal(const mo_desc_t *a, const mo_desc_t *b);
+
+/** The same for equal descriptors. It may change between releases, so store the text instead. */
+MO_API uint64_t mo_desc_hash(const mo_desc_t *desc);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

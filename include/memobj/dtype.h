@@ -1,0 +1,45 @@
+/* Element types. */
+#ifndef MO_DTYPE_H
+#define MO_DTYPE_H
+
+#include <memobj/status.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/** 4-bit types pack two to a byte, low nibble first, across rows. */
+typedef enum {
+    MO_BOOL = 1, /**< one byte, 0 or 1 */
+    MO_S4 = 2,
+    MO_U4 = 3,
+    MO_S8 = 4,
+    MO_U8 = 5,
+    MO_S16 = 6,
+    MO_U16 = 7,
+    MO_S32 = 8,
+    MO_U32 = 9,
+    MO_S64 = 10,
+    MO_U64 = 11,
+    MO_F4_E2M1 = 12,
+    MO_F8_E4M3 = 13, /**< the finite kind, float8_e4m3fn */
+    MO_F8_E5M2 = 14,
+    MO_E8M0 = 15, /**< powers of two only: zero bits mean 2^-127 */
+    MO_F16 = 16,
+    MO_BF16 = 17,
+    MO_F32 = 18,
+    MO_F64 = 19,
+    MO_C64 = 20, /**< two f32, the real part first */
+    MO_C128 = 21
+} mo_dtype_t;
+
+/** The name in descriptor text, such as "bf16". NULL for an unknown type. */
+MO_API const char *mo_dtype_name(mo_dtype_t dtype);
+
+/** The width of one element. 0 for an unknown type. */
+MO_API int mo_dtype_bits(mo_dtype_t dtype);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

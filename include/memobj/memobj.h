@@ -1,0 +1,19 @@
+/* libmemobj: tensor memory whose owner is always known and whose padding is always right. */
+#ifndef MO_MEMOBJ_H
+#define MO_MEMOBJ_H
+
+#include <memobj/cpu.h>
+#include <memobj/desc.h>
+#include <memobj/device.h>
+#include <memobj/dtype.h>
+#include <memobj/memory.h>
+#include <memobj/status.h>
+#include <memobj/stream.h>
+#include <memobj/tracking.h>
+#include <memobj/version.h>
+
+#ifndef MO_NO_SHORT_NAMES
+typedef mo_memory_t memory_t;
+#endif
+
+#endif

@@ -1,0 +1,44 @@
+/* Statuses and error messages.
+ *
+ * A call that fails changes nothing: objects are as they were, `*out` is NULL, the caller still
+ * owns what it offered, and no release callback has run. A query given NULL returns 0 or NULL. */
+#ifndef MO_STATUS_H
+#define MO_STATUS_H
+
+/* Define MO_API as empty to hide a vendored copy inside your own library. */
+#ifndef MO_API
+#if defined(__GNUC__)
+#define MO_API __attribute__((visibility("default")))
+#else
+#define MO_API
+#endif
+#endif
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef enum {
+    MO_OK = 0,
+    MO_INVALID_ARGUMENT = 1,
+    MO_OUT_OF_MEMORY = 2,
+    MO_OVERFLOW = 3,
+    MO_UNSUPPORTED = 4,
+    MO_DIRTY_PADDING = 5,
+    MO_NOT_WRITABLE = 6,
+    MO_IN_USE = 7,
+    MO_NO_DEVICE = 8,
+    MO_DEVICE_ERROR = 9,
+    MO_IO_ERROR = 10
+} mo_status_t;
+
+/** The cause of this thread's last failure, or "". It lasts until the thread's next failure. */
+MO_API const char *mo_last_error(void);
+
+/** The constant's own name, such as "MO_IN_USE". Never NULL. */
+MO_API const char *mo_status_name(mo_status_t status);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,38 @@
+/* Integer arithmetic that reports overflow, and rounding. */
+#ifndef MO_BASE_CHECKED_H
+#define MO_BASE_CHECKED_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Each stores the result and is true when it fits `*out`, whatever the operands' types. */
+#define MO_ADD_FITS(a, b, out) (!__builtin_add_overflow(a, b, out))
+#define MO_MUL_FITS(a, b, out) (!__builtin_mul_overflow(a, b, out))
+
+/* No buffer is larger, so any offset into one is a valid pointer difference. */
+#define MO_MAX_BYTES ((size_t)PTRDIFF_MAX)
+
+static inline int64_t mo_ceil_div(int64_t value, int64_t divisor) {
+    return value / divisor + (value % divisor != 0);
+}
+
+static inline int64_t mo_abs(int64_t value) {
+    return value < 0 ? -value : value;
+}
+
+static inline bool mo_is_power_of_two(size_t value) {
+    return value != 0 && (value & (value - 1)) == 0;
+}
+
+/* `alignment` is a power of two. It cannot wrap while both are within MO_MAX_BYTES. */
+static inline size_t mo_align_up(size_t value, size_t alignment) {
+    return (value + alignment - 1) & ~(alignment - 1);
+}
+
+/* Where part `index` of `parts` starts, when `total` things are shared out evenly. */
+static inline int64_t mo_share_start(int64_t total, int index, int parts) {
+    return total / parts * index + total % parts * index / parts;
+}
+
+#endif

@@ -1,0 +1,25 @@
+/* Working with the sanitizers and Valgrind. They are found at run time, so an ordinary build of
+ * the library serves a checked program. */
+#ifndef MO_BASE_CHECKER_H
+#define MO_BASE_CHECKER_H
+
+#include "base/compiler.h"
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+enum { MO_CHECKER_UNKNOWN, MO_CHECKER_ABSENT, MO_CHECKER_PRESENT };
+
+extern atomic_int mo_checker_state;
+
+MO_COLD bool mo_checker_probe(void);
+
+/* The same answer for the life of the process. */
+static inline bool mo_checker_present(void) {
+    int state = atomic_load_explicit(&mo_checker_state, memory_order_relaxed);
+    return MO_UNLIKELY(state != MO_CHECKER_ABSENT) &&
+           (state == MO_CHECKER_PRESENT || mo_checker_probe());
+}
+
+#endif

@@ -1,0 +1,30 @@
+#include "base/error.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+enum { MESSAGE_SIZE = 1536 };
+
+static _Thread_local char last_error[MESSAGE_SIZE];
+
+void mo_record_error(const char *format, ...) {
+    char message[MESSAGE_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    memcpy(last_error, message, strlen(message) + 1);
+}
+
+const char *mo_last_error(void) {
+    return last_error;
+}
+
+const char *mo_status_name(mo_status_t status) {
+    static const char *const names[] = {
+        "MO_OK",          "MO_INVALID_ARGUMENT", "MO_OUT_OF_MEMORY", "MO_OVERFLOW",
+        "MO_UNSUPPORTED", "MO_DIRTY_PADDING",    "MO_NOT_WRITABLE",  "MO_IN_USE",
+        "MO_NO_DEVICE",   "MO_DEVICE_ERROR",     "MO_IO_ERROR"};
+    return (size_t)status < MO_COUNT(names) ? names[status] : "unknown status";
+}

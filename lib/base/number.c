@@ -1,0 +1,178 @@
+#include "base/number.h"
+
+#include "base/compiler.h"
+
+#include <string.h>
+
+#if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
+#error "libmemobj needs a little-endian machine"
+#endif
+
+const mo_traits_t mo_traits[MO_DTYPE_END] = {
+    [MO_BOOL] = {8, MO_CLASS_BOOL, MO_BOOL, .largest = 1},
+    [MO_S4] = {4, MO_CLASS_SIGNED, MO_S4, .largest = 7},
+    [MO_U4] = {4, MO_CLASS_UNSIGNED, MO_U4, .largest = 15},
+    [MO_S8] = {8, MO_CLASS_SIGNED, MO_S8, .largest = INT8_MAX},
+    [MO_U8] = {8, MO_CLASS_UNSIGNED, MO_U8, .largest = UINT8_MAX},
+    [MO_S16] = {16, MO_CLASS_SIGNED, MO_S16, .largest = INT16_MAX},
+    [MO_U16] = {16, MO_CLASS_UNSIGNED, MO_U16, .largest = UINT16_MAX},
+    [MO_S32] = {32, MO_CLASS_SIGNED, MO_S32, .largest = INT32_MAX},
+    [MO_U32] = {32, MO_CLASS_UNSIGNED, MO_U32, .largest = UINT32_MAX},
+    [MO_S64] = {64, MO_CLASS_SIGNED, MO_S64, .largest = INT64_MAX},
+    [MO_U64] = {64, MO_CLASS_UNSIGNED, MO_U64, .largest = UINT64_MAX},
+    [MO_F4_E2M1] = {4, MO_CLASS_FLOAT, MO_F4_E2M1, 1, 1, 0x7, 0, 0},
+    [MO_F8_E4M3] = {8, MO_CLASS_FLOAT, MO_F8_E4M3, 3, 7, 0x7E, 0, 0x7F},
+    [MO_F8_E5M2] = {8, MO_CLASS_FLOAT, MO_F8_E5M2, 2, 15, 0x7B, 0x7C, 0x7E},
+    [MO_E8M0] = {8, MO_CLASS_FLOAT, MO_E8M0, 0, 127, 0xFE, 0, 0xFF},
+    [MO_F16] = {16, MO_CLASS_FLOAT, MO_F16, 10, 15, 0x7BFF, 0x7C00, 0x7E00},
+    [MO_BF16] = {16, MO_CLASS_FLOAT, MO_BF16, 7, 127, 0x7F7F, 0x7F80, 0x7FC0},
+    [MO_F32] = {32, MO_CLASS_FLOAT, MO_F32, 23, 127, 0x7F7FFFFF, 0x7F800000, 0x7FC00000},
+    [MO_F64] = {64, MO_CLASS_FLOAT, MO_F64, 52, 1023, 0x7FEFFFFFFFFFFFFF, 0x7FF0000000000000,
+                0x7FF8000000000000},
+    [MO_C64] = {64, MO_CLASS_FLOAT, MO_F32, .largest = 0},
+    [MO_C128] = {128, MO_CLASS_FLOAT, MO_F64, .largest = 0},
+};
+
+static uint64_t sign_bit(const mo_traits_t *type) {
+    return UINT64_C(1) << (type->bits - 1);
+}
+
+static uint64_t all_bits(const mo_traits_t *type) {
+    return UINT64_MAX >> (64 - type->bits);
+}
+
+/* value / 2^shift, to nearest even. A negative shift must not overflow. */
+static uint64_t shift_and_round(uint64_t value, int shift) {
+    if (shift <= 0)
+        return value << -shift;
+    if (shift > 64)
+        return 0;
+    uint64_t half = UINT64_C(1) << (shift - 1);
+    uint64_t kept = value >> (shift - 1) >> 1, dropped = value & (half * 2 - 1);
+    return kept + (dropped > half || (dropped == half && (kept & 1)));
+}
+
+/* The power of two of the leading bit of a finite number that is not zero. */
+static int leading_power(mo_number_t number) {
+    return number.exponent + 63 - __builtin_clzll(number.magnitude);
+}
+
+static mo_number_t decode_float(const mo_traits_t *type, uint64_t code) {
+    mo_number_t number = {.negative = (code & sign_bit(type)) != 0};
+    code &= sign_bit(type) - 1;
+    if (code > type->largest) {
+        number.kind = code == type->infinity ? MO_INFINITE : MO_NAN;
+        return number;
+    }
+    uint64_t hidden_bit = UINT64_C(1) << type->mantissa_bits;
+    int field = (int)(code >> type->mantissa_bits);
+    number.magnitude = (code & (hidden_bit - 1)) | (field ? hidden_bit : 0);
+    number.exponent = MO_MAX(field, 1) - type->bias - type->mantissa_bits;
+    return number;
+}
+
+mo_number_t mo_number_decode(mo_dtype_t dtype, uint64_t code) {
+    const mo_traits_t *type = &mo_traits[dtype];
+    if (dtype == MO_E8M0)
+        return (mo_number_t){code == type->nan ? MO_NAN : MO_FINITE, false, (int)code - type->bias,
+                             1};
+    if (type->class_of == MO_CLASS_FLOAT)
+        return decode_float(type, code);
+    if (type->class_of == MO_CLASS_SIGNED && (code & sign_bit(type)))
+        return (mo_number_t){.negative = true, .magnitude = -code & all_bits(type)};
+    return (mo_number_t){.magnitude = type->class_of == MO_CLASS_BOOL ? code != 0 : code};
+}
+
+static uint64_t encode_float(const mo_traits_t *type, mo_number_t number, bool saturate) {
+    uint64_t sign = number.negative ? sign_bit(type) : 0;
+    if (number.kind == MO_NAN)
+        return type->nan ? sign | type->nan : 0;
+    if (number.kind == MO_FINITE) {
+        if (number.magnitude == 0)
+            return sign;
+        int power = MO_MAX(leading_power(number), 1 - type->bias);
+        /* The hidden bit, and any carry out of the mantissa, add to the exponent field. */
+        uint64_t code =
+            ((uint64_t)(power + type->bias - 1) << type->mantissa_bits) +
+            shift_and_round(number.magnitude, power - type->mantissa_bits - number.exponent);
+        if (code <= type->largest)
+            return sign | code;
+    }
+    if (saturate || !type->nan)
+        return sign | type->largest;
+    return sign | (type->infinity ? type->infinity : type->nan);
+}
+
+/* With no mantissa the kept bit is always odd, so ties go up. There is no zero and no sign. */
+static uint64_t encode_e8m0(const mo_traits_t *type, mo_number_t number, bool saturate) {
+    bool zero = number.kind == MO_FINITE && number.magnitude == 0;
+    if (number.kind == MO_NAN || number.negative || zero)
+        return type->nan;
+    if (number.kind == MO_FINITE) {
+        int power = leading_power(number);
+        int code = power + type->bias - 1 +
+                   (int)shift_and_round(number.magnitude, power - number.exponent);
+        if (code <= (int)type->largest)
+            return (uint64_t)MO_MAX(code, 0);
+    }
+    return saturate ? type->largest : type->nan;
+}
+
+static uint64_t encode_integer(const mo_traits_t *type, mo_number_t number) {
+    if (number.kind == MO_NAN || (number.kind == MO_FINITE && number.magnitude == 0))
+        return 0;
+    uint64_t limit = type->largest;
+    if (number.negative)
+        limit = type->class_of == MO_CLASS_SIGNED ? limit + 1 : 0;
+    uint64_t whole = limit;
+    if (number.kind == MO_FINITE && leading_power(number) < 64)
+        whole = shift_and_round(number.magnitude, -number.exponent);
+    whole = MO_MIN(whole, limit);
+    return (number.negative ? -whole : whole) & all_bits(type);
+}
+
+uint64_t mo_number_encode(mo_dtype_t dtype, mo_number_t number, bool saturate) {
+    const mo_traits_t *type = &mo_traits[dtype];
+    if (type->class_of == MO_CLASS_BOOL)
+        return number.kind != MO_FINITE || number.magnitude != 0;
+    if (type->class_of != MO_CLASS_FLOAT)
+        return encode_integer(type, number);
+    return dtype == MO_E8M0 ? encode_e8m0(type, number, saturate)
+                            : encode_float(type, number, saturate);
+}
+
+mo_number_t mo_number_from_double(double value) {
+    return mo_number_decode(MO_F64, mo_code_load(MO_F64, &value, 0));
+}
+
+double mo_number_to_double(mo_number_t number) {
+    double value = 0;
+    mo_code_store(MO_F64, &value, 0, mo_number_encode(MO_F64, number, false));
+    return value;
+}
+
+uint64_t mo_code_load(mo_dtype_t dtype, const void *base, int64_t index) {
+    const uint8_t *bytes = base;
+    uint64_t code = 0;
+    switch (mo_traits[dtype].bits) {
+    case 4: return (bytes[index >> 1] >> (index & 1) * 4) & 0xF;
+    case 8: return bytes[index];
+    case 16: memcpy(&code, bytes + index * 2, 2); return code;
+    case 32: memcpy(&code, bytes + index * 4, 4); return code;
+    default: memcpy(&code, bytes + index * 8, 8); return code;
+    }
+}
+
+void mo_code_store(mo_dtype_t dtype, void *base, int64_t index, uint64_t code) {
+    uint8_t *bytes = base;
+    switch (mo_traits[dtype].bits) {
+    case 4:
+        bytes += index >> 1;
+        *bytes = (uint8_t)(index & 1 ? (*bytes & 0x0FU) | code << 4 : (*bytes & 0xF0U) | code);
+        break;
+    case 8: bytes[index] = (uint8_t)code; break;
+    case 16: memcpy(bytes + index * 2, &code, 2); break;
+    case 32: memcpy(bytes + index * 4, &code, 4); break;
+    default: memcpy(bytes + index * 8, &code, 8); break;
+    }
+}

@@ -1,0 +1,22 @@
+/* A region: equal runs of bytes at regular steps, all holding one pattern. */
+#ifndef MO_BASE_REGION_H
+#define MO_BASE_REGION_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+enum { MO_MAX_LOOPS = 24, MO_PATTERN_SIZE = 16 };
+
+typedef struct {
+    size_t count, pitch;
+} mo_loop_t;
+
+typedef struct {
+    size_t offset, width;
+    uint8_t pattern[MO_PATTERN_SIZE];
+    uint8_t mask;
+    int loop_count;
+    mo_loop_t loops[MO_MAX_LOOPS];
+} mo_region_t;
+
+#endif

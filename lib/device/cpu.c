@@ -1,0 +1,18 @@
+/* The CPU's back end. */
+#include "base/error.h"
+#include "base/os.h"
+#include "device/device.h"
+
+static mo_status_t allocate_on_host(void *state, size_t size, void **handle) {
+    (void)state;
+    *handle = mo_os_allocate(size);
+    return *handle ? MO_OK : MO_FAIL(MO_OUT_OF_MEMORY, "cpu cannot allocate %zu bytes", size);
+}
+
+static void free_on_host(void *state, void *handle, size_t size) {
+    (void)state;
+    (void)size;
+    mo_os_free(handle);
+}
+
+mo_device_t mo_cpu_device = {.backend = {.allocate = allocate_on_host, .free = free_on_host}};

@@ -1,0 +1,224 @@
+/* Checking a shape and making a descriptor of it. */
+#include "layout/desc.h"
+
+#include "base/checked.h"
+#include "base/error.h"
+#include "layout/fill.h"
+#include "layout/regions.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+mo_status_t mo_shape_init(mo_shape_t *shape, mo_dtype_t dtype, int rank, const int64_t *dims) {
+    if (!mo_dtype_is_known(dtype))
+        return MO_INVALID("%d is not a data type", (int)dtype);
+    if (rank < 0 || rank > MO_MAX_RANK)
+        return MO_INVALID("rank %d is not between 0 and %d", rank, MO_MAX_RANK);
+    if (rank > 0)
+        MO_REQUIRE(dims);
+    *shape = (mo_shape_t){.dtype = dtype, .rank = rank};
+    for (int d = 0; d < rank; d++) {
+        if (dims[d] < 0)
+            return MO_INVALID("dim %d is negative: %" PRId64, d, dims[d]);
+        shape->dims[d] = dims[d];
+        shape->order[d] = d;
+    }
+    return MO_OK;
+}
+
+static uint64_t magnitude(int64_t value) {
+    return value < 0 ? -(uint64_t)value : (uint64_t)value;
+}
+
+void mo_shape_use_strides(mo_shape_t *shape) {
+    shape->has_strides = true;
+    for (int i = 1; i < shape->rank; i++) {
+        int dim = shape->order[i], at = i;
+        uint64_t stride = magnitude(shape->strides[dim]);
+        for (; at > 0 && magnitude(shape->strides[shape->order[at - 1]]) < stride; at--)
+            shape->order[at] = shape->order[at - 1];
+        shape->order[at] = dim;
+    }
+}
+
+static mo_status_t too_large(const mo_desc_t *desc, const char *what) {
+    char dims[MO_DESC_TEXT_SIZE];
+    mo_text_t text = {dims, sizeof dims, 0};
+    mo_text_add(&text, "%s:", mo_dtype_name(desc->shape.dtype));
+    mo_text_add_list(&text, desc->shape.dims, desc->shape.rank, "x");
+    return MO_FAIL(MO_OVERFLOW, "%s is too large: its %s", dims, what);
+}
+
+/* Sets the padded dims and the number of positions. Zero dims count as 1 there, so that an empty
+ * tensor's strides fit too. */
+static bool pad_dims(mo_desc_t *desc, int64_t *positions) {
+    const mo_shape_t *shape = &desc->shape;
+    for (int d = 0; d < shape->rank; d++)
+        desc->block[d] = 1;
+    for (int b = 0; b < shape->block_count; b++) {
+        int64_t *block = &desc->block[shape->blocks[b].dim];
+        if (!MO_MUL_FITS(*block, shape->blocks[b].size, block))
+            return false;
+    }
+    *positions = desc->element_count = 1;
+    for (int d = 0; d < shape->rank; d++) {
+        int64_t used = 0, block = desc->block[d];
+        if (!MO_ADD_FITS(shape->before[d], shape->dims[d], &used) ||
+            !MO_ADD_FITS(used, shape->after[d], &used) ||
+            !MO_MUL_FITS(mo_ceil_div(used, block), block, &desc->padded[d]) ||
+            !MO_MUL_FITS(*positions, MO_MAX(desc->padded[d], block), positions))
+            return false;
+        desc->element_count *= shape->dims[d];
+    }
+    return true;
+}
+
+/* Fills in dense strides or compares the given ones with them, and measures the span. */
+static bool place_dims(mo_desc_t *desc) {
+    mo_shape_t *shape = &desc->shape;
+    int64_t dense_stride = 1;
+    for (int d = 0; d < shape->rank; d++)
+        dense_stride *= desc->block[d];
+    desc->span = dense_stride;
+    desc->dense = true;
+    for (int i = shape->rank - 1; i >= 0; i--) {
+        int d = shape->order[i];
+        int64_t steps = desc->padded[d] / desc->block[d] - 1, reach = 0;
+        if (!shape->has_strides)
+            shape->strides[d] = dense_stride;
+        if (steps <= 0 || desc->element_count == 0) {
+            dense_stride *= MO_MAX(steps, 0) + 1;
+            continue;
+        }
+        desc->dense &= shape->strides[d] == dense_stride;
+        dense_stride *= steps + 1;
+        if (!MO_MUL_FITS(steps, magnitude(shape->strides[d]), &reach) ||
+            !MO_ADD_FITS(desc->span, reach, &desc->span))
+            return false;
+        desc->origin += shape->strides[d] < 0 ? reach : 0;
+    }
+    if (desc->element_count == 0)
+        desc->span = 0;
+    return true;
+}
+
+static bool count_bytes(mo_dtype_t dtype, int64_t elements, size_t *bytes) {
+    if (mo_traits[dtype].bits == 4)
+        elements = mo_ceil_div(elements, 2);
+    return MO_MUL_FITS(elements, mo_dtype_size(dtype), bytes) && *bytes <= MO_MAX_BYTES;
+}
+
+static mo_status_t measure(mo_desc_t *desc) {
+    mo_shape_t *shape = &desc->shape;
+    for (int d = 0; d < shape->rank; d++)
+        if (shape->before[d] < 0 || shape->after[d] < 0)
+            return MO_INVALID("the halo of dim %d is negative: %" PRId64 "+%" PRId64, d,
+                              shape->before[d], shape->after[d]);
+    int64_t positions = 0;
+    if (!pad_dims(desc, &positions))
+        return too_large(desc, "padded dims hold more than 2^63 elements");
+    if (!place_dims(desc))
+        return too_large(desc, "strides span more than 2^63 elements");
+    if (!count_bytes(shape->dtype, desc->span, &desc->size))
+        return too_large(desc, "size in bytes is past what this machine can address");
+
+    /* What makes no difference is cleared, so that it does not tell equal descriptors apart. */
+    if (!mo_shape_has_halo(shape))
+        memset(shape->fill, 0, sizeof shape->fill);
+    shape->keeps_spare &= mo_traits[shape->dtype].bits == 4 && desc->span % 2;
+
+    int64_t padding = desc->size ? positions - desc->element_count : 0;
+    desc->overlaps = !desc->dense && mo_desc_find_overlap(desc);
+    if (desc->overlaps && padding)
+        return MO_INVALID("the strides of %s overlap, which leaves no room for its padding",
+                          MO_TEXT_OF(desc));
+    count_bytes(shape->dtype, padding + mo_desc_pads_spare_nibble(desc), &desc->padding_size);
+    desc->alignment_mask = mo_dtype_size(mo_traits[shape->dtype].scalar) - 1;
+    return MO_OK;
+}
+
+enum { MAX_KEPT_REGIONS = 24 };
+
+typedef struct {
+    int count;
+    mo_region_t regions[MAX_KEPT_REGIONS];
+} region_list_t;
+
+static mo_status_t keep_region(const mo_region_t *region, void *context) {
+    region_list_t *list = context;
+    if (list->count == MAX_KEPT_REGIONS) {
+        list->count = 0;
+        return MO_OVERFLOW; /* only stops the walk */
+    }
+    list->regions[list->count++] = *region;
+    return MO_OK;
+}
+
+mo_status_t mo_desc_from_shape(mo_desc_t **out, const mo_shape_t *shape) {
+    mo_desc_t draft = {.shape = *shape};
+    MO_TRY(measure(&draft));
+    region_list_t list;
+    list.count = 0;
+    (void)mo_visit_padding(&draft, keep_region, &list);
+
+    size_t region_bytes = (size_t)list.count * sizeof list.regions[0];
+    mo_desc_t *desc = malloc(sizeof *desc + region_bytes);
+    if (!desc)
+        return MO_NO_MEMORY_FOR("a descriptor");
+    memcpy(desc, &draft, sizeof draft);
+    memcpy(desc->regions, list.regions, region_bytes);
+    desc->region_count = list.count;
+    mo_refcount_init(&desc->references);
+    *out = desc;
+    return MO_OK;
+}
+
+mo_status_t mo_desc_create(mo_desc_t **out, mo_dtype_t dtype, int rank, const int64_t *dims,
+                           const char *layout) {
+    MO_CLEAR_OUT(out);
+    mo_shape_t shape;
+    MO_TRY(mo_shape_init(&shape, dtype, rank, dims));
+    if (layout)
+        MO_TRY(mo_shape_set_layout(&shape, layout));
+    return mo_desc_from_shape(out, &shape);
+}
+
+mo_status_t mo_desc_create_strided(mo_desc_t **out, mo_dtype_t dtype, int rank, const int64_t *dims,
+                                   const int64_t *strides) {
+    MO_CLEAR_OUT(out);
+    mo_shape_t shape;
+    MO_TRY(mo_shape_init(&shape, dtype, rank, dims));
+    for (int d = 0; d < rank; d++) {
+        MO_REQUIRE(strides);
+        shape.strides[d] = strides[d];
+    }
+    mo_shape_use_strides(&shape);
+    return mo_desc_from_shape(out, &shape);
+}
+
+mo_status_t mo_desc_create_with_halo(mo_desc_t **out, const mo_desc_t *base, const int64_t *before,
+                                     const int64_t *after, double fill) {
+    MO_CLEAR_OUT(out);
+    MO_REQUIRE(base);
+    mo_shape_t shape = base->shape;
+    shape.has_strides = !base->dense;
+    for (int d = 0; d < shape.rank; d++) {
+        shape.before[d] = before ? before[d] : 0;
+        shape.after[d] = after ? after[d] : 0;
+    }
+    MO_TRY(mo_fill_from_double(shape.dtype, fill, shape.fill));
+    return mo_desc_from_shape(out, &shape);
+}
+
+mo_desc_t *mo_desc_retain(const mo_desc_t *desc) {
+    mo_desc_t *counted = (mo_desc_t *)desc; /* the count is the one field that changes */
+    if (counted)
+        mo_refcount_add(&counted->references);
+    return counted;
+}
+
+void mo_desc_release(mo_desc_t *desc) {
+    if (desc && mo_refcount_drop(&desc->references))
+        free(desc);
+}

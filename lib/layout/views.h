@@ -1,0 +1,14 @@
+/* The descriptors of views. */
+#ifndef MO_LAYOUT_VIEWS_H
+#define MO_LAYOUT_VIEWS_H
+
+#include "layout/desc.h"
+
+/* `*offset` is the bytes from the parent's handle to the view's. */
+mo_status_t mo_desc_slice(mo_desc_t **out, size_t *offset, const mo_desc_t *parent,
+                          const int64_t *start, const int64_t *dims);
+mo_status_t mo_desc_permute(mo_desc_t **out, const mo_desc_t *parent, const int *axes);
+mo_status_t mo_desc_reshape(mo_desc_t **out, const mo_desc_t *parent, int rank,
+                            const int64_t *dims);
+
+#endif

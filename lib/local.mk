@@ -1,0 +1,26 @@
+# Tests of internals link this; it is all that the installed library holds.
+noinst_LTLIBRARIES = lib/libinternal.la
+lib_libinternal_la_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_srcdir)/lib
+lib_libinternal_la_CFLAGS = $(AM_CFLAGS) $(MO_LIB_CFLAGS)
+lib_libinternal_la_LIBADD = -lm
+lib_libinternal_la_SOURCES = \
+    lib/base/checked.h lib/base/checker.c lib/base/checker.h lib/base/compiler.h lib/base/cpu.c \
+    lib/base/error.c lib/base/error.h lib/base/number.c lib/base/number.h lib/base/os.c \
+    lib/base/os.h lib/base/posix.h lib/base/refcount.h lib/base/region.h lib/base/text.c \
+    lib/base/text.h lib/base/version.c \
+    lib/device/cpu.c lib/device/device.c lib/device/device.h lib/device/stream.c \
+    lib/device/stream.h \
+    lib/kernels/fill.c lib/kernels/fill_avx2.c lib/kernels/kernels.c lib/kernels/kernels.h \
+    lib/layout/desc.c lib/layout/desc.h lib/layout/dtype.c lib/layout/dtype.h lib/layout/fill.c \
+    lib/layout/fill.h lib/layout/format.c lib/layout/names.c lib/layout/parse.c \
+    lib/layout/query.c lib/layout/regions.c lib/layout/regions.h lib/layout/search.c \
+    lib/layout/views.c lib/layout/views.h \
+    lib/memory/handle.c lib/memory/memory.c lib/memory/memory.h lib/memory/owned.c \
+    lib/memory/owned.h lib/memory/padding.c lib/memory/padding.h lib/memory/paint.c \
+    lib/memory/paint.h lib/memory/storage.c lib/memory/storage.h lib/memory/tracking.c \
+    lib/memory/tracking.h lib/memory/views.c
+
+lib_LTLIBRARIES = lib/libmemobj.la
+lib_libmemobj_la_SOURCES =
+lib_libmemobj_la_LIBADD = lib/libinternal.la
+lib_libmemobj_la_LDFLAGS = -version-info 0:0:0 $(MO_LIB_LDFLAGS)

@@ -1,0 +1,136 @@
+/* The memory object's lifetime and queries. */
+#include "memory/memory.h"
+
+#include "base/error.h"
+#include "memory/tracking.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+mo_status_t mo_memory_new(mo_memory_t **out, const mo_desc_t *desc, mo_device_t *device,
+                          const void *caller) {
+    mo_memory_t *memory = malloc(sizeof *memory);
+    if (!memory)
+        return MO_NO_MEMORY_FOR("a memory object");
+    memory->desc = mo_desc_retain(desc);
+    memory->binding = (mo_binding_t){.place.device = mo_device_hold(mo_device_or_cpu(device))};
+    memory->label = NULL;
+    memory->record = NULL;
+    mo_refcount_init(&memory->references);
+    mo_refcount_init(&memory->slot.tenants);
+    *out = memory;
+    return mo_tracking_is_on() ? mo_memory_keep_if_ok(out, mo_tracking_add(memory, caller)) : MO_OK;
+}
+
+void mo_memory_rebind(mo_memory_t *memory, const mo_desc_t *desc, const mo_binding_t *binding) {
+    mo_storage_t *old_storage = memory->binding.storage;
+    mo_desc_t *old_desc = desc == memory->desc ? NULL : memory->desc;
+    mo_tracking_begin_change(memory);
+    if (old_desc)
+        memory->desc = mo_desc_retain(desc);
+    memory->binding = *binding;
+    mo_tracking_end_change(memory);
+    if (old_desc)
+        mo_desc_release(old_desc);
+    mo_storage_release(old_storage); /* last, as its callback may use or release this object */
+}
+
+mo_memory_t *mo_memory_retain(mo_memory_t *memory) {
+    if (memory)
+        mo_refcount_add(&memory->references);
+    return memory;
+}
+
+void mo_memory_release(mo_memory_t *memory) {
+    if (!memory || !mo_refcount_drop(&memory->references))
+        return;
+    if (memory->record)
+        mo_tracking_remove(memory);
+    if (memory->label)
+        free(memory->label);
+    mo_desc_release(memory->desc);
+    mo_device_drop(memory->binding.place.device);
+    mo_storage_t *storage = memory->binding.storage;
+    if (storage == &memory->slot && mo_refcount_is_sole(&storage->references)) {
+        mo_refcount_init(&storage->tenants); /* both leave at once, with nobody to race */
+        mo_storage_destroy(storage);
+        return;
+    }
+    if (mo_refcount_drop(&memory->slot.tenants))
+        free(memory);
+    mo_storage_release(storage);
+}
+
+mo_status_t mo_memory_require_buffer(const mo_memory_t *memory) {
+    if (!memory->binding.storage)
+        return MO_INVALID("the object %s has no buffer", MO_TEXT_OF(memory->desc));
+    return MO_OK;
+}
+
+mo_status_t mo_memory_require_writable(const mo_memory_t *memory) {
+    MO_TRY(mo_memory_require_buffer(memory));
+    if (memory->binding.read_only)
+        return MO_FAIL(MO_NOT_WRITABLE, "the object %s is read-only", MO_TEXT_OF(memory->desc));
+    return MO_OK;
+}
+
+void *mo_memory_get_data_handle(const mo_memory_t *memory) {
+    return memory ? memory->binding.place.handle : NULL;
+}
+
+const mo_desc_t *mo_memory_desc(const mo_memory_t *memory) {
+    return memory ? memory->desc : NULL;
+}
+
+mo_device_t *mo_memory_device(const mo_memory_t *memory) {
+    return memory ? memory->binding.place.device : NULL;
+}
+
+mo_ownership_t mo_memory_ownership(const mo_memory_t *memory) {
+    return mo_storage_ownership(memory ? memory->binding.storage : NULL);
+}
+
+bool mo_memory_is_shared(const mo_memory_t *memory) {
+    return memory && memory->binding.storage &&
+           !mo_refcount_is_sole(&memory->binding.storage->references);
+}
+
+bool mo_memory_is_read_only(const mo_memory_t *memory) {
+    return memory && memory->binding.read_only;
+}
+
+size_t mo_memory_capacity(const mo_memory_t *memory) {
+    return memory ? memory->binding.capacity : 0;
+}
+
+size_t mo_memory_alignment(const mo_memory_t *memory) {
+    uintptr_t address = (uintptr_t)mo_memory_get_data_handle(memory);
+    return address & -address;
+}
+
+mo_status_t mo_memory_set_label(mo_memory_t *memory, const char *label) {
+    MO_REQUIRE(memory);
+    char *copy = NULL, *old = memory->label;
+    if (label) {
+        size_t size = strlen(label) + 1;
+        if (!(copy = malloc(size)))
+            return MO_NO_MEMORY_FOR("a label");
+        memcpy(copy, label, size);
+    }
+    mo_tracking_begin_change(memory);
+    memory->label = copy;
+    mo_tracking_end_change(memory);
+    free(old);
+    return MO_OK;
+}
+
+const char *mo_memory_get_label(const mo_memory_t *memory) {
+    if (!memory)
+        return NULL;
+    return memory->label ? memory->label : "";
+}
+
+const char *mo_ownership_name(mo_ownership_t ownership) {
+    static const char *const names[] = {"none", "owned", "borrowed", "adopted"};
+    return (size_t)ownership < MO_COUNT(names) ? names[ownership] : "unknown ownership";
+}

@@ -1,0 +1,77 @@
+/* The memory object's fields, and the steps that make one. */
+#ifndef MO_MEMORY_MEMORY_H
+#define MO_MEMORY_MEMORY_H
+
+#include "layout/desc.h"
+#include "memory/storage.h"
+
+/* Where a tensor's lowest byte is. */
+typedef struct {
+    mo_device_t *device;
+    void *handle;
+    size_t offset; /* 0 unless the device's handles are not pointers */
+} mo_place_t;
+
+/* All that changes when an object gets another buffer. */
+typedef struct {
+    mo_storage_t *storage; /* NULL without a buffer */
+    mo_place_t place;
+    size_t capacity; /* from `place` on */
+    bool read_only;
+} mo_binding_t;
+
+struct mo_memory {
+    /* Room for a storage, which saves an allocation. It is first, so that the storage can free the
+     * whole if it outlives the object. */
+    mo_storage_t slot;
+    mo_refcount_t references;
+    mo_desc_t *desc;
+    mo_binding_t binding;
+    char *label;
+    struct mo_record *record; /* NULL unless tracked */
+};
+
+/* For tracking: the code that called this public function. */
+#define MO_CALLER __builtin_return_address(0)
+
+enum { MO_NEW_BUFFER_FLAGS = MO_TRUST_PADDING | MO_ZERO_DATA };
+
+/* An object with no buffer yet. */
+mo_status_t mo_memory_new(mo_memory_t **out, const mo_desc_t *desc, mo_device_t *device,
+                          const void *caller);
+
+/* Ends a call that made `*out`: on failure the object is released and `*out` cleared. */
+static inline mo_status_t mo_memory_keep_if_ok(mo_memory_t **out, mo_status_t status) {
+    if (status != MO_OK) {
+        mo_memory_release(*out);
+        *out = NULL;
+    }
+    return status;
+}
+
+/* Commits a binding, whose storage reference it takes, then drops the old storage. */
+void mo_memory_rebind(mo_memory_t *memory, const mo_desc_t *desc, const mo_binding_t *binding);
+
+/* The same, without a call for the commonest case: a new object's first buffer. */
+static inline void mo_memory_bind(mo_memory_t *memory, const mo_desc_t *desc,
+                                  mo_binding_t binding) {
+    if (!memory->binding.storage && !memory->record && desc == memory->desc)
+        memory->binding = binding;
+    else
+        mo_memory_rebind(memory, desc, (mo_binding_t[]){binding});
+}
+
+/* Another object on the same storage, `offset` bytes further in. */
+mo_status_t mo_memory_view(mo_memory_t **out, const mo_memory_t *parent, const mo_desc_t *desc,
+                           size_t offset, const void *caller);
+
+mo_status_t mo_memory_require_buffer(const mo_memory_t *memory);
+mo_status_t mo_memory_require_writable(const mo_memory_t *memory);
+
+static inline mo_place_t mo_place_advance(mo_place_t place, size_t bytes) {
+    if (bytes)
+        place.handle = (char *)place.handle + bytes;
+    return place;
+}
+
+#endif

@@ -1,0 +1,68 @@
+#include "memory/owned.h"
+
+#include "base/checked.h"
+#include "memory/padding.h"
+#include "memory/tracking.h"
+
+mo_status_t mo_memory_bind_owned(mo_memory_t *memory, const mo_desc_t *desc, mo_storage_t *storage,
+                                 unsigned flags) {
+    atomic_init(&storage->ownership, MO_OWNERSHIP_OWNED);
+    const mo_place_t place = {storage->device, storage->buffer.handle, 0};
+    mo_status_t status = mo_prepare_new_buffer(place, desc, flags);
+    if (status == MO_OK && mo_tracking_is_on())
+        status = mo_tracking_claim(storage, &storage->buffer, desc, memory);
+    if (status == MO_OK)
+        mo_memory_bind(memory, desc,
+                       (mo_binding_t){storage, place, storage->buffer.capacity, false});
+    else
+        mo_storage_release(storage);
+    return status;
+}
+
+static mo_status_t allocate_for(mo_memory_t *memory, const mo_desc_t *desc, unsigned flags) {
+    mo_storage_t *storage = NULL;
+    MO_TRY(mo_storage_create(&storage, &memory->slot, memory->binding.place.device));
+    mo_buffer_t *buffer = &storage->buffer;
+    buffer->capacity = mo_align_up(desc->size, MO_LINE);
+    mo_status_t status =
+        mo_device_allocate_block(storage->device, buffer->capacity, &buffer->handle);
+    if (status == MO_OK)
+        return mo_memory_bind_owned(memory, desc, storage, flags);
+    mo_storage_discard(storage);
+    return status;
+}
+
+mo_status_t mo_memory_create_for(mo_memory_t **out, const mo_desc_t *desc, mo_device_t *device,
+                                 unsigned flags, const void *caller) {
+    MO_TRY(mo_memory_new(out, desc, device, caller));
+    return mo_memory_keep_if_ok(out, allocate_for(*out, desc, flags));
+}
+
+mo_status_t mo_memory_create(mo_memory_t **out, const mo_desc_t *desc, mo_device_t *device,
+                             unsigned flags) {
+    MO_CLEAR_OUT(out);
+    MO_REQUIRE(desc);
+    MO_TRY(mo_check_flags(flags, MO_NEW_BUFFER_FLAGS));
+    return mo_memory_create_for(out, desc, device, flags, MO_CALLER);
+}
+
+mo_status_t mo_memory_allocate(mo_memory_t *memory, unsigned flags) {
+    MO_REQUIRE(memory);
+    MO_TRY(mo_check_flags(flags, MO_NEW_BUFFER_FLAGS));
+    return allocate_for(memory, memory->desc, flags);
+}
+
+mo_status_t mo_memory_resize(mo_memory_t *memory, const mo_desc_t *desc, unsigned flags) {
+    MO_REQUIRE(memory);
+    MO_REQUIRE(desc);
+    MO_TRY(mo_check_flags(flags, MO_NEW_BUFFER_FLAGS));
+    mo_binding_t binding = memory->binding;
+    bool aligned = !(mo_memory_alignment(memory) & desc->alignment_mask);
+    if (!binding.storage || binding.capacity < desc->size || binding.read_only || !aligned ||
+        mo_memory_is_shared(memory))
+        return allocate_for(memory, desc, flags);
+    MO_TRY(mo_prepare_new_buffer(binding.place, desc, flags));
+    mo_storage_retain(binding.storage);
+    mo_memory_rebind(memory, desc, &binding);
+    return MO_OK;
+}

@@ -1,0 +1,114 @@
+#include "memory/paint.h"
+
+#include "base/checked.h"
+#include "base/error.h"
+#include "device/stream.h"
+#include "kernels/kernels.h"
+#include "layout/regions.h"
+
+#include <string.h>
+
+typedef struct {
+    const mo_place_t *place;
+    const mo_desc_t *desc;
+    const uint8_t *element; /* NULL for the padding */
+    bool verify;
+    int tasks;
+    _Atomic(uint64_t) lowest_dirty; /* in elements */
+} job_t;
+
+typedef struct {
+    job_t *job;
+    int index;
+} task_t;
+
+static mo_status_t visit_regions(const job_t *job, mo_region_visitor_t visit, void *context) {
+    return job->element ? mo_visit_data(job->desc, job->element, visit, context)
+                        : mo_visit_padding(job->desc, visit, context);
+}
+
+/* `differs` holds the wrong bits of the byte at `offset`. */
+static void note_dirty(job_t *job, size_t offset, unsigned differs) {
+    mo_dtype_t dtype = job->desc->shape.dtype;
+    uint64_t element = mo_traits[dtype].bits == 4 ? (uint64_t)offset * 2 + !(differs & 0x0F)
+                                                  : offset / mo_dtype_size(dtype);
+    uint64_t lowest = atomic_load(&job->lowest_dirty);
+    while (element < lowest &&
+           !atomic_compare_exchange_weak(&job->lowest_dirty, &lowest, element)) {
+    }
+}
+
+static mo_status_t do_region(const mo_region_t *region, void *context) {
+    job_t *job = context;
+    uint8_t *base = job->place->handle;
+    if (!job->verify) {
+        mo_region_fill(base, region);
+        return MO_OK;
+    }
+    size_t dirty = mo_region_find_dirty(base, region);
+    if (dirty != SIZE_MAX)
+        note_dirty(job, dirty, (base[dirty] ^ region->pattern[0]) & region->mask);
+    return MO_OK;
+}
+
+/* Narrows a region to one task's part of its outermost long loop, or of its runs if they are
+ * longer than any loop. False if that is nothing. */
+static bool take_share(mo_region_t *region, int index, int tasks) {
+    mo_loop_t lines = {(region->width + MO_LINE - 1) / MO_LINE, MO_LINE}, *split = &lines;
+    for (int i = 0; i < region->loop_count; i++)
+        if (region->loops[i].count >= MO_MIN(split->count, 8 * (size_t)tasks))
+            split = &region->loops[i];
+    size_t begin = (size_t)mo_share_start((int64_t)split->count, index, tasks);
+    size_t end = (size_t)mo_share_start((int64_t)split->count, index + 1, tasks);
+    region->offset += begin * split->pitch;
+    split->count = end - begin;
+    if (split == &lines)
+        region->width = MO_MIN(region->width, end * MO_LINE) - begin * MO_LINE;
+    return end > begin;
+}
+
+static mo_status_t do_share(const mo_region_t *region, void *context) {
+    const task_t *task = context;
+    /* Two regions may each hold half of one byte, so all halves are left to one task. */
+    if (region->mask != 0xFF)
+        return task->index == 0 ? do_region(region, task->job) : MO_OK;
+    mo_region_t share = *region;
+    return take_share(&share, task->index, task->job->tasks) ? do_region(&share, task->job) : MO_OK;
+}
+
+static void run_task(int index, void *job) {
+    (void)visit_regions(job, do_share, &(task_t){job, index}); /* host memory cannot fail */
+}
+
+static mo_status_t run(job_t *job, mo_stream_t *stream) {
+    const mo_desc_t *desc = job->desc;
+    /* Thin padding touches more cache lines than its size suggests. */
+    size_t bytes =
+        job->element || desc->padding_size > desc->size / 4 ? desc->size : desc->padding_size * 4;
+    job->tasks = stream ? mo_stream_task_count(stream, bytes) : 1;
+    if (job->tasks == 1)
+        return visit_regions(job, do_region, job);
+    mo_stream_run(stream, job->tasks, run_task, job);
+    return MO_OK;
+}
+
+mo_status_t mo_paint(const mo_place_t *place, const mo_desc_t *desc, const uint8_t *element,
+                     mo_stream_t *stream) {
+    return run(&(job_t){.place = place, .desc = desc, .element = element}, stream);
+}
+
+mo_status_t mo_paint_bytes(const mo_place_t *place, size_t size, uint8_t value,
+                           mo_stream_t *stream) {
+    (void)stream;
+    if (size)
+        memset(place->handle, value, size);
+    return MO_OK;
+}
+
+mo_status_t mo_find_dirty(const mo_place_t *place, const mo_desc_t *desc, mo_stream_t *stream,
+                          int64_t *offset) {
+    job_t job = {.place = place, .desc = desc, .verify = true, .lowest_dirty = UINT64_MAX};
+    mo_status_t status = run(&job, stream);
+    *offset = (int64_t)atomic_load(&job.lowest_dirty);
+    return status;
+}
