@@ -1,0 +1,13 @@
+/* The tool's commands. Each takes the arguments after its name and returns the exit status. */
+#ifndef TOOLS_COMMANDS_H
+#define TOOLS_COMMANDS_H
+
+enum { EXIT_USAGE = 2 };
+
+extern const char layout_help[];
+int layout_command(int argc, char **argv);
+
+/* Prints "memobj: " and the message on standard error, and returns `status`. */
+__attribute__((format(printf, 2, 3))) int complain(int status, const char *format, ...);
+
+#endif

@@ -1,0 +1,71 @@
+/* The memobj tool: picks a command. */
+#include "commands.h"
+
+#include <memobj/version.h>
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const char usage[] =
+    "Usage: memobj layout DESCRIPTOR   show a tensor's size, strides and padding\n"
+    "       memobj COMMAND --help      more about a command\n"
+    "       memobj --version\n";
+
+static const struct {
+    const char *name, *help;
+    int (*run)(int argc, char **argv);
+} commands[] = {
+    {"layout", layout_help, layout_command},
+};
+
+int complain(int status, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    fputs("memobj: ", stderr);
+    vfprintf(stderr, format, arguments);
+    fputc('\n', stderr);
+    va_end(arguments);
+    return status;
+}
+
+static bool asks_for_help(const char *argument) {
+    return strcmp(argument, "--help") == 0 || strcmp(argument, "-h") == 0;
+}
+
+static int print(const char *text) {
+    fputs(text, stdout);
+    return EXIT_SUCCESS;
+}
+
+static int dispatch(int argc, char **argv) {
+    if (asks_for_help(argv[0]))
+        return print(usage);
+    if (strcmp(argv[0], "--version") == 0) {
+        printf("memobj %s\n", mo_version());
+        return EXIT_SUCCESS;
+    }
+    for (size_t c = 0; c < sizeof commands / sizeof commands[0]; c++) {
+        if (strcmp(argv[0], commands[c].name) != 0)
+            continue;
+        for (int i = 1; i < argc; i++)
+            if (asks_for_help(argv[i]))
+                return print(commands[c].help);
+        return commands[c].run(argc - 1, argv + 1);
+    }
+    return complain(EXIT_USAGE, "unknown command \"%s\"; see memobj --help", argv[0]);
+}
+
+int main(int argc, char **argv) {
+    if (argc < 2) {
+        fputs(usage, stderr);
+        return EXIT_USAGE;
+    }
+    int status = dispatch(argc - 1, argv + 1);
+    if (fflush(stdout) != 0 || ferror(stdout))
+        return complain(EXIT_FAILURE, "cannot write the output: %s", strerror(errno));
+    return status;
+}
