@@ -1,0 +1,124 @@
+#include "bench/bench.h"
+
+#include "peers/onednn.h"
+
+#include <math.h>
+#include <memobj/openmp.h>
+#include <time.h>
+
+enum { MIN_ROUNDS = 7, MAX_ROUNDS = 31 };
+static const double batch_seconds = 1e-3, race_seconds = 0.25;
+
+double now_in_seconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+}
+
+static double time_batch(contender_t contender, void *context, long repeats) {
+    double start = now_in_seconds();
+    contender(context, repeats);
+    return now_in_seconds() - start;
+}
+
+void race(void *context, int count, const contender_t *contenders, double *nanoseconds) {
+    long repeats[MAX_CONTENDERS];
+    double samples[MAX_CONTENDERS][MAX_ROUNDS];
+    for (int c = 0; c < count; c++) {
+        repeats[c] = 1;
+        if (contenders[c])
+            contenders[c](context, 1);
+        while (contenders[c] && time_batch(contenders[c], context, repeats[c]) < batch_seconds)
+            repeats[c] *= 2;
+    }
+    int rounds = 0;
+    for (double end = now_in_seconds() + race_seconds;
+         rounds < MIN_ROUNDS || (rounds < MAX_ROUNDS && now_in_seconds() < end); rounds++)
+        for (int c = 0; c < count; c++) {
+            samples[c][rounds] = NAN;
+            if (!contenders[c])
+                continue;
+            contenders[c](context, 1); /* so that none pays for the cache that the last one left */
+            samples[c][rounds] =
+                time_batch(contenders[c], context, repeats[c]) / (double)repeats[c];
+        }
+    for (int c = 0; c < count; c++)
+        nanoseconds[c] = median(samples[c], rounds) * 1e9;
+}
+
+void give_up(const char *call) {
+    fprintf(stderr, "%s: %s\n", call, mo_last_error());
+    exit(EXIT_FAILURE);
+}
+
+mo_desc_t *must_parse(const char *text) {
+    mo_desc_t *desc = NULL;
+    MUST(mo_desc_parse(&desc, text));
+    return desc;
+}
+
+mo_stream_t *use_threads(int threads) {
+    static mo_stream_t *stream;
+    mo_stream_release(stream);
+    stream = NULL;
+    omp_set_num_threads(threads);
+    if (threads > 1)
+        MUST(mo_stream_create_openmp(&stream, threads));
+    return stream;
+}
+
+static int compare(const void *left, const void *right) {
+    double a = *(const double *)left, b = *(const double *)right;
+    return (a > b) - (a < b);
+}
+
+double minimum(double *values, int count) {
+    qsort(values, (size_t)count, sizeof *values, compare);
+    return count ? values[0] : NAN;
+}
+
+double median(double *values, int count) {
+    minimum(values, count);
+    return count ? (values[(count - 1) / 2] + values[count / 2]) / 2 : NAN;
+}
+
+double geometric_mean(const double *values, int count) {
+    double sum = 0;
+    for (int i = 0; i < count; i++)
+        sum += log(values[i]);
+    return exp(sum / count);
+}
+
+void at_least(const char *what, double figure, double target) {
+    printf("  %s: %.2f, target at least %g: %s\n", what, figure, target,
+           figure >= target ? "met" : "MISSED");
+}
+
+void at_most(const char *what, double figure, double target) {
+    printf("  %s: %.2f, target at most %g: %s\n", what, figure, target,
+           figure <= target ? "met" : "MISSED");
+}
+
+static const struct {
+    const char *name;
+    void (*run)(int argc, char **argv);
+} groups[] = {{"pad", bench_pad}, {"object", bench_object}};
+
+int main(int argc, char **argv) {
+    setvbuf(stdout, NULL, _IOLBF, 0);
+    const dnnl_version_t *peer = dnnl_version();
+    printf("libmemobj %s (%s kernels), oneDNN %d.%d.%d (%s)\n", mo_version(),
+           mo_cpu_get_isa() == MO_ISA_SCALAR ? "scalar" : "vector", peer->major, peer->minor,
+           peer->patch, dnnl_cpu_isa2str(dnnl_get_effective_cpu_isa()));
+    bool found = false;
+    for (int g = 0; g < COUNT(groups); g++)
+        if (argc < 2 || strcmp(argv[1], groups[g].name) == 0) {
+            use_threads(1);
+            groups[g].run(argc < 2 ? 0 : argc - 2, argv + (argc < 2 ? 1 : 2));
+            found = true;
+        }
+    for (int g = 0; g < COUNT(groups) && !found; g++)
+        fprintf(stderr, "%s%s%s", g ? " " : "The groups are: ", groups[g].name,
+                g == COUNT(groups) - 1 ? "\n" : "");
+    return found ? EXIT_SUCCESS : EXIT_FAILURE;
+}

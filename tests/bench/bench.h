@@ -1,0 +1,51 @@
+/* Timing contenders against each other in one process. */
+#ifndef TESTS_BENCH_BENCH_H
+#define TESTS_BENCH_BENCH_H
+
+#include <memobj/memobj.h>
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define COUNT(array) ((int)(sizeof(array) / sizeof((array)[0])))
+#define MUST(call) ((call) == MO_OK ? (void)0 : give_up(#call))
+
+/* Does its work `repeats` times. */
+typedef void (*contender_t)(void *context, long repeats);
+
+#define CONTENDER(name, type, ...)                                                                 \
+    static void name(void *context, long repeats) {                                                \
+        type *const job = context; /* NOLINT(bugprone-macro-parentheses): a type */                \
+        for (long repeat = 0; repeat < repeats; repeat++) {                                        \
+            __VA_ARGS__;                                                                           \
+            __asm__ volatile("" : : "r"(job) : "memory");                                          \
+        }                                                                                          \
+    }
+
+enum { MAX_CONTENDERS = 6 };
+
+/* Gives each contender's median nanoseconds, from batches run in turns. NULL ones get NaN. */
+void race(void *context, int count, const contender_t *contenders, double *nanoseconds);
+
+double now_in_seconds(void);
+_Noreturn void give_up(const char *call);
+mo_desc_t *must_parse(const char *text);
+
+/* Sets oneDNN's thread count, and returns our stream for as many: NULL for one. */
+mo_stream_t *use_threads(int threads);
+
+/* Each sorts `values`. */
+double median(double *values, int count);
+double minimum(double *values, int count);
+double geometric_mean(const double *values, int count);
+
+/* Prints a figure beside its target, and whether it is met. */
+void at_least(const char *what, double figure, double target);
+void at_most(const char *what, double figure, double target);
+
+/* The groups. Each takes the arguments that follow its name, as cases to run instead of its own. */
+void bench_pad(int argc, char **argv);
+void bench_object(int argc, char **argv);
+
+#endif

@@ -1,0 +1,67 @@
+test_cppflags = $(AM_CPPFLAGS) -I$(top_srcdir)/tests $(CHECK_CFLAGS)
+test_scripts = tests/scripts/tool-layout.sh tests/scripts/checkers.sh tests/scripts/docs.sh
+EXTRA_DIST += tests/run-suites.sh tests/scripts
+
+test_environment = SOURCE='$(abs_top_srcdir)' BUILD='$(abs_top_builddir)' CC='$(CC)' \
+    CFLAGS='$(CFLAGS)'
+
+if HAVE_CHECK
+check_LTLIBRARIES = tests/libsupport.la
+check_PROGRAMS = tests/api.test tests/internal.test
+
+check-local: $(check_PROGRAMS)
+	@$(test_environment) $(top_srcdir)/tests/run-suites.sh $(check_PROGRAMS) \
+	    $(test_scripts:%=$(top_srcdir)/%)
+else
+check-local:
+	@echo "The tests need Check (Debian: check). Install it and run configure again."; exit 1
+endif
+
+tests_libsupport_la_CPPFLAGS = $(test_cppflags)
+tests_libsupport_la_LIBADD = $(CHECK_LIBS) -lm
+tests_libsupport_la_SOURCES = \
+    tests/support/fixtures.c tests/support/fixtures.h tests/support/oracle.c \
+    tests/support/oracle.h tests/support/random.h tests/support/test.c tests/support/test.h
+
+tests_api_test_CPPFLAGS = $(test_cppflags)
+tests_api_test_LDADD = tests/libsupport.la lib/libmemobj.la
+tests_api_test_LDFLAGS = -no-install
+tests_api_test_SOURCES = \
+    tests/layout/desc.c tests/layout/text.c \
+    tests/memory/ownership.c tests/memory/padding.c tests/memory/tracking.c tests/memory/views.c
+
+tests_internal_test_CPPFLAGS = $(test_cppflags) -I$(top_srcdir)/lib
+tests_internal_test_LDADD = tests/libsupport.la lib/libinternal.la
+tests_internal_test_SOURCES = \
+    tests/kernels/fill.c
+
+# These need the peers, so only `make peers` and `make bench` build them.
+EXTRA_PROGRAMS = tests/peers.test tests/bench/bench
+CLEANFILES += $(EXTRA_PROGRAMS)
+peer_cppflags = $(test_cppflags) -idirafter $(PEERS)/include
+peer_ldflags = -no-install -L$(PEERS)/lib -Wl,-rpath,$(PEERS)/lib
+
+tests_peers_test_CPPFLAGS = $(peer_cppflags)
+tests_peers_test_LDADD = tests/libsupport.la lib/libmemobj.la -ldnnl
+tests_peers_test_LDFLAGS = $(peer_ldflags)
+tests_peers_test_SOURCES = \
+    tests/peers/onednn.c tests/peers/onednn.h tests/peers/padding.c
+
+tests_bench_bench_CPPFLAGS = $(peer_cppflags)
+tests_bench_bench_CFLAGS = $(AM_CFLAGS) $(OPENMP_CFLAGS)
+tests_bench_bench_LDADD = lib/libmemobj.la -ldnnl -lm
+tests_bench_bench_LDFLAGS = $(peer_ldflags)
+tests_bench_bench_SOURCES = \
+    tests/bench/bench.c tests/bench/bench.h tests/bench/object.c tests/bench/pad.c \
+    tests/peers/onednn.c tests/peers/onednn.h
+
+.PHONY: check-programs peers-programs bench-programs peers bench
+check-programs: all $(check_PROGRAMS)
+peers-programs: tests/peers.test
+bench-programs: tests/bench/bench
+
+peers: peers-programs
+	@$(test_environment) $(top_srcdir)/tests/run-suites.sh tests/peers.test
+
+bench: bench-programs
+	@tests/bench/bench $(BENCH)

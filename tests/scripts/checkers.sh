@@ -1,0 +1,46 @@
+#!/usr/bin/env bash
+# What AddressSanitizer, Valgrind and the leak report catch in a program that uses the library.
+# shellcheck source=tests/scripts/harness.sh
+source "$SOURCE/tests/scripts/harness.sh"
+misuse_source=$SOURCE/tests/scripts/misuse.c
+
+# catches NAME STATUS REPORT COMMAND...
+catches() {
+    for tensor in u8:1 f32:1x3x8x8:nChw16c u8:8388608; do
+        check "$1 accepts $tensor" gives 0 "" "${@:4}" none "$tensor"
+        check "$1 sees an overrun of $tensor" gives "$2" "$3" "${@:4}" overrun "$tensor"
+    done
+}
+
+origin_names_the_line() {
+    local origin line
+    origin=$(MEMOBJ_TRACK=1 "$scratch/plain" leak f32:4 2>&1 | sed 's/.*created at //')
+    line=$(grep -n "the leak's line" "$misuse_source" | cut -d: -f1)
+    gives 0 "misuse.c:$line" addr2line -e "${origin%+*}" "${origin##*+}"
+}
+
+is_silent() {
+    [[ -z $("$@" 2>&1) ]]
+}
+
+check "compile" compile "$misuse_source" "$scratch/plain" -g
+check "leak report" gives 0 'leaked "conv1\x0aweights" f32:2x3:ba, owned, 2 references, created at' \
+    env MEMOBJ_TRACK=1 "$scratch/plain" leak f32:2x3:ba
+check "leak origin" origin_names_the_line
+check "no report unasked" is_silent "$scratch/plain" leak f32:4
+check "no report for what an exit handler frees" is_silent env MEMOBJ_TRACK=1 "$scratch/plain" none f32:4
+
+# The other checkers do not mix with a sanitized build, and the plain build covers them.
+if [[ $CFLAGS != *-fsanitize* ]]; then
+    if compile "$misuse_source" "$scratch/asan" -fsanitize=address 2>/dev/null; then
+        catches ASan 1 "ERROR: AddressSanitizer" "$scratch/asan"
+    else
+        skip ASan "the compiler has no AddressSanitizer"
+    fi
+    if command -v valgrind >/dev/null; then
+        catches Valgrind 9 "Invalid write of size 1" valgrind -q --error-exitcode=9 "$scratch/plain"
+    else
+        skip Valgrind "not installed"
+    fi
+fi
+finish

@@ -1,0 +1,70 @@
+/* Runs every registered test, and ends with the counts. */
+#include "support/test.h"
+
+#include <unistd.h>
+
+enum { TIMEOUT_SECONDS = 240 };
+
+static SRunner *runner;
+static int skipped;
+
+void register_test(const char *file, const TTest *test, int turns, const char *(*skip)(int turn)) {
+    TCase *tcase = tcase_create(test->name);
+    tcase_set_timeout(tcase, TIMEOUT_SECONDS);
+    for (int turn = 0; turn < turns; turn++) {
+        const char *reason = skip ? skip(turn) : NULL;
+        if (reason) {
+            printf("skipped: %s, turn %d (%s)\n", test->name, turn, reason);
+            skipped++;
+        } else {
+            tcase_add_loop_test(tcase, test, turn, turn + 1);
+        }
+    }
+    Suite *suite = suite_create(strrchr(file, '/') + 1);
+    suite_add_tcase(suite, tcase);
+    if (runner)
+        srunner_add_suite(runner, suite);
+    else
+        runner = srunner_create(suite);
+}
+
+const char *skip_without_vectors(int turn) {
+    return turn && mo_cpu_get_isa() == MO_ISA_SCALAR ? "no vector kernels for this CPU" : NULL;
+}
+
+void use_isa(int turn) {
+    if (turn == 0)
+        OK(mo_cpu_set_isa(MO_ISA_SCALAR));
+    ck_assert_int_eq(mo_cpu_get_isa() == MO_ISA_SCALAR, turn == 0);
+}
+
+const char *skip_without_data(int turn) {
+    (void)turn;
+    const char *folder = getenv("MEMOBJ_DATA");
+    return folder && access(folder, R_OK) == 0 ? NULL : "MEMOBJ_DATA names no folder";
+}
+
+FILE *open_data(const char *name) {
+    char path[4096];
+    snprintf(path, sizeof path, "%s/%s", getenv("MEMOBJ_DATA"), name);
+    FILE *file = fopen(path, "r");
+    EXPECT(file, "cannot open %s", path);
+    return file;
+}
+
+int main(int argc, char **argv) {
+    (void)argc;
+    fflush(stdout);
+    srunner_run_all(runner, CK_SILENT);
+    int run = srunner_ntests_run(runner), failed = srunner_ntests_failed(runner);
+    TestResult **failures = srunner_failures(runner);
+    for (int i = 0; i < failed; i++)
+        printf("FAILED: %s (%s:%d): %s\n", tr_tcname(failures[i]), tr_lfile(failures[i]),
+               tr_lno(failures[i]), tr_msg(failures[i]));
+    free(failures);
+    srunner_free(runner);
+    const char *slash = strrchr(argv[0], '/');
+    printf("%s: %d passed, %d failed, %d skipped\n", slash ? slash + 1 : argv[0], run - failed,
+           failed, skipped);
+    return failed || run == 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}

@@ -1,0 +1,54 @@
+/* Check tests that register themselves, and assertions on statuses. */
+#ifndef TESTS_SUPPORT_TEST_H
+#define TESTS_SUPPORT_TEST_H
+
+#include <memobj/memobj.h>
+
+#include <check.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define COUNT(array) ((int)(sizeof(array) / sizeof((array)[0])))
+
+/* `skip` gives the reason why turn `_i` cannot run here, or NULL. */
+void register_test(const char *file, const TTest *test, int turns, const char *(*skip)(int turn));
+
+/* The body runs in its own process for each `_i` below `turns`. CK_RUN_CASE=name picks a test. */
+#define TEST_UNLESS(name, turns, skip)                                                             \
+    static const TTest *name;                                                                      \
+    __attribute__((constructor)) static void register_##name(void) {                               \
+        register_test(__FILE__, name, turns, skip);                                                \
+    }                                                                                              \
+    START_TEST(name)
+#define TEST_EACH(name, turns) TEST_UNLESS(name, turns, NULL)
+#define TEST(name) TEST_EACH(name, 1)
+
+/* Check's own assertions write to a file each time they pass, which is too slow for loops. */
+#define EXPECT(condition, ...)                                                                     \
+    do {                                                                                           \
+        if (!(condition))                                                                          \
+            ck_abort_msg(__VA_ARGS__);                                                             \
+    } while (0)
+
+#define OK(call) EXPECT((call) == MO_OK, "%s failed: %s", #call, mo_last_error())
+
+/* The call fails with `status`, and the message holds `text`. */
+#define FAILS(status, text, call)                                                                  \
+    do {                                                                                           \
+        mo_status_t got = (call);                                                                  \
+        EXPECT(got == (status) && strstr(mo_last_error(), text),                                   \
+               "%s: wanted %s with \"%s\", got %s with \"%s\"", #call, mo_status_name(status),     \
+               text, mo_status_name(got), mo_last_error());                                        \
+    } while (0)
+
+/* Runs the body on each instruction set: turn 0 is scalar, turn 1 the best that the CPU has. */
+#define TEST_EACH_ISA(name) TEST_UNLESS(name, 2, skip_without_vectors)
+const char *skip_without_vectors(int turn);
+void use_isa(int turn);
+
+/* For tests that read the public data in the folder MEMOBJ_DATA. */
+const char *skip_without_data(int turn);
+FILE *open_data(const char *name);
+
+#endif
