@@ -12,9 +12,9 @@ lib_libinternal_la_SOURCES = \
     lib/device/stream.h \
     lib/kernels/fill.c lib/kernels/fill_avx2.c lib/kernels/kernels.c lib/kernels/kernels.h \
     lib/layout/desc.c lib/layout/desc.h lib/layout/dtype.c lib/layout/dtype.h lib/layout/fill.c \
-    lib/layout/fill.h lib/layout/format.c lib/layout/names.c lib/layout/parse.c \
-    lib/layout/query.c lib/layout/regions.c lib/layout/regions.h lib/layout/search.c \
-    lib/layout/views.c lib/layout/views.h \
+    lib/layout/fill.h lib/layout/format.c lib/layout/names.c lib/layout/parse.c lib/layout/query.c \
+    lib/layout/regions.c lib/layout/regions.h lib/layout/search.c lib/layout/views.c \
+    lib/layout/views.h \
     lib/memory/handle.c lib/memory/memory.c lib/memory/memory.h lib/memory/owned.c \
     lib/memory/owned.h lib/memory/padding.c lib/memory/padding.h lib/memory/paint.c \
     lib/memory/paint.h lib/memory/storage.c lib/memory/storage.h lib/memory/tracking.c \

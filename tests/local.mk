@@ -53,7 +53,8 @@ tests_bench_bench_LDADD = lib/libmemobj.la -ldnnl -lm
 tests_bench_bench_LDFLAGS = $(peer_ldflags)
 tests_bench_bench_SOURCES = \
     tests/bench/bench.c tests/bench/bench.h tests/bench/object.c tests/bench/pad.c \
-    tests/peers/onednn.c tests/peers/onednn.h
+    tests/peers/onednn.c \
+    tests/peers/onednn.h
 
 .PHONY: check-programs peers-programs bench-programs peers bench
 check-programs: all $(check_PROGRAMS)

@@ -50,17 +50,17 @@ static void add_axis(picture_t *picture, axis_t axis) {
 static void list_axes(picture_t *picture) {
     const mo_desc_t *desc = picture->desc;
     for (int d = 0; d < mo_desc_rank(desc); d++) {
-        int64_t stride = 1, weight = 1;
+        int64_t stride = 1, weight = 1, steps = mo_desc_padded_dims(desc)[d];
         for (int b = mo_desc_block_count(desc) - 1; b >= 0; b--) {
             mo_block_t block = mo_desc_blocks(desc)[b];
             if (block.dim == d) {
                 add_axis(picture, (axis_t){d, block.size, stride, weight});
                 weight *= block.size;
+                steps /= block.size;
             }
             stride *= block.size;
         }
-        add_axis(picture, (axis_t){d, mo_desc_padded_dims(desc)[d] / weight,
-                                   mo_desc_strides(desc)[d], weight});
+        add_axis(picture, (axis_t){d, steps, mo_desc_strides(desc)[d], weight});
     }
 }
 

@@ -16,7 +16,7 @@ enum { MEMSET_FROM = 4096 };
 /* Writes one piece, or adds its differences to `*dirty`. */
 MO_INLINE MO_AVX2 void touch(uint8_t *at, size_t piece, __m256i pattern, __m256i *dirty) {
     if (dirty) {
-        __m256i found = pattern;
+        __m256i found;
         if (piece == 32) {
             found = _mm256_loadu_si256((const void *)at);
         } else if (piece == 16) {
@@ -24,8 +24,8 @@ MO_INLINE MO_AVX2 void touch(uint8_t *at, size_t piece, __m256i pattern, __m256i
         } else {
             uint64_t word = 0;
             memcpy(&word, at, piece);
-            uint64_t repeat = UINT64_MAX / (UINT64_MAX >> (64 - 8 * piece));
-            found = _mm256_set1_epi64x((long long)(word * repeat));
+            word *= UINT64_MAX / (UINT64_MAX >> (64 - 8 * piece));
+            found = _mm256_set1_epi64x((long long)word);
         }
         *dirty = _mm256_or_si256(*dirty, _mm256_xor_si256(found, pattern));
     } else if (piece == 32) {

@@ -150,7 +150,7 @@ static snapshot_t *take_snapshots(void) {
     size_t size = record_count * sizeof(snapshot_t);
     for (record_t *record = records.newer; record != &records; record = record->newer)
         size += strlen(mo_memory_get_label(record->memory)) + 1;
-    snapshot_t *snapshots = malloc(size + 1), *next = snapshots;
+    snapshot_t *snapshots = calloc(size + 1, 1), *next = snapshots;
     if (!snapshots)
         return NULL;
     char *label = (char *)(snapshots + record_count);

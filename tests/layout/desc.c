@@ -30,9 +30,9 @@ TEST(queries_describe_a_blocked_layout) {
     ck_assert_int_eq(mo_desc_dtype(desc), MO_F32);
     ck_assert_int_eq(mo_desc_rank(desc), 4);
     ck_assert_int_eq(mo_desc_element_count(desc), 120);
-    ck_assert_mem_eq(mo_desc_dims(desc), DIMS(2, 3, 4, 5), 32);
-    ck_assert_mem_eq(mo_desc_padded_dims(desc), DIMS(2, 8, 4, 5), 32);
-    ck_assert_mem_eq(mo_desc_strides(desc), DIMS(160, 160, 40, 8), 32);
+    SAME_BYTES(mo_desc_dims(desc), DIMS(2, 3, 4, 5), 32);
+    SAME_BYTES(mo_desc_padded_dims(desc), DIMS(2, 8, 4, 5), 32);
+    SAME_BYTES(mo_desc_strides(desc), DIMS(160, 160, 40, 8), 32);
     ck_assert_int_eq(mo_desc_block_count(desc), 1);
     ck_assert(mo_desc_blocks(desc)[0].dim == 1 && mo_desc_blocks(desc)[0].size == 8);
     int64_t offset = 0;
@@ -48,8 +48,8 @@ TEST(a_halo_grows_a_dense_base_and_must_fit_a_strided_one) {
     mo_desc_t *base = parse("u8:1x17x8x8:nhwc"), *desc = NULL;
     OK(mo_desc_create_with_halo(&desc, base, DIMS(0, 0, 1, 2), DIMS(0, 0, 3, 4), 128));
     ck_assert_str_eq(text_of(desc), "u8:1x17x8x8:acdb:pad=0+0,0+0,1+3,2+4:fill=128");
-    ck_assert_mem_eq(mo_desc_halo_before(desc), DIMS(0, 0, 1, 2), 32);
-    ck_assert_mem_eq(mo_desc_halo_after(desc), DIMS(0, 0, 3, 4), 32);
+    SAME_BYTES(mo_desc_halo_before(desc), DIMS(0, 0, 1, 2), 32);
+    SAME_BYTES(mo_desc_halo_after(desc), DIMS(0, 0, 3, 4), 32);
     mo_desc_release(desc);
     FAILS(MO_INVALID_ARGUMENT, "u8 cannot hold the value 256",
           mo_desc_create_with_halo(&desc, base, DIMS(0, 0, 1, 1), NULL, 256));

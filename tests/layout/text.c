@@ -114,7 +114,7 @@ TEST_EACH(every_type_has_a_name_a_width_and_a_typed_fill, ORACLE_TYPE_COUNT) {
     mo_desc_t *desc = parse(text);
     ck_assert_str_eq(mo_dtype_name(mo_desc_dtype(desc)), type->name);
     ck_assert_int_eq(mo_dtype_bits((mo_dtype_t)(_i + 1)), type->bits);
-    ck_assert_mem_eq(mo_desc_halo_fill(desc), type->fill, (size_t)(type->bits + 7) / 8);
+    SAME_BYTES(mo_desc_halo_fill(desc), type->fill, (size_t)(type->bits + 7) / 8);
     ck_assert_str_eq(text_of(desc), text);
     mo_desc_release(desc);
 }

@@ -142,7 +142,7 @@ TEST_EACH(a_slice_outlives_its_parents_release_or_rebinding, 2) {
         OK(mo_memory_set_data_handle(mo_memory_retain(parent), BORROWED(other, 16), 0));
     mo_memory_release(parent);
     ck_assert(!mo_memory_is_shared(view));
-    ck_assert_mem_eq(mo_memory_get_data_handle(view), ((float[]){3, 4}), 8);
+    SAME_BYTES(mo_memory_get_data_handle(view), ((float[]){3, 4}), 8);
     mo_memory_release(view);
     ck_assert_uint_eq(mo_device_live_bytes(NULL), 0);
     if (_i)
@@ -157,7 +157,7 @@ TEST(a_detached_buffer_can_go_to_another_object) {
     ck_assert_int_eq(mo_memory_ownership(first), MO_OWNERSHIP_NONE);
     mo_memory_release(first);
     OK(try_wrap(&second, "f32:4", &buffer, 0));
-    ck_assert_mem_eq(mo_memory_get_data_handle(second), ((float[]){1, 2, 3, 4}), 16);
+    SAME_BYTES(mo_memory_get_data_handle(second), ((float[]){1, 2, 3, 4}), 16);
     ck_assert_uint_eq(mo_device_live_bytes(NULL), 64);
     mo_memory_release(second);
     ck_assert_uint_eq(mo_device_live_bytes(NULL), 0);
@@ -172,7 +172,7 @@ TEST(detach_gives_back_what_came_in) {
     FAILS(MO_INVALID_ARGUMENT, "no buffer", mo_memory_detach(memory, &out));
     OK(mo_memory_set_data_handle(memory, &buffer, 0));
     OK(mo_memory_detach(memory, &out));
-    ck_assert_mem_eq(&out, &buffer, sizeof out);
+    SAME_BYTES(&out, &buffer, sizeof out);
 
     OK(mo_memory_set_data_handle(memory, &buffer, 0));
     OK(mo_memory_slice(&view, memory, DIMS(1), DIMS(2)));

@@ -29,7 +29,7 @@ TEST(a_halo_holds_its_fill) {
         create_on(NULL, "u8:1x1x2x2:nchw:pad=0+0,0+0,1+1,1+1:fill=128", MO_ZERO_DATA);
     const uint8_t o = 128, expected[] = {o, o, o, o, o, 0, 0, o, o, 0, 0, o, o, o, o, o};
     ck_assert_uint_eq(mo_desc_size(mo_memory_desc(memory)), 16);
-    ck_assert_mem_eq(mo_memory_get_data_handle(memory), expected, 16);
+    SAME_BYTES(mo_memory_get_data_handle(memory), expected, 16);
     mo_memory_release(memory);
 }
 
