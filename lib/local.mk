@@ -5,12 +5,15 @@ lib_libinternal_la_CFLAGS = $(AM_CFLAGS) $(MO_LIB_CFLAGS)
 lib_libinternal_la_LIBADD = -lm
 lib_libinternal_la_SOURCES = \
     lib/base/checked.h lib/base/checker.c lib/base/checker.h lib/base/compiler.h lib/base/cpu.c \
-    lib/base/error.c lib/base/error.h lib/base/number.c lib/base/number.h lib/base/os.c \
-    lib/base/os.h lib/base/posix.h lib/base/refcount.h lib/base/region.h lib/base/text.c \
-    lib/base/text.h lib/base/version.c \
+    lib/base/error.c lib/base/error.h lib/base/fpmode.h lib/base/number.c lib/base/number.h \
+    lib/base/os.c lib/base/os.h lib/base/posix.h lib/base/refcount.h lib/base/region.h \
+    lib/base/text.c lib/base/text.h lib/base/version.c \
     lib/device/cpu.c lib/device/device.c lib/device/device.h lib/device/stream.c \
     lib/device/stream.h \
-    lib/kernels/fill.c lib/kernels/fill_avx2.c lib/kernels/kernels.c lib/kernels/kernels.h \
+    lib/kernels/avx2.h lib/kernels/codecs_vector.c lib/kernels/convert.c lib/kernels/convert.h \
+    lib/kernels/convert_vector.c lib/kernels/fill.c lib/kernels/fill_vector.c \
+    lib/kernels/kernels.c lib/kernels/kernels.h lib/kernels/move.c lib/kernels/move.h \
+    lib/kernels/move_vector.c lib/kernels/transpose_vector.c lib/kernels/vector.h \
     lib/layout/desc.c lib/layout/desc.h lib/layout/dtype.c lib/layout/dtype.h lib/layout/fill.c \
     lib/layout/fill.h lib/layout/format.c lib/layout/names.c lib/layout/parse.c lib/layout/query.c \
     lib/layout/regions.c lib/layout/regions.h lib/layout/search.c lib/layout/views.c \
@@ -18,7 +21,12 @@ lib_libinternal_la_SOURCES = \
     lib/memory/handle.c lib/memory/memory.c lib/memory/memory.h lib/memory/owned.c \
     lib/memory/owned.h lib/memory/padding.c lib/memory/padding.h lib/memory/paint.c \
     lib/memory/paint.h lib/memory/storage.c lib/memory/storage.h lib/memory/tracking.c \
-    lib/memory/tracking.h lib/memory/views.c
+    lib/memory/tracking.h lib/memory/views.c \
+    lib/reorder/as_layout.c lib/reorder/boxes.c lib/reorder/boxes.h lib/reorder/element.c \
+    lib/reorder/job.c lib/reorder/job.h lib/reorder/nest.c lib/reorder/nest.h \
+    lib/reorder/overlap.c lib/reorder/overlap.h lib/reorder/pass.c lib/reorder/pass.h \
+    lib/reorder/plan.c lib/reorder/reorder.c lib/reorder/reorder.h lib/reorder/run.c \
+    lib/reorder/step.c lib/reorder/step.h
 
 lib_LTLIBRARIES = lib/libmemobj.la
 lib_libmemobj_la_SOURCES =

@@ -20,15 +20,17 @@ endif
 tests_libsupport_la_CPPFLAGS = $(test_cppflags)
 tests_libsupport_la_LIBADD = $(CHECK_LIBS) -lm
 tests_libsupport_la_SOURCES = \
-    tests/support/fixtures.c tests/support/fixtures.h tests/support/oracle.c \
-    tests/support/oracle.h tests/support/random.h tests/support/test.c tests/support/test.h
+    tests/support/fixtures.c tests/support/fixtures.h tests/support/numbers.c \
+    tests/support/numbers.h tests/support/oracle.c tests/support/oracle.h tests/support/random.h \
+    tests/support/test.c tests/support/test.h
 
 tests_api_test_CPPFLAGS = $(test_cppflags)
 tests_api_test_LDADD = tests/libsupport.la lib/libmemobj.la
 tests_api_test_LDFLAGS = -no-install
 tests_api_test_SOURCES = \
     tests/layout/desc.c tests/layout/text.c \
-    tests/memory/ownership.c tests/memory/padding.c tests/memory/tracking.c tests/memory/views.c
+    tests/memory/ownership.c tests/memory/padding.c tests/memory/tracking.c tests/memory/views.c \
+    tests/reorder/properties.c
 
 tests_internal_test_CPPFLAGS = $(test_cppflags) -I$(top_srcdir)/lib
 tests_internal_test_LDADD = tests/libsupport.la lib/libinternal.la
@@ -53,6 +55,7 @@ tests_bench_bench_LDADD = lib/libmemobj.la -ldnnl -lm
 tests_bench_bench_LDFLAGS = $(peer_ldflags)
 tests_bench_bench_SOURCES = \
     tests/bench/bench.c tests/bench/bench.h tests/bench/object.c tests/bench/pad.c \
+    tests/bench/reorder.c \
     tests/peers/onednn.c \
     tests/peers/onednn.h
 

@@ -7,6 +7,7 @@
 #include <memobj/device.h>
 #include <memobj/dtype.h>
 #include <memobj/memory.h>
+#include <memobj/reorder.h>
 #include <memobj/status.h>
 #include <memobj/stream.h>
 #include <memobj/tracking.h>

@@ -21,6 +21,10 @@ static inline int64_t mo_abs(int64_t value) {
     return value < 0 ? -value : value;
 }
 
+static inline int64_t mo_gcd(int64_t a, int64_t b) {
+    return b ? mo_gcd(b, a % b) : a;
+}
+
 static inline bool mo_is_power_of_two(size_t value) {
     return value != 0 && (value & (value - 1)) == 0;
 }

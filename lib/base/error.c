@@ -17,6 +17,17 @@ void mo_record_error(const char *format, ...) {
     memcpy(last_error, message, strlen(message) + 1);
 }
 
+mo_status_t mo_check_struct_size(const void *given, size_t oldest, size_t known, const char *name) {
+    const size_t size = *(const size_t *)given, absurd = 4096;
+    if (size < oldest || size > absurd)
+        return MO_INVALID("%s.struct_size is %zu; set it to the struct's size, %zu", name, size,
+                          known);
+    for (size_t at = known; at < size; at++)
+        if (((const unsigned char *)given)[at])
+            return MO_FAIL(MO_UNSUPPORTED, "%s uses fields that this version does not have", name);
+    return MO_OK;
+}
+
 const char *mo_last_error(void) {
     return last_error;
 }

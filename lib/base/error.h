@@ -42,4 +42,8 @@ static inline mo_status_t mo_check_flags(unsigned flags, unsigned known) {
     return MO_OK;
 }
 
+/* For a caller's struct that starts with its size. It has the `oldest` bytes at least; past the
+ * `known` ones, it may only hold zeros, which ask for nothing. */
+mo_status_t mo_check_struct_size(const void *given, size_t oldest, size_t known, const char *name);
+
 #endif

@@ -103,7 +103,8 @@ static uint64_t encode_float(const mo_traits_t *type, mo_number_t number, bool s
     return sign | (type->infinity ? type->infinity : type->nan);
 }
 
-/* With no mantissa the kept bit is always odd, so ties go up. There is no zero and no sign. */
+/* With no mantissa the kept bit is always odd, so ties go up. There is no zero and no sign.
+ * As in ml_dtypes, whatever is above the smallest value goes up too. */
 static uint64_t encode_e8m0(const mo_traits_t *type, mo_number_t number, bool saturate) {
     bool zero = number.kind == MO_FINITE && number.magnitude == 0;
     if (number.kind == MO_NAN || number.negative || zero)
@@ -112,6 +113,8 @@ static uint64_t encode_e8m0(const mo_traits_t *type, mo_number_t number, bool sa
         int power = leading_power(number);
         int code = power + type->bias - 1 +
                    (int)shift_and_round(number.magnitude, power - number.exponent);
+        if (code == 0 && power == -type->bias && (number.magnitude & (number.magnitude - 1)))
+            return 1;
         if (code <= (int)type->largest)
             return (uint64_t)MO_MAX(code, 0);
     }

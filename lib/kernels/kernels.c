@@ -3,12 +3,20 @@
 #include <memobj/cpu.h>
 
 static const mo_kernels_t tables[] = {
-    [MO_ISA_SCALAR] = {mo_fill_scalar, mo_is_filled_scalar},
-#if defined(__x86_64__)
-    [MO_ISA_AVX2] = {mo_fill_avx2, mo_is_filled_avx2},
+    {mo_fill_scalar,
+     mo_is_filled_scalar,
+     {mo_copy_scalar, mo_copy_scalar, mo_transpose_scalar, mo_shuffle_scalar},
+     mo_convert_scalar,
+     NULL},
+#if MO_HAS_VECTORS
+    {mo_fill_vector,
+     mo_is_filled_vector,
+     {mo_copy_vector, mo_stream_vector, mo_transpose_vector, mo_shuffle_vector},
+     mo_convert_vector,
+     mo_fence_vector},
 #endif
 };
 
 const mo_kernels_t *mo_kernels(void) {
-    return &tables[mo_cpu_get_isa()];
+    return &tables[MO_HAS_VECTORS && mo_cpu_get_isa() != MO_ISA_SCALAR];
 }

@@ -68,6 +68,11 @@ mo_status_t mo_memory_view(mo_memory_t **out, const mo_memory_t *parent, const m
 mo_status_t mo_memory_require_buffer(const mo_memory_t *memory);
 mo_status_t mo_memory_require_writable(const mo_memory_t *memory);
 
+/* What a place's alignment is judged by. */
+static inline uintptr_t mo_place_address(const mo_place_t *place) {
+    return (uintptr_t)place->handle + place->offset;
+}
+
 static inline mo_place_t mo_place_advance(mo_place_t place, size_t bytes) {
     if (bytes)
         place.handle = (char *)place.handle + bytes;

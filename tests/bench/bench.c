@@ -102,7 +102,7 @@ void at_most(const char *what, double figure, double target) {
 static const struct {
     const char *name;
     void (*run)(int argc, char **argv);
-} groups[] = {{"pad", bench_pad}, {"object", bench_object}};
+} groups[] = {{"pad", bench_pad}, {"object", bench_object}, {"reorder", bench_reorder}};
 
 int main(int argc, char **argv) {
     setvbuf(stdout, NULL, _IOLBF, 0);

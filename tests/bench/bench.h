@@ -47,5 +47,6 @@ void at_most(const char *what, double figure, double target);
 /* The groups. Each takes the arguments that follow its name, as cases to run instead of its own. */
 void bench_pad(int argc, char **argv);
 void bench_object(int argc, char **argv);
+void bench_reorder(int argc, char **argv);
 
 #endif

@@ -38,6 +38,12 @@ void use_isa(int turn) {
     ck_assert_int_eq(mo_cpu_get_isa() == MO_ISA_SCALAR, turn == 0);
 }
 
+int scaled_down(int trials) {
+    const char *slowdown = getenv("MEMOBJ_SLOWDOWN");
+    long divisor = slowdown ? strtol(slowdown, NULL, 10) : 1;
+    return divisor > 1 ? trials / (int)divisor + 1 : trials;
+}
+
 const char *skip_without_data(int turn) {
     (void)turn;
     const char *folder = getenv("MEMOBJ_DATA");

@@ -49,6 +49,9 @@ void register_test(const char *file, const TTest *test, int turns, const char *(
 const char *skip_without_vectors(int turn);
 void use_isa(int turn);
 
+/* A property test's number of trials: divided by MEMOBJ_SLOWDOWN, which slow builds set. */
+int scaled_down(int trials);
+
 /* For tests that read the public data in the folder MEMOBJ_DATA. */
 const char *skip_without_data(int turn);
 FILE *open_data(const char *name);

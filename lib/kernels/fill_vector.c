@@ -1,47 +1,41 @@
-/* Filling and checking runs with AVX2.
+/* Filling and checking runs in vectors.
  *
  * A run is covered by pieces of the largest power of two that fits it, the last of which overlaps
  * the one before. So no byte outside the run is touched, and no masked store is needed. */
-#include "base/compiler.h"
-#include "kernels/kernels.h"
+#include "kernels/vector.h"
 
-#if defined(__x86_64__)
-#include <immintrin.h>
-#include <string.h>
-
-typedef enum { ONE_PIECE, TWO_PIECES, MANY_PIECES } cover_t;
-
+#if MO_HAS_VECTORS
 enum { MEMSET_FROM = 4096 };
 
+typedef struct {
+    ints_t vector;
+    uint64_t word;
+} bits_t;
+
 /* Writes one piece, or adds its differences to `*dirty`. */
-MO_INLINE MO_AVX2 void touch(uint8_t *at, size_t piece, __m256i pattern, __m256i *dirty) {
-    if (dirty) {
-        __m256i found;
-        if (piece == 32) {
-            found = _mm256_loadu_si256((const void *)at);
-        } else if (piece == 16) {
-            found = _mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)at));
-        } else {
-            uint64_t word = 0;
-            memcpy(&word, at, piece);
-            word *= UINT64_MAX / (UINT64_MAX >> (64 - 8 * piece));
-            found = _mm256_set1_epi64x((long long)word);
-        }
-        *dirty = _mm256_or_si256(*dirty, _mm256_xor_si256(found, pattern));
-    } else if (piece == 32) {
-        _mm256_storeu_si256((void *)at, pattern);
-    } else if (piece == 16) {
-        _mm_storeu_si128((void *)at, _mm256_castsi256_si128(pattern));
-    } else {
-        long long word = _mm_cvtsi128_si64(_mm256_castsi256_si128(pattern));
+MO_VECTOR_INLINE void touch(uint8_t *at, size_t piece, bits_t pattern, bits_t *dirty) {
+    uint64_t word = pattern.word;
+    for (size_t part = 0; part + VECTOR <= piece; part += VECTOR)
+        if (dirty)
+            dirty->vector |= load(at + part) ^ pattern.vector;
+        else
+            store(at + part, pattern.vector);
+    if (piece < MO_LANE && dirty) {
+        memcpy(&word, at, piece);
+        dirty->word |= word ^ pattern.word;
+    } else if (piece < MO_LANE) {
         memcpy(at, &word, piece);
+    } else if (piece < VECTOR && dirty) {
+        dirty->vector |= load_in_each_lane(at) ^ pattern.vector;
+    } else if (piece < VECTOR) {
+        store_lane(at, pattern.vector, MO_LANE);
     }
 }
 
-MO_INLINE MO_AVX2 void touch_runs(uint8_t *start, const mo_region_t *region, size_t piece,
-                                  cover_t cover, __m256i *dirty) {
-    const __m256i pattern =
-        _mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)region->pattern));
+MO_VECTOR_INLINE void touch_runs(uint8_t *start, const mo_region_t *region, size_t piece,
+                                 cover_t cover, bits_t *dirty) {
+    bits_t pattern = {load_in_each_lane(region->pattern), 0};
+    memcpy(&pattern.word, region->pattern, sizeof pattern.word);
     const mo_loop_t inner = region->loops[0], outer = region->loops[1];
     const size_t last = region->width - piece;
     for (size_t j = 0; j < outer.count; j++) {
@@ -58,15 +52,15 @@ MO_INLINE MO_AVX2 void touch_runs(uint8_t *start, const mo_region_t *region, siz
     }
 }
 
-MO_INLINE MO_AVX2 void touch_short_runs(uint8_t *start, const mo_region_t *region, size_t piece,
-                                        __m256i *dirty) {
+MO_VECTOR_INLINE void touch_short_runs(uint8_t *start, const mo_region_t *region, size_t piece,
+                                       bits_t *dirty) {
     if (region->width == piece)
         touch_runs(start, region, piece, ONE_PIECE, dirty);
     else
         touch_runs(start, region, piece, TWO_PIECES, dirty);
 }
 
-MO_INLINE MO_AVX2 void touch_region(uint8_t *start, const mo_region_t *region, __m256i *dirty) {
+MO_VECTOR_INLINE void touch_region(uint8_t *start, const mo_region_t *region, bits_t *dirty) {
     size_t width = region->width;
     if (width > 64)
         touch_runs(start, region, 32, MANY_PIECES, dirty);
@@ -84,7 +78,7 @@ MO_INLINE MO_AVX2 void touch_region(uint8_t *start, const mo_region_t *region, _
         touch_runs(start, region, 1, ONE_PIECE, dirty);
 }
 
-MO_AVX2 void mo_fill_avx2(uint8_t *start, const mo_region_t *region) {
+MO_VECTOR void mo_fill_vector(uint8_t *start, const mo_region_t *region) {
     const uint8_t *pattern = region->pattern;
     if (region->width < MEMSET_FROM || memcmp(pattern, pattern + 1, MO_PATTERN_SIZE - 1) != 0) {
         touch_region(start, region, NULL);
@@ -96,9 +90,9 @@ MO_AVX2 void mo_fill_avx2(uint8_t *start, const mo_region_t *region) {
                    region->width);
 }
 
-MO_AVX2 bool mo_is_filled_avx2(const uint8_t *start, const mo_region_t *region) {
-    __m256i dirty = _mm256_setzero_si256();
+MO_VECTOR bool mo_is_filled_vector(const uint8_t *start, const mo_region_t *region) {
+    bits_t dirty = {splat(0), 0};
     touch_region((uint8_t *)start, region, &dirty); /* only read, as `dirty` is given */
-    return _mm256_testz_si256(dirty, dirty);
+    return is_all_zero(dirty.vector) && dirty.word == 0;
 }
 #endif

@@ -1,0 +1,78 @@
+/* Moving data between layouts, types and devices.
+ *
+ * The bits are the same for every layout, instruction set, thread count and floating-point mode.
+ * The same type is copied bit for bit. Other types are rounded once, to nearest even. Integers
+ * saturate and take NaN as 0. Complex to real is refused. */
+#ifndef MO_REORDER_H
+#define MO_REORDER_H
+
+#include <memobj/memory.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+enum {
+    MO_SATURATE = 0x100,  /**< past a float type's range, infinity too, give its largest value */
+    MO_QUANTIZE = 0x200,  /**< dst = src / scale, rounded, + zero point: ONNX QuantizeLinear */
+    MO_DEQUANTIZE = 0x400 /**< dst = (src - zero point) * scale: ONNX DequantizeLinear */
+};
+
+/** Set `struct_size` to its sizeof, and zero what you do not use. Scaling is done in f32. */
+typedef struct {
+    size_t struct_size;
+    unsigned flags;
+    int axis;                   /**< the dim that the scales run along, if there are several */
+    size_t scale_count;         /**< 1 for the whole tensor, or the size of dim `axis` */
+    const float *scales;        /**< finite and not zero, in host memory */
+    const int32_t *zero_points; /**< one for each scale, within the quantized type; NULL for 0 */
+} mo_reorder_options_t;
+
+/** Copies `src` to `dst`, which has the same dims, and leaves `dst` padded. `options` may be NULL.
+ *
+ * Tensors that may share bytes are refused, unless they are the very same elements. */
+MO_API mo_status_t mo_reorder(mo_memory_t *dst, const mo_memory_t *src,
+                              const mo_reorder_options_t *options, mo_stream_t *stream);
+
+/** A reorder worked out beforehand. It is immutable, so many threads may run it at once. */
+typedef struct mo_reorder_plan mo_reorder_plan_t;
+
+/** Scales and zero points are copied. */
+MO_API mo_status_t mo_reorder_plan_create(mo_reorder_plan_t **out, const mo_desc_t *dst,
+                                          const mo_desc_t *src,
+                                          const mo_reorder_options_t *options);
+
+/** As mo_reorder, for objects with the plan's descriptors. In host memory it allocates nothing. */
+MO_API mo_status_t mo_reorder_plan_run(const mo_reorder_plan_t *plan, mo_memory_t *dst,
+                                       const mo_memory_t *src, mo_stream_t *stream);
+
+/** The path chosen, such as "convert f32 to s8, transpose 16x144", for people to read. It lasts as
+ * long as the plan, and its wording may change. */
+MO_API const char *mo_reorder_plan_describe(const mo_reorder_plan_t *plan);
+
+/** NULL is fine. */
+MO_API void mo_reorder_plan_release(mo_reorder_plan_t *plan);
+
+/** `memory` as `desc`, on the same device: a view if its bytes already fit, otherwise a copy.
+ *
+ * `alignment` is a power of two, or 0 for any. `*copied` says which it was, unless it is NULL. */
+MO_API mo_status_t mo_memory_as_layout(mo_memory_t **out, const mo_memory_t *memory,
+                                       const mo_desc_t *desc, size_t alignment, bool *copied,
+                                       mo_stream_t *stream);
+
+/** Sets all of the data to `value`, and pads. A value that the type cannot hold is refused. */
+MO_API mo_status_t mo_memory_fill(mo_memory_t *memory, double value, mo_stream_t *stream);
+
+/** Reads one element into `*value`, converted to `dtype`. The index may lie in the padding, as for
+ * mo_desc_offset. This and the next are for tests and debugging: they are slow. */
+MO_API mo_status_t mo_memory_get_element(const mo_memory_t *memory, const int64_t *index,
+                                         mo_dtype_t dtype, void *value);
+
+/** Writes one element of the data from `*value`, which is a `dtype`. */
+MO_API mo_status_t mo_memory_set_element(mo_memory_t *memory, const int64_t *index,
+                                         mo_dtype_t dtype, const void *value);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,200 @@
+/* Transposing in vectors, a block at a time. A block turns rows of `across` bytes into columns of
+ * `down` bytes. Where a side is no multiple of a block, the last block overlaps the one before. */
+#include "kernels/vector.h"
+
+#if MO_HAS_VECTORS
+typedef struct {
+    ptrdiff_t width, across, down;
+    bool listed; /* rows and columns are found by table, not by stride */
+} block_t;
+
+/* Rows, or columns, from the first of a block on. */
+typedef struct {
+    const uint8_t *base;
+    const ptrdiff_t *table;
+    ptrdiff_t stride;
+} lines_t;
+
+/* Hides a value's origin. Otherwise the compiler works out every line's address ahead of the loop,
+ * runs out of registers, and spills them all. */
+#define HIDE(variable) __asm__("" : "+r"(variable))
+
+MO_VECTOR_INLINE lines_t lines_from(lines_t lines, ptrdiff_t first, ptrdiff_t offset,
+                                    block_t block) {
+    lines.base += offset + (block.listed ? 0 : first * lines.stride);
+    if (block.listed) {
+        lines.table += first;
+        HIDE(lines.table);
+    }
+    HIDE(lines.base);
+    return lines;
+}
+
+MO_VECTOR_INLINE uint8_t *line(lines_t lines, ptrdiff_t index, block_t block) {
+    if (block.listed)
+        return (uint8_t *)mo_row_address(lines.base, lines.table[index]);
+    const uint8_t *fourth = lines.base + index / 4 * 4 * lines.stride;
+    ptrdiff_t three_strides = 3 * lines.stride;
+    if (index >= 4)
+        HIDE(fourth);
+    HIDE(three_strides);
+    return (uint8_t *)fourth + (index % 4 == 3 ? three_strides : index % 4 * lines.stride);
+}
+
+/* Zipping row i with row i + n/2, log2(n) times over, transposes the n x n elements in each lane.
+ * The compiler drops what a narrower block does not need. */
+MO_VECTOR_INLINE void transpose_lanes(ints_t *rows, ptrdiff_t width) {
+    const ptrdiff_t n = MO_LANE / width;
+    ints_t zipped[MO_LANE];
+#pragma GCC unroll 4
+    for (ptrdiff_t done = 1; done < n; done *= 2) {
+#pragma GCC unroll 16
+        for (ptrdiff_t y = 0; y < n; y++)
+            zipped[y] = zip(rows[y / 2], rows[y / 2 + n / 2], width, y % 2);
+#pragma GCC unroll 16
+        for (ptrdiff_t y = 0; y < n; y++)
+            rows[y] = zipped[y];
+    }
+}
+
+/* A block as wide as the vector: each lane is a block of its own. */
+MO_VECTOR_INLINE void transpose_wide(lines_t columns, lines_t rows, block_t block) {
+    const ptrdiff_t n = MO_LANE / block.width;
+    ints_t data[2 * MO_LANE];
+#pragma GCC unroll 16
+    for (ptrdiff_t y = 0; y < block.down / block.width; y++)
+        data[y] = load(line(rows, y, block));
+    transpose_lanes(data, block.width);
+    if (block.down > MO_LANE)
+        transpose_lanes(data + n, block.width);
+#pragma GCC unroll 16
+    for (ptrdiff_t x = 0; x < n; x++) {
+        uint8_t *left = line(columns, x, block), *right = line(columns, x + n, block);
+        if (block.down > MO_LANE)
+            store_lane_pairs(left, right, data[x], data[x + n]);
+        else
+            store_lanes(left, right, data[x]);
+    }
+}
+
+MO_VECTOR_INLINE void transpose_narrow(lines_t columns, lines_t rows, block_t block) {
+    const ptrdiff_t n = MO_LANE / block.width;
+    const size_t across = (size_t)block.across;
+    ints_t data[MO_LANE];
+#pragma GCC unroll 16
+    for (ptrdiff_t y = 0; y < n; y++)
+        if (block.down > MO_LANE)
+            data[y] = load_lanes(line(rows, y, block), line(rows, y + n, block), across);
+        else if (y * block.width < block.down)
+            data[y] = load_lane(line(rows, y, block), across);
+        else
+            data[y] = splat(0);
+    transpose_lanes(data, block.width);
+#pragma GCC unroll 16
+    for (ptrdiff_t x = 0; x < block.across / block.width; x++)
+        if (block.down > MO_LANE)
+            store(line(columns, x, block), data[x]);
+        else
+            store_lane(line(columns, x, block), data[x], (size_t)block.down);
+}
+
+MO_VECTOR_INLINE void transpose_block(lines_t columns, lines_t rows, block_t block, ptrdiff_t x,
+                                      ptrdiff_t y) {
+    columns = lines_from(columns, x, y * block.width, block);
+    rows = lines_from(rows, y, x * block.width, block);
+    if (block.across > MO_LANE)
+        transpose_wide(columns, rows, block);
+    else
+        transpose_narrow(columns, rows, block);
+}
+
+/* Columns `first` to `end`, a strip of them at a time, so that each is written in order. */
+MO_VECTOR_INLINE void go_down(lines_t columns, lines_t rows, ptrdiff_t row_count, block_t block,
+                              ptrdiff_t first, ptrdiff_t end) {
+    const ptrdiff_t wide = block.across / block.width, high = block.down / block.width;
+    if (row_count == 2 * high && block.across > MO_LANE) { /* a cache line, as blocks mostly are */
+        for (ptrdiff_t x = first; x < end; x += wide) {
+            transpose_block(columns, rows, block, x, 0);
+            transpose_block(columns, rows, block, x, high);
+        }
+        return;
+    }
+    for (ptrdiff_t x = first; x < end; x += wide) {
+        for (ptrdiff_t y = 0; y + high < row_count; y += high)
+            transpose_block(columns, rows, block, x, y);
+        transpose_block(columns, rows, block, x, row_count - high);
+    }
+}
+
+/* Columns up to `end`, a strip of rows at a time, so that each is read in order. */
+MO_VECTOR_INLINE void go_across(lines_t columns, lines_t rows, ptrdiff_t row_count, block_t block,
+                                ptrdiff_t end) {
+    const ptrdiff_t wide = block.across / block.width, high = block.down / block.width;
+    for (ptrdiff_t y = 0; y < row_count; y += high)
+        for (ptrdiff_t x = 0; x < end; x += wide)
+            transpose_block(columns, rows, block, x, MO_MIN(y, row_count - high));
+}
+
+/* The widest blocks that fit, and then the narrowest that cover the rest. */
+MO_VECTOR_INLINE void transpose(lines_t columns, lines_t rows, const mo_move_t *move,
+                                ptrdiff_t width, ptrdiff_t down) {
+    /* Whether the wide block fits in the registers. */
+    const bool wide = down >= MO_LANE && down / width <= 8;
+    const block_t widest = {width, wide ? VECTOR : MO_LANE, down, true};
+    const block_t strided = {width, widest.across, down, false};
+    const block_t lane = {width, MO_LANE, down, true},
+                  half = {width, MO_MIN_TRANSPOSED, down, true};
+    const ptrdiff_t count = move->columns, height = move->rows;
+    ptrdiff_t done = count - count % (widest.across / width);
+    const bool strides = down >= MO_LANE && width > 1 && rows.stride && columns.stride;
+    if (strides && move->reads_in_order)
+        go_across(columns, rows, height, strided, done);
+    else if (strides)
+        go_down(columns, rows, height, strided, 0, done);
+    else if (down == VECTOR && move->reads_in_order)
+        go_across(columns, rows, height, widest, done);
+    else
+        go_down(columns, rows, height, widest, 0, done);
+    while (done < count) {
+        const bool halves = (count - done) * width <= half.across || count * width < MO_LANE;
+        const ptrdiff_t covered = (halves ? half : lane).across / width;
+        const ptrdiff_t x = MO_MIN(done, count - covered);
+        if (halves)
+            go_down(columns, rows, height, half, x, x + 1);
+        else
+            go_down(columns, rows, height, lane, x, x + 1);
+        done += covered;
+    }
+}
+
+MO_VECTOR_INLINE void transpose_repeatedly(uint8_t *dst, const uint8_t *src, const mo_move_t *move,
+                                           ptrdiff_t width) {
+    for (ptrdiff_t i = 0; i < move->inner.count; i++) {
+        const lines_t columns = {dst + i * move->inner.dst, move->column_at, move->column_stride};
+        const lines_t rows = {src + i * move->inner.src, move->row_at, move->row_stride};
+        if (LANES > 1 && move->rows * width >= VECTOR)
+            transpose(columns, rows, move, width, VECTOR);
+        else if (move->rows * width >= MO_LANE || width == 8)
+            transpose(columns, rows, move, width, MO_LANE);
+        else
+            transpose(columns, rows, move, width, MO_MIN_TRANSPOSED);
+    }
+}
+
+/* A function for each width: in one large function the compiler spills from the inner loops. */
+#define FOR_WIDTH(width)                                                                           \
+    static MO_NOINLINE MO_VECTOR void transpose_##width(uint8_t *dst, const uint8_t *src,          \
+                                                        const mo_move_t *move) {                   \
+        transpose_repeatedly(dst, src, move, width);                                               \
+    }
+FOR_WIDTH(1)
+FOR_WIDTH(2)
+FOR_WIDTH(4)
+FOR_WIDTH(8)
+
+void mo_transpose_vector(uint8_t *dst, const uint8_t *src, const mo_move_t *move) {
+    static const mo_move_kernel_t by_width[] = {
+        [1] = transpose_1, [2] = transpose_2, [4] = transpose_4, [8] = transpose_8};
+    by_width[move->width](dst, src, move);
+}
+#endif

@@ -1,0 +1,177 @@
+/* On each side a position is a mixed-radix number. Along a dim, both offsets repeat with a period
+ * that is the least common multiple of the two digits' weights. So a range of indices is a head,
+ * a loop of periods and a tail, each of which is cut again by the finer digits. */
+#include "reorder/boxes.h"
+
+#include "base/checked.h"
+#include "base/compiler.h"
+
+enum { MAX_ZEROS = 64 };
+
+typedef struct {
+    const mo_job_t *job;
+    const mo_desc_t *descs[2]; /* by operand */
+    mo_box_visitor_t visit;
+    void *context;
+    mo_nest_t chosen; /* the spans and offsets so far */
+    int zeros_after;  /* the span that `chosen.zeros` follows */
+} walk_t;
+
+/* Indices `low` to `high` of a dim, over which only these digits and the finer ones change. */
+typedef struct {
+    int dim;
+    int64_t low, high;
+    const mo_digit_t *digit[2];
+} range_t;
+
+/* The tail of the destination's innermost block, if it lies right after the data of `dim`. Writing
+ * that with the data saves a second pass over the same cache lines. */
+static int64_t zeros_after_dim(const mo_desc_t *dst, int dim) {
+    const mo_shape_t *shape = &dst->shape;
+    if (!shape->block_count || mo_traits[shape->dtype].bits == 4 || shape->after[dim])
+        return 0;
+    const mo_block_t inner = shape->blocks[shape->block_count - 1];
+    if (inner.dim != dim || inner.size > MAX_ZEROS)
+        return 0;
+    return (dst->padded[dim] - shape->before[dim] - shape->dims[dim]) % inner.size;
+}
+
+bool mo_boxes_pad(const mo_job_t *job) {
+    const mo_desc_t *dst = job->dst;
+    for (int d = 0; d < dst->shape.rank && dst->padding_size; d++)
+        if (dst->padded[d] != dst->shape.dims[d] + zeros_after_dim(dst, d))
+            return false;
+    return !mo_desc_pads_spare_nibble(dst);
+}
+
+static bool emit(walk_t *walk) {
+    mo_nest_t box;
+    mo_nest_copy(&box, &walk->chosen);
+    if (box.zeros) {
+        box.spans[walk->zeros_after] = box.spans[0];
+        box.spans[0] = walk->chosen.spans[walk->zeros_after];
+        if (box.spans[0].count == 1)
+            box.spans[0].stride[MO_SRC] = 0; /* never stepped, so it must not pass for dense */
+    }
+    mo_nest_simplify(&box);
+    return walk->visit(&box, walk->context);
+}
+
+static bool cut_range(walk_t *walk, range_t range);
+
+static bool cut_dim(walk_t *walk, int dim) {
+    const mo_shape_t *shape = &walk->job->dst->shape;
+    while (dim < shape->rank && walk->descs[MO_DST]->padded[dim] == 1 &&
+           walk->descs[MO_SRC]->padded[dim] == 1)
+        dim++;
+    if (dim == shape->rank)
+        return emit(walk);
+    mo_digit_t digits[2][MO_MAX_DIGITS];
+    for (int k = 0; k < 2; k++)
+        mo_desc_digits(walk->descs[k], dim, digits[k]);
+    return cut_range(walk, (range_t){dim, 0, shape->dims[dim], {digits[0], digits[1]}});
+}
+
+/* A span of `count` turns, each `indices` further along the dim. */
+static void push_span(walk_t *walk, const range_t *range, int64_t count, int64_t indices) {
+    mo_span_t *span = &walk->chosen.spans[walk->chosen.count++];
+    span->count = count;
+    for (int k = 0; k < 2; k++)
+        span->stride[k] = indices / range->digit[k]->weight * range->digit[k]->stride;
+    span->stride[MO_SCALE] = range->dim == walk->job->axis ? indices : 0;
+}
+
+/* Both sides are linear over the range, so this dim is done. */
+static bool finish_dim(walk_t *walk, const range_t *range) {
+    mo_nest_t *chosen = &walk->chosen;
+    const int dim = range->dim;
+    int64_t start[MO_OPERANDS] = {[MO_SCALE] = dim == walk->job->axis ? range->low : 0};
+    for (int k = 0; k < 2; k++) {
+        int64_t position = walk->descs[k]->shape.before[dim] + range->low;
+        start[k] = position ? mo_desc_dim_offset(walk->descs[k], dim, position) : 0;
+    }
+    const int64_t zeros =
+        range->high == walk->job->dst->shape.dims[dim] ? zeros_after_dim(walk->job->dst, dim) : 0;
+    if (zeros)
+        walk->zeros_after = chosen->count;
+    push_span(walk, range, range->high - range->low, 1);
+    chosen->zeros += zeros;
+    for (int k = 0; k < MO_OPERANDS; k++)
+        chosen->at[k] += start[k];
+    bool go_on = cut_dim(walk, dim + 1);
+    for (int k = 0; k < MO_OPERANDS; k++)
+        chosen->at[k] -= start[k];
+    chosen->zeros -= zeros;
+    chosen->count--;
+    return go_on;
+}
+
+/* The indices from `index` to the next step of one side's digit: 0 if it is on one. */
+static int64_t until_step(const walk_t *walk, const range_t *range, int side, int64_t index) {
+    const int64_t weight = range->digit[side]->weight;
+    return (weight - (walk->descs[side]->shape.before[range->dim] + index) % weight) % weight;
+}
+
+/* Cuts `low` to `high` wherever one side's digit steps. */
+static bool cut_at_steps(walk_t *walk, const range_t *range, int side, int64_t low, int64_t high) {
+    range_t piece = *range;
+    piece.digit[side]++;
+    for (piece.low = low; piece.low < high; piece.low = piece.high) {
+        int64_t room = until_step(walk, range, side, piece.low + 1) + 1;
+        piece.high = piece.low + MO_MIN(room, high - piece.low);
+        if (!cut_range(walk, piece))
+            return false;
+    }
+    return true;
+}
+
+static bool cut_range(walk_t *walk, range_t range) {
+    const int coarser = range.digit[MO_SRC]->weight > range.digit[MO_DST]->weight;
+    const int64_t coarse = range.digit[coarser]->weight, fine = range.digit[!coarser]->weight;
+    if (coarse == 1)
+        return finish_dim(walk, &range);
+    const int64_t head = until_step(walk, &range, coarser, range.low);
+    int64_t period = 0, periods = 0;
+    if (MO_MUL_FITS(coarse, fine / mo_gcd(coarse, fine), &period))
+        periods = (range.high - range.low - head) / period;
+    /* Zeros follow the last turn alone, so that one stays out of the loop. */
+    if (range.low + head + periods * period == walk->job->dst->shape.dims[range.dim])
+        periods -= zeros_after_dim(walk->job->dst, range.dim) != 0;
+    if (periods < 2)
+        return cut_at_steps(walk, &range, coarser, range.low, range.high);
+    const int64_t first = range.low + head;
+    push_span(walk, &range, periods, period);
+    bool go_on = cut_at_steps(walk, &range, coarser, first, first + period);
+    walk->chosen.count--;
+    return go_on && cut_at_steps(walk, &range, coarser, range.low, first) &&
+           cut_at_steps(walk, &range, coarser, first + periods * period, range.high);
+}
+
+bool mo_visit_boxes(const mo_job_t *job, mo_box_visitor_t visit, void *context) {
+    if (job->dst->element_count == 0)
+        return true;
+    walk_t walk; /* not cleared: it is large, and this is the start of every reorder */
+    walk.job = job;
+    walk.visit = visit;
+    walk.context = context;
+    walk.descs[MO_DST] = job->dst;
+    walk.descs[MO_SRC] = job->src;
+    walk.chosen.at[MO_DST] = job->dst->origin;
+    walk.chosen.at[MO_SRC] = job->src->origin;
+    walk.chosen.at[MO_SCALE] = walk.chosen.zeros = 0;
+    walk.chosen.count = walk.zeros_after = 0;
+    return cut_dim(&walk, 0);
+}
+
+static bool stays_in_place(mo_nest_t *box, void *context) {
+    (void)context;
+    for (int i = 0; i < box->count; i++)
+        if (box->spans[i].count > 1 && box->spans[i].stride[MO_DST] != box->spans[i].stride[MO_SRC])
+            return false;
+    return box->at[MO_DST] == box->at[MO_SRC];
+}
+
+bool mo_job_is_identity(const mo_job_t *job) {
+    return mo_job_copies_bits(job) &&
+           (mo_desc_equal(job->dst, job->src) || mo_visit_boxes(job, stays_in_place, NULL));
+}

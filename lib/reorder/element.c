@@ -1,0 +1,74 @@
+/* Filling a tensor, and reading and writing single elements. */
+#include "base/checked.h"
+#include "layout/fill.h"
+#include "memory/paint.h"
+#include "reorder/job.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+mo_status_t mo_memory_fill(mo_memory_t *memory, double value, mo_stream_t *stream) {
+    MO_REQUIRE(memory);
+    MO_TRY(mo_memory_require_writable(memory));
+    MO_TRY(mo_check_no_overlap(memory->desc));
+    uint8_t element[MO_MAX_ELEMENT_SIZE];
+    MO_TRY(mo_fill_from_double(memory->desc->shape.dtype, value, element));
+    MO_TRY(mo_paint(&memory->binding.place, memory->desc, element, stream));
+    return mo_paint(&memory->binding.place, memory->desc, NULL, stream);
+}
+
+/* The bytes that hold an element, and which half of them it is if it is a nibble. */
+typedef struct {
+    mo_place_t place;
+    size_t size;
+    int64_t nibble;
+    uint8_t bytes[MO_MAX_ELEMENT_SIZE];
+} cell_t;
+
+static mo_status_t read_cell(cell_t *cell, const mo_memory_t *memory, const int64_t *index) {
+    const mo_desc_t *desc = memory->desc;
+    int64_t offset = 0;
+    MO_TRY(mo_desc_offset(desc, index, &offset));
+    cell->place = mo_place_advance(memory->binding.place, mo_desc_bytes(desc, offset));
+    cell->size = mo_dtype_size(desc->shape.dtype);
+    cell->nibble = mo_traits[desc->shape.dtype].bits == 4 ? offset % 2 : 0;
+    memcpy(cell->bytes, cell->place.handle, cell->size);
+    return MO_OK;
+}
+
+static const mo_span_t one_element = {1, {0}};
+
+mo_status_t mo_memory_get_element(const mo_memory_t *memory, const int64_t *index, mo_dtype_t dtype,
+                                  void *value) {
+    MO_REQUIRE(memory);
+    MO_REQUIRE(value);
+    MO_TRY(mo_memory_require_buffer(memory));
+    const mo_conversion_t conversion = {.dst = dtype, .src = memory->desc->shape.dtype};
+    MO_TRY(mo_check_conversion(conversion.dst, conversion.src));
+    cell_t cell;
+    MO_TRY(read_cell(&cell, memory, index));
+    mo_convert_scalar(&conversion, memset(value, 0, mo_dtype_size(dtype)), cell.bytes,
+                      (int64_t[MO_OPERANDS]){[MO_SRC] = cell.nibble}, &one_element);
+    return MO_OK;
+}
+
+mo_status_t mo_memory_set_element(mo_memory_t *memory, const int64_t *index, mo_dtype_t dtype,
+                                  const void *value) {
+    MO_REQUIRE(memory);
+    MO_REQUIRE(value);
+    MO_TRY(mo_memory_require_writable(memory));
+    const mo_shape_t *shape = &memory->desc->shape;
+    const mo_conversion_t conversion = {.dst = shape->dtype, .src = dtype};
+    MO_TRY(mo_check_conversion(conversion.dst, conversion.src));
+    MO_TRY(mo_check_no_overlap(memory->desc));
+    cell_t cell;
+    MO_TRY(read_cell(&cell, memory, index));
+    for (int d = 0; d < shape->rank; d++)
+        if (index[d] < 0 || index[d] >= shape->dims[d])
+            return MO_INVALID("index %" PRId64 " on dim %d of %s is padding", index[d], d,
+                              MO_TEXT_OF(memory->desc));
+    mo_convert_scalar(&conversion, cell.bytes, value,
+                      (int64_t[MO_OPERANDS]){[MO_DST] = cell.nibble}, &one_element);
+    memcpy(cell.place.handle, cell.bytes, cell.size);
+    return MO_OK;
+}

@@ -1,0 +1,103 @@
+#include "reorder/job.h"
+
+#include "base/error.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+mo_status_t mo_check_conversion(mo_dtype_t dst, mo_dtype_t src) {
+    if (!mo_dtype_is_known(dst) || !mo_dtype_is_known(src))
+        return MO_INVALID("%d is not a data type", (int)(mo_dtype_is_known(dst) ? src : dst));
+    if (mo_dtype_is_complex(src) && !mo_dtype_is_complex(dst))
+        return MO_FAIL(MO_UNSUPPORTED, "%s to %s would drop the imaginary part", mo_dtype_name(src),
+                       mo_dtype_name(dst));
+    return MO_OK;
+}
+
+mo_status_t mo_check_same_dims(const mo_desc_t *dst, const mo_desc_t *src) {
+    const mo_shape_t *to = &dst->shape, *from = &src->shape;
+    if (to->rank != from->rank || memcmp(to->dims, from->dims, sizeof to->dims) != 0)
+        return MO_INVALID("the dims differ: source %s, destination %s", MO_TEXT_OF(src),
+                          MO_TEXT_OF(dst));
+    return MO_OK;
+}
+
+mo_status_t mo_check_no_overlap(const mo_desc_t *written) {
+    if (written->overlaps)
+        return MO_FAIL(MO_NOT_WRITABLE, "%s overlaps itself, so it cannot be written",
+                       MO_TEXT_OF(written));
+    return MO_OK;
+}
+
+static bool holds_zero_point(mo_dtype_t dtype, int32_t zero_point) {
+    const mo_traits_t *type = &mo_traits[dtype];
+    if (type->class_of == MO_CLASS_FLOAT)
+        return zero_point == 0;
+    return zero_point >= 0
+               ? (uint64_t)zero_point <= type->largest
+               : type->class_of == MO_CLASS_SIGNED && (uint64_t)~zero_point <= type->largest;
+}
+
+static mo_status_t take_factors(mo_job_t *job, const mo_reorder_options_t *options) {
+    mo_conversion_t *conversion = &job->conversion;
+    const bool quantizes = conversion->scaling == MO_SCALING_QUANTIZE;
+    const mo_dtype_t quantized = quantizes ? conversion->dst : conversion->src;
+    const mo_traits_t *traits = &mo_traits[quantized];
+    if (traits->bits > 32 || traits->class_of == MO_CLASS_BOOL ||
+        mo_dtype_is_complex(conversion->dst))
+        return MO_FAIL(MO_UNSUPPORTED, "%s to %s cannot be %squantized",
+                       mo_dtype_name(conversion->src), mo_dtype_name(conversion->dst),
+                       quantizes ? "" : "de");
+    for (size_t i = 0; i < options->scale_count; i++) {
+        MO_REQUIRE(options->scales);
+        /* By its bits, since a subnormal compares equal to zero under flush-to-zero. */
+        uint64_t size = mo_code_load(MO_F32, options->scales, (int64_t)i) & INT32_MAX;
+        if (size == 0 || size > mo_traits[MO_F32].largest)
+            return MO_INVALID("scale %zu is %g; it must be finite and not zero", i,
+                              (double)options->scales[i]);
+        if (!options->zero_points || options->zero_points[i] == 0)
+            continue;
+        if (!holds_zero_point(quantized, options->zero_points[i]))
+            return MO_INVALID("zero point %zu is %" PRId32 ", which does not suit %s", i,
+                              options->zero_points[i], mo_dtype_name(quantized));
+        conversion->zero_points = options->zero_points;
+    }
+    conversion->scales = options->scales;
+    job->scale_count = options->scale_count;
+    return MO_OK;
+}
+
+static mo_status_t take_options(mo_job_t *job, const mo_reorder_options_t *options) {
+    MO_TRY(mo_check_struct_size(options, sizeof *options, sizeof *options, "options"));
+    MO_TRY(mo_check_flags(options->flags, MO_SATURATE | MO_QUANTIZE | MO_DEQUANTIZE));
+    job->conversion.saturate = options->flags & MO_SATURATE;
+    const unsigned direction = options->flags & (MO_QUANTIZE | MO_DEQUANTIZE);
+    if (!direction && !options->scale_count && !options->scales && !options->zero_points)
+        return MO_OK;
+    if (direction != MO_QUANTIZE && direction != MO_DEQUANTIZE)
+        return MO_INVALID("scales need either MO_QUANTIZE or MO_DEQUANTIZE");
+    job->conversion.scaling =
+        direction == MO_QUANTIZE ? MO_SCALING_QUANTIZE : MO_SCALING_DEQUANTIZE;
+    if (options->scale_count != 1) {
+        const mo_shape_t *shape = &job->src->shape;
+        if (options->axis < 0 || options->axis >= shape->rank)
+            return MO_INVALID("%zu scales along axis %d, which %s does not have",
+                              options->scale_count, options->axis, MO_TEXT_OF(job->src));
+        if ((uint64_t)shape->dims[options->axis] != options->scale_count)
+            return MO_INVALID("%zu scales, but axis %d of %s needs 1 or %" PRId64,
+                              options->scale_count, options->axis, MO_TEXT_OF(job->src),
+                              shape->dims[options->axis]);
+        job->axis = options->axis;
+    }
+    return take_factors(job, options);
+}
+
+mo_status_t mo_job_init(mo_job_t *job, const mo_desc_t *dst, const mo_desc_t *src,
+                        const mo_reorder_options_t *options) {
+    const mo_shape_t *to = &dst->shape, *from = &src->shape;
+    *job = (mo_job_t){dst, src, {.dst = to->dtype, .src = from->dtype}, .axis = -1};
+    MO_TRY(mo_check_same_dims(dst, src));
+    MO_TRY(mo_check_conversion(to->dtype, from->dtype));
+    MO_TRY(mo_check_no_overlap(dst));
+    return options ? take_options(job, options) : MO_OK;
+}

@@ -1,0 +1,41 @@
+/* A loop nest over both tensors: what every layout comes down to. */
+#ifndef MO_REORDER_NEST_H
+#define MO_REORDER_NEST_H
+
+#include "kernels/convert.h"
+
+#include <memobj/desc.h>
+
+/* One for each dim, and one for each block on either side. */
+enum { MO_MAX_SPANS = MO_MAX_RANK + 2 * MO_MAX_BLOCKS };
+
+/* Its elements lie at `at` plus any sum of steps along the spans. */
+typedef struct {
+    int64_t at[MO_OPERANDS];
+    int64_t zeros; /* block tail that follows spans[0] in the destination, and is written with it */
+    int count;
+    mo_span_t spans[MO_MAX_SPANS];
+} mo_nest_t;
+
+/* Only the spans in use, as most of a nest is spare. */
+void mo_nest_copy(mo_nest_t *to, const mo_nest_t *from);
+
+/* Puts the spans in the destination's order, innermost first, and joins those that follow on. */
+void mo_nest_simplify(mo_nest_t *nest);
+
+/* Takes a span out. Past the last there are only spans of one turn. */
+mo_span_t mo_nest_take(mo_nest_t *nest, int index);
+
+/* The span along which `operand` has this stride, or -1. */
+int mo_nest_find(const mo_nest_t *nest, int operand, int64_t stride);
+
+/* Narrows a span to `count` turns from turn `first`. */
+void mo_nest_narrow(mo_nest_t *nest, int index, int64_t first, int64_t count);
+
+/* Narrows a simplified nest to one task's part. False if that is nothing. */
+bool mo_nest_share(mo_nest_t *nest, int task, int tasks);
+
+/* For a 4-bit operand of a simplified nest: whether it has both halves of each of its bytes. */
+bool mo_nest_has_whole_bytes(const mo_nest_t *nest, int operand);
+
+#endif

@@ -1,0 +1,41 @@
+#include "reorder/overlap.h"
+
+#include "base/checked.h"
+
+static uint64_t bits_of(const mo_desc_t *desc, int64_t elements) {
+    return (uint64_t)elements * mo_traits[desc->shape.dtype].bits;
+}
+
+static uint64_t step_bits(const mo_desc_t *desc, int dim) {
+    return desc->padded[dim] > desc->block[dim] ? bits_of(desc, mo_abs(desc->shape.strides[dim]))
+                                                : 0;
+}
+
+/* How far the tensor reaches from its lowest bit, without the steps that are whole periods. */
+static uint64_t reach_within(const mo_desc_t *desc, uint64_t period) {
+    uint64_t reach = bits_of(desc, desc->span + mo_desc_pads_spare_nibble(desc));
+    for (int d = 0; d < desc->shape.rank; d++)
+        if (step_bits(desc, d) % period == 0)
+            reach -= step_bits(desc, d) * (uint64_t)(desc->padded[d] / desc->block[d] - 1);
+    return reach;
+}
+
+/* Slices of one parent, such as two ranges of channels, take turns with the period of a stride. */
+static bool take_turns(const mo_desc_t *low, const mo_desc_t *high, uint64_t bits_apart) {
+    for (int d = 0; d < 2 * low->shape.rank; d++) {
+        uint64_t period = step_bits(d % 2 ? high : low, d / 2);
+        if (period && period % 8 == 0 && reach_within(low, period) <= bits_apart % period &&
+            reach_within(high, period) <= period - bits_apart % period)
+            return true;
+    }
+    return false;
+}
+
+bool mo_may_share_bytes(const mo_memory_t *a, const mo_memory_t *b) {
+    const mo_place_t *x = &a->binding.place, *y = &b->binding.place;
+    uintptr_t first = mo_place_address(x), second = mo_place_address(y);
+    const mo_desc_t *low = (first <= second ? a : b)->desc, *high = (first <= second ? b : a)->desc;
+    uintptr_t apart = first <= second ? second - first : first - second;
+    return x->device == y->device && apart < low->size && high->size &&
+           !take_turns(low, high, (uint64_t)apart * 8);
+}

@@ -1,0 +1,112 @@
+/* Reusable plans. */
+#include "reorder/boxes.h"
+#include "reorder/reorder.h"
+
+#include <string.h>
+
+/* A job with more passes than this works them out as it runs, in no more memory. */
+enum { MAX_KEPT_PASSES = 32, DESCRIPTION_SIZE = 256 };
+
+struct mo_reorder_plan {
+    mo_job_t job;
+    mo_passes_t ready;
+    char description[DESCRIPTION_SIZE];
+    float factors[]; /* the scales, then the zero points */
+};
+
+static bool keep_pass(const mo_pass_t *pass, void *context) {
+    mo_reorder_plan_t *plan = context;
+    if (plan->ready.count == 0)
+        mo_pass_describe(pass, &(mo_text_t){plan->description, DESCRIPTION_SIZE, 0});
+    if (plan->ready.passes)
+        plan->ready.passes[plan->ready.count] = *pass;
+    return ++plan->ready.count <= MAX_KEPT_PASSES;
+}
+
+static bool plan_box(mo_nest_t *box, void *context) {
+    mo_reorder_plan_t *plan = context;
+    return mo_visit_passes(&plan->job, box, keep_pass, plan);
+}
+
+static void copy_factors(mo_reorder_plan_t *plan) {
+    mo_conversion_t *conversion = &plan->job.conversion;
+    const size_t count = plan->job.scale_count, size = count * sizeof(float);
+    if (count)
+        conversion->scales = memcpy(plan->factors, conversion->scales, size);
+    if (conversion->zero_points)
+        conversion->zero_points = memcpy(plan->factors + count, conversion->zero_points, size);
+}
+
+/* Once to count the passes, and once to keep them. */
+static bool work_out_passes(mo_reorder_plan_t *plan) {
+    const bool few = mo_visit_boxes(&plan->job, plan_box, plan);
+    const int count = plan->ready.count;
+    plan->ready.count = 0;
+    if (few && count) {
+        plan->ready.passes = malloc((size_t)count * sizeof(mo_pass_t));
+        if (!plan->ready.passes)
+            return false;
+        mo_visit_boxes(&plan->job, plan_box, plan);
+    }
+    mo_text_t text = {plan->description, DESCRIPTION_SIZE, strlen(plan->description)};
+    if (count == 0)
+        mo_text_add(&text, "nothing");
+    if (count > 1)
+        mo_text_add(&text, "; %d%s passes", count, few ? "" : " or more");
+    if (plan->job.dst->padding_size && !mo_boxes_pad(&plan->job))
+        mo_text_add(&text, "; pad");
+    return true;
+}
+
+mo_status_t mo_reorder_plan_create(mo_reorder_plan_t **out, const mo_desc_t *dst,
+                                   const mo_desc_t *src, const mo_reorder_options_t *options) {
+    MO_CLEAR_OUT(out);
+    MO_REQUIRE(dst);
+    MO_REQUIRE(src);
+    mo_job_t job;
+    MO_TRY(mo_job_init(&job, dst, src, options));
+    mo_reorder_plan_t *plan = calloc(1, sizeof *plan + 2 * job.scale_count * sizeof(float));
+    if (!plan)
+        return MO_NO_MEMORY_FOR("a reorder plan");
+    plan->job = job;
+    copy_factors(plan);
+    if (!work_out_passes(plan)) {
+        free(plan);
+        return MO_NO_MEMORY_FOR("a reorder plan");
+    }
+    mo_desc_retain(dst);
+    mo_desc_retain(src);
+    *out = plan;
+    return MO_OK;
+}
+
+static mo_status_t require_desc(const char *role, const mo_memory_t *memory,
+                                const mo_desc_t *desc) {
+    if (memory->desc != desc && !mo_desc_equal(memory->desc, desc))
+        return MO_INVALID("the %s is %s, but the plan is for %s", role, MO_TEXT_OF(memory->desc),
+                          MO_TEXT_OF(desc));
+    return MO_OK;
+}
+
+mo_status_t mo_reorder_plan_run(const mo_reorder_plan_t *plan, mo_memory_t *dst,
+                                const mo_memory_t *src, mo_stream_t *stream) {
+    MO_REQUIRE(plan);
+    MO_REQUIRE(dst);
+    MO_REQUIRE(src);
+    MO_TRY(require_desc("destination", dst, plan->job.dst));
+    MO_TRY(require_desc("source", src, plan->job.src));
+    return mo_job_run(&plan->job, plan->ready, dst, src, stream);
+}
+
+const char *mo_reorder_plan_describe(const mo_reorder_plan_t *plan) {
+    return plan ? plan->description : NULL;
+}
+
+void mo_reorder_plan_release(mo_reorder_plan_t *plan) {
+    if (!plan)
+        return;
+    mo_desc_release((mo_desc_t *)plan->job.dst);
+    mo_desc_release((mo_desc_t *)plan->job.src);
+    free(plan->ready.passes);
+    free(plan);
+}

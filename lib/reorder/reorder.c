@@ -1,0 +1,74 @@
+#include "reorder/reorder.h"
+
+#include "device/stream.h"
+#include "memory/paint.h"
+#include "reorder/boxes.h"
+#include "reorder/overlap.h"
+
+typedef struct {
+    const mo_job_t *job;
+    uint8_t *dst;
+    const uint8_t *src;
+    int task, tasks;
+} task_t;
+
+static bool run_pass(const mo_pass_t *pass, void *context) {
+    const task_t *task = context;
+    mo_pass_run(pass, task->dst, task->src);
+    return true;
+}
+
+static bool run_box(mo_nest_t *box, void *context) {
+    const task_t *task = context;
+    if (task->tasks > 1) {
+        /* Two boxes may each hold half of one byte, so all such are left to one task. */
+        bool halves =
+            mo_traits[task->job->conversion.dst].bits == 4 && !mo_nest_has_whole_bytes(box, MO_DST);
+        if (halves ? task->task != 0 : !mo_nest_share(box, task->task, task->tasks))
+            return true;
+    }
+    return mo_visit_passes(task->job, box, run_pass, context);
+}
+
+static void run_task(int index, void *whole) {
+    task_t task = *(const task_t *)whole;
+    task.task = index;
+    mo_visit_boxes(task.job, run_box, &task);
+}
+
+static void run_on_host(const mo_job_t *job, mo_passes_t ready, void *dst, const void *src,
+                        mo_stream_t *stream) {
+    const size_t bytes = MO_MAX(job->dst->size, job->src->size);
+    task_t whole = {job, dst, src, 0, stream ? mo_stream_task_count(stream, bytes) : 1};
+    if (whole.tasks > 1 || ready.count == 0)
+        mo_stream_run(stream, whole.tasks, run_task, &whole);
+    else
+        for (int i = 0; i < ready.count; i++)
+            mo_pass_run(&ready.passes[i], dst, src);
+}
+
+mo_status_t mo_job_run(const mo_job_t *job, mo_passes_t ready, mo_memory_t *dst,
+                       const mo_memory_t *src, mo_stream_t *stream) {
+    MO_TRY(mo_memory_require_buffer(src));
+    MO_TRY(mo_memory_require_writable(dst));
+    const mo_place_t *to = &dst->binding.place, *from = &src->binding.place;
+    if (!mo_may_share_bytes(dst, src)) {
+        run_on_host(job, ready, to->handle, from->handle, stream);
+        if (!job->dst->padding_size || mo_boxes_pad(job))
+            return MO_OK;
+    } else if (to->handle != from->handle || to->offset != from->offset ||
+               !mo_job_is_identity(job)) {
+        return MO_INVALID("source %s and destination %s may share bytes", MO_TEXT_OF(job->src),
+                          MO_TEXT_OF(job->dst));
+    }
+    return mo_paint(to, job->dst, NULL, stream);
+}
+
+mo_status_t mo_reorder(mo_memory_t *dst, const mo_memory_t *src,
+                       const mo_reorder_options_t *options, mo_stream_t *stream) {
+    MO_REQUIRE(dst);
+    MO_REQUIRE(src);
+    mo_job_t job;
+    MO_TRY(mo_job_init(&job, dst->desc, src->desc, options));
+    return mo_job_run(&job, (mo_passes_t){0}, dst, src, stream);
+}

@@ -1,0 +1,13 @@
+/* A naive model of conversions, which shares no code with the library. Every real element is a
+ * long double, and a float is encoded by searching its codes for the nearest. */
+#ifndef TESTS_SUPPORT_NUMBERS_H
+#define TESTS_SUPPORT_NUMBERS_H
+
+#include <memobj/reorder.h>
+
+/* `to` and `from` are single elements, a nibble in the low half of a byte. `factor` picks the scale
+ * and zero point. `options` may be NULL. */
+void model_convert(mo_dtype_t dst, uint8_t *to, mo_dtype_t src, const uint8_t *from,
+                   const mo_reorder_options_t *options, size_t factor);
+
+#endif
