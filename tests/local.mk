@@ -1,13 +1,13 @@
 test_cppflags = $(AM_CPPFLAGS) -I$(top_srcdir)/tests $(CHECK_CFLAGS)
 test_scripts = tests/scripts/tool-layout.sh tests/scripts/checkers.sh tests/scripts/docs.sh
-EXTRA_DIST += tests/run-suites.sh tests/scripts
+EXTRA_DIST += tests/run-suites.sh tests/scripts tests/peers tests/bench
 
 test_environment = SOURCE='$(abs_top_srcdir)' BUILD='$(abs_top_builddir)' CC='$(CC)' \
     CFLAGS='$(CFLAGS)'
 
 if HAVE_CHECK
 check_LTLIBRARIES = tests/libsupport.la
-check_PROGRAMS = tests/api.test tests/internal.test
+check_PROGRAMS = tests/api.test tests/internal.test tests/faults.test
 
 check-local: $(check_PROGRAMS)
 	@$(test_environment) $(top_srcdir)/tests/run-suites.sh $(check_PROGRAMS) \
@@ -30,24 +30,31 @@ tests_api_test_LDFLAGS = -no-install
 tests_api_test_SOURCES = \
     tests/layout/desc.c tests/layout/text.c \
     tests/memory/ownership.c tests/memory/padding.c tests/memory/tracking.c tests/memory/views.c \
-    tests/reorder/properties.c
+    tests/reorder/cases.c tests/reorder/properties.c
 
 tests_internal_test_CPPFLAGS = $(test_cppflags) -I$(top_srcdir)/lib
 tests_internal_test_LDADD = tests/libsupport.la lib/libinternal.la
 tests_internal_test_SOURCES = \
-    tests/kernels/fill.c
+    tests/kernels/convert.c tests/kernels/fill.c
+
+tests_faults_test_CPPFLAGS = $(test_cppflags)
+tests_faults_test_LDADD = tests/libsupport.la lib/libinternal.la
+tests_faults_test_LDFLAGS = -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=posix_memalign
+tests_faults_test_SOURCES = \
+    tests/faults/hot_paths.c tests/faults/inject.c tests/faults/inject.h
 
 # These need the peers, so only `make peers` and `make bench` build them.
 EXTRA_PROGRAMS = tests/peers.test tests/bench/bench
 CLEANFILES += $(EXTRA_PROGRAMS)
 peer_cppflags = $(test_cppflags) -idirafter $(PEERS)/include
+peer_python = env PYTHONPATH=$(top_srcdir)/tests/peers $(PEERS)/bin/python -B
 peer_ldflags = -no-install -L$(PEERS)/lib -Wl,-rpath,$(PEERS)/lib
 
 tests_peers_test_CPPFLAGS = $(peer_cppflags)
 tests_peers_test_LDADD = tests/libsupport.la lib/libmemobj.la -ldnnl
 tests_peers_test_LDFLAGS = $(peer_ldflags)
 tests_peers_test_SOURCES = \
-    tests/peers/onednn.c tests/peers/onednn.h tests/peers/padding.c
+    tests/peers/onednn.c tests/peers/onednn.h tests/peers/padding.c tests/peers/reorder.c
 
 tests_bench_bench_CPPFLAGS = $(peer_cppflags)
 tests_bench_bench_CFLAGS = $(AM_CFLAGS) $(OPENMP_CFLAGS)
@@ -65,7 +72,10 @@ peers-programs: tests/peers.test
 bench-programs: tests/bench/bench
 
 peers: peers-programs
-	@$(test_environment) $(top_srcdir)/tests/run-suites.sh tests/peers.test
+	@$(test_environment) $(top_srcdir)/tests/run-suites.sh tests/peers.test \
+	    "$(peer_python) -m pytest -q -p no:cacheprovider $(top_srcdir)/tests/peers"
 
 bench: bench-programs
-	@tests/bench/bench $(BENCH)
+	@test '$(BENCH)' = float8 || tests/bench/bench $(BENCH)
+	@case '$(BENCH)' in '' | float8) \
+	    $(test_environment) $(peer_python) $(top_srcdir)/tests/bench/float8.py ;; esac

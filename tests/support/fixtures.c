@@ -44,6 +44,17 @@ mo_memory_t *borrow(const char *text, void *handle, unsigned flags) {
     return memory;
 }
 
+void release_all(mo_memory_t **objects, int count) {
+    for (int i = 0; i < count; i++)
+        mo_memory_release(objects[i]);
+}
+
+double element_at(const mo_memory_t *memory, const int64_t *index) {
+    double value = 0;
+    OK(mo_memory_get_element(memory, index, MO_F64, &value));
+    return value;
+}
+
 static void free_and_count(void *handle, void *releases) {
     __atomic_fetch_add((int *)releases, 1, __ATOMIC_RELAXED);
     free(handle);

@@ -21,6 +21,12 @@ mo_memory_t *borrow(const char *text, void *handle, unsigned flags);
 mo_status_t try_wrap(mo_memory_t **out, const char *text, const mo_buffer_t *buffer,
                      unsigned flags);
 
+#define RELEASE(...)                                                                               \
+    release_all((mo_memory_t *[]){__VA_ARGS__}, COUNT(((mo_memory_t *[]){__VA_ARGS__})))
+void release_all(mo_memory_t **objects, int count);
+
+double element_at(const mo_memory_t *memory, const int64_t *index);
+
 /* From malloc, full of 0xFF. Its release adds one to `*releases`. */
 mo_buffer_t counted_buffer(size_t size, int *releases);
 

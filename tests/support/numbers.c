@@ -78,7 +78,7 @@ static uint64_t nearest_float(const model_t *model, long double value, bool satu
 static uint64_t code_of(mo_dtype_t dtype, long double value, bool saturate) {
     const model_t *model = &models[dtype];
     if (dtype == MO_E8M0) {
-        uint64_t code = 0;
+        uint64_t code = value > ldexpl(1, -127);
         while (code < 255 && value >= ldexpl(1.5L, (int)code - 127))
             code++;
         return value > 0 ? code - (code == 255 && saturate) : 255;

@@ -38,10 +38,10 @@ void register_test(const char *file, const TTest *test, int turns, const char *(
 /* The call fails with `status`, and the message holds `text`. */
 #define FAILS(status, text, call)                                                                  \
     do {                                                                                           \
-        mo_status_t got = (call);                                                                  \
-        EXPECT(got == (status) && strstr(mo_last_error(), text),                                   \
+        mo_status_t returned = (call);                                                             \
+        EXPECT(returned == (status) && strstr(mo_last_error(), text),                              \
                "%s: wanted %s with \"%s\", got %s with \"%s\"", #call, mo_status_name(status),     \
-               text, mo_status_name(got), mo_last_error());                                        \
+               text, mo_status_name(returned), mo_last_error());                                   \
     } while (0)
 
 /* Runs the body on each instruction set: turn 0 is scalar, turn 1 the best that the CPU has. */

@@ -1,0 +1,31 @@
+/* Calls that promise to allocate nothing. */
+#include "faults/inject.h"
+#include "support/fixtures.h"
+
+TEST(swapping_borrowed_handles_allocates_nothing) {
+    float first[8], second[8];
+    mo_memory_t *memory = borrow("f32:3:A8a", first, 0);
+    const long before = calls_made();
+    OK(mo_memory_set_data_handle(memory, BORROWED(second, sizeof second), 0));
+    OK(mo_memory_set_data_handle(memory, BORROWED(first, sizeof first), MO_TRUST_PADDING));
+    ck_assert_int_eq(calls_made() - before, 0);
+    ck_assert_int_gt(before, 0);
+    mo_memory_release(memory);
+}
+
+static const char *const reorders[][2] = {{"s8:64x35x9x9:ABcd4b16a4b", "f32:64x35x9x9"},
+                                          {"f32:2000x2000:ba", "f32:2000x2000"},
+                                          {"u8:100x100:AB7a5b", "u8:100x100:AB11a13b"}};
+
+TEST_EACH(reordering_allocates_nothing, COUNT(reorders)) {
+    mo_memory_t *dst = create(reorders[_i][0]),
+                *src = create_on(NULL, reorders[_i][1], MO_ZERO_DATA);
+    mo_reorder_plan_t *plan = NULL;
+    OK(mo_reorder_plan_create(&plan, mo_memory_desc(dst), mo_memory_desc(src), NULL));
+    const long before = calls_made();
+    OK(mo_reorder_plan_run(plan, dst, src, NULL));
+    OK(mo_reorder(dst, src, NULL, NULL));
+    ck_assert_int_eq(calls_made() - before, 0);
+    mo_reorder_plan_release(plan);
+    RELEASE(dst, src);
+}

@@ -1,0 +1,68 @@
+/* The reorders of real models, byte for byte against oneDNN. */
+#include "peers/onednn.h"
+#include "support/fixtures.h"
+#include "support/random.h"
+
+/* Values that every type holds exactly, since oneDNN is a reference for layouts only. */
+static void fill_with_small_numbers(mo_memory_t *memory) {
+    enum { PERIOD = 65521 };
+    static uint8_t values[PERIOD];
+    uint8_t *bytes = mo_memory_get_data_handle(memory);
+    const mo_dtype_t dtype = mo_desc_dtype(mo_memory_desc(memory));
+    random_t random = {21};
+    for (int i = 0; i < PERIOD; i++)
+        values[i] = (uint8_t)random_in(&random, 1, 127);
+    char text[32];
+    snprintf(text, sizeof text, "%s:%d", mo_dtype_name(dtype), PERIOD);
+    mo_memory_t *small = borrow("u8:65521", values, 0), *typed = create(text);
+    OK(mo_reorder(typed, small, NULL, NULL));
+    const size_t size = mo_desc_size(mo_memory_desc(memory)),
+                 step = mo_desc_size(mo_memory_desc(typed));
+    for (size_t at = 0; at < size; at += step)
+        memcpy(bytes + at, mo_memory_get_data_handle(typed), size - at < step ? size - at : step);
+    OK(mo_memory_zero_pad(memory, NULL));
+    RELEASE(small, typed);
+}
+
+static void check_reorder(const char *dst_text, const char *src_text) {
+    dnnl_memory_desc_t dst_desc = onednn_desc(dst_text), src_desc = onednn_desc(src_text);
+    const size_t size = dnnl_memory_desc_get_size(dst_desc);
+    void *source = scratch(0, dnnl_memory_desc_get_size(src_desc));
+    void *ours = memset(scratch(1, size), 0xFF, size),
+         *expected = memset(scratch(2, size), 0xFF, size);
+    mo_memory_t *src = borrow(src_text, source, 0), *dst = borrow(dst_text, ours, MO_TRUST_PADDING);
+    fill_with_small_numbers(src);
+    OK(mo_reorder(dst, src, NULL, NULL));
+    const char *path = NULL;
+    dnnl_primitive_t reorder = onednn_reorder(dst_desc, src_desc, &path);
+    EXPECT(reorder, "oneDNN cannot reorder %s to %s", src_text, dst_text);
+    dnnl_memory_t to = onednn_wrap(dst_desc, expected), from = onednn_wrap(src_desc, source);
+    onednn_run_reorder(reorder, to, from);
+    EXPECT(memcmp(ours, expected, size) == 0, "%s to %s", src_text, dst_text);
+    dnnl_primitive_destroy(reorder);
+    dnnl_memory_destroy(to);
+    dnnl_memory_destroy(from);
+    dnnl_memory_desc_destroy(dst_desc);
+    dnnl_memory_desc_destroy(src_desc);
+    RELEASE(src, dst);
+}
+
+TEST(common_reorders_agree_with_onednn) {
+    check_reorder("f32:2x19x7x9:aBcd16b", "f32:2x19x7x9:acdb");
+    check_reorder("s8:35x19x3x3:ABcd4b16a4b", "f32:35x19x3x3:abcd");
+    check_reorder("bf16:35x19x3x3:cdba", "bf16:35x19x3x3:ABcd8b16a2b");
+}
+
+enum { PARTS = 8 };
+
+/* oneDNN runs its reference loop on most of them, so they are split to stay within the timeout. */
+TEST_UNLESS(every_model_reorder_agrees_with_onednn, PARTS, skip_without_data) {
+    FILE *file = open_data("model-reorders.tsv");
+    char src[256], dst[256];
+    int line = 0;
+    for (; fscanf(file, "%255s %255s", src, dst) == 2; line++)
+        if (line % PARTS == _i)
+            check_reorder(dst, src);
+    fclose(file);
+    ck_assert_int_gt(line, PARTS);
+}
