@@ -4,6 +4,9 @@ lib_libinternal_la_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_srcdir)/lib
 lib_libinternal_la_CFLAGS = $(AM_CFLAGS) $(MO_LIB_CFLAGS)
 lib_libinternal_la_LIBADD = -lm
 lib_libinternal_la_SOURCES = \
+    lib/alloc/arena.c lib/alloc/contiguous.c lib/alloc/first_fit.c lib/alloc/packing.c \
+    lib/alloc/packing.h lib/alloc/pool.c lib/alloc/search.c lib/alloc/shelf.c lib/alloc/shelf.h \
+    lib/alloc/workspace.c \
     lib/base/checked.h lib/base/checker.c lib/base/checker.h lib/base/compiler.h lib/base/cpu.c \
     lib/base/error.c lib/base/error.h lib/base/fpmode.h lib/base/number.c lib/base/number.h \
     lib/base/os.c lib/base/os.h lib/base/posix.h lib/base/refcount.h lib/base/region.h \

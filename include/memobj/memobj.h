@@ -2,16 +2,19 @@
 #ifndef MO_MEMOBJ_H
 #define MO_MEMOBJ_H
 
+#include <memobj/arena.h>
 #include <memobj/cpu.h>
 #include <memobj/desc.h>
 #include <memobj/device.h>
 #include <memobj/dtype.h>
 #include <memobj/memory.h>
+#include <memobj/pool.h>
 #include <memobj/reorder.h>
 #include <memobj/status.h>
 #include <memobj/stream.h>
 #include <memobj/tracking.h>
 #include <memobj/version.h>
+#include <memobj/workspace.h>
 
 #ifndef MO_NO_SHORT_NAMES
 typedef mo_memory_t memory_t;

@@ -3,8 +3,18 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* Without this header at build time, Valgrind still sees overruns but not recycled memory. */
+#if __has_include(<valgrind/memcheck.h>)
+#include <valgrind/memcheck.h>
+#define TELL_VALGRIND(state, start, size) (void)VALGRIND_MAKE_MEM_##state(start, size)
+#else
+#define TELL_VALGRIND(state, start, size) (void)0
+#endif
+
 /* Each is NULL unless its sanitizer's runtime is in the process. */
 __attribute__((weak)) void __asan_poison_memory_region(const volatile void *start, size_t size);
+__attribute__((weak)) void __asan_unpoison_memory_region(const volatile void *start, size_t size);
+__attribute__((weak)) void __msan_poison(const volatile void *start, size_t size);
 __attribute__((weak)) void __msan_unpoison(const volatile void *start, size_t size);
 
 atomic_int mo_checker_state;
@@ -19,4 +29,22 @@ bool mo_checker_probe(void) {
                                        found ? MO_CHECKER_PRESENT : MO_CHECKER_ABSENT))
         return found;
     return state == MO_CHECKER_PRESENT;
+}
+
+void mo_checker_expose(void *block, size_t usable, size_t size) {
+    char *rest = (char *)block + usable;
+    if (__asan_poison_memory_region) {
+        __asan_unpoison_memory_region(block, usable);
+        __asan_poison_memory_region(rest, size - usable);
+    }
+    if (__msan_poison)
+        __msan_poison(block, size);
+    TELL_VALGRIND(UNDEFINED, block, usable);
+    TELL_VALGRIND(NOACCESS, rest, size - usable);
+}
+
+void mo_checker_mark_written(void *start, size_t size) {
+    if (__msan_unpoison)
+        __msan_unpoison(start, size);
+    TELL_VALGRIND(DEFINED, start, size);
 }

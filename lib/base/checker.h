@@ -22,4 +22,9 @@ static inline bool mo_checker_present(void) {
            (state == MO_CHECKER_PRESENT || mo_checker_probe());
 }
 
+/* Of a block of `size` bytes, only the first `usable` may be touched, and none is written yet. */
+MO_COLD void mo_checker_expose(void *block, size_t usable, size_t size);
+
+void mo_checker_mark_written(void *start, size_t size);
+
 #endif

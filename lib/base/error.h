@@ -46,4 +46,7 @@ static inline mo_status_t mo_check_flags(unsigned flags, unsigned known) {
  * `known` ones, it may only hold zeros, which ask for nothing. */
 mo_status_t mo_check_struct_size(const void *given, size_t oldest, size_t known, const char *name);
 
+/* Fills as much of a caller's struct as both sides know, and leaves its size as it is. */
+mo_status_t mo_fill_sized_struct(void *given, const void *values, size_t known, const char *name);
+
 #endif

@@ -37,6 +37,14 @@ void mo_os_free(void *block) {
     free(mo_checker_present() ? block : ((void **)block)[-1]);
 }
 
+void mo_os_stay_loaded(void) {
+    static const char here;
+    Dl_info module;
+    if (dladdr(&here, &module) && module.dli_fname &&
+        !dlopen(module.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE))
+        dlerror(); /* it is the program itself; the caller's own dlerror should not say so */
+}
+
 void mo_os_describe_caller(const void *return_address, char *text, size_t size) {
     const char *call = (const char *)return_address - 1;
     Dl_info module;

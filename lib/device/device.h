@@ -25,6 +25,14 @@ static inline mo_device_t *mo_device_or_cpu(mo_device_t *device) {
     return device ? device : &mo_cpu_device;
 }
 
+static inline bool mo_device_is_host(const mo_device_t *device) {
+    return device == &mo_cpu_device;
+}
+
+static inline bool mo_device_has_pointers(const mo_device_t *device) {
+    return device == &mo_cpu_device;
+}
+
 /* mo_device_retain and mo_device_release, with no call for the CPU. */
 static inline mo_device_t *mo_device_hold(mo_device_t *device) {
     return device == &mo_cpu_device ? device : mo_device_retain(device);

@@ -184,6 +184,13 @@ mo_status_t mo_desc_create(mo_desc_t **out, mo_dtype_t dtype, int rank, const in
     return mo_desc_from_shape(out, &shape);
 }
 
+mo_status_t mo_desc_of_bytes(mo_desc_t **out, uint64_t size) {
+    if (size > MO_MAX_BYTES)
+        return MO_FAIL(MO_OVERFLOW, "%" PRIu64 " bytes is more than this machine can address",
+                       size);
+    return mo_desc_create(out, MO_U8, 1, (int64_t[]){(int64_t)size}, NULL);
+}
+
 mo_status_t mo_desc_create_strided(mo_desc_t **out, mo_dtype_t dtype, int rank, const int64_t *dims,
                                    const int64_t *strides) {
     MO_CLEAR_OUT(out);

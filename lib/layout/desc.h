@@ -56,6 +56,9 @@ void mo_shape_use_strides(mo_shape_t *shape);
 
 mo_status_t mo_desc_from_shape(mo_desc_t **out, const mo_shape_t *shape);
 
+/* Plain bytes. */
+mo_status_t mo_desc_of_bytes(mo_desc_t **out, uint64_t size);
+
 /* Outermost first. Returns how many. */
 int mo_desc_digits(const mo_desc_t *desc, int dim, mo_digit_t digits[MO_MAX_DIGITS]);
 

@@ -98,12 +98,17 @@ static mo_status_t bind_buffer(mo_memory_t *memory, const mo_buffer_t *buffer, u
     return MO_OK;
 }
 
+mo_status_t mo_memory_wrap_for(mo_memory_t **out, const mo_desc_t *desc, mo_device_t *device,
+                               const mo_buffer_t *buffer, unsigned flags, const void *caller) {
+    MO_TRY(mo_memory_new(out, desc, device, caller));
+    return mo_memory_keep_if_ok(out, bind_buffer(*out, buffer, flags));
+}
+
 mo_status_t mo_memory_wrap(mo_memory_t **out, const mo_desc_t *desc, mo_device_t *device,
                            const mo_buffer_t *buffer, unsigned flags) {
     MO_CLEAR_OUT(out);
     MO_REQUIRE(desc);
-    MO_TRY(mo_memory_new(out, desc, device, MO_CALLER));
-    return mo_memory_keep_if_ok(out, bind_buffer(*out, buffer, flags));
+    return mo_memory_wrap_for(out, desc, device, buffer, flags, MO_CALLER);
 }
 
 mo_status_t mo_memory_set_data_handle(mo_memory_t *memory, const mo_buffer_t *buffer,

@@ -7,12 +7,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-mo_status_t mo_memory_new(mo_memory_t **out, const mo_desc_t *desc, mo_device_t *device,
-                          const void *caller) {
+static inline mo_status_t create(mo_memory_t **out, const mo_desc_t *desc, bool lent,
+                                 mo_device_t *device, const void *caller) {
     mo_memory_t *memory = malloc(sizeof *memory);
     if (!memory)
         return MO_NO_MEMORY_FOR("a memory object");
-    memory->desc = mo_desc_retain(desc);
+    memory->desc = lent ? (mo_desc_t *)desc : mo_desc_retain(desc);
+    memory->desc_is_lent = lent;
     memory->binding = (mo_binding_t){.place.device = mo_device_hold(mo_device_or_cpu(device))};
     memory->label = NULL;
     memory->record = NULL;
@@ -22,7 +23,20 @@ mo_status_t mo_memory_new(mo_memory_t **out, const mo_desc_t *desc, mo_device_t 
     return mo_tracking_is_on() ? mo_memory_keep_if_ok(out, mo_tracking_add(memory, caller)) : MO_OK;
 }
 
+mo_status_t mo_memory_new(mo_memory_t **out, const mo_desc_t *desc, mo_device_t *device,
+                          const void *caller) {
+    return create(out, desc, false, device, caller);
+}
+
+mo_status_t mo_memory_new_with_lent_desc(mo_memory_t **out, const mo_desc_t *desc,
+                                         mo_device_t *device, const void *caller) {
+    return create(out, desc, true, device, caller);
+}
+
 void mo_memory_rebind(mo_memory_t *memory, const mo_desc_t *desc, const mo_binding_t *binding) {
+    if (memory->desc_is_lent)
+        mo_desc_retain(memory->desc);
+    memory->desc_is_lent = false;
     mo_storage_t *old_storage = memory->binding.storage;
     mo_desc_t *old_desc = desc == memory->desc ? NULL : memory->desc;
     mo_tracking_begin_change(memory);
@@ -48,7 +62,8 @@ void mo_memory_release(mo_memory_t *memory) {
         mo_tracking_remove(memory);
     if (memory->label)
         free(memory->label);
-    mo_desc_release(memory->desc);
+    if (!memory->desc_is_lent)
+        mo_desc_release(memory->desc);
     mo_device_drop(memory->binding.place.device);
     mo_storage_t *storage = memory->binding.storage;
     if (storage == &memory->slot && mo_refcount_is_sole(&storage->references)) {

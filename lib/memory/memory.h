@@ -26,6 +26,7 @@ struct mo_memory {
     mo_storage_t slot;
     mo_refcount_t references;
     mo_desc_t *desc;
+    bool desc_is_lent; /* the first storage holds the reference, so a pool needs no shared count */
     mo_binding_t binding;
     char *label;
     struct mo_record *record; /* NULL unless tracked */
@@ -39,6 +40,13 @@ enum { MO_NEW_BUFFER_FLAGS = MO_TRUST_PADDING | MO_ZERO_DATA };
 /* An object with no buffer yet. */
 mo_status_t mo_memory_new(mo_memory_t **out, const mo_desc_t *desc, mo_device_t *device,
                           const void *caller);
+
+mo_status_t mo_memory_new_with_lent_desc(mo_memory_t **out, const mo_desc_t *desc,
+                                         mo_device_t *device, const void *caller);
+
+/* mo_memory_wrap, for a call that has checked `out` and `desc`. */
+mo_status_t mo_memory_wrap_for(mo_memory_t **out, const mo_desc_t *desc, mo_device_t *device,
+                               const mo_buffer_t *buffer, unsigned flags, const void *caller);
 
 /* Ends a call that made `*out`: on failure the object is released and `*out` cleared. */
 static inline mo_status_t mo_memory_keep_if_ok(mo_memory_t **out, mo_status_t status) {

@@ -4,8 +4,9 @@
 #include "memory/padding.h"
 #include "memory/tracking.h"
 
-mo_status_t mo_memory_bind_owned(mo_memory_t *memory, const mo_desc_t *desc, mo_storage_t *storage,
-                                 unsigned flags) {
+/* Pads a new storage for `desc` and binds it. The reference is taken even on failure. */
+static inline mo_status_t bind_owned(mo_memory_t *memory, const mo_desc_t *desc,
+                                     mo_storage_t *storage, unsigned flags) {
     atomic_init(&storage->ownership, MO_OWNERSHIP_OWNED);
     const mo_place_t place = {storage->device, storage->buffer.handle, 0};
     mo_status_t status = mo_prepare_new_buffer(place, desc, flags);
@@ -27,7 +28,7 @@ static mo_status_t allocate_for(mo_memory_t *memory, const mo_desc_t *desc, unsi
     mo_status_t status =
         mo_device_allocate_block(storage->device, buffer->capacity, &buffer->handle);
     if (status == MO_OK)
-        return mo_memory_bind_owned(memory, desc, storage, flags);
+        return bind_owned(memory, desc, storage, flags);
     mo_storage_discard(storage);
     return status;
 }
@@ -36,6 +37,36 @@ mo_status_t mo_memory_create_for(mo_memory_t **out, const mo_desc_t *desc, mo_de
                                  unsigned flags, const void *caller) {
     MO_TRY(mo_memory_new(out, desc, device, caller));
     return mo_memory_keep_if_ok(out, allocate_for(*out, desc, flags));
+}
+
+mo_status_t mo_memory_create_aligned(mo_memory_t **out, const mo_desc_t *desc, mo_device_t *device,
+                                     size_t alignment, const void *caller) {
+    if (alignment <= MO_LINE || desc->size == 0)
+        return mo_memory_create_for(out, desc, device, MO_TRUST_PADDING, caller);
+    mo_desc_t *bytes = NULL;
+    mo_memory_t *room = NULL;
+    MO_TRY(mo_desc_of_bytes(&bytes, (uint64_t)desc->size + alignment));
+    mo_status_t status = mo_memory_create_for(&room, bytes, device, 0, caller);
+    if (status == MO_OK)
+        status = mo_memory_view(out, room, desc,
+                                -mo_place_address(&room->binding.place) % alignment, caller);
+    mo_memory_release(room);
+    mo_desc_release(bytes);
+    return status;
+}
+
+mo_status_t mo_memory_create_recycled(mo_memory_t **out, const mo_desc_t *desc, mo_device_t *device,
+                                      const mo_buffer_t *block, unsigned flags,
+                                      const void *caller) {
+    mo_status_t status = mo_memory_new_with_lent_desc(out, desc, device, caller);
+    if (status != MO_OK) {
+        block->release(block->handle, block->context);
+        return status;
+    }
+    mo_storage_t *storage = NULL;
+    (void)mo_storage_create(&storage, &(*out)->slot, device); /* the slot is vacant */
+    storage->buffer = *block;
+    return mo_memory_keep_if_ok(out, bind_owned(*out, desc, storage, flags));
 }
 
 mo_status_t mo_memory_create(mo_memory_t **out, const mo_desc_t *desc, mo_device_t *device,

@@ -4,11 +4,15 @@
 
 #include "memory/memory.h"
 
-/* Pads a new storage for `desc` and binds it. The reference is taken even on failure. */
-mo_status_t mo_memory_bind_owned(mo_memory_t *memory, const mo_desc_t *desc, mo_storage_t *storage,
-                                 unsigned flags);
-
 mo_status_t mo_memory_create_for(mo_memory_t **out, const mo_desc_t *desc, mo_device_t *device,
                                  unsigned flags, const void *caller);
+
+/* Not padded. Past the alignment of a cache line, the object is a view into a larger one. */
+mo_status_t mo_memory_create_aligned(mo_memory_t **out, const mo_desc_t *desc, mo_device_t *device,
+                                     size_t alignment, const void *caller);
+
+/* On a pool's block, which is released even on failure. The block holds a reference to `desc`. */
+mo_status_t mo_memory_create_recycled(mo_memory_t **out, const mo_desc_t *desc, mo_device_t *device,
+                                      const mo_buffer_t *block, unsigned flags, const void *caller);
 
 #endif

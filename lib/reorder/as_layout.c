@@ -14,26 +14,6 @@ static bool already_fits(const mo_memory_t *memory, const mo_desc_t *desc, size_
            (desc->padding_size ? mo_desc_equal(desc, memory->desc) : mo_job_is_identity(&job));
 }
 
-/* Owned buffers are aligned to a cache line. For more, the object is a view into a larger one. */
-static mo_status_t create_aligned(mo_memory_t **out, const mo_desc_t *desc, mo_device_t *device,
-                                  size_t alignment, const void *caller) {
-    if (alignment <= MO_LINE || desc->size == 0)
-        return mo_memory_create_for(out, desc, device, MO_TRUST_PADDING, caller);
-    int64_t size = 0;
-    if (!MO_ADD_FITS(desc->size, alignment, &size))
-        return MO_FAIL(MO_OVERFLOW, "%s is too large to align to %zu", MO_TEXT_OF(desc), alignment);
-    mo_desc_t *bytes = NULL;
-    mo_memory_t *room = NULL;
-    MO_TRY(mo_desc_create(&bytes, MO_U8, 1, &size, NULL));
-    mo_status_t status = mo_memory_create_for(&room, bytes, device, 0, caller);
-    if (status == MO_OK)
-        status = mo_memory_view(out, room, desc,
-                                -mo_place_address(&room->binding.place) % alignment, caller);
-    mo_memory_release(room);
-    mo_desc_release(bytes);
-    return status;
-}
-
 mo_status_t mo_memory_as_layout(mo_memory_t **out, const mo_memory_t *memory, const mo_desc_t *desc,
                                 size_t alignment, bool *copied, mo_stream_t *stream) {
     MO_CLEAR_OUT(out);
@@ -50,7 +30,8 @@ mo_status_t mo_memory_as_layout(mo_memory_t **out, const mo_memory_t *memory, co
     } else {
         mo_job_t job;
         MO_TRY(mo_job_init(&job, desc, memory->desc, NULL));
-        MO_TRY(create_aligned(out, desc, memory->binding.place.device, alignment, MO_CALLER));
+        MO_TRY(mo_memory_create_aligned(out, desc, memory->binding.place.device, alignment,
+                                        MO_CALLER));
         MO_TRY(mo_memory_keep_if_ok(out, mo_job_run(&job, (mo_passes_t){0}, *out, memory, stream)));
     }
     if (copied)

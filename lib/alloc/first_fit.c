@@ -1,0 +1,123 @@
+/* A segment tree over the sections says which offsets are taken. Each node keeps sorted ranges that
+ * merge where they touch, so a stack of a thousand buffers is stepped over as one. */
+#include "alloc/packing.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct {
+    int64_t low, high;
+} range_t;
+
+typedef struct {
+    int count, room;
+    range_t *ranges;
+} set_t;
+
+typedef struct {
+    set_t throughout; /* taken in all of the node's sections, by pieces recorded here */
+    set_t anywhere;   /* taken in some of them, by pieces recorded here or below */
+} node_t;
+
+/* A piece meets two nodes on each level that it covers, and two that it does not. */
+enum { MAX_NODES = 4 * 24 };
+
+typedef struct {
+    int count;
+    node_t *nodes[MAX_NODES];
+    bool covered[MAX_NODES];
+} path_t;
+
+static void find_nodes(path_t *path, node_t *node, int first, int end, const mo_piece_t *piece) {
+    const bool covered = piece->first <= first && end <= piece->end;
+    path->nodes[path->count] = node;
+    path->covered[path->count++] = covered;
+    const int middle = first + (end - first) / 2;
+    if (!covered && piece->first < middle)
+        find_nodes(path, node + 1, first, middle, piece);
+    if (!covered && piece->end > middle)
+        find_nodes(path, node + 2 * (ptrdiff_t)(middle - first), middle, end, piece);
+}
+
+/* The first range, from `from` on, that ends past `offset`. */
+static int first_past(const set_t *set, int from, int64_t offset) {
+    int end = set->count;
+    if (from < end && set->ranges[from].high > offset)
+        return from;
+    while (from < end) {
+        const int middle = from + (end - from) / 2;
+        if (set->ranges[middle].high > offset)
+            end = middle;
+        else
+            from = middle + 1;
+    }
+    return from;
+}
+
+static bool add_range(set_t *set, range_t range) {
+    const int first = first_past(set, 0, range.low - 1);
+    int end = first;
+    for (; end < set->count && set->ranges[end].low <= range.high; end++)
+        range = (range_t){MO_MIN(range.low, set->ranges[end].low),
+                          MO_MAX(range.high, set->ranges[end].high)};
+    if (end == first && set->count == set->room) {
+        const int room = 2 * set->room + 1;
+        range_t *ranges = realloc(set->ranges, (size_t)room * sizeof *ranges);
+        if (!ranges)
+            return false;
+        set->ranges = ranges;
+        set->room = room;
+    }
+    memmove(set->ranges + first + 1, set->ranges + end, (size_t)(set->count - end) * sizeof range);
+    set->ranges[first] = range;
+    set->count += first + 1 - end;
+    return true;
+}
+
+/* Goes round the sets, stepping over whatever is in the way, until none objects. */
+static int64_t lowest_free(const path_t *path, const mo_piece_t *piece, mo_effort_t *effort) {
+    const set_t *sets[MAX_NODES];
+    int next[MAX_NODES], count = 0;
+    for (int i = 0; i < path->count; i++) {
+        sets[count] = path->covered[i] ? &path->nodes[i]->anywhere : &path->nodes[i]->throughout;
+        next[count] = 0;
+        count += sets[count]->count > 0;
+    }
+    int64_t offset = 0;
+    for (int i = 0, agreed = 0; agreed < count; i = i + 1 < count ? i + 1 : 0, agreed++) {
+        const set_t *set = sets[i];
+        effort->ticks += 6;
+        for (next[i] = first_past(set, next[i], offset);
+             next[i] < set->count && set->ranges[next[i]].low < offset + piece->size; next[i]++) {
+            offset = MO_MAX(offset, mo_piece_align(piece, set->ranges[next[i]].high));
+            agreed = 0;
+            effort->ticks += 3;
+        }
+    }
+    return offset;
+}
+
+mo_status_t mo_pack_first_fit(const mo_problem_t *problem, const mo_ranked_t *order,
+                              int64_t *offsets, mo_effort_t *effort) {
+    const size_t node_count = 2 * (size_t)problem->sections;
+    node_t *tree = calloc(node_count, sizeof *tree);
+    bool ok = tree;
+    for (int i = 0; ok && i < problem->count; i++) {
+        const mo_piece_t *piece = &problem->pieces[order[i].index];
+        path_t path;
+        path.count = 0;
+        find_nodes(&path, tree, 0, problem->sections, piece);
+        const int64_t offset = offsets[order[i].index] = lowest_free(&path, piece, effort);
+        const range_t range = {offset, offset + piece->size};
+        for (int n = 0; ok && n < path.count; n++)
+            ok = add_range(&path.nodes[n]->anywhere, range) &&
+                 (!path.covered[n] || add_range(&path.nodes[n]->throughout, range));
+        effort->ticks += 50 * (int64_t)path.count;
+    }
+    for (size_t n = 0; tree && n < node_count; n++) {
+        free(tree[n].throughout.ranges);
+        free(tree[n].anywhere.ranges);
+    }
+    free(tree);
+    return ok ? MO_OK : MO_NO_MEMORY_FOR("the planner");
+}

@@ -1,0 +1,75 @@
+/* The packing problem, and the two ways of solving it. All of it is pure, and uses no floating
+ * point, so that plans are the same on every machine. */
+#ifndef MO_ALLOC_PACKING_H
+#define MO_ALLOC_PACKING_H
+
+#include "base/error.h"
+
+#include <memobj/arena.h>
+
+/* A buffer in sections `first` up to `end`. A section is a largest set of buffers alive together.
+ */
+typedef struct {
+    int first, end;
+    int64_t size;      /* rounded up to the least alignment of all, as every offset is */
+    int64_t unrounded; /* what it adds to the plan's size when it is on top */
+    int64_t alignment;
+    int64_t busiest; /* the most that is alive at once during its life */
+} mo_piece_t;
+
+typedef struct {
+    int count, sections;
+    mo_piece_t *pieces;
+} mo_problem_t;
+
+/* Work is counted in ticks, each about one visit to an array's entry. */
+typedef struct {
+    int64_t ticks;
+    uint64_t random;
+} mo_effort_t;
+
+static inline int64_t mo_piece_align(const mo_piece_t *piece, int64_t offset) {
+    return (offset + piece->alignment - 1) & -piece->alignment;
+}
+
+/* From 0 up to `limit`, which is below 2^31. */
+static inline int mo_draw(mo_effort_t *effort, int limit) {
+    effort->random = effort->random * UINT64_C(6364136223846793005) + 1;
+    return (int)((effort->random >> 32) * (uint64_t)limit >> 32);
+}
+
+/* An index with what it is sorted by: the largest key comes first, and then the lowest index. */
+typedef struct {
+    int64_t key, tie;
+    int index;
+} mo_ranked_t;
+
+/* Puts each piece, in the given order, at the lowest offset that is free for its lifetime. */
+mo_status_t mo_pack_first_fit(const mo_problem_t *problem, const mo_ranked_t *order,
+                              int64_t *offsets, mo_effort_t *effort);
+
+typedef struct mo_search mo_search_t;
+typedef enum { MO_SEARCH_FOUND, MO_SEARCH_IMPOSSIBLE, MO_SEARCH_GAVE_UP } mo_outcome_t;
+
+/* It recurses once for each piece. */
+enum { MO_MAX_SEARCHED = 1500 };
+
+mo_status_t mo_search_create(mo_search_t **out, const mo_problem_t *problem);
+void mo_search_destroy(mo_search_t *search);
+
+typedef struct {
+    int64_t capacity;
+    int64_t spare;               /* how far the rounding of a piece on top may reach past it */
+    int64_t dead_ends, deadline; /* it gives up after so many, or when the ticks reach this */
+} mo_goal_t;
+
+/* One randomised depth-first search. What it learns about the hard sections guides later runs. */
+mo_outcome_t mo_search_run(mo_search_t *search, mo_goal_t goal, int64_t *offsets,
+                           mo_effort_t *effort);
+
+/* Finds the smallest offsets that the options allow. The items are checked, and their sizes and
+ * alignments are final. */
+mo_status_t mo_pack(const mo_arena_item_t *items, int count, const mo_arena_options_t *options,
+                    uint64_t *offsets, uint64_t *lower_bound);
+
+#endif
