@@ -1,5 +1,6 @@
 test_cppflags = $(AM_CPPFLAGS) -I$(top_srcdir)/tests $(CHECK_CFLAGS)
-test_scripts = tests/scripts/tool-layout.sh tests/scripts/checkers.sh tests/scripts/docs.sh
+test_scripts = tests/scripts/tool-layout.sh tests/scripts/tool-plan.sh \
+    tests/scripts/checkers.sh tests/scripts/docs.sh
 EXTRA_DIST += tests/run-suites.sh tests/scripts tests/peers tests/bench
 
 test_environment = SOURCE='$(abs_top_srcdir)' BUILD='$(abs_top_builddir)' CC='$(CC)' \
@@ -21,8 +22,8 @@ tests_libsupport_la_CPPFLAGS = $(test_cppflags)
 tests_libsupport_la_LIBADD = $(CHECK_LIBS) -lm
 tests_libsupport_la_SOURCES = \
     tests/support/fixtures.c tests/support/fixtures.h tests/support/numbers.c \
-    tests/support/numbers.h tests/support/oracle.c tests/support/oracle.h tests/support/random.h \
-    tests/support/test.c tests/support/test.h
+    tests/support/numbers.h tests/support/oracle.c tests/support/oracle.h tests/support/plans.h \
+    tests/support/random.h tests/support/test.c tests/support/test.h
 
 tests_api_test_CPPFLAGS = $(test_cppflags)
 tests_api_test_LDADD = tests/libsupport.la lib/libmemobj.la
@@ -30,7 +31,8 @@ tests_api_test_LDFLAGS = -no-install
 tests_api_test_SOURCES = \
     tests/layout/desc.c tests/layout/text.c \
     tests/memory/ownership.c tests/memory/padding.c tests/memory/tracking.c tests/memory/views.c \
-    tests/reorder/cases.c tests/reorder/properties.c
+    tests/reorder/cases.c tests/reorder/properties.c \
+    tests/alloc/arena.c tests/alloc/pool.c tests/alloc/workspace.c
 
 tests_internal_test_CPPFLAGS = $(test_cppflags) -I$(top_srcdir)/lib
 tests_internal_test_LDADD = tests/libsupport.la lib/libinternal.la
@@ -61,8 +63,8 @@ tests_bench_bench_CFLAGS = $(AM_CFLAGS) $(OPENMP_CFLAGS)
 tests_bench_bench_LDADD = lib/libmemobj.la -ldnnl -lm
 tests_bench_bench_LDFLAGS = $(peer_ldflags)
 tests_bench_bench_SOURCES = \
-    tests/bench/bench.c tests/bench/bench.h tests/bench/object.c tests/bench/pad.c \
-    tests/bench/reorder.c \
+    tests/bench/alloc.c tests/bench/bench.c tests/bench/bench.h tests/bench/object.c \
+    tests/bench/pad.c tests/bench/plan.c tests/bench/reorder.c \
     tests/peers/onednn.c \
     tests/peers/onednn.h
 

@@ -12,6 +12,7 @@
 
 static const char usage[] =
     "Usage: memobj layout DESCRIPTOR   show a tensor's size, strides and padding\n"
+    "       memobj plan FILE           pack buffers with known lifetimes into one arena\n"
     "       memobj COMMAND --help      more about a command\n"
     "       memobj --version\n";
 
@@ -20,6 +21,7 @@ static const struct {
     int (*run)(int argc, char **argv);
 } commands[] = {
     {"layout", layout_help, layout_command},
+    {"plan", plan_help, plan_command},
 };
 
 int complain(int status, const char *format, ...) {

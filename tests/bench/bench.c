@@ -57,6 +57,16 @@ mo_desc_t *must_parse(const char *text) {
     return desc;
 }
 
+FILE *open_data_if_there(const char *name) {
+    const char *folder = getenv("MEMOBJ_DATA");
+    char path[4096];
+    snprintf(path, sizeof path, "%s/%s", folder ? folder : "", name);
+    FILE *file = fopen(path, "r");
+    if (!file)
+        printf("skipped: %s (it is not in the folder MEMOBJ_DATA)\n", name);
+    return file;
+}
+
 mo_stream_t *use_threads(int threads) {
     static mo_stream_t *stream;
     mo_stream_release(stream);
@@ -102,7 +112,11 @@ void at_most(const char *what, double figure, double target) {
 static const struct {
     const char *name;
     void (*run)(int argc, char **argv);
-} groups[] = {{"pad", bench_pad}, {"object", bench_object}, {"reorder", bench_reorder}};
+} groups[] = {{"pad", bench_pad},
+              {"object", bench_object},
+              {"reorder", bench_reorder},
+              {"alloc", bench_alloc},
+              {"plan", bench_plan}};
 
 int main(int argc, char **argv) {
     setvbuf(stdout, NULL, _IOLBF, 0);

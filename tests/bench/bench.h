@@ -32,6 +32,9 @@ double now_in_seconds(void);
 _Noreturn void give_up(const char *call);
 mo_desc_t *must_parse(const char *text);
 
+/* A file in the folder MEMOBJ_DATA. Without it, this says that the work is skipped. */
+FILE *open_data_if_there(const char *name);
+
 /* Sets oneDNN's thread count, and returns our stream for as many: NULL for one. */
 mo_stream_t *use_threads(int threads);
 
@@ -48,5 +51,7 @@ void at_most(const char *what, double figure, double target);
 void bench_pad(int argc, char **argv);
 void bench_object(int argc, char **argv);
 void bench_reorder(int argc, char **argv);
+void bench_alloc(int argc, char **argv);
+void bench_plan(int argc, char **argv);
 
 #endif

@@ -24,32 +24,54 @@ static void fill_with_small_numbers(mo_memory_t *memory) {
     RELEASE(small, typed);
 }
 
-static void check_reorder(const char *dst_text, const char *src_text) {
+static bool reorder_with_onednn(const char *dst_text, void *dst, const char *src_text, void *src) {
     dnnl_memory_desc_t dst_desc = onednn_desc(dst_text), src_desc = onednn_desc(src_text);
-    const size_t size = dnnl_memory_desc_get_size(dst_desc);
-    void *source = scratch(0, dnnl_memory_desc_get_size(src_desc));
-    void *ours = memset(scratch(1, size), 0xFF, size),
-         *expected = memset(scratch(2, size), 0xFF, size);
-    mo_memory_t *src = borrow(src_text, source, 0), *dst = borrow(dst_text, ours, MO_TRUST_PADDING);
-    fill_with_small_numbers(src);
-    OK(mo_reorder(dst, src, NULL, NULL));
     const char *path = NULL;
     dnnl_primitive_t reorder = onednn_reorder(dst_desc, src_desc, &path);
-    EXPECT(reorder, "oneDNN cannot reorder %s to %s", src_text, dst_text);
-    dnnl_memory_t to = onednn_wrap(dst_desc, expected), from = onednn_wrap(src_desc, source);
-    onednn_run_reorder(reorder, to, from);
-    EXPECT(memcmp(ours, expected, size) == 0, "%s to %s", src_text, dst_text);
+    dnnl_memory_t to = onednn_wrap(dst_desc, dst), from = onednn_wrap(src_desc, src);
+    const bool done = reorder;
+    if (done)
+        onednn_run_reorder(reorder, to, from);
     dnnl_primitive_destroy(reorder);
     dnnl_memory_destroy(to);
     dnnl_memory_destroy(from);
     dnnl_memory_desc_destroy(dst_desc);
     dnnl_memory_desc_destroy(src_desc);
+    return done;
+}
+
+static void *dirty_scratch(int which, const char *text, size_t *size) {
+    mo_desc_t *desc = parse(text);
+    *size = mo_desc_size(desc);
+    mo_desc_release(desc);
+    return memset(scratch(which, *size), 0xFF, *size);
+}
+
+static void check_reorder(const char *dst_text, const char *src_text) {
+    size_t size = 0;
+    void *source = dirty_scratch(0, src_text, &size);
+    void *ours = dirty_scratch(1, dst_text, &size), *expected = dirty_scratch(2, dst_text, &size);
+    mo_memory_t *src = borrow(src_text, source, 0), *dst = borrow(dst_text, ours, MO_TRUST_PADDING);
+    fill_with_small_numbers(src);
+    OK(mo_reorder(dst, src, NULL, NULL));
+    if (!reorder_with_onednn(dst_text, expected, src_text, source)) {
+        char wide_text[256]; /* it lacks some pairs of types, but has each with f32 */
+        snprintf(wide_text, sizeof wide_text, "f32%s", strchr(src_text, ':'));
+        mo_memory_t *wide = create(wide_text);
+        void *floats = mo_memory_get_data_handle(wide);
+        EXPECT(reorder_with_onednn(wide_text, floats, src_text, source) &&
+                   reorder_with_onednn(dst_text, expected, wide_text, floats),
+               "oneDNN cannot reorder %s to %s", src_text, dst_text);
+        RELEASE(wide);
+    }
+    EXPECT(memcmp(ours, expected, size) == 0, "%s to %s", src_text, dst_text);
     RELEASE(src, dst);
 }
 
 TEST(common_reorders_agree_with_onednn) {
     check_reorder("f32:2x19x7x9:aBcd16b", "f32:2x19x7x9:acdb");
     check_reorder("s8:35x19x3x3:ABcd4b16a4b", "f32:35x19x3x3:abcd");
+    check_reorder("f16:9x3x5x5:ABcd8a2b", "u8:9x3x5x5:abcd");
     check_reorder("bf16:35x19x3x3:cdba", "bf16:35x19x3x3:ABcd8b16a2b");
 }
 

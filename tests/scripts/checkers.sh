@@ -10,6 +10,11 @@ catches() {
         check "$1 accepts $tensor" gives 0 "" "${@:4}" none "$tensor"
         check "$1 sees an overrun of $tensor" gives "$2" "$3" "${@:4}" overrun "$tensor"
     done
+    for source in pool workspace; do
+        check "$1 accepts a $source" gives 0 "" "${@:4}" "$source" u8:1100
+        check "$1 sees an overrun of a $source" gives "$2" "$3" "${@:4}" "$source-overrun" u8:1100
+        check "$1 sees a use after return to a $source" gives "$2" "$3" "${@:4}" "$source-late" u8:1100
+    done
 }
 
 origin_names_the_line() {
@@ -23,6 +28,14 @@ is_silent() {
     [[ -z $("$@" 2>&1) ]]
 }
 
+unloads_cleanly() {
+    local compiler
+    read -ra compiler <<<"$CC $CFLAGS"
+    "${compiler[@]}" -I"$SOURCE/include" "$SOURCE/tests/scripts/unload.c" -o "$scratch/unload" -pthread -ldl &&
+        "$scratch/unload" "$BUILD/lib/.libs/libmemobj.so"
+}
+
+check "a thread ends after dlclose" unloads_cleanly
 check "compile" compile "$misuse_source" "$scratch/plain" -g
 check "leak report" gives 0 'leaked "conv1\x0aweights" f32:2x3:ba, owned, 2 references, created at' \
     env MEMOBJ_TRACK=1 "$scratch/plain" leak f32:2x3:ba

@@ -28,6 +28,14 @@ mo_memory_t *create(const char *text) {
     return create_on(NULL, text, 0);
 }
 
+mo_memory_t *acquire(mo_pool_t *pool, const char *text) {
+    mo_desc_t *desc = parse(text);
+    mo_memory_t *memory = NULL;
+    OK(mo_pool_acquire(&memory, pool, desc, 0));
+    mo_desc_release(desc);
+    return memory;
+}
+
 mo_status_t try_wrap(mo_memory_t **out, const char *text, const mo_buffer_t *buffer,
                      unsigned flags) {
     mo_desc_t *desc = parse(text);

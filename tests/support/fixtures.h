@@ -15,6 +15,8 @@ const char *text_of(const mo_desc_t *desc);
 mo_memory_t *create_on(mo_device_t *device, const char *text, unsigned flags);
 mo_memory_t *create(const char *text);
 
+mo_memory_t *acquire(mo_pool_t *pool, const char *text);
+
 /* Borrows exactly the descriptor's size at `handle`. */
 mo_memory_t *borrow(const char *text, void *handle, unsigned flags);
 

@@ -1,0 +1,95 @@
+#!/usr/bin/env bash
+# memobj plan, as a user runs it.
+# shellcheck source=tests/scripts/harness.sh
+source "$SOURCE/tests/scripts/harness.sh"
+tool=$BUILD/tools/memobj
+cd "$scratch" || exit
+
+header='id,lower,upper,size\n'
+expected='id,lower,upper,size,offset
+a,0,2,8,0
+b,1,3,4,8
+é,2,4,6,0'
+
+plan_text() {
+    printf '%b' "$1" | "$tool" plan "${@:2}" -
+}
+
+same_plan() {
+    diff <(echo "$expected") <("$@")
+}
+
+in_utf16() {
+    printf '\xEF\xBB\xBF%s\n' "${expected//,/$'\t'}" | iconv -f UTF-8 -t "$1" | "$tool" plan -
+}
+
+while IFS='|' read -r name text; do
+    check "$name" same_plan plan_text "$text"
+done <<'FILES'
+plain|id,lower,upper,size\na,0,2,8\nb,1,3,4\né,2,4,6\n
+byte-order mark and CRLF|\xEF\xBB\xBFid,lower,upper,size\r\na,0,2,8\r\nb,1,3,4\r\né,2,4,6
+CR alone|id,lower,upper,size\ra,0,2,8\rb,1,3,4\ré,2,4,6\r
+semicolons|sep=;\nid;lower;upper;size;\na;0;2;8,00;\nb;1;3;4;\né;2;4;6;\n
+tabs|id\tlower\tupper\tsize\na\t0\t2\t8\nb\t1\t3\t4\né\t2\t4\t6\n
+quotes and spaces|"id", "lower" ,upper,size\n"a","0","2","8"\n b , 1,3,4.0\né,2,4,6\xC2\xA0\n
+blank rows and a title|5" model, size\n\nid,lower,upper,size\n,,,\na,0,2,8\n\nb,1,3,4\né,2,4,6\n  \n
+order and case|Size,,UPPER,Id,note,Lower\n8,,2,a,"x\ny",0\n4,,3,b,,1\n6,,4,é,,2\n
+its own output|id,lower,upper,size,offset\na,0,2,8,0\nb,1,3,4,8\né,2,4,6,0\n
+FILES
+check "UTF-16LE" same_plan in_utf16 UTF-16LE
+check "UTF-16BE" same_plan in_utf16 UTF-16BE
+
+while IFS='|' read -r message text; do
+    check "$message" gives 1 "$message" plan_text "${text/#+/$header}"
+done <<'FILES'
+line 1: there is no header|
+line 1: there is no header|a,0,2,8\n
+line 2: the header has no upper column|title\nid,lower,end,size\n
+line 1: the header has two size columns|id,lower,upper,size,size\n
+line 1: it holds a NUL byte|PK\x03\x04\x00
+line 3: it has no size|+a,0,1,2\nb,0,1\n
+line 2: it has 5 fields, but the header has 4|+a,0,1,1,024\n
+line 2: size "1.000" is not a plain whole number|+a,0,1,1.000\n
+line 2: size "1.05E+06" is not a plain whole number|+a,0,1,1.05E+06\n
+line 2: upper "x?[0m" is not a number|+a,0,x\033[0m,1\n
+line 2: size "99999999999999999999" is too large|+a,0,1,99999999999999999999\n
+line 2: size -1 is negative|+a,0,1,-1\n
+line 2: lower 2 is after upper 1|+a,2,1,1\n
+line 4: id "a" is on line 2 too|+a,0,1,1\nb,0,1,1\na,0,1,1\n
+line 2: a quote is not closed|+"a,0,1,1\nb,0,1,1\n
+line 2: text follows a closing quote|+"a"b,0,1,1\n
+line 2: alignment 3 is not a power of two|id,lower,upper,size,alignment\na,0,1,1,3\n
+past 2^60 bytes|+a,0,1,9000000000000000000\n
+FILES
+
+two="${header}a,0,2,3\nb,1,3,2\n"
+check "summary" gives 0 "2 buffers in 5 bytes, 0.00% over the lower bound of 5" plan_text "$two"
+check "no rows" gives 0 "0 buffers in 0 bytes" plan_text "$header"
+check "alignment" gives 0 "b,1,3,2,16" plan_text "$two" --alignment 16 --effort=0
+check "alignment column" gives 0 "b,1,3,2,8,8" plan_text 'id,lower,upper,size,alignment\na,0,2,3,\nb,1,3,2,8\n' --effort 0
+check "fits" gives 0 "5 bytes" plan_text "$two" --capacity=5
+check "does not fit" gives 1 "no plan fits 4 bytes: 5 are alive at once" plan_text "$two" --capacity 4
+check "bad alignment" gives 2 "not a power of two" plan_text "$two" --alignment 3
+check "bad number" gives 2 '--effort "lots" is not a number' plan_text "$two" --effort lots
+check "unknown option" gives 2 "unknown option --fast" plan_text "$two" --fast
+check "no file" gives 2 "needs a file" "$tool" plan
+check "missing file" gives 1 "cannot open absent.csv" "$tool" plan absent.csv
+check "a folder" gives 1 "Is a directory" "$tool" plan .
+check "help" gives 0 "--capacity" "$tool" plan --help
+
+hostile="${header}=1+1,0,1,90\n\"<script>&\"\"\xFF\x01\",0,1,80\n-5,0,1,1\n"
+text_stays_text() {
+    plan_text "$hostile" --svg out.svg >once.csv && "$tool" plan once.csv >twice.csv &&
+        cmp once.csv twice.csv && grep -aq "^'=1+1," once.csv && grep -aq '^-5,' once.csv &&
+        grep -qF '&#60;script&#62;&#38;&#34;&#xFFFD;&#xFFFD;' out.svg && ! grep -q '<script' out.svg
+}
+check "text stays text" text_stays_text
+check "the input is not overwritten" gives 2 "overwrite" "$tool" plan once.csv --svg ./once.csv
+check "unwritable picture" gives 1 "cannot write no/p.svg" "$tool" plan once.csv --svg no/p.svg
+
+endless_rows() {
+    { printf '%b' "$header" && yes a,0,1,1; } | "$tool" plan -
+    return "${PIPESTATUS[1]}"
+}
+check "the limit on rows" gives 1 "line 2000002: the limit is 2000000 rows" endless_rows
+finish
