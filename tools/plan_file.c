@@ -20,6 +20,7 @@ typedef struct {
     char delimiter;
     int field_of[COLUMNS]; /* -1 if there is no such column */
     int field_count;
+    uint64_t sum; /* of the sizes so far */
 } reader_t;
 
 /* The file's own text is quoted in messages, and must not drive the terminal. */
@@ -48,6 +49,15 @@ const char *read_whole_number(const char *text, int64_t *out) {
         return "is too large";
     if (end == text)
         return *text ? "is not a number" : "is empty";
+    /* 1.024E+03 gives every digit, but 1.05E+06 has lost some. */
+    const size_t digits = *end == '.' ? strspn(end + 1, "0123456789") : 0;
+    char *rest = NULL;
+    if (digits && digits < 15 && tolower((unsigned char)end[1 + digits]) == 'e' && *out > 0 &&
+        *out < 10 && strtol(end + 2 + digits, &rest, 10) == (long)digits && !*rest) {
+        for (size_t i = 1; i <= digits; i++)
+            *out = *out * 10 + (end[i] - '0');
+        return NULL;
+    }
     /* 12.0 and 12,00 are 12, but 12.000 may be twelve thousand. */
     const size_t zeros = *end == '.' || *end == ',' ? strspn(end + 1, "0") : 0;
     if (zeros && zeros != 3)
@@ -56,14 +66,18 @@ const char *read_whole_number(const char *text, int64_t *out) {
                 : NULL;
 }
 
-static int column_named(const char *field) {
-    for (int c = 0; c < COLUMNS; c++) {
-        size_t at = 0;
-        while (field[at] && tolower((unsigned char)field[at]) == names[c][at])
-            at++;
-        if (!field[at] && !names[c][at])
-            return c;
+static bool is_word(const char *field, const char *word) {
+    while (*field && tolower((unsigned char)*field) == *word) {
+        field++;
+        word++;
     }
+    return !*field && !*word;
+}
+
+static int column_named(const char *field) {
+    for (int c = 0; c < COLUMNS; c++)
+        if (is_word(field, names[c]))
+            return c;
     return -1;
 }
 
@@ -170,6 +184,9 @@ static bool read_row(reader_t *reader, uint64_t alignment) {
         return fail(plan, csv->line, "size %s is negative", texts[SIZE]);
     if (values[LOWER] > values[UPPER])
         return fail(plan, csv->line, "lower %s is after upper %s", texts[LOWER], texts[UPPER]);
+    if (plan->count > 1 && (uint64_t)values[SIZE] == reader->sum && is_word(texts[ID], "total"))
+        return fail(plan, csv->line, "this is a row of totals, not a buffer: delete or rename it");
+    reader->sum += (uint64_t)values[SIZE];
     const uint64_t own = (uint64_t)values[ALIGNMENT];
     if (values[ALIGNMENT] < 1 || (own & (own - 1)))
         return fail(plan, csv->line, "alignment %s is not a power of two", texts[ALIGNMENT]);

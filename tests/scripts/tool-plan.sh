@@ -53,6 +53,7 @@ line 2: size "1.000" is not a plain whole number|+a,0,1,1.000\n
 line 2: size "1.05E+06" is not a plain whole number|+a,0,1,1.05E+06\n
 line 2: upper "x?[0m" is not a number|+a,0,x\033[0m,1\n
 line 2: size "99999999999999999999" is too large|+a,0,1,99999999999999999999\n
+line 4: this is a row of totals|+a,0,1,1\nb,0,1,2\nTotal,0,2,3\n
 line 2: size -1 is negative|+a,0,1,-1\n
 line 2: lower 2 is after upper 1|+a,2,1,1\n
 line 4: id "a" is on line 2 too|+a,0,1,1\nb,0,1,1\na,0,1,1\n
@@ -64,6 +65,7 @@ FILES
 
 two="${header}a,0,2,3\nb,1,3,2\n"
 check "summary" gives 0 "2 buffers in 5 bytes, 0.00% over the lower bound of 5" plan_text "$two"
+check "a full exponent" gives 0 "a,0,1,1024,0" plan_text "${header}a,0,1,1.024E+03"
 check "no rows" gives 0 "0 buffers in 0 bytes" plan_text "$header"
 check "alignment" gives 0 "b,1,3,2,16" plan_text "$two" --alignment 16 --effort=0
 check "alignment column" gives 0 "b,1,3,2,8,8" plan_text 'id,lower,upper,size,alignment\na,0,2,3,\nb,1,3,2,8\n' --effort 0
