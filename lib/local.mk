@@ -11,8 +11,11 @@ lib_libinternal_la_SOURCES = \
     lib/base/error.c lib/base/error.h lib/base/fpmode.h lib/base/number.c lib/base/number.h \
     lib/base/os.c lib/base/os.h lib/base/posix.h lib/base/refcount.h lib/base/region.h \
     lib/base/text.c lib/base/text.h lib/base/version.c \
-    lib/device/cpu.c lib/device/device.c lib/device/device.h lib/device/stream.c \
-    lib/device/stream.h \
+    lib/device/cpu.c lib/device/device.c lib/device/device.h lib/device/driver.h \
+    lib/device/opencl.c lib/device/opencl.h lib/device/opencl_api.h lib/device/opencl_kernels.c \
+    lib/device/opencl_load.c lib/device/prove.c lib/device/registry.c lib/device/stream.c \
+    lib/device/stream.h lib/device/vendor.c lib/device/vendor.h lib/device/vendor_api.h \
+    lib/device/vendor_table.c \
     lib/kernels/avx2.h lib/kernels/codecs_vector.c lib/kernels/convert.c lib/kernels/convert.h \
     lib/kernels/convert_vector.c lib/kernels/fill.c lib/kernels/fill_vector.c \
     lib/kernels/kernels.c lib/kernels/kernels.h lib/kernels/move.c lib/kernels/move.h \
@@ -23,13 +26,15 @@ lib_libinternal_la_SOURCES = \
     lib/layout/views.h \
     lib/memory/handle.c lib/memory/memory.c lib/memory/memory.h lib/memory/owned.c \
     lib/memory/owned.h lib/memory/padding.c lib/memory/padding.h lib/memory/paint.c \
-    lib/memory/paint.h lib/memory/storage.c lib/memory/storage.h lib/memory/tracking.c \
+    lib/memory/paint.h lib/memory/place.c lib/memory/place.h lib/memory/remote.c \
+    lib/memory/remote.h lib/memory/storage.c lib/memory/storage.h lib/memory/tracking.c \
     lib/memory/tracking.h lib/memory/views.c \
     lib/reorder/as_layout.c lib/reorder/boxes.c lib/reorder/boxes.h lib/reorder/element.c \
-    lib/reorder/job.c lib/reorder/job.h lib/reorder/nest.c lib/reorder/nest.h \
+    lib/reorder/job.c lib/reorder/job.h lib/reorder/map.c lib/reorder/nest.c lib/reorder/nest.h \
     lib/reorder/overlap.c lib/reorder/overlap.h lib/reorder/pass.c lib/reorder/pass.h \
     lib/reorder/plan.c lib/reorder/reorder.c lib/reorder/reorder.h lib/reorder/run.c \
-    lib/reorder/step.c lib/reorder/step.h
+    lib/reorder/step.c lib/reorder/step.h lib/reorder/tile.c lib/reorder/tile.h \
+    lib/reorder/transfer.c lib/reorder/transfer.h
 
 lib_LTLIBRARIES = lib/libmemobj.la
 lib_libmemobj_la_SOURCES =

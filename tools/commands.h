@@ -10,6 +10,9 @@ int layout_command(int argc, char **argv);
 extern const char plan_help[];
 int plan_command(int argc, char **argv);
 
+extern const char devices_help[];
+int devices_command(int argc, char **argv);
+
 /* Prints "memobj: " and the message on standard error, and returns `status`. */
 __attribute__((format(printf, 2, 3))) int complain(int status, const char *format, ...);
 

@@ -1,5 +1,5 @@
 bin_PROGRAMS = tools/memobj
 tools_memobj_LDADD = lib/libmemobj.la
 tools_memobj_SOURCES = \
-    tools/commands.h tools/csv.c tools/csv.h tools/layout.c tools/main.c tools/plan.c \
-    tools/plan_file.c tools/plan_file.h tools/plan_svg.c
+    tools/commands.h tools/csv.c tools/csv.h tools/devices.c tools/layout.c tools/main.c \
+    tools/plan.c tools/plan_file.c tools/plan_file.h tools/plan_svg.c

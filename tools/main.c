@@ -13,6 +13,7 @@
 static const char usage[] =
     "Usage: memobj layout DESCRIPTOR   show a tensor's size, strides and padding\n"
     "       memobj plan FILE           pack buffers with known lifetimes into one arena\n"
+    "       memobj devices             list the devices, and why others are missing\n"
     "       memobj COMMAND --help      more about a command\n"
     "       memobj --version\n";
 
@@ -22,6 +23,7 @@ static const struct {
 } commands[] = {
     {"layout", layout_help, layout_command},
     {"plan", plan_help, plan_command},
+    {"devices", devices_help, devices_command},
 };
 
 int complain(int status, const char *format, ...) {

@@ -3,6 +3,7 @@
 #define MO_MEMOBJ_H
 
 #include <memobj/arena.h>
+#include <memobj/backend.h>
 #include <memobj/cpu.h>
 #include <memobj/desc.h>
 #include <memobj/device.h>

@@ -49,8 +49,11 @@ MO_API mo_status_t mo_memory_wrap(mo_memory_t **out, const mo_desc_t *desc, mo_d
 MO_API mo_status_t mo_memory_set_data_handle(mo_memory_t *memory, const mo_buffer_t *buffer,
                                              unsigned flags);
 
-/** The lowest byte of the tensor, or NULL without a buffer. */
+/** The lowest byte of the tensor, or its buffer if handles are opaque. NULL without a buffer. */
 MO_API void *mo_memory_get_data_handle(const mo_memory_t *memory);
+
+/** The bytes from the handle to the tensor. It is 0 unless handles are opaque, as on OpenCL. */
+MO_API size_t mo_memory_offset(const mo_memory_t *memory);
 
 /** Rebinds this object to a new owned buffer, as mo_memory_create would. Nothing is copied. */
 MO_API mo_status_t mo_memory_allocate(mo_memory_t *memory, unsigned flags);
@@ -64,7 +67,8 @@ MO_API mo_status_t mo_memory_resize(mo_memory_t *memory, const mo_desc_t *desc, 
 /** Hands the buffer to the caller and leaves `memory` without one.
  *
  * The caller frees it with mo_buffer_release, or gives it to another object; `out->release` is NULL
- * if it was borrowed. Fails with MO_IN_USE while anything else holds the storage. */
+ * if it was borrowed. Fails with MO_IN_USE while anything else holds the storage, and with
+ * MO_UNSUPPORTED if mo_memory_offset is not 0. */
 MO_API mo_status_t mo_memory_detach(mo_memory_t *memory, mo_buffer_t *out);
 
 /** Adds a reference and returns `memory`. */

@@ -30,7 +30,9 @@ typedef struct {
 
 /** Copies `src` to `dst`, which has the same dims, and leaves `dst` padded. `options` may be NULL.
  *
- * Tensors that may share bytes are refused, unless they are the very same elements. */
+ * On a device's stream, work between equal layouts and types is only queued; the rest is staged
+ * through the host and waits. Tensors that may share bytes are refused, unless they are the very
+ * same elements. */
 MO_API mo_status_t mo_reorder(mo_memory_t *dst, const mo_memory_t *src,
                               const mo_reorder_options_t *options, mo_stream_t *stream);
 
@@ -59,6 +61,16 @@ MO_API void mo_reorder_plan_release(mo_reorder_plan_t *plan);
 MO_API mo_status_t mo_memory_as_layout(mo_memory_t **out, const mo_memory_t *memory,
                                        const mo_desc_t *desc, size_t alignment, bool *copied,
                                        mo_stream_t *stream);
+
+/** An object on the same tensor whose handle the host can follow, once `stream` has finished.
+ *
+ * In host memory it is a view. Otherwise it is a copy, and only mo_memory_unmap writes it back. It
+ * is read-only with the flag MO_READ_ONLY, or if `memory` is, or overlaps itself. */
+MO_API mo_status_t mo_memory_map(mo_memory_t **out, mo_memory_t *memory, unsigned flags,
+                                 mo_stream_t *stream);
+
+/** Writes a mapped object back, unless it is read-only, and then releases it. */
+MO_API mo_status_t mo_memory_unmap(mo_memory_t *mapped, mo_stream_t *stream);
 
 /** Sets all of the data to `value`, and pads. A value that the type cannot hold is refused. */
 MO_API mo_status_t mo_memory_fill(mo_memory_t *memory, double value, mo_stream_t *stream);

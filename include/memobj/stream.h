@@ -1,4 +1,8 @@
-/* Streams: where work runs. With a NULL stream, work is done on return, on the calling thread. */
+/* Streams: where work runs. With a NULL stream, work is done on return, on the calling thread.
+ *
+ * Work on a device's stream may be only queued. It holds the storages that it uses until the stream
+ * is waited for; a borrowed buffer must last as long. Work that is not for the stream's device
+ * waits for the stream, and is then done on return. Streams are safe from any thread. */
 #ifndef MO_STREAM_H
 #define MO_STREAM_H
 
@@ -21,10 +25,30 @@ typedef void (*mo_parallel_for_t)(int count, mo_task_t task, void *argument, voi
 MO_API mo_status_t mo_stream_create_parallel(mo_stream_t **out, int threads,
                                              mo_parallel_for_t parallel_for, void *context);
 
+/** A new in-order queue of the device. On the CPU it is a stream of one thread. */
+MO_API mo_status_t mo_stream_create(mo_stream_t **out, mo_device_t *device);
+
+/** A stream on the caller's cudaStream_t, cl_command_queue or the like, which must outlive it. NULL
+ * means the device's default queue. */
+MO_API mo_status_t mo_stream_wrap(mo_stream_t **out, mo_device_t *device, void *queue);
+
+/** Returns when the work queued so far is done, and lets go of what that held. NULL is fine. */
+MO_API mo_status_t mo_stream_wait(mo_stream_t *stream);
+
+/** Later work on `stream` starts only after the work now on `earlier`. If they are not of one
+ * device, this call itself waits. */
+MO_API mo_status_t mo_stream_order_after(mo_stream_t *stream, mo_stream_t *earlier);
+
+/** Borrowed from the stream. */
+MO_API mo_device_t *mo_stream_device(const mo_stream_t *stream);
+
+/** The driver's own queue, for the caller's kernels. NULL for the CPU and for a default queue. */
+MO_API void *mo_stream_native_queue(const mo_stream_t *stream);
+
 /** Adds a reference and returns `stream`. */
 MO_API mo_stream_t *mo_stream_retain(mo_stream_t *stream);
 
-/** Drops a reference. NULL is fine. */
+/** Drops a reference. The last one waits for the library's queued work. NULL is fine. */
 MO_API void mo_stream_release(mo_stream_t *stream);
 
 #ifdef __cplusplus

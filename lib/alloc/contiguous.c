@@ -61,3 +61,10 @@ mo_status_t mo_contiguous_create(mo_buffer_t *out, mo_device_t *device, const pt
     *out = (mo_buffer_t){block->handle, total, destroy, block};
     return MO_OK;
 }
+
+mo_status_t mo_device_allocate(mo_buffer_t *out, mo_device_t *device, size_t size) {
+    MO_REQUIRE(out);
+    *out = (mo_buffer_t){0};
+    MO_TRY(mo_check_addressable(size));
+    return mo_contiguous_create(out, device, &(ptrdiff_t){(ptrdiff_t)size}, 1, NULL, 0);
+}

@@ -67,8 +67,7 @@ static inline mo_status_t hand_out(mo_buffer_t *out, mo_slab_t *block, size_t si
 
 static MO_NOINLINE mo_status_t allocate(mo_buffer_t *out, mo_device_t *device, size_t size) {
     *out = (mo_buffer_t){0};
-    if (size > MO_MAX_BYTES)
-        return MO_FAIL(MO_OVERFLOW, "%zu bytes is more than this machine can address", size);
+    MO_TRY(mo_check_addressable(size));
     if (size == 0)
         return MO_OK;
     const size_t rounded = mo_class_size(mo_size_class(size));

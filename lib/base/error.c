@@ -1,20 +1,28 @@
 #include "base/error.h"
 
+#include "base/checked.h"
+
+#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
-enum { MESSAGE_SIZE = 1536 };
-
-static _Thread_local char last_error[MESSAGE_SIZE];
+static _Thread_local char last_error[MO_MESSAGE_SIZE];
 
 void mo_record_error(const char *format, ...) {
-    char message[MESSAGE_SIZE];
+    char message[MO_MESSAGE_SIZE];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
     memcpy(last_error, message, strlen(message) + 1);
+}
+
+mo_status_t mo_check_addressable(uint64_t bytes) {
+    if (bytes > MO_MAX_BYTES)
+        return MO_FAIL(MO_OVERFLOW, "%" PRIu64 " bytes is more than this machine can address",
+                       bytes);
+    return MO_OK;
 }
 
 mo_status_t mo_check_struct_size(const void *given, size_t oldest, size_t known, const char *name) {

@@ -7,6 +7,9 @@
 #include <memobj/status.h>
 
 #include <stddef.h>
+#include <stdint.h>
+
+enum { MO_MESSAGE_SIZE = 1536 };
 
 /* The arguments may include mo_last_error(), to add to what a callee said. */
 MO_COLD MO_PRINTF(1, 2) void mo_record_error(const char *format, ...);
@@ -41,6 +44,8 @@ static inline mo_status_t mo_check_flags(unsigned flags, unsigned known) {
         return MO_INVALID("flags 0x%x do not apply to this call", flags & ~known);
     return MO_OK;
 }
+
+mo_status_t mo_check_addressable(uint64_t bytes);
 
 /* For a caller's struct that starts with its size. It has the `oldest` bytes at least; past the
  * `known` ones, it may only hold zeros, which ask for nothing. */

@@ -2,14 +2,18 @@
 
 #include "base/checked.h"
 #include "base/checker.h"
+#include "base/error.h"
 #include "base/os.h"
 
 #include <dlfcn.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <link.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 enum { HUGE_PAGE = 2 << 20, HUGE_PAGES_FROM = 4 << 20 };
 
@@ -35,6 +39,46 @@ void *mo_os_allocate(size_t size) {
 
 void mo_os_free(void *block) {
     free(mo_checker_present() ? block : ((void **)block)[-1]);
+}
+
+void mo_os_measure_memory(uint64_t *total, uint64_t *available) {
+    const long page = sysconf(_SC_PAGESIZE), pages = sysconf(_SC_PHYS_PAGES),
+               unused = sysconf(_SC_AVPHYS_PAGES);
+    if (page > 0 && pages > 0 && unused >= 0) {
+        *total = (uint64_t)pages * (uint64_t)page;
+        *available = (uint64_t)unused * (uint64_t)page;
+    }
+}
+
+const char *mo_os_path_variable(const char *name) {
+    const char *value = secure_getenv(name);
+    return value && *value ? value : NULL;
+}
+
+mo_status_t mo_os_load_library(const char *path, void **library) {
+    if ((*library = dlopen(path, RTLD_NOW | RTLD_LOCAL)))
+        return MO_OK;
+    const char *reason = dlerror();
+    const size_t length = strlen(path);
+    if (reason && strncmp(reason, path, length) == 0 && reason[length] == ':')
+        reason = strstr(reason, "No such file") ? "not found" : reason + length + 2;
+    return MO_FAIL(MO_NO_DEVICE, "%s", reason ? reason : "it cannot be loaded");
+}
+
+bool mo_os_find_function(void *library, const char *name, void *slot) {
+    void *address = dlsym(library, name);
+    memcpy(slot, &address, sizeof address);
+    return address;
+}
+
+bool mo_os_library_is_in(void *library, const char *folder) {
+    char real_folder[PATH_MAX], path[PATH_MAX];
+    struct link_map *map = NULL;
+    if (dlinfo(library, RTLD_DI_LINKMAP, &map) != 0 || !realpath(map->l_name, path) ||
+        !realpath(folder, real_folder))
+        return false;
+    const size_t length = strlen(real_folder);
+    return strncmp(path, real_folder, length) == 0 && path[length] == '/';
 }
 
 void mo_os_stay_loaded(void) {

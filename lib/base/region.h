@@ -2,15 +2,11 @@
 #ifndef MO_BASE_REGION_H
 #define MO_BASE_REGION_H
 
-#include <stddef.h>
-#include <stdint.h>
+#include <memobj/backend.h>
 
 enum { MO_MAX_LOOPS = 24, MO_PATTERN_SIZE = 16 };
 
-typedef struct {
-    size_t count, pitch;
-} mo_loop_t;
-
+/* As a mo_fill_t, but its loops are in memory order, and the first two are set even if unused. */
 typedef struct {
     size_t offset, width;
     uint8_t pattern[MO_PATTERN_SIZE];

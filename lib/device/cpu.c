@@ -15,4 +15,18 @@ static void free_on_host(void *state, void *handle, size_t size) {
     mo_os_free(handle);
 }
 
-mo_device_t mo_cpu_device = {.backend = {.allocate = allocate_on_host, .free = free_on_host}};
+static mo_status_t describe_host(void *state, mo_device_info_t *info) {
+    (void)state;
+    mo_os_measure_memory(&info->total_memory, &info->free_memory);
+    info->max_allocation = MO_MIN(info->total_memory, PTRDIFF_MAX);
+    return MO_OK;
+}
+
+mo_device_t mo_cpu_device = {.backend = {.handles = MO_HANDLE_HOST,
+                                         .allocate = allocate_on_host,
+                                         .free = free_on_host,
+                                         .describe = describe_host},
+                             .permanent = true,
+                             .alignment = MO_LINE,
+                             .name = "cpu",
+                             .kind = "cpu"};

@@ -2,26 +2,81 @@
 
 #include "base/error.h"
 
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
-mo_status_t mo_device_open(mo_device_t **out, const char *name) {
+mo_status_t mo_backend_fail(mo_status_t status, const char *message) {
+    return MO_FAIL(status, "%s", message ? message : "the back end gave no cause");
+}
+
+static mo_status_t check_backend(const mo_backend_t *backend) {
+    if (backend->handles < MO_HANDLE_HOST || backend->handles > MO_HANDLE_OPAQUE)
+        return MO_INVALID("backend->handles is %d, not a kind of handle", (int)backend->handles);
+    MO_REQUIRE(backend->allocate);
+    MO_REQUIRE(backend->free);
+    if (backend->handles != MO_HANDLE_HOST)
+        MO_REQUIRE(backend->copy);
+    if (backend->create_queue)
+        MO_REQUIRE(backend->destroy_queue);
+    if (backend->max_fill_loops < 0)
+        return MO_INVALID("backend->max_fill_loops is negative: %d", backend->max_fill_loops);
+    return MO_OK;
+}
+
+mo_status_t mo_device_create(mo_device_t **out, const char *name, const mo_backend_t *backend,
+                             void *state) {
     MO_CLEAR_OUT(out);
     MO_REQUIRE(name);
-    if (strcmp(name, "cpu") != 0)
-        return MO_FAIL(MO_NO_DEVICE, "no device is called \"%s\"; there is \"cpu\"", name);
-    *out = &mo_cpu_device;
+    MO_REQUIRE(backend);
+    MO_TRY(mo_check_struct_size(backend, sizeof *backend, sizeof *backend, "backend"));
+    MO_TRY(check_backend(backend));
+    if (strlen(name) >= MO_DEVICE_NAME_SIZE)
+        return MO_INVALID("a device's name has at most %d bytes", MO_DEVICE_NAME_SIZE - 1);
+    mo_device_t draft = {.backend = *backend, .state = state, .alignment = MO_LINE};
+    const int kind_length = (int)strcspn(name, ":");
+    snprintf(draft.name, sizeof draft.name, "%s", name);
+    snprintf(draft.kind, sizeof draft.kind, "%.*s", kind_length, name);
+    draft.index = name[kind_length] ? (int)strtol(name + kind_length + 1, NULL, 10) : 0;
+    mo_device_info_t info = {.struct_size = sizeof info};
+    MO_TRY(mo_device_get_info(&draft, &info));
+    draft.alignment = MO_MAX(info.alignment & -info.alignment, MO_LINE);
+    mo_device_t *device = malloc(sizeof *device);
+    if (!device)
+        return MO_NO_MEMORY_FOR("a device");
+    memcpy(device, &draft, sizeof draft);
+    mo_refcount_init(&device->references);
+    *out = device;
     return MO_OK;
 }
 
 mo_device_t *mo_device_retain(mo_device_t *device) {
-    if (device && device != &mo_cpu_device)
+    if (device && !device->permanent)
         mo_refcount_add(&device->references);
     return device;
 }
 
 void mo_device_release(mo_device_t *device) {
-    if (device && device != &mo_cpu_device)
-        mo_refcount_drop(&device->references);
+    if (!device || device->permanent || !mo_refcount_drop(&device->references))
+        return;
+    if (device->backend.close)
+        device->backend.close(device->state);
+    free(device);
+}
+
+mo_status_t mo_device_get_info(mo_device_t *device, mo_device_info_t *info) {
+    MO_REQUIRE(info);
+    device = mo_device_or_cpu(device);
+    mo_device_info_t found = {
+        sizeof found,        device->name, device->kind, "", device->index, device->backend.handles,
+        .alignment = MO_LINE};
+    if (device->backend.describe)
+        MO_TRY(device->backend.describe(device->state, &found));
+    /* OpenCL does not say what is free, so this is the best that is known. */
+    if (!found.free_memory && !mo_device_has_pointers(device))
+        found.free_memory =
+            found.total_memory - MO_MIN(mo_device_live_bytes(device), found.total_memory);
+    return mo_fill_sized_struct(info, &found, sizeof found, "info");
 }
 
 mo_status_t mo_device_allocate_block(mo_device_t *device, size_t size, void **handle) {
@@ -29,11 +84,27 @@ mo_status_t mo_device_allocate_block(mo_device_t *device, size_t size, void **ha
     if (size == 0)
         return MO_OK;
     MO_TRY(device->backend.allocate(device->state, size, handle));
+    if (MO_UNLIKELY(!*handle || ((uintptr_t)*handle % MO_LINE && mo_device_has_pointers(device)))) {
+        mo_record_error("%s allocated %p, which is NULL or not aligned to 64", device->name,
+                        *handle);
+        if (*handle)
+            device->backend.free(device->state, *handle, size);
+        return MO_DEVICE_ERROR;
+    }
     size_t live = atomic_fetch_add_explicit(&device->live_bytes, size, memory_order_relaxed) + size;
     size_t peak = atomic_load_explicit(&device->peak_bytes, memory_order_relaxed);
     while (peak < live && !atomic_compare_exchange_weak(&device->peak_bytes, &peak, live)) {
     }
     return MO_OK;
+}
+
+mo_status_t mo_device_finish(mo_device_t *device, void *queue, mo_status_t status) {
+    if (status == MO_OK && (status = mo_device_wait(device, queue)) == MO_OK)
+        return MO_OK;
+    char cause[MO_MESSAGE_SIZE];
+    snprintf(cause, sizeof cause, "%s", mo_last_error());
+    (void)mo_device_wait(device, queue);
+    return MO_FAIL(status, "%s", cause);
 }
 
 void mo_device_free_block(mo_device_t *device, void *handle, size_t size) {

@@ -4,21 +4,22 @@
 
 #include "base/refcount.h"
 
-#include <memobj/device.h>
+#include <memobj/backend.h>
 
-typedef struct {
-    mo_status_t (*allocate)(void *state, size_t size, void **handle);
-    void (*free)(void *state, void *handle, size_t size);
-} mo_backend_t;
+enum { MO_DEVICE_NAME_SIZE = 64 };
 
 struct mo_device {
     mo_backend_t backend;
     void *state;
+    bool permanent; /* never closed, so its references are not counted */
+    int index;
+    size_t alignment; /* of its allocations */
+    char name[MO_DEVICE_NAME_SIZE], kind[MO_DEVICE_NAME_SIZE];
+    struct mo_device *next_open;
     mo_refcount_t references;
     atomic_size_t live_bytes, peak_bytes;
 };
 
-/* It is never closed, so its references are not counted. */
 extern mo_device_t mo_cpu_device;
 
 static inline mo_device_t *mo_device_or_cpu(mo_device_t *device) {
@@ -26,11 +27,11 @@ static inline mo_device_t *mo_device_or_cpu(mo_device_t *device) {
 }
 
 static inline bool mo_device_is_host(const mo_device_t *device) {
-    return device == &mo_cpu_device;
+    return device->backend.handles == MO_HANDLE_HOST;
 }
 
 static inline bool mo_device_has_pointers(const mo_device_t *device) {
-    return device == &mo_cpu_device;
+    return device->backend.handles != MO_HANDLE_OPAQUE;
 }
 
 /* mo_device_retain and mo_device_release, with no call for the CPU. */
@@ -46,5 +47,13 @@ static inline void mo_device_drop(mo_device_t *device) {
 /* `size` is a multiple of MO_LINE. Size 0 gives NULL and never reaches the back end. */
 mo_status_t mo_device_allocate_block(mo_device_t *device, size_t size, void **handle);
 void mo_device_free_block(mo_device_t *device, void *handle, size_t size);
+
+static inline mo_status_t mo_device_wait(mo_device_t *device, void *queue) {
+    return device->backend.wait ? device->backend.wait(device->state, queue) : MO_OK;
+}
+
+/* Ends a series of queued steps. It waits even after one failed, as the others may still be using
+ * memory that the caller is about to free. The first failure is the one reported. */
+mo_status_t mo_device_finish(mo_device_t *device, void *queue, mo_status_t status);
 
 #endif

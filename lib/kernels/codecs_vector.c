@@ -31,12 +31,12 @@ MO_VECTOR_INLINE floats_t with_plain_nans(floats_t value) {
 }
 
 MO_VECTOR_INLINE floats_t decode_small_float(ints_t code, format_t format) {
-    ints_t size = code & ((1 << (format.bits - 1)) - 1);
+    ints_t size = code & splat((1 << (format.bits - 1)) - 1);
     ints_t normal =
         (size << (F32_MANTISSA - format.mantissa)) + ((F32_BIAS - format.bias) << F32_MANTISSA);
     floats_t subnormal =
         __builtin_convertvector(size, floats_t) * power_of_two(1 - format.bias - format.mantissa);
-    ints_t bits = choose(size < (1 << format.mantissa), (ints_t)subnormal, normal);
+    ints_t bits = choose(size < splat(1 << format.mantissa), (ints_t)subnormal, normal);
     if (format.nan)
         bits = choose(size > format.largest, splat(F32_INFINITY | 0x400000), bits);
     if (format.infinity)

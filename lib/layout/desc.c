@@ -185,9 +185,7 @@ mo_status_t mo_desc_create(mo_desc_t **out, mo_dtype_t dtype, int rank, const in
 }
 
 mo_status_t mo_desc_of_bytes(mo_desc_t **out, uint64_t size) {
-    if (size > MO_MAX_BYTES)
-        return MO_FAIL(MO_OVERFLOW, "%" PRIu64 " bytes is more than this machine can address",
-                       size);
+    MO_TRY(mo_check_addressable(size));
     return mo_desc_create(out, MO_U8, 1, (int64_t[]){(int64_t)size}, NULL);
 }
 

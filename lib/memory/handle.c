@@ -15,13 +15,16 @@ static MO_COLD mo_status_t explain_misfit(const mo_desc_t *desc, const void *han
                       desc->alignment_mask + 1, mo_dtype_name(desc->shape.dtype));
 }
 
-static inline bool fits(const mo_desc_t *desc, const void *handle, size_t capacity) {
+static inline bool fits(const mo_desc_t *desc, const void *handle, size_t capacity,
+                        bool is_pointer) {
     return capacity >= desc->size && (handle || desc->size == 0) &&
-           !((uintptr_t)handle & desc->alignment_mask);
+           !(is_pointer && ((uintptr_t)handle & desc->alignment_mask));
 }
 
-static bool lies_inside(const void *handle, const void *start, size_t size) {
-    return (uintptr_t)handle - (uintptr_t)start < size;
+static bool lies_inside(const mo_memory_t *memory, const void *handle, const void *start,
+                        size_t size) {
+    return (uintptr_t)handle - (uintptr_t)start <
+           (mo_device_has_pointers(memory->binding.place.device) ? size : 1);
 }
 
 /* The handle points into the storage that the object already holds, so that storage stays. */
@@ -50,11 +53,12 @@ static bool can_reuse_token(const mo_memory_t *memory, const mo_buffer_t *buffer
     const mo_binding_t *old = &memory->binding;
     return mo_storage_ownership(old->storage) == MO_OWNERSHIP_BORROWED &&
            (!mo_memory_is_shared(memory) ||
-            lies_inside(buffer->handle, old->place.handle, old->capacity) ||
-            lies_inside(old->place.handle, buffer->handle, buffer->capacity));
+            lies_inside(memory, buffer->handle, old->place.handle, old->capacity) ||
+            lies_inside(memory, old->place.handle, buffer->handle, buffer->capacity));
 }
 
-static mo_status_t bind_buffer(mo_memory_t *memory, const mo_buffer_t *buffer, unsigned flags) {
+static mo_status_t bind_buffer(mo_memory_t *memory, const mo_buffer_t *buffer, unsigned flags,
+                               bool sole_owner) {
     const mo_desc_t *desc = memory->desc;
     mo_storage_t *old = memory->binding.storage;
     mo_binding_t binding = {.place.device = memory->binding.place.device};
@@ -63,13 +67,16 @@ static mo_status_t bind_buffer(mo_memory_t *memory, const mo_buffer_t *buffer, u
         mo_memory_bind(memory, desc, binding);
         return MO_OK;
     }
-    if (!fits(desc, buffer->handle, buffer->capacity))
+    const mo_device_t *device = binding.place.device;
+    if (!fits(desc, buffer->handle, buffer->capacity, mo_device_has_pointers(device)))
         return explain_misfit(desc, buffer->handle, buffer->capacity);
+    if (device->backend.check && buffer->handle)
+        MO_TRY(device->backend.check(device->state, buffer->handle, buffer->capacity));
     binding.place.handle = buffer->handle;
     binding.capacity = buffer->capacity;
     binding.read_only = flags & MO_READ_ONLY;
     if (old && mo_storage_ownership(old) != MO_OWNERSHIP_BORROWED && buffer->handle &&
-        lies_inside(buffer->handle, old->buffer.handle, MO_MAX(old->buffer.capacity, 1)))
+        lies_inside(memory, buffer->handle, old->buffer.handle, MO_MAX(old->buffer.capacity, 1)))
         return move_within_storage(memory, buffer, binding, flags);
 
     /* All that can fail comes before the first write to the buffer. */
@@ -79,7 +86,7 @@ static mo_status_t bind_buffer(mo_memory_t *memory, const mo_buffer_t *buffer, u
         MO_TRY(mo_storage_create(&binding.storage, &memory->slot, binding.place.device));
     const mo_buffer_t offered = *buffer; /* padding may overwrite the struct itself */
     mo_status_t status = MO_OK;
-    if (offered.release && mo_tracking_is_on())
+    if (offered.release && sole_owner && mo_tracking_is_on())
         status = mo_tracking_claim(binding.storage, &offered, desc, memory);
     if (status == MO_OK)
         status = mo_prepare_user_buffer(binding.place, desc, flags);
@@ -101,7 +108,13 @@ static mo_status_t bind_buffer(mo_memory_t *memory, const mo_buffer_t *buffer, u
 mo_status_t mo_memory_wrap_for(mo_memory_t **out, const mo_desc_t *desc, mo_device_t *device,
                                const mo_buffer_t *buffer, unsigned flags, const void *caller) {
     MO_TRY(mo_memory_new(out, desc, device, caller));
-    return mo_memory_keep_if_ok(out, bind_buffer(*out, buffer, flags));
+    return mo_memory_keep_if_ok(out, bind_buffer(*out, buffer, flags, true));
+}
+
+mo_status_t mo_memory_wrap_shared(mo_memory_t **out, const mo_desc_t *desc, mo_device_t *device,
+                                  const mo_buffer_t *buffer, unsigned flags, const void *caller) {
+    MO_TRY(mo_memory_new(out, desc, device, caller));
+    return mo_memory_keep_if_ok(out, bind_buffer(*out, buffer, flags, false));
 }
 
 mo_status_t mo_memory_wrap(mo_memory_t **out, const mo_desc_t *desc, mo_device_t *device,
@@ -121,14 +134,14 @@ mo_status_t mo_memory_set_data_handle(mo_memory_t *memory, const mo_buffer_t *bu
                   (flags == MO_TRUST_PADDING || (flags == 0 && desc->padding_size == 0)) &&
                   mo_storage_ownership(binding->storage) == MO_OWNERSHIP_BORROWED &&
                   mo_refcount_is_sole(&binding->storage->references) &&
-                  fits(desc, buffer->handle, buffer->capacity))) {
+                  binding->place.device == &mo_cpu_device &&
+                  fits(desc, buffer->handle, buffer->capacity, true))) {
         binding->place.handle = buffer->handle;
-        binding->place.offset = 0;
         binding->capacity = buffer->capacity;
         binding->read_only = false;
         return MO_OK;
     }
-    return bind_buffer(memory, buffer, flags);
+    return bind_buffer(memory, buffer, flags, true);
 }
 
 mo_status_t mo_memory_detach(mo_memory_t *memory, mo_buffer_t *out) {
@@ -139,6 +152,10 @@ mo_status_t mo_memory_detach(mo_memory_t *memory, mo_buffer_t *out) {
     if (mo_memory_is_shared(memory))
         return MO_FAIL(MO_IN_USE, "a view, an export or queued work also holds the buffer of %s",
                        MO_TEXT_OF(memory->desc));
+    if (memory->binding.place.offset)
+        return MO_FAIL(MO_UNSUPPORTED,
+                       "%s lies %zu bytes into its buffer, which a handle cannot say",
+                       MO_TEXT_OF(memory->desc), memory->binding.place.offset);
     mo_binding_t old = memory->binding;
     mo_storage_t *storage = mo_storage_retain(old.storage);
     mo_memory_rebind(memory, memory->desc, &(mo_binding_t){.place.device = old.place.device});

@@ -2,6 +2,7 @@
 #include "memory/memory.h"
 
 #include "base/error.h"
+#include "device/stream.h"
 #include "memory/tracking.h"
 
 #include <stdlib.h>
@@ -89,6 +90,20 @@ mo_status_t mo_memory_require_writable(const mo_memory_t *memory) {
     return MO_OK;
 }
 
+mo_status_t mo_memory_submit(mo_stream_t *stream, mo_device_t *device, mo_status_t status,
+                             const mo_memory_t *first, const mo_memory_t *second) {
+    mo_buffer_t held[2];
+    for (int i = 0; i < 2; i++)
+        held[i] =
+            (mo_buffer_t){.release = mo_storage_release_callback,
+                          .context = mo_storage_retain((i ? second : first)->binding.storage)};
+    return mo_stream_submit(stream, device, status, held, 2);
+}
+
+size_t mo_memory_offset(const mo_memory_t *memory) {
+    return memory ? memory->binding.place.offset : 0;
+}
+
 void *mo_memory_get_data_handle(const mo_memory_t *memory) {
     return memory ? memory->binding.place.handle : NULL;
 }
@@ -119,7 +134,12 @@ size_t mo_memory_capacity(const mo_memory_t *memory) {
 }
 
 size_t mo_memory_alignment(const mo_memory_t *memory) {
-    uintptr_t address = (uintptr_t)mo_memory_get_data_handle(memory);
+    if (!mo_memory_get_data_handle(memory))
+        return 0;
+    const mo_place_t *place = &memory->binding.place;
+    const uintptr_t address =
+        mo_place_address(place) |
+        (mo_device_has_pointers(place->device) ? 0 : place->device->alignment);
     return address & -address;
 }
 

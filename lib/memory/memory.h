@@ -3,14 +3,8 @@
 #define MO_MEMORY_MEMORY_H
 
 #include "layout/desc.h"
+#include "memory/place.h"
 #include "memory/storage.h"
-
-/* Where a tensor's lowest byte is. */
-typedef struct {
-    mo_device_t *device;
-    void *handle;
-    size_t offset; /* 0 unless the device's handles are not pointers */
-} mo_place_t;
 
 /* All that changes when an object gets another buffer. */
 typedef struct {
@@ -48,6 +42,11 @@ mo_status_t mo_memory_new_with_lent_desc(mo_memory_t **out, const mo_desc_t *des
 mo_status_t mo_memory_wrap_for(mo_memory_t **out, const mo_desc_t *desc, mo_device_t *device,
                                const mo_buffer_t *buffer, unsigned flags, const void *caller);
 
+/* The same for a buffer that has other owners too, each with a count of its own, so that tracking
+ * does not take it for one adopted twice. */
+mo_status_t mo_memory_wrap_shared(mo_memory_t **out, const mo_desc_t *desc, mo_device_t *device,
+                                  const mo_buffer_t *buffer, unsigned flags, const void *caller);
+
 /* Ends a call that made `*out`: on failure the object is released and `*out` cleared. */
 static inline mo_status_t mo_memory_keep_if_ok(mo_memory_t **out, mo_status_t status) {
     if (status != MO_OK) {
@@ -76,15 +75,8 @@ mo_status_t mo_memory_view(mo_memory_t **out, const mo_memory_t *parent, const m
 mo_status_t mo_memory_require_buffer(const mo_memory_t *memory);
 mo_status_t mo_memory_require_writable(const mo_memory_t *memory);
 
-/* What a place's alignment is judged by. */
-static inline uintptr_t mo_place_address(const mo_place_t *place) {
-    return (uintptr_t)place->handle + place->offset;
-}
-
-static inline mo_place_t mo_place_advance(mo_place_t place, size_t bytes) {
-    if (bytes)
-        place.handle = (char *)place.handle + bytes;
-    return place;
-}
+/* mo_stream_submit for work on one or two objects. */
+mo_status_t mo_memory_submit(mo_stream_t *stream, mo_device_t *device, mo_status_t status,
+                             const mo_memory_t *first, const mo_memory_t *second);
 
 #endif

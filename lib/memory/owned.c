@@ -63,8 +63,7 @@ mo_status_t mo_memory_create_recycled(mo_memory_t **out, const mo_desc_t *desc, 
         block->release(block->handle, block->context);
         return status;
     }
-    mo_storage_t *storage = NULL;
-    (void)mo_storage_create(&storage, &(*out)->slot, device); /* the slot is vacant */
+    mo_storage_t *storage = mo_storage_init(&(*out)->slot, true, device);
     storage->buffer = *block;
     return mo_memory_keep_if_ok(out, bind_owned(*out, desc, storage, flags));
 }
@@ -88,7 +87,7 @@ mo_status_t mo_memory_resize(mo_memory_t *memory, const mo_desc_t *desc, unsigne
     MO_REQUIRE(desc);
     MO_TRY(mo_check_flags(flags, MO_NEW_BUFFER_FLAGS));
     mo_binding_t binding = memory->binding;
-    bool aligned = !(mo_memory_alignment(memory) & desc->alignment_mask);
+    bool aligned = !(mo_place_address(&binding.place) & desc->alignment_mask);
     if (!binding.storage || binding.capacity < desc->size || binding.read_only || !aligned ||
         mo_memory_is_shared(memory))
         return allocate_for(memory, desc, flags);

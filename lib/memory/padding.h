@@ -28,10 +28,10 @@ static inline mo_status_t mo_prepare_user_buffer(mo_place_t place, const mo_desc
 static inline mo_status_t mo_prepare_new_buffer(mo_place_t place, const mo_desc_t *desc,
                                                 unsigned flags) {
     if (flags & MO_ZERO_DATA)
-        MO_TRY(mo_paint_bytes((mo_place_t[]){place}, desc->size, 0, NULL));
+        MO_TRY(mo_clear((mo_place_t[]){place}, desc->size));
     if (!desc->padding_size || (flags & MO_TRUST_PADDING))
         return MO_OK;
-    return mo_paint((mo_place_t[]){place}, desc, NULL, NULL);
+    return mo_paint((mo_place_t[]){place}, desc, NULL);
 }
 
 #endif

@@ -5,6 +5,7 @@
 #include "device/stream.h"
 #include "kernels/kernels.h"
 #include "layout/regions.h"
+#include "memory/remote.h"
 
 #include <string.h>
 
@@ -14,6 +15,7 @@ typedef struct {
     const uint8_t *element; /* NULL for the padding */
     bool verify;
     int tasks;
+    void *queue;
     _Atomic(uint64_t) lowest_dirty; /* in elements */
 } job_t;
 
@@ -51,6 +53,18 @@ static mo_status_t do_region(const mo_region_t *region, void *context) {
     return MO_OK;
 }
 
+static mo_status_t do_remote_region(const mo_region_t *region, void *context) {
+    job_t *job = context;
+    if (!job->verify)
+        return mo_remote_fill(job->place, job->queue, region);
+    size_t dirty = SIZE_MAX;
+    uint8_t byte = 0;
+    MO_TRY(mo_remote_find_dirty(job->place, job->queue, region, &dirty, &byte));
+    if (dirty != SIZE_MAX)
+        note_dirty(job, dirty, (byte ^ region->pattern[0]) & region->mask);
+    return MO_OK;
+}
+
 /* Narrows a region to one task's part of its outermost long loop, or of its runs if they are
  * longer than any loop. False if that is nothing. */
 static bool take_share(mo_region_t *region, int index, int tasks) {
@@ -82,6 +96,10 @@ static void run_task(int index, void *job) {
 
 static mo_status_t run(job_t *job, mo_stream_t *stream) {
     const mo_desc_t *desc = job->desc;
+    if (!mo_device_is_host(job->place->device)) {
+        job->queue = mo_stream_queue(stream, job->place->device);
+        return visit_regions(job, do_remote_region, job);
+    }
     /* Thin padding touches more cache lines than its size suggests. */
     size_t bytes =
         job->element || desc->padding_size > desc->size / 4 ? desc->size : desc->padding_size * 4;
@@ -92,22 +110,40 @@ static mo_status_t run(job_t *job, mo_stream_t *stream) {
     return MO_OK;
 }
 
-mo_status_t mo_paint(const mo_place_t *place, const mo_desc_t *desc, const uint8_t *element,
-                     mo_stream_t *stream) {
+mo_status_t mo_queue_paint(const mo_place_t *place, const mo_desc_t *desc, const uint8_t *element,
+                           mo_stream_t *stream) {
     return run(&(job_t){.place = place, .desc = desc, .element = element}, stream);
 }
 
-mo_status_t mo_paint_bytes(const mo_place_t *place, size_t size, uint8_t value,
-                           mo_stream_t *stream) {
-    (void)stream;
+mo_status_t mo_paint(const mo_place_t *place, const mo_desc_t *desc, const uint8_t *element) {
+    const mo_status_t status = mo_queue_paint(place, desc, element, NULL);
+    return mo_device_is_host(place->device) ? status
+                                            : mo_device_finish(place->device, NULL, status);
+}
+
+mo_status_t mo_memory_paint(mo_memory_t *memory, const uint8_t *element, mo_stream_t *stream) {
+    const mo_place_t *place = &memory->binding.place;
+    MO_TRY(mo_stream_join(stream, place->device));
+    const mo_status_t status = mo_queue_paint(place, memory->desc, element, stream);
+    return mo_device_is_host(place->device)
+               ? status
+               : mo_memory_submit(stream, place->device, status, memory, memory);
+}
+
+mo_status_t mo_clear(const mo_place_t *place, size_t size) {
+    if (size && !mo_device_is_host(place->device)) {
+        const mo_region_t all = {.width = size, .mask = 0xFF, .loops = {{1, 0}, {1, 0}}};
+        return mo_device_finish(place->device, NULL, mo_remote_fill(place, NULL, &all));
+    }
     if (size)
-        memset(place->handle, value, size);
+        memset(place->handle, 0, size);
     return MO_OK;
 }
 
 mo_status_t mo_find_dirty(const mo_place_t *place, const mo_desc_t *desc, mo_stream_t *stream,
                           int64_t *offset) {
     job_t job = {.place = place, .desc = desc, .verify = true, .lowest_dirty = UINT64_MAX};
+    MO_TRY(mo_stream_join(stream, place->device));
     mo_status_t status = run(&job, stream);
     *offset = (int64_t)atomic_load(&job.lowest_dirty);
     return status;

@@ -1,16 +1,21 @@
-/* Writing and checking a descriptor's regions at a place, on a stream. */
+/* Writing and checking a descriptor's regions, on any device. */
 #ifndef MO_MEMORY_PAINT_H
 #define MO_MEMORY_PAINT_H
 
 #include "memory/memory.h"
 
-/* Writes `element` to the data or, if that is NULL, writes the padding. */
-mo_status_t mo_paint(const mo_place_t *place, const mo_desc_t *desc, const uint8_t *element,
-                     mo_stream_t *stream);
+/* Writes `element` to the data or, if that is NULL, writes the padding. It is done on return. */
+mo_status_t mo_paint(const mo_place_t *place, const mo_desc_t *desc, const uint8_t *element);
 
-/* Sets `size` bytes to `value`. */
-mo_status_t mo_paint_bytes(const mo_place_t *place, size_t size, uint8_t value,
+/* The same on a stream, which holds the storage for as long as it needs. */
+mo_status_t mo_memory_paint(mo_memory_t *memory, const uint8_t *element, mo_stream_t *stream);
+
+/* The same between mo_stream_join and mo_memory_submit. */
+mo_status_t mo_queue_paint(const mo_place_t *place, const mo_desc_t *desc, const uint8_t *element,
                            mo_stream_t *stream);
+
+/* Sets `size` bytes to zero. */
+mo_status_t mo_clear(const mo_place_t *place, size_t size);
 
 /* Gives the element offset of the lowest wrong padding, or -1. */
 mo_status_t mo_find_dirty(const mo_place_t *place, const mo_desc_t *desc, mo_stream_t *stream,

@@ -24,20 +24,26 @@ struct mo_storage {
     mo_buffer_t buffer; /* owned and with no `release`: the device frees it */
 };
 
-/* A borrowed storage with one reference. It goes in `slot`, an object's own, if that is vacant. */
-static inline mo_status_t mo_storage_create(mo_storage_t **out, mo_storage_t *slot,
+/* A borrowed storage with one reference. */
+static inline mo_storage_t *mo_storage_init(mo_storage_t *storage, bool in_object,
                                             mo_device_t *device) {
-    mo_storage_t *storage = mo_refcount_is_sole(&slot->tenants) ? slot : malloc(sizeof *storage);
-    if (!storage)
-        return MO_NO_MEMORY_FOR("a storage");
     mo_refcount_init(&storage->references);
-    atomic_init(&storage->tenants, storage == slot ? 2 : 1);
+    atomic_init(&storage->tenants, in_object ? 2 : 1);
     atomic_init(&storage->ownership, MO_OWNERSHIP_BORROWED);
     storage->read_only = false;
     storage->claim = NULL;
     storage->device = mo_device_hold(device);
     storage->buffer = (mo_buffer_t){0};
-    *out = storage;
+    return storage;
+}
+
+/* It goes in `slot`, an object's own, if that is vacant. */
+static inline mo_status_t mo_storage_create(mo_storage_t **out, mo_storage_t *slot,
+                                            mo_device_t *device) {
+    mo_storage_t *storage = mo_refcount_is_sole(&slot->tenants) ? slot : malloc(sizeof *storage);
+    if (!storage)
+        return MO_NO_MEMORY_FOR("a storage");
+    *out = mo_storage_init(storage, storage == slot, device);
     return MO_OK;
 }
 

@@ -112,8 +112,10 @@ mo_status_t mo_tracking_claim(mo_storage_t *storage, const mo_buffer_t *buffer,
         return MO_NO_MEMORY_FOR("a tracking record");
     /* Only the tensor's bytes count, since a sub-allocator may quote a generous capacity. */
     uintptr_t first = (uintptr_t)buffer->handle;
-    *claim = (claim_t){storage->device, first, first + (MO_MAX(desc->size, 1) - 1),
-                       mo_desc_retain(desc), memory->record ? memory->record->caller : NULL};
+    *claim =
+        (claim_t){storage->device, first,
+                  first + (mo_device_has_pointers(storage->device) ? MO_MAX(desc->size, 1) - 1 : 0),
+                  mo_desc_retain(desc), memory->record ? memory->record->caller : NULL};
     mo_tracking_lock();
     claim_t **found = tsearch(claim, &claims, compare_claims);
     if (found && *found != claim) {
@@ -145,15 +147,15 @@ typedef struct {
     const void *caller;
 } snapshot_t;
 
-/* Copies every record, with the labels after them in the same block. The lock is held. */
+/* Copies every record, then an empty one, then the labels. The lock is held. */
 static snapshot_t *take_snapshots(void) {
-    size_t size = record_count * sizeof(snapshot_t);
+    size_t size = (record_count + 1) * sizeof(snapshot_t);
     for (record_t *record = records.newer; record != &records; record = record->newer)
         size += strlen(mo_memory_get_label(record->memory)) + 1;
-    snapshot_t *snapshots = calloc(size + 1, 1), *next = snapshots;
+    snapshot_t *snapshots = calloc(size, 1), *next = snapshots;
     if (!snapshots)
         return NULL;
-    char *label = (char *)(snapshots + record_count);
+    char *label = (char *)(snapshots + record_count + 1);
     for (record_t *record = records.newer; record != &records; record = record->newer) {
         mo_memory_t *memory = record->memory;
         *next++ =
@@ -169,12 +171,11 @@ mo_status_t mo_tracking_list(void (*visit)(const mo_live_object_t *object, void 
                              void *context) {
     MO_REQUIRE(visit);
     mo_tracking_lock();
-    size_t count = record_count;
     snapshot_t *snapshots = take_snapshots();
     mo_tracking_unlock();
     if (!snapshots)
         return MO_NO_MEMORY_FOR("the list of live objects");
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; snapshots[i].object.label; i++) {
         char origin[ORIGIN_SIZE];
         mo_os_describe_caller(snapshots[i].caller, origin, sizeof origin);
         snapshots[i].object.origin = origin;

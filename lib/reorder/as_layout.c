@@ -10,7 +10,7 @@ static bool already_fits(const mo_memory_t *memory, const mo_desc_t *desc, size_
                     memory->desc,
                     {.dst = desc->shape.dtype, .src = memory->desc->shape.dtype},
                     .axis = -1};
-    return mo_memory_alignment(memory) % alignment == 0 &&
+    return mo_place_address(&memory->binding.place) % alignment == 0 &&
            (desc->padding_size ? mo_desc_equal(desc, memory->desc) : mo_job_is_identity(&job));
 }
 

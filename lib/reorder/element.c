@@ -13,8 +13,8 @@ mo_status_t mo_memory_fill(mo_memory_t *memory, double value, mo_stream_t *strea
     MO_TRY(mo_check_no_overlap(memory->desc));
     uint8_t element[MO_MAX_ELEMENT_SIZE];
     MO_TRY(mo_fill_from_double(memory->desc->shape.dtype, value, element));
-    MO_TRY(mo_paint(&memory->binding.place, memory->desc, element, stream));
-    return mo_paint(&memory->binding.place, memory->desc, NULL, stream);
+    MO_TRY(mo_memory_paint(memory, element, stream));
+    return mo_memory_paint(memory, NULL, stream);
 }
 
 /* The bytes that hold an element, and which half of them it is if it is a nibble. */
@@ -32,8 +32,7 @@ static mo_status_t read_cell(cell_t *cell, const mo_memory_t *memory, const int6
     cell->place = mo_place_advance(memory->binding.place, mo_desc_bytes(desc, offset));
     cell->size = mo_dtype_size(desc->shape.dtype);
     cell->nibble = mo_traits[desc->shape.dtype].bits == 4 ? offset % 2 : 0;
-    memcpy(cell->bytes, cell->place.handle, cell->size);
-    return MO_OK;
+    return mo_place_copy(mo_place_on_host(cell->bytes), cell->place, cell->size);
 }
 
 static const mo_span_t one_element = {1, {0}};
@@ -69,6 +68,5 @@ mo_status_t mo_memory_set_element(mo_memory_t *memory, const int64_t *index, mo_
                               MO_TEXT_OF(memory->desc));
     mo_convert_scalar(&conversion, cell.bytes, value,
                       (int64_t[MO_OPERANDS]){[MO_DST] = cell.nibble}, &one_element);
-    memcpy(cell.place.handle, cell.bytes, cell.size);
-    return MO_OK;
+    return mo_place_copy(cell.place, mo_place_on_host(cell.bytes), cell.size);
 }

@@ -33,9 +33,9 @@ static bool holds_zero_point(mo_dtype_t dtype, int32_t zero_point) {
     const mo_traits_t *type = &mo_traits[dtype];
     if (type->class_of == MO_CLASS_FLOAT)
         return zero_point == 0;
-    return zero_point >= 0
-               ? (uint64_t)zero_point <= type->largest
-               : type->class_of == MO_CLASS_SIGNED && (uint64_t)~zero_point <= type->largest;
+    const int64_t largest = (int64_t)type->largest;
+    return zero_point <= largest &&
+           zero_point >= (type->class_of == MO_CLASS_SIGNED ? -largest - 1 : 0);
 }
 
 static mo_status_t take_factors(mo_job_t *job, const mo_reorder_options_t *options) {

@@ -99,3 +99,37 @@ bool mo_nest_has_whole_bytes(const mo_nest_t *nest, int operand) {
         all |= nest->spans[i].stride[operand];
     return all % 2 == 0;
 }
+
+bool mo_nest_pair_nibbles(mo_nest_t *nest) {
+    if (!mo_nest_has_whole_bytes(nest, MO_DST) || !mo_nest_has_whole_bytes(nest, MO_SRC))
+        return false;
+    for (int k = 0; k < 2; k++) {
+        nest->at[k] /= 2;
+        for (int i = 1; i < nest->count; i++)
+            nest->spans[i].stride[k] /= 2;
+    }
+    nest->spans[0].count /= 2;
+    mo_nest_simplify(nest);
+    return true;
+}
+
+void mo_nest_scale(mo_nest_t *nest, int64_t element_size) {
+    for (int k = 0; k < MO_OPERANDS; k++) {
+        const int64_t factor = k == MO_SCALE ? 0 : element_size;
+        nest->at[k] *= factor;
+        for (int i = 0; i < nest->count; i++)
+            nest->spans[i].stride[k] *= factor;
+    }
+}
+
+static void swap_sides(int64_t values[MO_OPERANDS]) {
+    const int64_t dst = values[MO_DST];
+    values[MO_DST] = values[MO_SRC];
+    values[MO_SRC] = dst;
+}
+
+void mo_nest_swap_sides(mo_nest_t *nest) {
+    swap_sides(nest->at);
+    for (int i = 0; i < nest->count; i++)
+        swap_sides(nest->spans[i].stride);
+}

@@ -6,8 +6,8 @@
 
 #include <memobj/desc.h>
 
-/* One for each dim, and one for each block on either side. */
-enum { MO_MAX_SPANS = MO_MAX_RANK + 2 * MO_MAX_BLOCKS };
+/* One for each dim, for each block on either side, and for the bytes of an element. */
+enum { MO_MAX_SPANS = MO_MAX_RANK + 2 * MO_MAX_BLOCKS + 1 };
 
 /* Its elements lie at `at` plus any sum of steps along the spans. */
 typedef struct {
@@ -37,5 +37,20 @@ bool mo_nest_share(mo_nest_t *nest, int task, int tasks);
 
 /* For a 4-bit operand of a simplified nest: whether it has both halves of each of its bytes. */
 bool mo_nest_has_whole_bytes(const mo_nest_t *nest, int operand);
+
+/* Turns a nest of nibbles into one of bytes, if all stay in their pairs. */
+bool mo_nest_pair_nibbles(mo_nest_t *nest);
+
+/* From elements to bytes, on both sides. */
+void mo_nest_scale(mo_nest_t *nest, int64_t element_size);
+
+void mo_nest_swap_sides(mo_nest_t *nest);
+
+/* The elements that follow each other on both sides of a simplified nest. */
+static inline int64_t mo_nest_common_run(const mo_nest_t *nest) {
+    const mo_span_t *first = nest->spans;
+    return nest->count && first->stride[MO_DST] == 1 && first->stride[MO_SRC] == 1 ? first->count
+                                                                                   : 1;
+}
 
 #endif

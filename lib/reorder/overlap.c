@@ -36,6 +36,6 @@ bool mo_may_share_bytes(const mo_memory_t *a, const mo_memory_t *b) {
     uintptr_t first = mo_place_address(x), second = mo_place_address(y);
     const mo_desc_t *low = (first <= second ? a : b)->desc, *high = (first <= second ? b : a)->desc;
     uintptr_t apart = first <= second ? second - first : first - second;
-    return x->device == y->device && apart < low->size && high->size &&
+    return mo_places_share_space(x, y) && apart < low->size && high->size &&
            !take_turns(low, high, (uint64_t)apart * 8);
 }

@@ -2,6 +2,7 @@
 #include "reorder/pass.h"
 
 #include "base/checked.h"
+#include "reorder/tile.h"
 
 enum {
     TILE_BYTES = 16 << 10,
@@ -22,9 +23,7 @@ typedef struct {
 
 typedef struct {
     route_t route;
-    mo_nest_t *box;
-    int order[2][MO_MAX_SPANS]; /* each side's spans, innermost first */
-    int64_t take[MO_MAX_SPANS]; /* the turns of each span in a tile */
+    mo_tile_t tile;
     mo_pass_visitor_t visit;
     void *context;
 } tiling_t;
@@ -37,72 +36,18 @@ static bool is_packed(mo_dtype_t dtype) {
     return mo_traits[dtype].bits == 4;
 }
 
-/* A broadcast reads nothing new, so it counts as the outermost. */
-static uint64_t distance(const mo_span_t *span, int side) {
-    return (uint64_t)mo_abs(span->stride[side]) - 1;
-}
-
-static void order_spans(tiling_t *tiling) {
-    const mo_span_t *spans = tiling->box->spans;
-    int *order = tiling->order[MO_SRC];
-    for (int i = 0; i < tiling->box->count; i++) {
-        int at = tiling->order[MO_DST][i] = i;
-        for (; at > 0 && distance(&spans[order[at - 1]], MO_SRC) > distance(&spans[i], MO_SRC);
-             at--)
-            order[at] = order[at - 1];
-        order[at] = i;
-    }
-}
-
-static int64_t zeros_in(const mo_nest_t *box, int index, int side) {
-    return index == 0 && side == MO_DST ? box->zeros : 0;
-}
-
-/* The elements that follow each other on one side of the box, or of a tile if `take` is given. */
-static int64_t dense_run(const tiling_t *tiling, int side, const int64_t *take) {
-    int64_t run = 1;
-    for (int i = 0; i < tiling->box->count; i++) {
-        int index = tiling->order[side][i];
-        const mo_span_t *span = &tiling->box->spans[index];
-        if (span->stride[side] != run)
-            break;
-        run *= (take ? take[index] : span->count) + zeros_in(tiling->box, index, side);
-    }
-    return run;
-}
-
-static int64_t common_run(const mo_nest_t *box) {
-    const mo_span_t *first = box->spans;
-    return box->count && first->stride[MO_DST] == 1 && first->stride[MO_SRC] == 1 ? first->count
-                                                                                  : 1;
-}
-
-/* Pairs of nibbles that stay together are bytes. */
-static void pair_nibbles(mo_nest_t *box, mo_conversion_t *conversion) {
-    if (!mo_nest_has_whole_bytes(box, MO_DST) || !mo_nest_has_whole_bytes(box, MO_SRC))
-        return;
-    for (int k = 0; k < 2; k++) {
-        box->at[k] /= 2;
-        for (int i = 1; i < box->count; i++)
-            box->spans[i].stride[k] /= 2;
-    }
-    box->spans[0].count /= 2;
-    mo_nest_simplify(box);
-    conversion->dst = conversion->src = MO_U8;
-}
-
 /* Nibbles cannot be moved, and zeros must not be converted. Otherwise the narrower type is the
  * cheaper to move, provided that the conversion gets dense runs. */
 static void choose_steps(tiling_t *tiling) {
     route_t *route = &tiling->route;
-    const mo_nest_t *box = tiling->box;
+    const mo_nest_t *box = tiling->tile.box;
     const mo_dtype_t dst = route->conversion.dst, src = route->conversion.src;
     const bool same = dst == src && !route->conversion.scaling;
     route->moved = dst;
     route->moves = true;
     if (same && !is_packed(dst))
         return;
-    if (!box->zeros && (box->count <= 1 || common_run(box) >= LONG_RUN)) {
+    if (!box->zeros && (box->count <= 1 || mo_nest_common_run(box) >= LONG_RUN)) {
         route->converts_first = true;
         route->moves = false;
     } else if (is_packed(dst) && is_packed(src)) {
@@ -111,8 +56,8 @@ static void choose_steps(tiling_t *tiling) {
         if (same)
             route->conversion.dst = route->conversion.src = MO_U4;
     } else {
-        const bool src_dense = dense_run(tiling, MO_SRC, NULL) >= LONG_RUN;
-        const bool dst_dense = dense_run(tiling, MO_DST, NULL) >= LONG_RUN;
+        const bool src_dense = mo_tile_dense_run(&tiling->tile, MO_SRC) >= LONG_RUN;
+        const bool dst_dense = mo_tile_dense_run(&tiling->tile, MO_DST) >= LONG_RUN;
         const bool suits_first = src_dense == dst_dense ? size_of(dst) <= size_of(src) : src_dense;
         route->converts_first = is_packed(src) || box->zeros || (suits_first && !is_packed(dst));
         route->converts_last = !route->converts_first;
@@ -120,70 +65,12 @@ static void choose_steps(tiling_t *tiling) {
     }
 }
 
-/* One side of a growing tile: the bytes of the spans that it has whole, and the next to grow. */
-typedef struct {
-    int64_t whole;
-    int next;
-    bool full;
-} edge_t;
-
-/* The bytes that follow each other on a side that can still grow. */
-static inline int64_t reach_of(const tiling_t *tiling, int side, edge_t *edge) {
-    const mo_nest_t *box = tiling->box;
-    for (; !edge->full && edge->next < box->count; edge->next++) {
-        const int index = tiling->order[side][edge->next];
-        if (tiling->take[index] < box->spans[index].count)
-            return edge->whole * tiling->take[index];
-        edge->whole *= tiling->take[index] + zeros_in(box, index, side);
-    }
-    return INT64_MAX;
-}
-
-/* Grows the tile along whichever side has the shorter run, until it fills its share of the cache.
- * Reading and writing main memory overlap better with a smaller one. */
-static void grow_tile(tiling_t *tiling, bool large) {
-    const mo_nest_t *box = tiling->box;
-    const route_t *route = &tiling->route;
-    edge_t edges[2] = {{.whole = size_of(route->conversion.dst)},
-                       {.whole = size_of(route->conversion.src)}};
-    const int64_t room =
-        TILE_BYTES / MO_MAX(MO_MAX(edges[0].whole, edges[1].whole), size_of(route->moved));
-    const int64_t longest = route->moves ? MAX_TAKE : room;
-    int64_t *take = tiling->take, volume = 1;
-    for (int i = 0; i < box->count; i++)
-        take[i] = 1;
-    if (box->zeros) {
-        take[0] = box->spans[0].count;
-        volume = take[0] + box->zeros;
-    }
-    for (;;) {
-        const int64_t dst_reach = reach_of(tiling, MO_DST, &edges[MO_DST]);
-        const int64_t src_reach = reach_of(tiling, MO_SRC, &edges[MO_SRC]);
-        const int side = src_reach < dst_reach;
-        const int64_t reach = MO_MIN(dst_reach, src_reach);
-        if (reach == INT64_MAX || (large && reach >= STREAMED_RUN && volume >= room / 2))
-            return;
-        /* Takes are powers of two until they are whole. */
-        const int index = tiling->order[side][edges[side].next];
-        const int64_t count = box->spans[index].count;
-        const int64_t others = volume >> __builtin_ctzll((uint64_t)take[index]);
-        int64_t grown = take[index] * (volume <= 16 ? 8 : 2);
-        if (count < 2 * grown && count * others <= room)
-            grown = count;
-        edges[side].full = grown > MO_MIN(count, longest) || grown * others > room;
-        if (!edges[side].full) {
-            take[index] = grown;
-            volume = grown * others;
-        }
-    }
-}
-
 /* Tiles that divide a span leave no rest to come back for. Along a dense one they keep to whole
  * vectors. */
 static void even_out_tile(tiling_t *tiling) {
-    for (int i = 0; i < tiling->box->count; i++) {
-        const mo_span_t *span = &tiling->box->spans[i];
-        const int64_t take = tiling->take[i];
+    for (int i = 0; i < tiling->tile.box->count; i++) {
+        const mo_span_t *span = &tiling->tile.box->spans[i];
+        const int64_t take = tiling->tile.take[i];
         const int64_t grain = span->stride[MO_DST] == 1 || span->stride[MO_SRC] == 1 ? 16 : 1;
         if (take == span->count || span->count % take == 0 || take < 4 * grain)
             continue;
@@ -191,32 +78,32 @@ static void even_out_tile(tiling_t *tiling) {
         int64_t even = take + take / 4;
         while (even >= take / 2 && span->count % even)
             even -= step;
-        tiling->take[i] = even >= take / 2 ? even : take;
+        tiling->tile.take[i] = even >= take / 2 ? even : take;
     }
 }
 
-typedef enum { IN_DST = MO_DST, IN_SRC = MO_SRC, STAGED_LIKE_DST, STAGED_LIKE_SRC } place_t;
+typedef enum { IN_DST, IN_SRC, STAGED_LIKE_DST, STAGED_LIKE_SRC } place_t;
 
 /* Sets an operand's strides to those of the tile in one of its places. */
 static void lay_out(const tiling_t *tiling, place_t place, mo_nest_t *nest, int operand) {
-    const int side = place % 2;
+    const int side = place == IN_SRC || place == STAGED_LIKE_SRC;
     int64_t dense = 1;
     for (int i = 0; i < nest->count; i++) {
-        const int index = tiling->order[side][i];
+        const int index = tiling->tile.order[side][i];
         nest->spans[index].stride[operand] =
-            place < STAGED_LIKE_DST ? tiling->box->spans[index].stride[side] : dense;
-        dense *= tiling->take[index] + zeros_in(tiling->box, index, side);
+            place < STAGED_LIKE_DST ? tiling->tile.box->spans[index].stride[side] : dense;
+        dense *= mo_tile_stored(&tiling->tile, index, side);
     }
 }
 
 static mo_step_t *add_step(mo_pass_t *pass, const tiling_t *tiling, place_t *from, place_t to) {
     mo_step_t *step = &pass->steps[pass->step_count++];
     mo_nest_t *nest = &step->around;
-    const mo_nest_t *box = tiling->box;
+    const mo_nest_t *box = tiling->tile.box;
     nest->count = box->count;
     nest->at[MO_DST] = nest->at[MO_SRC] = nest->at[MO_SCALE] = nest->zeros = 0;
     for (int i = 0; i < nest->count; i++) {
-        nest->spans[i].count = tiling->take[i];
+        nest->spans[i].count = tiling->tile.take[i];
         nest->spans[i].stride[MO_SCALE] = box->spans[i].stride[MO_SCALE];
     }
     lay_out(tiling, *from, nest, MO_SRC);
@@ -259,13 +146,13 @@ static bool emit_pass(tiling_t *tiling) {
     pass.src_size = (int)size_of(whole->src);
     pass.dst_size = (int)size_of(whole->dst);
 
-    mo_nest_copy(&pass.tiles, tiling->box);
+    mo_nest_copy(&pass.tiles, tiling->tile.box);
     pass.tiles.zeros = 0;
     for (int i = 0; i < pass.tiles.count; i++) {
         mo_span_t *span = &pass.tiles.spans[i];
-        span->count /= tiling->take[i];
+        span->count /= tiling->tile.take[i];
         for (int k = 0; k < MO_OPERANDS && span->count > 1; k++)
-            span->stride[k] *= tiling->take[i];
+            span->stride[k] *= tiling->tile.take[i];
     }
     mo_nest_simplify(&pass.tiles);
     return tiling->visit(&pass, tiling->context);
@@ -274,49 +161,51 @@ static bool emit_pass(tiling_t *tiling) {
 /* Splits each span from `index` on into whole tiles and a rest. A sliver would be too thin for the
  * vector kernels, so it joins the last tile; MO_SCRATCH_SIZE allows for that on both sides. */
 static bool cut_rests(tiling_t *tiling, int index) {
-    mo_nest_t *box = tiling->box;
-    while (index < box->count && box->spans[index].count % tiling->take[index] == 0)
+    mo_nest_t *box = tiling->tile.box;
+    while (index < box->count && box->spans[index].count % tiling->tile.take[index] == 0)
         index++;
     if (index == box->count)
         return emit_pass(tiling);
-    const int64_t count = box->spans[index].count, take = tiling->take[index];
+    const int64_t count = box->spans[index].count, take = tiling->tile.take[index];
     const int64_t rest = count % take + (count % take <= take / 4 ? take : 0);
     box->spans[index].count = count - rest;
     bool go_on = count == rest || cut_rests(tiling, index + 1);
-    mo_nest_narrow(box, index, count - rest, tiling->take[index] = rest);
+    mo_nest_narrow(box, index, count - rest, tiling->tile.take[index] = rest);
     go_on = go_on && cut_rests(tiling, index + 1);
     mo_nest_narrow(box, index, rest - count, count);
-    tiling->take[index] = take;
+    tiling->tile.take[index] = take;
     return go_on;
 }
 
 bool mo_visit_passes(const mo_job_t *job, mo_nest_t *box, mo_pass_visitor_t visit, void *context) {
     tiling_t tiling;
     tiling.route = (route_t){.conversion = job->conversion};
-    tiling.box = box;
     tiling.visit = visit;
     tiling.context = context;
     route_t *route = &tiling.route;
-    if (mo_job_copies_bits(job) && is_packed(job->conversion.dst))
-        pair_nibbles(box, &route->conversion);
-    order_spans(&tiling);
+    if (mo_job_copies_bits(job) && is_packed(job->conversion.dst) && mo_nest_pair_nibbles(box))
+        route->conversion.dst = route->conversion.src = MO_U8;
+    mo_tile_init(&tiling.tile, box);
     choose_steps(&tiling);
-    const int64_t dst_size = size_of(route->conversion.dst);
+    const int64_t dst_size = size_of(route->conversion.dst),
+                  src_size = size_of(route->conversion.src);
     const bool large = job->dst->size >= STREAM_FROM && !is_packed(route->conversion.dst);
-    const int64_t run = common_run(box) * dst_size;
+    const int64_t run = mo_nest_common_run(box) * dst_size;
     const bool one_step = route->converts_first + route->moves + route->converts_last == 1;
     if (one_step && !box->zeros && (route->moves || !large) &&
         (box->count <= 1 || run >= (job->dst->size <= CACHED_SIZE ? MO_LINE : UNTILED_RUN))) {
         route->streams = large && run >= UNTILED_RUN;
-        for (int i = 0; i < box->count; i++)
-            tiling.take[i] = box->spans[i].count;
         return emit_pass(&tiling);
     }
-    grow_tile(&tiling, large);
+    /* Reading and writing main memory overlap better with a smaller tile. */
+    const int64_t room = TILE_BYTES / MO_MAX(MO_MAX(dst_size, src_size), size_of(route->moved));
+    mo_tile_fit(&tiling.tile, (mo_tile_limits_t){{dst_size, src_size},
+                                                 room,
+                                                 route->moves ? MAX_TAKE : room,
+                                                 large ? STREAMED_RUN : INT64_MAX});
     even_out_tile(&tiling);
-    route->streams = large && dense_run(&tiling, MO_DST, tiling.take) * dst_size >= 2 * MO_LINE;
+    route->streams = large && mo_tile_dense_run(&tiling.tile, MO_DST) * dst_size / MO_LINE >= 2;
     route->copies_out = route->streams;
-
     return cut_rests(&tiling, 0);
 }
 

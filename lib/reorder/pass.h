@@ -26,4 +26,7 @@ void mo_pass_describe(const mo_pass_t *pass, mo_text_t *text);
 
 void mo_pass_run(const mo_pass_t *pass, uint8_t *dst, const uint8_t *src);
 
+/* Plans a box and runs it. */
+void mo_box_run(const mo_job_t *job, mo_nest_t *box, void *dst, const void *src);
+
 #endif

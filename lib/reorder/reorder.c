@@ -4,6 +4,7 @@
 #include "memory/paint.h"
 #include "reorder/boxes.h"
 #include "reorder/overlap.h"
+#include "reorder/transfer.h"
 
 typedef struct {
     const mo_job_t *job;
@@ -11,12 +12,6 @@ typedef struct {
     const uint8_t *src;
     int task, tasks;
 } task_t;
-
-static bool run_pass(const mo_pass_t *pass, void *context) {
-    const task_t *task = context;
-    mo_pass_run(pass, task->dst, task->src);
-    return true;
-}
 
 static bool run_box(mo_nest_t *box, void *context) {
     const task_t *task = context;
@@ -27,7 +22,8 @@ static bool run_box(mo_nest_t *box, void *context) {
         if (halves ? task->task != 0 : !mo_nest_share(box, task->task, task->tasks))
             return true;
     }
-    return mo_visit_passes(task->job, box, run_pass, context);
+    mo_box_run(task->job, box, task->dst, task->src);
+    return true;
 }
 
 static void run_task(int index, void *whole) {
@@ -53,6 +49,9 @@ mo_status_t mo_job_run(const mo_job_t *job, mo_passes_t ready, mo_memory_t *dst,
     MO_TRY(mo_memory_require_writable(dst));
     const mo_place_t *to = &dst->binding.place, *from = &src->binding.place;
     if (!mo_may_share_bytes(dst, src)) {
+        if (!mo_device_is_host(to->device) || !mo_device_is_host(from->device))
+            return mo_transfer(job, dst, src, stream);
+        MO_TRY(mo_stream_join(stream, &mo_cpu_device));
         run_on_host(job, ready, to->handle, from->handle, stream);
         if (!job->dst->padding_size || mo_boxes_pad(job))
             return MO_OK;
@@ -61,7 +60,7 @@ mo_status_t mo_job_run(const mo_job_t *job, mo_passes_t ready, mo_memory_t *dst,
         return MO_INVALID("source %s and destination %s may share bytes", MO_TEXT_OF(job->src),
                           MO_TEXT_OF(job->dst));
     }
-    return mo_paint(to, job->dst, NULL, stream);
+    return mo_memory_paint(dst, NULL, stream);
 }
 
 mo_status_t mo_reorder(mo_memory_t *dst, const mo_memory_t *src,

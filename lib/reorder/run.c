@@ -36,7 +36,7 @@ static void list_offsets(ptrdiff_t *restrict table, const mo_side_t *side, ptrdi
         const ptrdiff_t stride = side->spans[s].stride, end = length * side->spans[s].count;
 #pragma GCC unroll 4
         for (ptrdiff_t i = length; i < end; i++)
-            table[i] = table[i - length] + stride;
+            table[i] = table[i - length] + stride; /* NOLINT(*UndefinedBinary*): length > 0 */
         length = end;
     }
 }
@@ -160,4 +160,19 @@ void mo_pass_run(const mo_pass_t *pass, uint8_t *dst, const uint8_t *src) {
         mo_fpmode_leave(&mode);
     if (streams && kernels->fence)
         kernels->fence();
+}
+
+typedef struct {
+    uint8_t *dst;
+    const uint8_t *src;
+} buffers_t;
+
+static bool run_pass(const mo_pass_t *pass, void *context) {
+    const buffers_t *buffers = context;
+    mo_pass_run(pass, buffers->dst, buffers->src);
+    return true;
+}
+
+void mo_box_run(const mo_job_t *job, mo_nest_t *box, void *dst, const void *src) {
+    mo_visit_passes(job, box, run_pass, &(buffers_t){dst, src});
 }

@@ -147,11 +147,7 @@ void mo_step_move(mo_step_t *step, size_t element_size, bool streams) {
     step->converts = false;
     step->thrashes = false;
     step->zeros = step->last_unit.count = 0;
-    for (int i = 0; i < nest->count; i++) {
-        int64_t *stride = nest->spans[i].stride;
-        nest->spans[i] =
-            (mo_span_t){nest->spans[i].count, {stride[MO_DST] * size, stride[MO_SRC] * size}};
-    }
+    mo_nest_scale(nest, size);
     mo_nest_simplify(nest);
     move->width = (ptrdiff_t)size;
     /* What is dense on both sides moves as one wider element. */

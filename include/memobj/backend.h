@@ -1,0 +1,96 @@
+/* Plugging in an allocator or a device of your own. */
+#ifndef MO_BACKEND_H
+#define MO_BACKEND_H
+
+#include <memobj/device.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/** `count` turns, `pitch` bytes apart. */
+typedef struct {
+    size_t count, pitch;
+} mo_loop_t;
+
+/** Rows that start `offset` bytes into a buffer. Host memory has a pointer as its `handle`. */
+typedef struct {
+    void *handle;
+    size_t offset, pitch;
+} mo_rows_t;
+
+typedef enum {
+    MO_HOST_TO_DEVICE = 1,
+    MO_DEVICE_TO_HOST = 2,
+    MO_DEVICE_TO_DEVICE = 3
+} mo_direction_t;
+
+/** `height` rows of `width` bytes. Neither is 0, no pitch is below `width`, and no byte is on both
+ * sides. */
+typedef struct {
+    mo_direction_t direction;
+    mo_rows_t dst, src;
+    size_t width, height;
+} mo_copy_t;
+
+/** Runs of `width` bytes, at `offset` plus any sum of the loops' turns. Each starts the pattern
+ * anew, and takes only the bits in `mask`, which is 0xFF except for the halves of 4-bit types. */
+typedef struct {
+    void *handle;
+    size_t offset, width;
+    uint8_t pattern[16];
+    uint8_t mask;
+    int loop_count;
+    const mo_loop_t *loops; /**< the longest first; each pitch is at least `width` */
+} mo_fill_t;
+
+/** Set `struct_size` to its sizeof, and zero what you leave out. It only ever grows at the end.
+ *
+ * Slots are called from any thread, and fail through mo_backend_fail. `queue` is NULL for the
+ * device's own. A device with MO_HANDLE_HOST is only an allocator: the library does the rest. */
+typedef struct {
+    size_t struct_size;
+    mo_handle_kind_t handles;
+    int max_fill_loops; /**< the most that `fill` takes at once */
+
+    /** Required. `size` is a multiple of 64 and not 0; a pointer must be aligned to 64. */
+    mo_status_t (*allocate)(void *state, size_t size, void **handle);
+    void (*free)(void *state, void *handle, size_t size);
+    /** Required unless the handles are host pointers. It may return before the copy is done. */
+    mo_status_t (*copy)(void *state, void *queue, const mo_copy_t *copy);
+
+    /* All that follow are optional. */
+
+    /** Called once, when the device's last reference goes. */
+    void (*close)(void *state);
+    /** Sets what it knows of `model`, `alignment` and the sizes of memory. */
+    mo_status_t (*describe)(void *state, mo_device_info_t *info);
+    /** Checks a user's buffer before it is wrapped. */
+    mo_status_t (*check)(void *state, void *handle, size_t capacity);
+    /** Without it, or where it returns MO_UNSUPPORTED, the library fills by copying. */
+    mo_status_t (*fill)(void *state, void *queue, const mo_fill_t *fill);
+    /** Waits for a queue's work. Without it, all work is done on return. */
+    mo_status_t (*wait)(void *state, void *queue);
+    /** Waits for the whole device, after the library has waited for its own streams. */
+    mo_status_t (*sync)(void *state);
+    /** Without these, every stream uses the device's own queue. */
+    mo_status_t (*create_queue)(void *state, void **queue);
+    void (*destroy_queue)(void *state, void *queue);
+    /** Checks a user's queue before it is wrapped. */
+    mo_status_t (*check_queue)(void *state, void *queue);
+    /** Makes later work on `queue` wait for what is now on `earlier`. Without it, the host waits.
+     */
+    mo_status_t (*order)(void *state, void *queue, void *earlier);
+} mo_backend_t;
+
+/** A device of the caller's. `name` and the table are copied. On failure `close` is not called. */
+MO_API mo_status_t mo_device_create(mo_device_t **out, const char *name,
+                                    const mo_backend_t *backend, void *state);
+
+/** Sets the text of mo_last_error, and returns `status`. */
+MO_API mo_status_t mo_backend_fail(mo_status_t status, const char *message);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

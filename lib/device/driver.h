@@ -1,0 +1,23 @@
+/* The kinds of device that are loaded at run time. */
+#ifndef MO_DEVICE_DRIVER_H
+#define MO_DEVICE_DRIVER_H
+
+#include "device/device.h"
+
+typedef struct mo_driver {
+    const char *kind;
+    /* Loads the library if it has not yet, under the registry's lock. The count is above 0. */
+    mo_status_t (*count)(const struct mo_driver *driver, int *count);
+    mo_status_t (*open)(const struct mo_driver *driver, mo_device_t **out, const char *name,
+                        int index);
+} mo_driver_t;
+
+extern const mo_driver_t mo_opencl_driver;
+
+/* NULL past the last. */
+const mo_driver_t *mo_vendor_driver(size_t index);
+
+/* What MEMOBJ_<KIND>_LIBRARY says, or NULL. */
+const char *mo_driver_chosen_library(const char *kind);
+
+#endif

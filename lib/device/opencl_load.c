@@ -1,0 +1,111 @@
+/* Loading OpenCL, and finding its devices. */
+#include "base/os.h"
+#include "device/opencl.h"
+
+enum { MAX_PLATFORMS = 16, MAX_DEVICES = 64 };
+
+mo_cl_calls_t mo_cl;
+
+mo_status_t mo_cl_check(const char *doing, int32_t code) {
+#define LIST_ERROR(name, value) {#name, value},
+    static const struct {
+        const char *name;
+        int32_t code;
+    } errors[] = {MO_CL_ERRORS(LIST_ERROR)};
+    if (code == 0)
+        return MO_OK;
+    const char *name = "an error";
+    for (size_t i = 0; i < MO_COUNT(errors); i++)
+        name = errors[i].code == code ? errors[i].name : name;
+    const bool memory =
+        code == MO_CL_MEM_OBJECT_ALLOCATION_FAILURE || code == MO_CL_OUT_OF_HOST_MEMORY;
+    return MO_FAIL(memory ? MO_OUT_OF_MEMORY : MO_DEVICE_ERROR, "OpenCL failed to %s: %s (%d)",
+                   doing, name, (int)code);
+}
+
+static mo_status_t find_calls(const char *path) {
+#define LIST_CALL(name, ...) {"cl" #name, offsetof(mo_cl_calls_t, name)},
+    static const struct {
+        const char *name;
+        size_t offset;
+    } calls[] = {MO_CL_CALLS(LIST_CALL)};
+    void *library = NULL;
+    mo_cl_calls_t found;
+    MO_TRY(mo_os_load_library(path, &library));
+    for (size_t i = 0; i < MO_COUNT(calls); i++)
+        if (!mo_os_find_function(library, calls[i].name, (char *)&found + calls[i].offset))
+            return MO_FAIL(MO_NO_DEVICE, "it has no %s", calls[i].name);
+    mo_cl = found;
+    return MO_OK;
+}
+
+static const char *library_path(void) {
+    const char *chosen = mo_driver_chosen_library("opencl");
+    return chosen ? chosen : "libOpenCL.so.1";
+}
+
+static mo_status_t no_device(void) {
+    return MO_FAIL(MO_NO_DEVICE, "no opencl device; tried %s (%s)", library_path(),
+                   mo_last_error());
+}
+
+mo_status_t mo_cl_load(void) {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&lock);
+    const bool loaded = mo_cl.Finish || find_calls(library_path()) == MO_OK;
+    pthread_mutex_unlock(&lock);
+    return loaded ? MO_OK : no_device();
+}
+
+/* Of all platforms, in their order. */
+static mo_status_t list_devices(mo_cl_device_t devices[MAX_DEVICES], int *count) {
+    mo_cl_platform_t platforms[MAX_PLATFORMS];
+    uint32_t platform_count = 0, total = 0;
+    MO_TRY(mo_cl_load());
+    if (mo_cl_check("list its platforms",
+                    mo_cl.GetPlatformIDs(MAX_PLATFORMS, platforms, &platform_count)))
+        return no_device();
+    for (uint32_t p = 0; p < MO_MIN(platform_count, MAX_PLATFORMS) && total < MAX_DEVICES; p++) {
+        uint32_t found = 0;
+        if (mo_cl.GetDeviceIDs(platforms[p], MO_CL_DEVICE_TYPE_ALL, MAX_DEVICES - total,
+                               devices + total, &found) == 0)
+            total = MO_MIN(total + found, MAX_DEVICES);
+    }
+    *count = (int)total;
+    if (total == 0)
+        mo_record_error("its %u platforms have none", (unsigned)platform_count);
+    return total ? MO_OK : no_device();
+}
+
+static mo_status_t count_devices(const mo_driver_t *driver, int *count) {
+    (void)driver;
+    return list_devices((mo_cl_device_t[MAX_DEVICES]){0}, count);
+}
+
+static mo_status_t open_device(const mo_driver_t *driver, mo_device_t **out, const char *name,
+                               int index) {
+    (void)driver;
+    mo_cl_device_t devices[MAX_DEVICES] = {0};
+    int32_t code = 0;
+    MO_TRY(list_devices(devices, &(int){0}));
+    mo_cl_context_t context = mo_cl.CreateContext(NULL, 1, &devices[index], NULL, NULL, &code);
+    MO_TRY(mo_cl_check("create a context", code));
+    mo_cl_queue_t queue = mo_cl.CreateCommandQueue(context, devices[index], 0, &code);
+    mo_status_t status = mo_cl_check("create a queue", code);
+    if (status == MO_OK) {
+        status = mo_cl_create_device(out, name, context, queue);
+        mo_cl.ReleaseCommandQueue(queue);
+    }
+    mo_cl.ReleaseContext(context);
+    return status;
+}
+
+const mo_driver_t mo_opencl_driver = {"opencl", count_devices, open_device};
+
+mo_status_t mo_device_wrap_opencl(mo_device_t **out, void *context, void *queue) {
+    MO_CLEAR_OUT(out);
+    MO_REQUIRE(context);
+    MO_REQUIRE(queue);
+    MO_TRY(mo_cl_load());
+    return mo_cl_create_device(out, "opencl", context, queue);
+}

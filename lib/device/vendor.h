@@ -1,0 +1,39 @@
+/* A vendor's runtime: its row of the table, and the calls loaded from its library. */
+#ifndef MO_DEVICE_VENDOR_H
+#define MO_DEVICE_VENDOR_H
+
+#include "device/driver.h"
+#include "device/vendor_api.h"
+
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): a declarator */
+#define MO_DECLARE_CALL(name, alias, needed, result, parameters) result(*name) parameters;
+
+typedef struct {
+    MO_VENDOR_CALLS(MO_DECLARE_CALL, int, int, void *, void *, void)
+    int count; /* of devices; 0 until it is loaded */
+} mo_runtime_t;
+
+enum { MO_MAX_VENDOR_LIBRARIES = 8 };
+
+typedef struct {
+    mo_driver_t driver;
+    const char *prefixes[2];
+    /* "$" stands for the vendor's folder: that of the first variable set, or else `home`. */
+    const char *libraries[MO_MAX_VENDOR_LIBRARIES];
+    const char *variables[3], *home;
+    int directions[MO_DEVICE_TO_DEVICE + 1];
+    int out_of_memory; /* 0 where it is found by asking for too much */
+    size_t alignment;
+    bool confirmed; /* against the vendor's own header */
+    bool cambricon; /* other names, and another order of arguments */
+} mo_vendor_t;
+
+const mo_runtime_t *mo_vendor_runtime(const mo_vendor_t *vendor);
+
+mo_status_t mo_vendor_open(const mo_driver_t *driver, mo_device_t **out, const char *name,
+                           int index);
+
+/* A small round trip through every call whose numbers or arguments could be other than we think. */
+mo_status_t mo_backend_prove(const mo_backend_t *backend, void *state);
+
+#endif

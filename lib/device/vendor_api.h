@@ -1,0 +1,45 @@
+/* The calls of the CUDA family of runtimes. The types are parameters, so that a test can hold these
+ * prototypes to the vendors' real headers. */
+#ifndef MO_DEVICE_VENDOR_API_H
+#define MO_DEVICE_VENDOR_API_H
+
+#include <stddef.h>
+
+/* DO(name, Cambricon's name, whether it is needed, result, parameters) */
+#define MO_VENDOR_CALLS(DO, STATUS, DIRECTION, STREAM, EVENT, PROPERTIES)                          \
+    DO(GetDeviceCount, "GetDeviceCount", true, STATUS, (int *))                                    \
+    DO(GetDevice, "GetDevice", true, STATUS, (int *))                                              \
+    DO(SetDevice, "SetDevice", true, STATUS, (int))                                                \
+    DO(Malloc, "Malloc", true, STATUS, (void **, size_t))                                          \
+    DO(Free, "Free", true, STATUS, (void *))                                                       \
+    DO(MemGetInfo, "MemGetInfo", true, STATUS, (size_t *, size_t *))                               \
+    DO(MemcpyAsync, "MemcpyAsync_V3 MemcpyAsync_V2 MemcpyAsync", true, STATUS,                     \
+       (void *, const void *, size_t, DIRECTION, STREAM))                                          \
+    DO(MemsetAsync, "MemsetAsync", true, STATUS, (void *, int, size_t, STREAM))                    \
+    DO(Memcpy2DAsync, "Memcpy2DAsync", false, STATUS,                                              \
+       (void *, size_t, const void *, size_t, size_t, size_t, DIRECTION, STREAM))                  \
+    DO(Memcpy2D, "Memcpy2D", false, STATUS,                                                        \
+       (void *, size_t, const void *, size_t, size_t, size_t, DIRECTION))                          \
+    DO(Memset2DAsync, "", false, STATUS, (void *, size_t, int, size_t, size_t, STREAM))            \
+    DO(StreamCreate, "QueueCreate", true, STATUS, (STREAM *))                                      \
+    DO(StreamDestroy, "QueueDestroy", true, STATUS, (STREAM))                                      \
+    DO(StreamSynchronize, "QueueSync", true, STATUS, (STREAM))                                     \
+    DO(DeviceSynchronize, "SyncDevice", true, STATUS, (void))                                      \
+    DO(EventCreateWithFlags, "NotifierCreate", true, STATUS, (EVENT *, unsigned))                  \
+    DO(EventDestroy, "NotifierDestroy", true, STATUS, (EVENT))                                     \
+    DO(EventRecord, "PlaceNotifier", true, STATUS, (EVENT, STREAM))                                \
+    DO(StreamWaitEvent, "QueueWaitNotifier", true, STATUS, (STREAM, EVENT, unsigned))              \
+    DO(GetDeviceProperties, "", false, STATUS, (PROPERTIES *, int))                                \
+    DO(GetErrorString, "GetErrorStr", false, const char *, (STATUS))                               \
+    DO(GetLastError, "GetLastError", false, STATUS, (void))
+
+enum {
+    MO_CUDA_TO_DEVICE = 1,
+    MO_CUDA_TO_HOST = 2,
+    MO_CUDA_ON_DEVICE = 3,
+    MO_CUDA_OUT_OF_MEMORY = 2,
+    MO_CUDA_EVENT_WITHOUT_TIMING = 2,
+    MO_CUDA_PROPERTIES_ROOM = 16384 /* far more than any version's, which all start with the name */
+};
+
+#endif
