@@ -1,16 +1,17 @@
-test_cppflags = $(AM_CPPFLAGS) -I$(top_srcdir)/tests $(CHECK_CFLAGS)
+test_cppflags = $(AM_CPPFLAGS) -I$(top_srcdir)/tests $(CHECK_CFLAGS) \
+    -DSTANDIN='"$(abs_top_builddir)/tests/.libs/standin.so"'
 test_scripts = tests/scripts/tool-layout.sh tests/scripts/tool-plan.sh \
-    tests/scripts/checkers.sh tests/scripts/docs.sh
+    tests/scripts/devices.sh tests/scripts/checkers.sh tests/scripts/docs.sh
 EXTRA_DIST += tests/run-suites.sh tests/scripts tests/peers tests/bench
 
 test_environment = SOURCE='$(abs_top_srcdir)' BUILD='$(abs_top_builddir)' CC='$(CC)' \
-    CFLAGS='$(CFLAGS)'
+    CFLAGS='$(CFLAGS)' PEERS='$(PEERS)'
 
 if HAVE_CHECK
-check_LTLIBRARIES = tests/libsupport.la
+check_LTLIBRARIES = tests/libsupport.la tests/standin.la
 check_PROGRAMS = tests/api.test tests/internal.test tests/faults.test
 
-check-local: $(check_PROGRAMS)
+check-local: check-programs
 	@$(test_environment) $(top_srcdir)/tests/run-suites.sh $(check_PROGRAMS) \
 	    $(test_scripts:%=$(top_srcdir)/%)
 else
@@ -21,15 +22,22 @@ endif
 tests_libsupport_la_CPPFLAGS = $(test_cppflags)
 tests_libsupport_la_LIBADD = $(CHECK_LIBS) -lm
 tests_libsupport_la_SOURCES = \
-    tests/support/fixtures.c tests/support/fixtures.h tests/support/numbers.c \
-    tests/support/numbers.h tests/support/oracle.c tests/support/oracle.h tests/support/plans.h \
-    tests/support/random.h tests/support/test.c tests/support/test.h
+    tests/support/devices.c tests/support/devices.h tests/support/fixtures.c \
+    tests/support/fixtures.h tests/support/numbers.c tests/support/numbers.h \
+    tests/support/oracle.c tests/support/oracle.h tests/support/plans.h tests/support/random.h \
+    tests/support/test.c tests/support/test.h tests/support/trial.c tests/support/trial.h
+
+# -rpath makes it a shared library, though it is never installed.
+tests_standin_la_CPPFLAGS = -I$(top_srcdir)/tests
+tests_standin_la_LDFLAGS = -module -avoid-version -rpath /nowhere
+tests_standin_la_SOURCES = tests/standin/standin.c tests/standin/standin.h
 
 tests_api_test_CPPFLAGS = $(test_cppflags)
 tests_api_test_LDADD = tests/libsupport.la lib/libmemobj.la
 tests_api_test_LDFLAGS = -no-install
 tests_api_test_SOURCES = \
     tests/layout/desc.c tests/layout/text.c \
+    tests/device/conformance.c tests/device/vendors.c \
     tests/memory/ownership.c tests/memory/padding.c tests/memory/tracking.c tests/memory/views.c \
     tests/reorder/cases.c tests/reorder/properties.c \
     tests/alloc/arena.c tests/alloc/pool.c tests/alloc/workspace.c
@@ -53,28 +61,30 @@ peer_python = env PYTHONPATH=$(top_srcdir)/tests/peers $(PEERS)/bin/python -B
 peer_ldflags = -no-install -L$(PEERS)/lib -Wl,-rpath,$(PEERS)/lib
 
 tests_peers_test_CPPFLAGS = $(peer_cppflags)
-tests_peers_test_LDADD = tests/libsupport.la lib/libmemobj.la -ldnnl
+tests_peers_test_LDADD = tests/libsupport.la lib/libmemobj.la -ldnnl -l:libOpenCL.so.1
 tests_peers_test_LDFLAGS = $(peer_ldflags)
 tests_peers_test_SOURCES = \
-    tests/peers/onednn.c tests/peers/onednn.h tests/peers/padding.c tests/peers/reorder.c
+    tests/peers/onednn.c tests/peers/onednn.h tests/peers/opencl.c tests/peers/padding.c \
+    tests/peers/reorder.c
 
 tests_bench_bench_CPPFLAGS = $(peer_cppflags)
 tests_bench_bench_CFLAGS = $(AM_CFLAGS) $(OPENMP_CFLAGS)
-tests_bench_bench_LDADD = lib/libmemobj.la -ldnnl -lm
+tests_bench_bench_LDADD = lib/libmemobj.la -ldnnl -l:libOpenCL.so.1 -lm
 tests_bench_bench_LDFLAGS = $(peer_ldflags)
 tests_bench_bench_SOURCES = \
-    tests/bench/alloc.c tests/bench/bench.c tests/bench/bench.h tests/bench/object.c \
-    tests/bench/pad.c tests/bench/plan.c tests/bench/reorder.c \
+    tests/bench/alloc.c tests/bench/bench.c tests/bench/bench.h tests/bench/device.c \
+    tests/bench/object.c tests/bench/pad.c tests/bench/plan.c tests/bench/reorder.c \
     tests/peers/onednn.c \
     tests/peers/onednn.h
 
 .PHONY: check-programs peers-programs bench-programs peers bench
-check-programs: all $(check_PROGRAMS)
-peers-programs: tests/peers.test
+check-programs: all-am $(check_LTLIBRARIES) $(check_PROGRAMS)
+peers-programs: all-am tests/peers.test
 bench-programs: tests/bench/bench
 
 peers: peers-programs
 	@$(test_environment) $(top_srcdir)/tests/run-suites.sh tests/peers.test \
+	    $(top_srcdir)/tests/peers/headers.sh \
 	    "$(peer_python) -m pytest -q -p no:cacheprovider $(top_srcdir)/tests/peers"
 
 bench: bench-programs

@@ -114,7 +114,7 @@ static const struct {
     uint64_t capacity;
 } published[] = {{"plans/C.1048576.csv", 1048576},
                  {"plans/F.1048576.csv", 1048576},
-                 {"plans/resnet50.csv", 1515472556 / 100 * 101},
+                 {"plans/resnet50.csv", INT64_C(1515472556) / 100 * 101},
                  {"plans/pangu_2.6B.csv", 5530099775 / 100 * 101}};
 
 TEST_UNLESS(published_problems_fit, COUNT(published), skip_without_data) {

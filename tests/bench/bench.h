@@ -53,5 +53,6 @@ void bench_object(int argc, char **argv);
 void bench_reorder(int argc, char **argv);
 void bench_alloc(int argc, char **argv);
 void bench_plan(int argc, char **argv);
+void bench_device(int argc, char **argv);
 
 #endif

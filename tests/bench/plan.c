@@ -34,7 +34,7 @@ static size_t read_problem(const char *name) {
 static void time_hard_problems(bool reversed) {
     int fitted = 0;
     double worst = 0, longest = 0;
-    for (char letter = 'A'; letter <= 'F'; letter++) {
+    for (int letter = 'A'; letter <= 'F'; letter++) {
         char name[32];
         snprintf(name, sizeof name, "plans/%c.1048576.csv", letter);
         const size_t count = read_problem(name);

@@ -10,10 +10,10 @@ catches() {
         check "$1 accepts $tensor" gives 0 "" "${@:4}" none "$tensor"
         check "$1 sees an overrun of $tensor" gives "$2" "$3" "${@:4}" overrun "$tensor"
     done
-    for source in pool workspace; do
-        check "$1 accepts a $source" gives 0 "" "${@:4}" "$source" u8:1100
-        check "$1 sees an overrun of a $source" gives "$2" "$3" "${@:4}" "$source-overrun" u8:1100
-        check "$1 sees a use after return to a $source" gives "$2" "$3" "${@:4}" "$source-late" u8:1100
+    for kind in pool workspace; do
+        check "$1 accepts a $kind" gives 0 "" "${@:4}" "$kind" u8:1100
+        check "$1 sees an overrun of a $kind" gives "$2" "$3" "${@:4}" "$kind-overrun" u8:1100
+        check "$1 sees a use after return to a $kind" gives "$2" "$3" "${@:4}" "$kind-late" u8:1100
     done
 }
 

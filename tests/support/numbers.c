@@ -44,7 +44,7 @@ static long double size_of(const model_t *model, uint64_t code) {
 
 static long double value_of(mo_dtype_t dtype, uint64_t code) {
     const model_t *model = &models[dtype];
-    bool top = code >> (model->bits - 1);
+    bool top = code > ones(model->bits) / 2;
     if (dtype == MO_E8M0)
         return code == 255 ? NAN : ldexpl(1, (int)code - 127);
     if (model->kind == BOOLEAN)

@@ -38,6 +38,10 @@ void use_isa(int turn) {
     ck_assert_int_eq(mo_cpu_get_isa() == MO_ISA_SCALAR, turn == 0);
 }
 
+bool same_bytes(const void *a, const void *b, size_t size) {
+    return memcmp(a, b, size) == 0;
+}
+
 int scaled_down(int trials) {
     const char *slowdown = getenv("MEMOBJ_SLOWDOWN");
     long divisor = slowdown ? strtol(slowdown, NULL, 10) : 1;

@@ -33,7 +33,8 @@ void register_test(const char *file, const TTest *test, int turns, const char *(
 
 #define OK(call) EXPECT((call) == MO_OK, "%s failed: %s", #call, mo_last_error())
 
-#define SAME_BYTES(a, b, size) EXPECT(memcmp(a, b, size) == 0, "%s differs from %s", #a, #b)
+bool same_bytes(const void *a, const void *b, size_t size);
+#define SAME_BYTES(a, b, size) EXPECT(same_bytes(a, b, size), "%s differs from %s", #a, #b)
 
 /* The call fails with `status`, and the message holds `text`. */
 #define FAILS(status, text, call)                                                                  \

@@ -1,0 +1,165 @@
+/* What only the stand-in runtime can show, and opening devices. */
+#include "support/devices.h"
+
+TEST_EACH(work_is_queued_and_the_current_device_kept, VENDOR_COUNT) {
+    mo_device_t *device = standin_device(_i);
+    standin_t *standin = use_standin();
+    mo_stream_t *stream = NULL;
+    mo_memory_t *there = create_on(device, "f32:64", 0), *here = create("f32:64");
+    mo_buffer_t buffer;
+    OK(mo_stream_create(&stream, device));
+    OK(mo_memory_fill(here, 3, NULL));
+    OK(mo_reorder(there, here, NULL, stream));
+    ck_assert_int_eq(standin->queued, 1);
+    FAILS(MO_IN_USE, "queued work", mo_memory_detach(here, &buffer));
+    OK(mo_stream_order_after(NULL, stream));
+    OK(mo_reorder(here, there, NULL, NULL));
+    ck_assert(standin->queued == 0 && element_at(here, DIMS(63)) == 3);
+    RELEASE(there, here);
+    mo_stream_release(stream);
+    ck_assert(standin->current_device() == 0 && !standin->used && !standin->streams &&
+              !standin->events);
+}
+
+static const struct {
+    const char *text;
+    long most_calls;
+} paddings[] = {{"f32:4x3x224x224:nChw16c", 12},
+                {"f32:1x64x224x224:nhwc:pad=0+0,0+0,1+1,1+1:fill=-inf", 12},
+                {"s8:250x250x3x3:OIhw4i16o4i", 160}};
+
+TEST_EACH(padding_takes_few_calls_and_stays_on_the_device, VENDOR_COUNT) {
+    mo_device_t *device = standin_device(_i);
+    standin_t *standin = use_standin();
+    for (int i = 0; i < COUNT(paddings); i++) {
+        standin->transfers = 0;
+        standin->bytes_to_host = 0;
+        mo_memory_t *memory = create_on(device, paddings[i].text, 0);
+        EXPECT(standin->transfers <= paddings[i].most_calls && !standin->bytes_to_host,
+               "%s took %ld calls", paddings[i].text, standin->transfers);
+        OK(mo_memory_verify_padding(memory, NULL));
+        ck_assert_uint_eq(standin->bytes_to_host, mo_desc_padding_size(mo_memory_desc(memory)));
+        RELEASE(memory);
+    }
+}
+
+TEST_EACH(a_full_device_makes_caches_give_way, VENDOR_COUNT) {
+    mo_device_t *device = standin_device(_i);
+    use_standin()->memory = 1 << 20;
+    mo_pool_t *pool = NULL;
+    mo_buffer_t buffer;
+    OK(mo_pool_create(&pool, device, 1 << 20));
+    RELEASE(acquire(pool, "u8:600000"));
+    RELEASE(acquire(pool, "u8:800000"));
+    FAILS(MO_OUT_OF_MEMORY, "allocate 655360 bytes: the stand-in is full",
+          mo_workspace_acquire(&buffer, device, 600000));
+    mo_pool_release(pool);
+    for (size_t size = 600000; size <= 800000; size += 200000) {
+        OK(mo_workspace_acquire(&buffer, device, size));
+        mo_buffer_release(&buffer);
+    }
+    mo_workspace_trim(0);
+}
+
+TEST_EACH(a_driver_failure_carries_its_text, VENDOR_COUNT) {
+    mo_memory_t *memory = create_on(standin_device(_i), "f32:3:A8a", 0);
+    standin_t *standin = use_standin();
+    standin->failing_call = standin->calls + 1;
+    FAILS(MO_DEVICE_ERROR, "failed to fill: the stand-in was told to fail (error 719)",
+          mo_memory_zero_pad(memory, NULL));
+    ck_assert_int_eq(standin->current_device(), 0);
+    RELEASE(memory);
+}
+
+static const char *skip_on_32_bits(int turn) {
+    (void)turn;
+    return sizeof(size_t) == 4 ? "a 32-bit process cannot address it" : NULL;
+}
+
+TEST_UNLESS(rows_too_far_apart_for_a_2d_call_still_arrive, 1, skip_on_32_bits) {
+    use_standin()->memory = SIZE_MAX;
+    mo_memory_t *there =
+        create_on(standin_device(0), "u8:2x300:strides=5000000000,1:pad=0+0,0+4", 0);
+    mo_memory_t *here = create("u8:2x300");
+    OK(mo_memory_fill(here, 9, NULL));
+    OK(mo_reorder(there, here, NULL, NULL));
+    ck_assert(element_at(there, DIMS(1, 299)) == 9 && element_at(there, DIMS(1, 300)) == 0);
+    OK(mo_memory_verify_padding(there, NULL));
+    RELEASE(there, here);
+}
+
+TEST(an_unconfirmed_runtime_must_pass_a_round_trip) {
+    mo_device_t *device = NULL;
+    use_standin()->drops_rows = true;
+    FAILS(MO_NO_DEVICE, "musa:0 does not behave as its runtime is known to: a round trip",
+          mo_device_open(&device, "musa"));
+    ck_assert_uint_eq(use_standin()->used, 0);
+}
+
+static void note_device(const char *name, const char *reason, void *list) {
+    snprintf((char *)list + strlen(list), 64, "%s%s ", name, reason ? "!" : "");
+}
+
+TEST(devices_are_listed_and_opened_by_name) {
+    use_standin();
+    setenv("MEMOBJ_OPENCL_LIBRARY", "libm.so.6", true);
+    setenv("MEMOBJ_HIP_LIBRARY", "libm.so.6", true);
+    setenv("MEMOBJ_DTK_LIBRARY", "/absent/libcudart.so", true);
+    unsetenv("MEMOBJ_COREX_LIBRARY");
+    setenv("COREX_HOME", "/absent", true);
+    char list[512] = "";
+    OK(mo_device_list(note_device, list));
+    ck_assert_str_eq(
+        list,
+        "cpu opencl! cuda:0 cuda:1 hip! corex! dtk! maca:0 maca:1 cnrt:0 cnrt:1 musa:0 musa:1 ");
+    mo_device_t *device = NULL, *again = NULL;
+    FAILS(MO_NO_DEVICE, "tried libm.so.6 (it has no clGetPlatformIDs)",
+          mo_device_open(&device, "opencl:0"));
+    FAILS(MO_NO_DEVICE, "it has no hipGetDeviceCount", mo_device_open(&device, "hip:0"));
+    FAILS(MO_NO_DEVICE, "/absent/libcudart.so (not found)", mo_device_open(&device, "dtk:0"));
+    FAILS(MO_NO_DEVICE, "; /absent/lib/libcudart.so", mo_device_open(&device, "corex:0"));
+    FAILS(MO_NO_DEVICE, "the last is cuda:1", mo_device_open(&device, "cuda:2"));
+    FAILS(MO_NO_DEVICE, "the names are cpu, opencl:N, cuda:N", mo_device_open(&device, "gpu"));
+    FAILS(MO_INVALID_ARGUMENT, "no device name", mo_device_open(&device, "cuda:-1"));
+    OK(mo_device_open(&device, "cuda:0"));
+    OK(mo_device_open(&again, "CUDA"));
+    mo_device_info_t info = {.struct_size = sizeof info};
+    OK(mo_device_get_info(device, &info));
+    ck_assert(device == again && info.alignment == 256 && info.total_memory == 1 << 30);
+    ck_assert_str_eq(info.model, "stand-in 0");
+}
+
+static mo_status_t allocate_askew(void *bytes, size_t size, void **handle) {
+    *handle = (char *)bytes + (size > 64 ? 8 : 0);
+    return MO_OK;
+}
+
+static void count_free(void *bytes, void *handle, size_t size) {
+    (void)handle;
+    *(char *)bytes = (char)(size / 64);
+}
+
+static void note_close(void *bytes) {
+    ((char *)bytes)[1]++;
+}
+
+TEST(a_users_back_end_is_checked_and_closed_last) {
+    static _Alignas(64) char bytes[256];
+    mo_backend_t backend = {sizeof backend, MO_HANDLE_POINTER, .allocate = allocate_askew,
+                            .free = count_free, .close = note_close};
+    mo_device_t *device = NULL;
+    mo_stream_t *stream = NULL;
+    mo_buffer_t buffer;
+    FAILS(MO_INVALID_ARGUMENT, "backend->copy is NULL",
+          mo_device_create(&device, "own", &backend, bytes));
+    backend.handles = MO_HANDLE_HOST;
+    OK(mo_device_create(&device, "own", &backend, bytes));
+    FAILS(MO_UNSUPPORTED, "own has no queues", mo_stream_wrap(&stream, device, bytes));
+    FAILS(MO_DEVICE_ERROR, "not aligned to 64", mo_device_allocate(&buffer, device, 128));
+    ck_assert_int_eq(bytes[0], 2);
+    mo_memory_t *memory = create_on(device, "f32:4", 0);
+    mo_device_release(device);
+    ck_assert_int_eq(bytes[1], 0);
+    RELEASE(memory);
+    ck_assert(bytes[0] == 1 && bytes[1] == 1);
+}

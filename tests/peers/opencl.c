@@ -1,0 +1,69 @@
+/* A program's own OpenCL context, queue and buffers, by way of the real header. */
+#define CL_TARGET_OPENCL_VERSION 120
+#include "support/fixtures.h"
+
+#include <CL/cl.h>
+
+static void release_buffer(void *handle, void *context) {
+    (void)context;
+    clReleaseMemObject(handle);
+}
+
+static cl_uint references_to(cl_mem buffer) {
+    cl_uint count = 0;
+    clGetMemObjectInfo(buffer, CL_MEM_REFERENCE_COUNT, sizeof count, &count, NULL);
+    return count;
+}
+
+TEST(a_programs_own_opencl_objects_are_wrapped_and_adopted) {
+    cl_platform_id platform = NULL;
+    cl_device_id id = NULL;
+    ck_assert(!clGetPlatformIDs(1, &platform, NULL) &&
+              !clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 1, &id, NULL));
+    cl_context context = clCreateContext(NULL, 1, &id, NULL, NULL, NULL);
+    cl_command_queue queue = clCreateCommandQueue(context, id, 0, NULL);
+    cl_command_queue unordered =
+        clCreateCommandQueue(context, id, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, NULL);
+    float values[8] = {1, 2, 3, 9, 9, 9, 9, 9};
+    cl_mem buffer = clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, sizeof values, values, NULL);
+    mo_device_t *device = NULL, *other = NULL;
+    mo_stream_t *stream = NULL;
+    mo_memory_t *memory = NULL;
+    mo_desc_t *desc = parse("f32:3:A8a");
+    OK(mo_device_open(&other, "opencl:0"));
+    FAILS(MO_INVALID_ARGUMENT, "of this context",
+          mo_device_wrap_opencl(&device, mo_device_opencl_context(other), queue));
+    OK(mo_device_wrap_opencl(&device, context, queue));
+    ck_assert_ptr_eq(mo_device_opencl_context(device), context);
+    FAILS(MO_UNSUPPORTED, "out of order", mo_stream_wrap(&stream, device, unordered));
+    FAILS(MO_INVALID_ARGUMENT, "of this device's context",
+          mo_memory_wrap(&memory, desc, other, BORROWED(buffer, 32), 0));
+    FAILS(MO_INVALID_ARGUMENT, "holds 32 bytes, not the 64",
+          mo_memory_wrap(&memory, desc, device, BORROWED(buffer, 64), 0));
+
+    clRetainMemObject(buffer);
+    OK(mo_memory_wrap(&memory, desc, device, &(mo_buffer_t){buffer, 32, release_buffer, NULL}, 0));
+    ck_assert(
+        !clEnqueueReadBuffer(queue, buffer, CL_TRUE, 0, sizeof values, values, 0, NULL, NULL));
+    SAME_BYTES(values, ((float[8]){1, 2, 3}), sizeof values);
+
+    /* The queue is stuck behind an event while the source is released and its bytes reused. */
+    cl_event gate = clCreateUserEvent(context, NULL);
+    ck_assert(!clEnqueueBarrierWithWaitList(queue, 1, &gate, NULL));
+    OK(mo_stream_wrap(&stream, device, queue));
+    for (int i = 0; i < 2; i++) {
+        mo_memory_t *src = create("f32:3:A8a");
+        OK(mo_memory_fill(src, 7 + i, NULL));
+        OK(i ? MO_OK : mo_reorder(memory, src, NULL, stream));
+        RELEASE(src);
+    }
+    clSetUserEventStatus(gate, CL_COMPLETE);
+    OK(mo_stream_wait(stream));
+    ck_assert(element_at(memory, DIMS(2)) == 7);
+    const cl_uint before = references_to(buffer);
+    mo_stream_release(stream);
+    mo_device_release(device);
+    RELEASE(memory);
+    ck_assert_uint_lt(references_to(buffer), before);
+    mo_desc_release(desc);
+}

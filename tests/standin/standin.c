@@ -1,0 +1,287 @@
+/* A stand-in for every vendor's runtime, with two devices. Its memory faults when the host touches
+ * it, its streams do nothing until they are waited for, and it fails on demand. It aborts on a call
+ * that a real runtime would refuse or get wrong. */
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE 1
+#endif
+#include "standin/standin.h"
+
+#include <pthread.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+enum { DEVICES = 2, STREAM_TAG = 0x5712EA, EVENT_TAG = 0xE7E27, FAILURE = 719 };
+typedef enum { UP, DOWN, WITHIN } way_t;
+
+#define INSIST(condition)                                                                          \
+    ((condition) ? (void)0 : (fputs("stand-in: " #condition "\n", stderr), abort()))
+
+typedef struct block {
+    struct block *next;
+    char *address, *bytes;
+    size_t size;
+    int device;
+} block_t;
+
+typedef struct stream stream_t;
+
+typedef struct work {
+    struct work *next;
+    char *dst;
+    const char *src; /* NULL for a fill */
+    size_t dst_pitch, src_pitch, width, height;
+    int value;
+    stream_t *awaited; /* up to its `until`th work */
+    long until;
+} work_t;
+
+/* An event is one too, with the stream and the count that it marks. */
+struct stream {
+    int tag, device;
+    work_t *first, **end;
+    long queued, done;
+    stream_t *marked, *next;
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static _Thread_local int current;
+static block_t *blocks;
+static stream_t defaults[DEVICES], *streams; /* none is freed, as events may still point at it */
+
+static int current_device(void) {
+    return current;
+}
+
+standin_t standin = {.memory = 1 << 30, .current_device = current_device};
+
+static block_t *block_at(const void *address) {
+    block_t *block = blocks;
+    while (block && (uintptr_t)address - (uintptr_t)block->address >= block->size)
+        block = block->next;
+    return block;
+}
+
+static char *bytes_at(const void *address, size_t extent, bool on_device) {
+    const block_t *block = block_at(address);
+    INSIST(!block == !on_device);
+    if (!block)
+        return (char *)address;
+    const size_t offset = (size_t)((const char *)address - block->address);
+    INSIST(block->device == current && extent <= block->size - offset);
+    return block->bytes + offset;
+}
+
+static stream_t *stream_of(stream_t *stream) {
+    INSIST(!stream || (stream->tag == STREAM_TAG && stream->device == current));
+    return stream ? stream : &defaults[current];
+}
+
+static void drain(stream_t *stream, long until) {
+    while (stream->done < until) {
+        work_t *work = stream->first;
+        if (work->awaited)
+            drain(work->awaited, work->until);
+        for (size_t y = 0; y < work->height; y++)
+            if (work->src)
+                memcpy(work->dst + y * work->dst_pitch, work->src + y * work->src_pitch,
+                       work->width);
+            else
+                memset(work->dst + y * work->dst_pitch, work->value, work->width);
+        stream->first = work->next;
+        stream->done++;
+        standin.queued--;
+        free(work);
+    }
+}
+
+static int enqueue(stream_t *stream, work_t work) {
+    stream = stream_of(stream);
+    work_t **end = stream->first ? stream->end : &stream->first;
+    *end = malloc(sizeof work);
+    INSIST(*end);
+    **end = work;
+    stream->end = &(*end)->next;
+    stream->queued++;
+    standin.queued++;
+    return 0;
+}
+
+static int copy(void *dst, size_t to, const void *src, size_t from, size_t width, size_t height,
+                way_t way, stream_t *stream) {
+    INSIST(width && height && width <= to && width <= from);
+    INSIST(height == 1 || (to <= INT32_MAX && from <= INT32_MAX));
+    standin.transfers++;
+    standin.bytes_to_host += way == DOWN ? width * height : 0;
+    return enqueue(stream, (work_t){NULL, bytes_at(dst, (height - 1) * to + width, way != DOWN),
+                                    bytes_at(src, (height - 1) * from + width, way != UP), to, from,
+                                    width, standin.drops_rows ? 1 : height, .value = 0});
+}
+
+static int fill(void *dst, size_t pitch, int value, size_t width, size_t height, stream_t *stream) {
+    INSIST(width && height && width <= pitch);
+    standin.transfers++;
+    return enqueue(stream, (work_t){NULL, bytes_at(dst, (height - 1) * pitch + width, true), NULL,
+                                    pitch, 0, width, height, .value = value});
+}
+
+static int allocate(void **out, size_t size, int out_of_memory) {
+    INSIST(size);
+    if (size > standin.memory - standin.used)
+        return out_of_memory;
+    block_t *block = malloc(sizeof *block);
+    INSIST(block);
+    const int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
+    *block = (block_t){blocks, mmap(NULL, size, PROT_NONE, flags, -1, 0),
+                       mmap(NULL, size, PROT_READ | PROT_WRITE, flags, -1, 0), size, current};
+    INSIST(block->address != MAP_FAILED && block->bytes != MAP_FAILED);
+    memset(block->bytes, 0xCD, size < 1 << 24 ? size : 1 << 24);
+    standin.used += size;
+    *out = (blocks = block)->address;
+    return 0;
+}
+
+/* It does not wait, so queued work on the block faults. */
+static int release(void *address) {
+    block_t *block = block_at(address), **link = &blocks;
+    INSIST(block && block->address == address);
+    while (*link != block)
+        link = &(*link)->next;
+    *link = block->next;
+    munmap(block->address, block->size);
+    munmap(block->bytes, block->size);
+    standin.used -= block->size;
+    free(block);
+    return 0;
+}
+
+static int create(stream_t **out, int tag, int *count) {
+    *out = calloc(1, sizeof **out);
+    INSIST(*out);
+    **out = (stream_t){tag, current, .next = streams};
+    streams = *out;
+    ++*count;
+    return 0;
+}
+
+static int destroy(stream_t *object, int tag, int *count) {
+    INSIST(object->tag == tag);
+    object->tag = 0;
+    --*count;
+    return 0;
+}
+
+static int finish(stream_t *stream) {
+    drain(stream, stream->queued);
+    return 0;
+}
+
+static int finish_all(void) {
+    for (stream_t *stream = streams; stream; stream = stream->next)
+        if (stream->device == current && !stream->marked)
+            finish(stream);
+    return finish(&defaults[current]);
+}
+
+static int record(stream_t *event, stream_t *stream) {
+    INSIST(event->tag == EVENT_TAG);
+    event->marked = stream_of(stream);
+    event->queued = event->marked->queued;
+    return 0;
+}
+
+static int await(stream_t *stream, const stream_t *event) {
+    INSIST(event && event->tag == EVENT_TAG);
+    return enqueue(stream, (work_t){.awaited = event->marked, .until = event->queued});
+}
+
+static way_t way_of(int direction, int up, int down, int within) {
+    INSIST(direction == up || direction == down || direction == within);
+    return direction == up ? UP : direction == down ? DOWN : WITHIN;
+}
+
+static bool fails(void) {
+    const long call = ++standin.calls, first = standin.failing_call;
+    return first && (call == first || (call > first && standin.failures_last));
+}
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): parameter lists */
+#define SURE(name, parameters, result)                                                             \
+    int name parameters {                                                                          \
+        pthread_mutex_lock(&lock);                                                                 \
+        const int code = (result);                                                                 \
+        pthread_mutex_unlock(&lock);                                                               \
+        return code;                                                                               \
+    }
+#define CALL(name, parameters, result) SURE(name, parameters, fails() ? FAILURE : (result))
+
+/* A wait that fails has still ended its work, as when a device reports a fault. */
+#define WAIT(name, parameters, result) SURE(name, parameters, (result) + (fails() ? FAILURE : 0))
+
+#define COMMON(p, out_of_memory, error_text)                                                       \
+    CALL(p##GetDeviceCount, (int *count), (*count = DEVICES, 0))                                   \
+    SURE(p##GetDevice, (int *device), (*device = current, 0))                                      \
+    SURE(p##SetDevice, (int device),                                                               \
+         (INSIST(device >= 0 && device < DEVICES), current = device, 0))                           \
+    CALL(p##Malloc, (void **out, size_t size), allocate(out, size, out_of_memory))                 \
+    SURE(p##Free, (void *address), release(address))                                               \
+    CALL(p##MemGetInfo, (size_t * left, size_t * all),                                             \
+         (*left = (*all = standin.memory) - standin.used, 0))                                      \
+    CALL(p##MemsetAsync, (void *at, int value, size_t size, stream_t *on),                         \
+         fill(at, size, value, size, 1, on))                                                       \
+    const char *p##error_text(int code) {                                                          \
+        return code == FAILURE ? "the stand-in was told to fail" : "the stand-in is full";         \
+    }
+
+#define ROWS                                                                                       \
+    void *dst, size_t to, const void *src, size_t from, size_t width, size_t height, int way
+#define COPY_ROWS(way, stream) copy(dst, to, src, from, width, height, way, stream)
+#define CUDA_WAY way_of(way, 1, 2, 3)
+
+#define FAMILY(p, out_of_memory)                                                                   \
+    COMMON(p, out_of_memory, GetErrorString)                                                       \
+    CALL(p##MemcpyAsync, (void *dst, const void *src, size_t size, int way, stream_t *on),         \
+         copy(dst, size, src, size, size, 1, CUDA_WAY, on))                                        \
+    CALL(p##Memcpy2D, (ROWS), COPY_ROWS(CUDA_WAY, NULL))                                           \
+    CALL(p##StreamCreate, (stream_t * *out), create(out, STREAM_TAG, &standin.streams))            \
+    SURE(p##StreamDestroy, (stream_t * stream), destroy(stream, STREAM_TAG, &standin.streams))     \
+    WAIT(p##StreamSynchronize, (stream_t * stream), finish(stream_of(stream)))                     \
+    WAIT(p##DeviceSynchronize, (void), finish_all())                                               \
+    CALL(p##EventCreateWithFlags, (stream_t * *out, unsigned flags),                               \
+         (INSIST(flags <= 2), create(out, EVENT_TAG, &standin.events)))                            \
+    SURE(p##EventDestroy, (stream_t * event), destroy(event, EVENT_TAG, &standin.events))          \
+    CALL(p##EventRecord, (stream_t * event, stream_t * on), record(event, on))                     \
+    CALL(p##StreamWaitEvent, (stream_t * on, stream_t * event, unsigned flags),                    \
+         (INSIST(!flags), await(on, event)))
+
+#define WHOLE_FAMILY(p, out_of_memory)                                                             \
+    FAMILY(p, out_of_memory)                                                                       \
+    CALL(p##Memcpy2DAsync, (ROWS, stream_t * on), COPY_ROWS(CUDA_WAY, on))                         \
+    CALL(p##Memset2DAsync,                                                                         \
+         (void *at, size_t pitch, int value, size_t width, size_t height, stream_t *on),           \
+         fill(at, pitch, value, width, height, on))                                                \
+    SURE(p##GetDeviceProperties, (char *name, int device), !sprintf(name, "stand-in %d", device))
+
+WHOLE_FAMILY(cuda, 2)
+WHOLE_FAMILY(hip, 2)
+WHOLE_FAMILY(musa, 2)
+/* MetaX's code for a lack of memory is unknown, and so is whether it has the queued 2D calls. */
+FAMILY(mc, 4242)
+
+#define CAMBRICON_WAY way_of(way, 0, 2, 1)
+COMMON(cnrt, 100100, GetErrorStr)
+CALL(cnrtMemcpyAsync_V2, (void *dst, void *src, size_t size, stream_t *on, int way),
+     copy(dst, size, src, size, size, 1, CAMBRICON_WAY, on))
+CALL(cnrtMemcpy2DAsync, (ROWS, stream_t *on), COPY_ROWS(CAMBRICON_WAY, on))
+CALL(cnrtQueueCreate, (stream_t * *out), create(out, STREAM_TAG, &standin.streams))
+SURE(cnrtQueueDestroy, (stream_t * stream), destroy(stream, STREAM_TAG, &standin.streams))
+WAIT(cnrtQueueSync, (stream_t * stream), finish(stream_of(stream)))
+WAIT(cnrtSyncDevice, (void), finish_all())
+CALL(cnrtNotifierCreate, (stream_t * *out), create(out, EVENT_TAG, &standin.events))
+SURE(cnrtNotifierDestroy, (stream_t * event), destroy(event, EVENT_TAG, &standin.events))
+CALL(cnrtPlaceNotifier, (stream_t * event, stream_t *on), record(event, on))
+CALL(cnrtQueueWaitNotifier, (stream_t * event, stream_t *on, unsigned flags),
+     (INSIST(!flags), await(on, event)))
+/* NOLINTEND(bugprone-macro-parentheses) */

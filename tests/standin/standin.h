@@ -1,0 +1,20 @@
+/* What tests can ask of the stand-in runtime, beside the vendors' own calls. */
+#ifndef TESTS_STANDIN_STANDIN_H
+#define TESTS_STANDIN_STANDIN_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+typedef struct {
+    long calls, transfers; /* all that can fail; the copies and fills among them */
+    long failing_call;     /* the count at which one fails, or 0 */
+    bool failures_last;
+    bool drops_rows; /* 2D copies do only their first row */
+    size_t memory, used, bytes_to_host;
+    int queued, streams, events;
+    int (*current_device)(void);
+} standin_t;
+
+/* The library exports one of these as `standin`. */
+
+#endif
