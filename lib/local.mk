@@ -16,6 +16,8 @@ lib_libinternal_la_SOURCES = \
     lib/device/opencl_load.c lib/device/prove.c lib/device/registry.c lib/device/stream.c \
     lib/device/stream.h lib/device/vendor.c lib/device/vendor.h lib/device/vendor_api.h \
     lib/device/vendor_table.c \
+    lib/exchange/dlpack.h lib/exchange/dlpack_abi.h lib/exchange/export.c lib/exchange/file.c \
+    lib/exchange/import.c \
     lib/kernels/avx2.h lib/kernels/codecs_vector.c lib/kernels/convert.c lib/kernels/convert.h \
     lib/kernels/convert_vector.c lib/kernels/fill.c lib/kernels/fill_vector.c \
     lib/kernels/kernels.c lib/kernels/kernels.h lib/kernels/move.c lib/kernels/move.h \

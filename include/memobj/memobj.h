@@ -7,7 +7,9 @@
 #include <memobj/cpu.h>
 #include <memobj/desc.h>
 #include <memobj/device.h>
+#include <memobj/dlpack.h>
 #include <memobj/dtype.h>
+#include <memobj/file.h>
 #include <memobj/memory.h>
 #include <memobj/pool.h>
 #include <memobj/reorder.h>

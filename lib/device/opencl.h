@@ -34,6 +34,9 @@ mo_status_t mo_cl_check(const char *doing, int32_t code);
 mo_status_t mo_cl_create_device(mo_device_t **out, const char *name, mo_cl_context_t context,
                                 mo_cl_queue_t queue);
 
+/* Replaces `*device` with a new one on the buffer's context, if that is another. */
+mo_status_t mo_cl_device_of_buffer(mo_device_t **device, void *buffer);
+
 mo_status_t mo_cl_fill(mo_cl_state_t *state, mo_cl_queue_t queue, const mo_fill_t *fill);
 mo_status_t mo_cl_copy_rows(mo_cl_state_t *state, mo_cl_queue_t queue, const mo_copy_t *copy);
 

@@ -82,6 +82,31 @@ static mo_status_t count_devices(const mo_driver_t *driver, int *count) {
     return list_devices((mo_cl_device_t[MAX_DEVICES]){0}, count);
 }
 
+static mo_status_t create_with_queue(mo_device_t **out, const char *name, mo_cl_context_t context,
+                                     mo_cl_device_t device) {
+    int32_t code = 0;
+    mo_cl_queue_t queue = mo_cl.CreateCommandQueue(context, device, 0, &code);
+    MO_TRY(mo_cl_check("create a queue", code));
+    const mo_status_t status = mo_cl_create_device(out, name, context, queue);
+    mo_cl.ReleaseCommandQueue(queue);
+    return status;
+}
+
+mo_status_t mo_cl_device_of_buffer(mo_device_t **device, void *buffer) {
+    void *context = NULL, *devices[MAX_DEVICES];
+    if (mo_cl.GetMemObjectInfo(buffer, MO_CL_MEM_CONTEXT, sizeof context, &context, NULL) != 0)
+        return MO_INVALID("%p is not a cl_mem", buffer);
+    if (context == mo_device_opencl_context(*device))
+        return MO_OK;
+    MO_TRY(mo_cl_check(
+        "list a context's devices",
+        mo_cl.GetContextInfo(context, MO_CL_CONTEXT_DEVICES, sizeof devices, devices, NULL)));
+    mo_device_t *own = NULL;
+    MO_TRY(create_with_queue(&own, (*device)->name, context, devices[0]));
+    *device = own; /* the one that was opened by name is never closed */
+    return MO_OK;
+}
+
 static mo_status_t open_device(const mo_driver_t *driver, mo_device_t **out, const char *name,
                                int index) {
     (void)driver;
@@ -90,12 +115,7 @@ static mo_status_t open_device(const mo_driver_t *driver, mo_device_t **out, con
     MO_TRY(list_devices(devices, &(int){0}));
     mo_cl_context_t context = mo_cl.CreateContext(NULL, 1, &devices[index], NULL, NULL, &code);
     MO_TRY(mo_cl_check("create a context", code));
-    mo_cl_queue_t queue = mo_cl.CreateCommandQueue(context, devices[index], 0, &code);
-    mo_status_t status = mo_cl_check("create a queue", code);
-    if (status == MO_OK) {
-        status = mo_cl_create_device(out, name, context, queue);
-        mo_cl.ReleaseCommandQueue(queue);
-    }
+    const mo_status_t status = create_with_queue(out, name, context, devices[index]);
     mo_cl.ReleaseContext(context);
     return status;
 }

@@ -31,7 +31,7 @@ static uint64_t magnitude(int64_t value) {
     return value < 0 ? -(uint64_t)value : (uint64_t)value;
 }
 
-void mo_shape_use_strides(mo_shape_t *shape) {
+static inline void sort_by_strides(mo_shape_t *shape) {
     shape->has_strides = true;
     for (int i = 1; i < shape->rank; i++) {
         int dim = shape->order[i], at = i;
@@ -40,6 +40,10 @@ void mo_shape_use_strides(mo_shape_t *shape) {
             shape->order[at] = shape->order[at - 1];
         shape->order[at] = dim;
     }
+}
+
+void mo_shape_use_strides(mo_shape_t *shape) {
+    sort_by_strides(shape);
 }
 
 static mo_status_t too_large(const mo_desc_t *desc, const char *what) {
@@ -189,17 +193,85 @@ mo_status_t mo_desc_of_bytes(mo_desc_t **out, uint64_t size) {
     return mo_desc_create(out, MO_U8, 1, (int64_t[]){(int64_t)size}, NULL);
 }
 
+static MO_NOINLINE mo_status_t create_strided(mo_desc_t **out, mo_dtype_t dtype, int rank,
+                                              const int64_t *dims, const int64_t *strides,
+                                              bool keeps_spare) {
+    mo_shape_t shape;
+    MO_TRY(mo_shape_init(&shape, dtype, rank, dims));
+    shape.keeps_spare = keeps_spare;
+    if (strides) {
+        memcpy(shape.strides, strides, (size_t)rank * sizeof *strides);
+        mo_shape_use_strides(&shape);
+    }
+    return mo_desc_from_shape(out, &shape);
+}
+
 mo_status_t mo_desc_create_strided(mo_desc_t **out, mo_dtype_t dtype, int rank, const int64_t *dims,
                                    const int64_t *strides) {
     MO_CLEAR_OUT(out);
-    mo_shape_t shape;
-    MO_TRY(mo_shape_init(&shape, dtype, rank, dims));
-    for (int d = 0; d < rank; d++) {
+    if (rank > 0)
         MO_REQUIRE(strides);
-        shape.strides[d] = strides[d];
+    return create_strided(out, dtype, rank, dims, strides, false);
+}
+
+/* What `measure` would find, in one pass, for the tensors that other libraries mostly hand over:
+ * not empty, of whole bytes, and with each stride past the reach of the smaller ones. False for
+ * others. */
+static inline bool measure_nested(mo_desc_t *desc, const int64_t *dims) {
+    mo_shape_t *shape = &desc->shape;
+    int64_t count = 1, span = 1, origin = 0;
+    bool dense = true;
+    for (int i = shape->rank - 1; i >= 0; i--) {
+        const int d = shape->order[i];
+        const int64_t dim = dims[d],
+                      stride = shape->has_strides ? shape->strides[d] : (shape->strides[d] = span);
+        shape->dims[d] = desc->padded[d] = dim;
+        shape->before[d] = shape->after[d] = 0;
+        desc->block[d] = 1;
+        if (dim == 1)
+            continue;
+        int64_t reach = 0;
+        if (dim < 1 || magnitude(stride) < (uint64_t)span ||
+            !MO_MUL_FITS(dim - 1, magnitude(stride), &reach) || !MO_ADD_FITS(span, reach, &span))
+            return false;
+        dense &= stride == count;
+        origin += stride < 0 ? reach : 0;
+        count *= dim;
     }
-    mo_shape_use_strides(&shape);
-    return mo_desc_from_shape(out, &shape);
+    desc->element_count = count;
+    desc->span = span;
+    desc->origin = origin;
+    desc->dense = dense;
+    desc->overlaps = false;
+    desc->padding_size = 0;
+    desc->alignment_mask = mo_dtype_size(mo_traits[shape->dtype].scalar) - 1;
+    return mo_traits[shape->dtype].bits > 4 && count_bytes(shape->dtype, span, &desc->size);
+}
+
+mo_status_t mo_desc_of_foreign(mo_desc_t **out, mo_dtype_t dtype, int rank, const int64_t *dims,
+                               const int64_t *strides) {
+    mo_desc_t *desc = malloc(sizeof *desc);
+    if (!desc)
+        return MO_NO_MEMORY_FOR("a descriptor");
+    mo_shape_t *shape = &desc->shape;
+    shape->dtype = dtype;
+    shape->rank = rank;
+    shape->block_count = desc->region_count = 0;
+    shape->has_strides = shape->keeps_spare = false;
+    memset(shape->fill, 0, sizeof shape->fill);
+    for (int d = 0; d < rank; d++) {
+        shape->order[d] = d;
+        shape->strides[d] = strides ? strides[d] : 0;
+    }
+    if (strides)
+        sort_by_strides(shape);
+    if (MO_LIKELY(measure_nested(desc, dims))) {
+        mo_refcount_init(&desc->references);
+        *out = desc;
+        return MO_OK;
+    }
+    free(desc);
+    return create_strided(out, dtype, rank, dims, strides, true);
 }
 
 mo_status_t mo_desc_create_with_halo(mo_desc_t **out, const mo_desc_t *base, const int64_t *before,

@@ -8,7 +8,7 @@
 
 #include <memobj/desc.h>
 
-/* What the user asks for, before it is checked. Unused entries are zero. */
+/* What the user asks for, before it is checked. */
 typedef struct {
     mo_dtype_t dtype;
     int rank, block_count;
@@ -55,6 +55,11 @@ mo_status_t mo_shape_set_layout(mo_shape_t *shape, const char *layout);
 void mo_shape_use_strides(mo_shape_t *shape);
 
 mo_status_t mo_desc_from_shape(mo_desc_t **out, const mo_shape_t *shape);
+
+/* Another library's tensor: row-major without `strides`, and with no claim on a spare nibble.
+ * `dtype` and `rank` are valid. */
+mo_status_t mo_desc_of_foreign(mo_desc_t **out, mo_dtype_t dtype, int rank, const int64_t *dims,
+                               const int64_t *strides);
 
 /* Plain bytes. */
 mo_status_t mo_desc_of_bytes(mo_desc_t **out, uint64_t size);

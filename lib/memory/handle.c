@@ -15,10 +15,20 @@ static MO_COLD mo_status_t explain_misfit(const mo_desc_t *desc, const void *han
                       desc->alignment_mask + 1, mo_dtype_name(desc->shape.dtype));
 }
 
-static inline bool fits(const mo_desc_t *desc, const void *handle, size_t capacity,
-                        bool is_pointer) {
+static inline bool fits(const mo_desc_t *desc, const void *handle, uintptr_t address,
+                        size_t capacity) {
     return capacity >= desc->size && (handle || desc->size == 0) &&
-           !(is_pointer && ((uintptr_t)handle & desc->alignment_mask));
+           !(address & desc->alignment_mask);
+}
+
+static inline mo_status_t check_buffer(const mo_desc_t *desc, const mo_place_t *place,
+                                       size_t capacity) {
+    const mo_device_t *device = place->device;
+    if (!fits(desc, place->handle, mo_place_address(place), capacity))
+        return explain_misfit(desc, place->handle, capacity);
+    if (device->backend.check && place->handle)
+        return device->backend.check(device->state, place->handle, place->offset + capacity);
+    return MO_OK;
 }
 
 static bool lies_inside(const mo_memory_t *memory, const void *handle, const void *start,
@@ -57,8 +67,7 @@ static bool can_reuse_token(const mo_memory_t *memory, const mo_buffer_t *buffer
             lies_inside(memory, old->place.handle, buffer->handle, buffer->capacity));
 }
 
-static mo_status_t bind_buffer(mo_memory_t *memory, const mo_buffer_t *buffer, unsigned flags,
-                               bool sole_owner) {
+static mo_status_t bind_buffer(mo_memory_t *memory, const mo_buffer_t *buffer, unsigned flags) {
     const mo_desc_t *desc = memory->desc;
     mo_storage_t *old = memory->binding.storage;
     mo_binding_t binding = {.place.device = memory->binding.place.device};
@@ -67,12 +76,8 @@ static mo_status_t bind_buffer(mo_memory_t *memory, const mo_buffer_t *buffer, u
         mo_memory_bind(memory, desc, binding);
         return MO_OK;
     }
-    const mo_device_t *device = binding.place.device;
-    if (!fits(desc, buffer->handle, buffer->capacity, mo_device_has_pointers(device)))
-        return explain_misfit(desc, buffer->handle, buffer->capacity);
-    if (device->backend.check && buffer->handle)
-        MO_TRY(device->backend.check(device->state, buffer->handle, buffer->capacity));
     binding.place.handle = buffer->handle;
+    MO_TRY(check_buffer(desc, &binding.place, buffer->capacity));
     binding.capacity = buffer->capacity;
     binding.read_only = flags & MO_READ_ONLY;
     if (old && mo_storage_ownership(old) != MO_OWNERSHIP_BORROWED && buffer->handle &&
@@ -86,7 +91,7 @@ static mo_status_t bind_buffer(mo_memory_t *memory, const mo_buffer_t *buffer, u
         MO_TRY(mo_storage_create(&binding.storage, &memory->slot, binding.place.device));
     const mo_buffer_t offered = *buffer; /* padding may overwrite the struct itself */
     mo_status_t status = MO_OK;
-    if (offered.release && sole_owner && mo_tracking_is_on())
+    if (offered.release && mo_tracking_is_on())
         status = mo_tracking_claim(binding.storage, &offered, desc, memory);
     if (status == MO_OK)
         status = mo_prepare_user_buffer(binding.place, desc, flags);
@@ -108,13 +113,27 @@ static mo_status_t bind_buffer(mo_memory_t *memory, const mo_buffer_t *buffer, u
 mo_status_t mo_memory_wrap_for(mo_memory_t **out, const mo_desc_t *desc, mo_device_t *device,
                                const mo_buffer_t *buffer, unsigned flags, const void *caller) {
     MO_TRY(mo_memory_new(out, desc, device, caller));
-    return mo_memory_keep_if_ok(out, bind_buffer(*out, buffer, flags, true));
+    return mo_memory_keep_if_ok(out, bind_buffer(*out, buffer, flags));
 }
 
-mo_status_t mo_memory_wrap_shared(mo_memory_t **out, const mo_desc_t *desc, mo_device_t *device,
-                                  const mo_buffer_t *buffer, unsigned flags, const void *caller) {
-    MO_TRY(mo_memory_new(out, desc, device, caller));
-    return mo_memory_keep_if_ok(out, bind_buffer(*out, buffer, flags, false));
+mo_status_t mo_memory_adopt_place(mo_memory_t **out, mo_desc_t **desc, const mo_place_t *place,
+                                  const mo_buffer_t *owner, unsigned flags, const void *caller) {
+    const size_t size = (*desc)->size;
+    const bool read_only = flags & MO_READ_ONLY;
+    MO_TRY(mo_check_user_buffer_flags(flags));
+    MO_TRY(check_buffer(*desc, place, size));
+    MO_TRY(mo_memory_new_with_lent_desc(out, *desc, place->device, caller));
+    MO_TRY(mo_memory_keep_if_ok(out, mo_prepare_user_buffer(*place, *desc, flags)));
+    mo_memory_t *memory = *out;
+    memory->desc_is_lent = false;
+    *desc = NULL;
+    mo_storage_t *storage = mo_storage_init(&memory->slot, true, place->device);
+    storage->buffer =
+        (mo_buffer_t){place->handle, place->offset + size, owner->release, owner->context};
+    storage->read_only = read_only;
+    atomic_init(&storage->ownership, MO_OWNERSHIP_ADOPTED);
+    mo_memory_bind(memory, memory->desc, (mo_binding_t){storage, *place, size, read_only});
+    return MO_OK;
 }
 
 mo_status_t mo_memory_wrap(mo_memory_t **out, const mo_desc_t *desc, mo_device_t *device,
@@ -135,13 +154,13 @@ mo_status_t mo_memory_set_data_handle(mo_memory_t *memory, const mo_buffer_t *bu
                   mo_storage_ownership(binding->storage) == MO_OWNERSHIP_BORROWED &&
                   mo_refcount_is_sole(&binding->storage->references) &&
                   binding->place.device == &mo_cpu_device &&
-                  fits(desc, buffer->handle, buffer->capacity, true))) {
+                  fits(desc, buffer->handle, (uintptr_t)buffer->handle, buffer->capacity))) {
         binding->place.handle = buffer->handle;
         binding->capacity = buffer->capacity;
         binding->read_only = false;
         return MO_OK;
     }
-    return bind_buffer(memory, buffer, flags, true);
+    return bind_buffer(memory, buffer, flags);
 }
 
 mo_status_t mo_memory_detach(mo_memory_t *memory, mo_buffer_t *out) {

@@ -42,10 +42,11 @@ mo_status_t mo_memory_new_with_lent_desc(mo_memory_t **out, const mo_desc_t *des
 mo_status_t mo_memory_wrap_for(mo_memory_t **out, const mo_desc_t *desc, mo_device_t *device,
                                const mo_buffer_t *buffer, unsigned flags, const void *caller);
 
-/* The same for a buffer that has other owners too, each with a count of its own, so that tracking
- * does not take it for one adopted twice. */
-mo_status_t mo_memory_wrap_shared(mo_memory_t **out, const mo_desc_t *desc, mo_device_t *device,
-                                  const mo_buffer_t *buffer, unsigned flags, const void *caller);
+/* Adopts the tensor at `place`, with the `release` and `context` of `owner`. The bytes may have
+ * other owners that count their own references, so tracking does not claim them. On success it
+ * takes the reference in `*desc` and clears that. */
+mo_status_t mo_memory_adopt_place(mo_memory_t **out, mo_desc_t **desc, const mo_place_t *place,
+                                  const mo_buffer_t *owner, unsigned flags, const void *caller);
 
 /* Ends a call that made `*out`: on failure the object is released and `*out` cleared. */
 static inline mo_status_t mo_memory_keep_if_ok(mo_memory_t **out, mo_status_t status) {

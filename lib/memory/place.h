@@ -20,9 +20,9 @@ static inline uintptr_t mo_place_address(const mo_place_t *place) {
 }
 
 static inline bool mo_places_share_space(const mo_place_t *a, const mo_place_t *b) {
-    if (a->device != b->device)
-        return mo_device_is_host(a->device) && mo_device_is_host(b->device);
-    return mo_device_has_pointers(a->device) || a->handle == b->handle;
+    if (!mo_device_has_pointers(a->device) || !mo_device_has_pointers(b->device))
+        return a->handle == b->handle && a->device->backend.copy == b->device->backend.copy;
+    return a->device == b->device || (mo_device_is_host(a->device) && mo_device_is_host(b->device));
 }
 
 static inline mo_place_t mo_place_advance(mo_place_t place, size_t bytes) {

@@ -16,7 +16,8 @@ mo_status_t mo_check_conversion(mo_dtype_t dst, mo_dtype_t src) {
 
 mo_status_t mo_check_same_dims(const mo_desc_t *dst, const mo_desc_t *src) {
     const mo_shape_t *to = &dst->shape, *from = &src->shape;
-    if (to->rank != from->rank || memcmp(to->dims, from->dims, sizeof to->dims) != 0)
+    if (to->rank != from->rank ||
+        memcmp(to->dims, from->dims, (size_t)to->rank * sizeof to->dims[0]) != 0)
         return MO_INVALID("the dims differ: source %s, destination %s", MO_TEXT_OF(src),
                           MO_TEXT_OF(dst));
     return MO_OK;

@@ -62,11 +62,12 @@ mo_status_t mo_memory_map(mo_memory_t **out, mo_memory_t *memory, unsigned flags
     if (!mapping)
         return MO_NO_MEMORY_FOR("a mapping");
     mo_status_t status = copy_down(mapping, memory, stream, MO_CALLER);
-    const mo_buffer_t buffer = {mo_memory_get_data_handle(mapping->host_side), desc->size,
-                                end_mapping, mapping};
+    mo_desc_t *reference = mo_desc_retain(desc);
     if (status == MO_OK)
-        status =
-            mo_memory_wrap_shared(out, desc, NULL, &buffer, flags | MO_TRUST_PADDING, MO_CALLER);
+        status = mo_memory_adopt_place(out, &reference, &mapping->host_side->binding.place,
+                                       &(mo_buffer_t){.release = end_mapping, .context = mapping},
+                                       flags | MO_TRUST_PADDING, MO_CALLER);
+    mo_desc_release(reference);
     if (status != MO_OK)
         end_mapping(NULL, mapping);
     return status;

@@ -1,0 +1,16 @@
+/* What DLPack's import and export share. */
+#ifndef MO_EXCHANGE_DLPACK_H
+#define MO_EXCHANGE_DLPACK_H
+
+#include "exchange/dlpack_abi.h"
+#include "memory/memory.h"
+
+#include <memobj/dlpack.h>
+
+extern const uint8_t mo_dl_codes[MO_DTYPE_END];
+
+/* The deleters of our exports, whose context is a storage. */
+void mo_dl_delete_versioned(mo_dl_versioned_t *self);
+void mo_dl_delete_legacy(mo_dl_legacy_t *self);
+
+#endif

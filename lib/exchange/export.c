@@ -1,0 +1,209 @@
+/* DLPack tensors going out. */
+#include "exchange/dlpack.h"
+#include "memory/owned.h"
+
+#include <memobj/reorder.h>
+
+#include <string.h>
+
+const uint8_t mo_dl_codes[MO_DTYPE_END] = {
+    [MO_BOOL] = MO_DL_BOOL,       [MO_S4] = MO_DL_INT,          [MO_U4] = MO_DL_UINT,
+    [MO_S8] = MO_DL_INT,          [MO_U8] = MO_DL_UINT,         [MO_S16] = MO_DL_INT,
+    [MO_U16] = MO_DL_UINT,        [MO_S32] = MO_DL_INT,         [MO_U32] = MO_DL_UINT,
+    [MO_S64] = MO_DL_INT,         [MO_U64] = MO_DL_UINT,        [MO_F4_E2M1] = MO_DL_F4_E2M1,
+    [MO_F8_E4M3] = MO_DL_F8_E4M3, [MO_F8_E5M2] = MO_DL_F8_E5M2, [MO_E8M0] = MO_DL_E8M0,
+    [MO_F16] = MO_DL_FLOAT,       [MO_BF16] = MO_DL_BFLOAT,     [MO_F32] = MO_DL_FLOAT,
+    [MO_F64] = MO_DL_FLOAT,       [MO_C64] = MO_DL_COMPLEX,     [MO_C128] = MO_DL_COMPLEX};
+
+enum { MAX_DIMS = MO_MAX_RANK + MO_MAX_BLOCKS };
+
+typedef struct {
+    union {
+        mo_dl_versioned_t versioned;
+        mo_dl_legacy_t legacy;
+    };
+    int64_t shape[MAX_DIMS], strides[MAX_DIMS];
+} export_t;
+
+void mo_dl_delete_versioned(mo_dl_versioned_t *self) {
+    mo_storage_release(self->context);
+    free(self);
+}
+
+void mo_dl_delete_legacy(mo_dl_legacy_t *self) {
+    mo_storage_release(self->context);
+    free(self);
+}
+
+static mo_status_t name_device(mo_dl_tensor_t *tensor, const mo_device_t *device) {
+    const bool host = mo_device_is_host(device);
+    tensor->device_id = host ? 0 : device->index;
+    tensor->device_type = host                                  ? MO_DL_CPU
+                          : strcmp(device->kind, "cuda") == 0   ? MO_DL_CUDA
+                          : strcmp(device->kind, "hip") == 0    ? MO_DL_ROCM
+                          : strcmp(device->kind, "opencl") == 0 ? MO_DL_OPENCL
+                                                                : 0;
+    return tensor->device_type
+               ? MO_OK
+               : MO_FAIL(MO_UNSUPPORTED, "DLPack has no number for the device %s", device->name);
+}
+
+/* Each returns the offset of the first element. */
+static int64_t list_data(mo_dl_tensor_t *tensor, const mo_desc_t *desc) {
+    const mo_shape_t *shape = &desc->shape;
+    int64_t first = desc->origin;
+    for (int d = 0; d < shape->rank; d++) {
+        tensor->shape[d] = shape->dims[d];
+        tensor->strides[d] = shape->strides[d];
+        first += desc->size ? shape->before[d] * shape->strides[d] : 0;
+    }
+    tensor->ndim = shape->rank;
+    return first;
+}
+
+static int64_t list_positions(mo_dl_tensor_t *tensor, const mo_desc_t *desc) {
+    const mo_shape_t *shape = &desc->shape;
+    int64_t stride = 1;
+    for (int b = shape->block_count - 1; b >= 0; b--) {
+        tensor->strides[shape->rank + b] = stride;
+        stride *= tensor->shape[shape->rank + b] = shape->blocks[b].size;
+    }
+    for (int i = 0; i < shape->rank; i++) {
+        const int d = shape->order[i];
+        tensor->shape[i] = shape->dims[d] ? desc->padded[d] / desc->block[d] : 0;
+        tensor->strides[i] = shape->strides[d];
+    }
+    tensor->ndim = shape->rank + shape->block_count;
+    return desc->origin;
+}
+
+static mo_status_t fold_lanes(mo_dl_tensor_t *tensor, const mo_desc_t *desc) {
+    const int last = tensor->ndim - 1;
+    const int64_t lanes = last < 0 ? 0 : tensor->shape[last];
+    bool fits = lanes >= 1 && lanes <= UINT16_MAX && (lanes == 1 || tensor->strides[last] == 1);
+    for (int d = 0; fits && d < last; d++) {
+        fits = tensor->shape[d] < 2 || tensor->strides[d] % lanes == 0;
+        tensor->strides[d] /= lanes;
+    }
+    if (!fits)
+        return MO_INVALID(
+            "the last dim of %s cannot be lanes: it must be dense, and divide the other strides",
+            MO_TEXT_OF(desc));
+    tensor->ndim = last;
+    tensor->lanes = (uint16_t)lanes;
+    return MO_OK;
+}
+
+static mo_status_t describe(mo_dl_tensor_t *tensor, const mo_memory_t *memory, unsigned flags) {
+    const mo_desc_t *desc = memory->desc;
+    MO_TRY(name_device(tensor, memory->binding.place.device));
+    tensor->code = mo_dl_codes[desc->shape.dtype];
+    tensor->bits = mo_traits[desc->shape.dtype].bits;
+    tensor->lanes = 1;
+    const int64_t first =
+        flags & MO_EXPORT_PHYSICAL ? list_positions(tensor, desc) : list_data(tensor, desc);
+    if (tensor->bits == 4 && first % 2)
+        return MO_FAIL(MO_UNSUPPORTED, "the data of %s starts on an odd nibble; reorder it first",
+                       MO_TEXT_OF(desc));
+    const mo_place_t place = mo_place_advance(memory->binding.place, mo_desc_bytes(desc, first));
+    tensor->data = desc->size ? place.handle : NULL;
+    tensor->byte_offset = desc->size ? place.offset : 0;
+    return flags & MO_EXPORT_LANES ? fold_lanes(tensor, desc) : MO_OK;
+}
+
+static mo_status_t share(export_t **out, const mo_memory_t *memory, unsigned flags, bool legacy,
+                         uint64_t copied) {
+    const mo_binding_t *binding = &memory->binding;
+    if (legacy && binding->read_only)
+        return MO_FAIL(MO_NOT_WRITABLE, "%s is read-only, which a legacy DLPack tensor cannot say",
+                       MO_TEXT_OF(memory->desc));
+    if (mo_storage_ownership(binding->storage) == MO_OWNERSHIP_BORROWED &&
+        !(flags & MO_EXPORT_BORROWED))
+        return MO_INVALID("the buffer of %s is borrowed, so an export cannot keep it alive; "
+                          "pass MO_EXPORT_BORROWED if you will",
+                          MO_TEXT_OF(memory->desc));
+    export_t *export = malloc(sizeof *export);
+    if (!export)
+        return MO_NO_MEMORY_FOR("a DLPack tensor");
+    mo_dl_tensor_t tensor = {.shape = export->shape, .strides = export->strides};
+    const mo_status_t status = describe(&tensor, memory, flags);
+    if (status != MO_OK) {
+        free(export);
+        return status;
+    }
+    mo_storage_t *storage = mo_storage_retain(binding->storage);
+    if (legacy)
+        export->legacy = (mo_dl_legacy_t){tensor, storage, mo_dl_delete_legacy};
+    else
+        export->versioned = (mo_dl_versioned_t){MO_DL_MAJOR,
+                                                MO_DL_MINOR,
+                                                storage,
+                                                mo_dl_delete_versioned,
+                                                copied | (binding->read_only ? MO_DL_READ_ONLY : 0),
+                                                tensor};
+    *out = export;
+    return MO_OK;
+}
+
+static bool is_unsafe(const mo_memory_t *memory) {
+    bool negative = false;
+    for (int d = 0; d < memory->desc->shape.rank; d++)
+        negative |= memory->desc->shape.strides[d] < 0;
+    return negative || memory->binding.read_only;
+}
+
+/* Dense, and in the same order of dims if that will show. */
+static mo_status_t share_copy(export_t **out, const mo_memory_t *memory, unsigned flags,
+                              bool legacy, const void *caller) {
+    mo_shape_t shape = memory->desc->shape;
+    if (!(flags & MO_EXPORT_PHYSICAL))
+        MO_TRY(mo_shape_init(&shape, shape.dtype, shape.rank, memory->desc->shape.dims));
+    shape.has_strides = shape.keeps_spare = false;
+    mo_desc_t *desc = NULL;
+    mo_memory_t *copy = NULL;
+    MO_TRY(mo_desc_from_shape(&desc, &shape));
+    mo_status_t status =
+        mo_memory_create_for(&copy, desc, memory->binding.place.device, MO_TRUST_PADDING, caller);
+    if (status == MO_OK)
+        status = mo_reorder(copy, memory, NULL, NULL);
+    if (status == MO_OK)
+        status = share(out, copy, flags, legacy, MO_DL_IS_COPIED);
+    mo_memory_release(copy);
+    mo_desc_release(desc);
+    return status;
+}
+
+static mo_status_t export_memory(export_t **out, const mo_memory_t *memory, unsigned flags,
+                                 bool legacy, const void *caller) {
+    MO_REQUIRE(memory);
+    MO_TRY(mo_check_flags(flags, MO_EXPORT_BORROWED | MO_EXPORT_PHYSICAL |
+                                     MO_EXPORT_COPY_IF_UNSAFE | MO_EXPORT_LANES));
+    MO_TRY(mo_memory_require_buffer(memory));
+    if (memory->desc->shape.block_count && !(flags & MO_EXPORT_PHYSICAL))
+        return MO_FAIL(
+            MO_UNSUPPORTED,
+            "%s is blocked, which DLPack cannot say; reorder it to a plain layout, or pass "
+            "MO_EXPORT_PHYSICAL",
+            MO_TEXT_OF(memory->desc));
+    if ((flags & MO_EXPORT_COPY_IF_UNSAFE) && is_unsafe(memory))
+        return share_copy(out, memory, flags, legacy, caller);
+    return share(out, memory, flags, legacy, 0);
+}
+
+mo_status_t mo_memory_to_dlpack(struct DLManagedTensorVersioned **out, mo_memory_t *memory,
+                                unsigned flags) {
+    MO_CLEAR_OUT(out);
+    export_t *export = NULL;
+    MO_TRY(export_memory(&export, memory, flags, false, MO_CALLER));
+    *out = (void *)export;
+    return MO_OK;
+}
+
+mo_status_t mo_memory_to_dlpack_legacy(struct DLManagedTensor **out, mo_memory_t *memory,
+                                       unsigned flags) {
+    MO_CLEAR_OUT(out);
+    export_t *export = NULL;
+    MO_TRY(export_memory(&export, memory, flags, true, MO_CALLER));
+    *out = (void *)export;
+    return MO_OK;
+}
