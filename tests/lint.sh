@@ -13,7 +13,7 @@ strict=(-std=c11 -O2 -Iinclude -Ilib -Werror -Wall -Wextra -Wpedantic -Wconversi
 tidy() {
     printf '%s\n' "${c_files[@]}" | grep '\.c$' | xargs -P "$(nproc)" -I {} \
         clang-tidy --quiet {} -- -std=c11 -D_GNU_SOURCE -fopenmp -Iinclude -Ilib -Itests -DSTANDIN=\"\" \
-        -idirafter "$PEERS/include" -idirafter "$PEERS/targets/x86_64-linux/include" 2>&1 | grep -E '(error|warning):'
+        -isystem "$(echo "$PEERS"/include/python3*)" -idirafter "$PEERS/include" -idirafter "$PEERS/targets/x86_64-linux/include" 2>&1 | grep -E '(error|warning):'
     ((PIPESTATUS[2] == 0))
 }
 

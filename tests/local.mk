@@ -22,10 +22,11 @@ endif
 tests_libsupport_la_CPPFLAGS = $(test_cppflags)
 tests_libsupport_la_LIBADD = $(CHECK_LIBS) -lm
 tests_libsupport_la_SOURCES = \
-    tests/support/devices.c tests/support/devices.h tests/support/fixtures.c \
-    tests/support/fixtures.h tests/support/numbers.c tests/support/numbers.h \
-    tests/support/oracle.c tests/support/oracle.h tests/support/plans.h tests/support/random.h \
-    tests/support/test.c tests/support/test.h tests/support/trial.c tests/support/trial.h
+    tests/support/devices.c tests/support/devices.h tests/support/dlpack.h \
+    tests/support/fixtures.c tests/support/fixtures.h tests/support/numbers.c \
+    tests/support/numbers.h tests/support/oracle.c tests/support/oracle.h tests/support/plans.h \
+    tests/support/random.h tests/support/test.c tests/support/test.h tests/support/trial.c \
+    tests/support/trial.h
 
 # -rpath makes it a shared library, though it is never installed.
 tests_standin_la_CPPFLAGS = -I$(top_srcdir)/tests
@@ -40,7 +41,8 @@ tests_api_test_SOURCES = \
     tests/device/conformance.c tests/device/vendors.c \
     tests/memory/ownership.c tests/memory/padding.c tests/memory/tracking.c tests/memory/views.c \
     tests/reorder/cases.c tests/reorder/properties.c \
-    tests/alloc/arena.c tests/alloc/pool.c tests/alloc/workspace.c
+    tests/alloc/arena.c tests/alloc/pool.c tests/alloc/workspace.c \
+    tests/exchange/dlpack.c tests/exchange/file.c
 
 tests_internal_test_CPPFLAGS = $(test_cppflags) -I$(top_srcdir)/lib
 tests_internal_test_LDADD = tests/libsupport.la lib/libinternal.la
@@ -73,7 +75,8 @@ tests_bench_bench_LDADD = lib/libmemobj.la -ldnnl -l:libOpenCL.so.1 -lm
 tests_bench_bench_LDFLAGS = $(peer_ldflags)
 tests_bench_bench_SOURCES = \
     tests/bench/alloc.c tests/bench/bench.c tests/bench/bench.h tests/bench/device.c \
-    tests/bench/object.c tests/bench/pad.c tests/bench/plan.c tests/bench/reorder.c \
+    tests/bench/exchange.c tests/bench/object.c tests/bench/pad.c tests/bench/plan.c \
+    tests/bench/reorder.c \
     tests/peers/onednn.c \
     tests/peers/onednn.h
 

@@ -112,8 +112,9 @@ void at_most(const char *what, double figure, double target) {
 static const struct {
     const char *name;
     void (*run)(int argc, char **argv);
-} groups[] = {{"pad", bench_pad},     {"object", bench_object}, {"reorder", bench_reorder},
-              {"alloc", bench_alloc}, {"plan", bench_plan},     {"device", bench_device}};
+} groups[] = {{"pad", bench_pad},          {"object", bench_object}, {"reorder", bench_reorder},
+              {"alloc", bench_alloc},      {"plan", bench_plan},     {"device", bench_device},
+              {"exchange", bench_exchange}};
 
 int main(int argc, char **argv) {
     setvbuf(stdout, NULL, _IOLBF, 0);

@@ -54,5 +54,6 @@ void bench_reorder(int argc, char **argv);
 void bench_alloc(int argc, char **argv);
 void bench_plan(int argc, char **argv);
 void bench_device(int argc, char **argv);
+void bench_exchange(int argc, char **argv);
 
 #endif

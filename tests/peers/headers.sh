@@ -17,6 +17,7 @@ loads() {
 check "CUDA's header" agrees vendor -I"$cuda/include"
 check "HIP's header" agrees vendor -DHIP -D__HIP_PLATFORM_AMD__
 check "OpenCL's header" agrees opencl
+check "DLPack's header" agrees dlpack -I"$PEERS/include"
 check "CUDA's runtime" loads cuda "$cuda/lib/libcudart.so"
 check "HIP's runtime" loads hip libamdhip64.so
 finish

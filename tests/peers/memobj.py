@@ -2,12 +2,20 @@
 
 import ctypes
 import os
-from ctypes import byref, c_char_p, c_size_t, c_void_p
+from ctypes import byref, c_char_p, c_size_t, c_uint64, c_void_p, py_object, pythonapi
 from typing import Self
 
 library = ctypes.CDLL(os.path.join(os.environ["BUILD"], "lib/.libs/libmemobj.so"))
 library.mo_last_error.restype = c_char_p
-library.mo_desc_size.restype = c_size_t
+library.mo_desc_size.restype = library.mo_device_live_bytes.restype = c_size_t
+library.mo_memory_desc.restype = library.mo_memory_retain.restype = c_void_p
+pythonapi.PyCapsule_GetPointer.restype = c_void_p
+pythonapi.PyCapsule_New.restype = py_object
+
+COPY_IF_UNSAFE, LANES = 0x40000, 0x80000
+# By whether it is legacy. A capsule keeps a pointer to its name, so these must stay alive.
+FRESH = {False: b"dltensor_versioned", True: b"dltensor"}
+USED = {False: b"used_dltensor_versioned", True: b"used_dltensor"}
 
 
 class Buffer(ctypes.Structure):
@@ -35,12 +43,50 @@ def create(name: str, *arguments: object) -> c_void_p:
     return out
 
 
+class Offer:
+    """An export, which must be consumed."""
+
+    def __init__(self, tensor: c_void_p, legacy: bool) -> None:
+        self.capsule = pythonapi.PyCapsule_New(tensor, FRESH[legacy], None)
+
+    def __dlpack__(self, **_: object) -> object:
+        return self.capsule
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return 1, 0
+
+
 class Memory:
     def __init__(self, pointer: c_void_p) -> None:
         self._as_parameter_ = pointer
 
     def __del__(self) -> None:
         library.mo_memory_release(self)
+
+    @property
+    def size(self) -> int:
+        return library.mo_desc_size(c_void_p(library.mo_memory_desc(self)))
+
+    def offer(self, flags: int = 0, legacy: bool = False) -> Offer:
+        return Offer(create("mo_memory_to_dlpack" + "_legacy" * legacy, self, flags), legacy)
+
+    @classmethod
+    def take(cls, array: "Offer", legacy: bool = False) -> Self:
+        capsule = py_object(array.__dlpack__(max_version=None if legacy else (1, 1)))
+        tensor = c_void_p(pythonapi.PyCapsule_GetPointer(capsule, FRESH[legacy]))
+        memory = cls(create("mo_memory_from_dlpack" + "_legacy" * legacy, tensor, 0))
+        pythonapi.PyCapsule_SetName(capsule, USED[legacy])
+        return memory
+
+    @classmethod
+    def from_file(cls, text: str, path: os.PathLike[str], offset: int) -> Self:
+        desc = create("mo_desc_parse", text.encode())
+        try:
+            read_only = 1
+            name = os.fsencode(path)
+            return cls(create("mo_memory_from_file", desc, name, c_uint64(offset), read_only, 0))
+        finally:
+            library.mo_desc_release(desc)
 
     @classmethod
     def borrow(cls, text: str, address: int) -> Self:

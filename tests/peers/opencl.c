@@ -1,5 +1,6 @@
 /* A program's own OpenCL context, queue and buffers, by way of the real header. */
 #define CL_TARGET_OPENCL_VERSION 120
+#include "support/dlpack.h"
 #include "support/fixtures.h"
 
 #include <CL/cl.h>
@@ -60,6 +61,14 @@ TEST(a_programs_own_opencl_objects_are_wrapped_and_adopted) {
     clSetUserEventStatus(gate, CL_COMPLETE);
     OK(mo_stream_wait(stream));
     ck_assert(element_at(memory, DIMS(2)) == 7);
+    /* A DLPack tensor says only the device's number, so the context is found from the buffer. */
+    struct DLManagedTensorVersioned tensor = float_tensor(buffer, 1, (int64_t[]){2}, NULL, NULL);
+    tensor.tensor.device_type = 4;
+    tensor.tensor.byte_offset = 8;
+    mo_memory_t *imported = NULL;
+    OK(mo_memory_from_dlpack(&imported, &tensor, 0));
+    ck_assert(element_at(imported, DIMS(0)) == 7 && element_at(imported, DIMS(1)) == 0);
+    RELEASE(imported);
     const cl_uint before = references_to(buffer);
     mo_stream_release(stream);
     mo_device_release(device);

@@ -18,6 +18,7 @@ for page in "$SOURCE/README" "$SOURCE"/docs/*.md; do
         /^#/ && !file { fresh = 0 }
         file { print > file }' "$page"
 done
+cd "$scratch" || exit
 for program in "$scratch"/*.c; do
     check "$(basename "$program")" runs_as_shown "${program%.c}"
 done

@@ -78,3 +78,13 @@ int main(int argc, char **argv) {
            failed, skipped);
     return failed || run == 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }
+
+/* The sanitizers call these. GCC 12's misreads thread-local storage of libraries that are loaded
+ * later, and PoCL keeps its compiler's memory to the end. */
+const char *__asan_default_options(void) {
+    return "intercept_tls_get_addr=0:print_suppressions=0";
+}
+
+const char *__lsan_default_suppressions(void) {
+    return "leak:libpocl\nleak:libLLVM\nleak:libclang\n";
+}
