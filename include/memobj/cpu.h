@@ -10,7 +10,8 @@ extern "C" {
 
 typedef enum {
     MO_ISA_SCALAR = 0,
-    MO_ISA_AVX2 = 1 /**< with F16C */
+    MO_ISA_AVX2 = 1, /**< with F16C */
+    MO_ISA_NEON = 2
 } mo_isa_t;
 
 /** The best that this CPU has, unless mo_cpu_set_isa or MEMOBJ_ISA=scalar chose otherwise. */

@@ -8,7 +8,7 @@
 
 #include <stdbool.h>
 
-#if defined(__x86_64__)
+#if defined(__x86_64__) || defined(__aarch64__)
 #define MO_HAS_VECTORS 1
 #else
 #define MO_HAS_VECTORS 0

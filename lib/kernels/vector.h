@@ -10,6 +10,8 @@
 
 #if defined(__x86_64__)
 #include "kernels/avx2.h"
+#elif defined(__aarch64__)
+#include "kernels/neon.h"
 #endif
 
 #if MO_HAS_VECTORS

@@ -21,6 +21,10 @@ static mo_isa_t best_isa(void) {
         return MO_ISA_SCALAR;
     return b & bit_AVX2 ? MO_ISA_AVX2 : MO_ISA_SCALAR;
 }
+#elif defined(__aarch64__)
+static mo_isa_t best_isa(void) {
+    return MO_ISA_NEON;
+}
 #else
 static mo_isa_t best_isa(void) {
     return MO_ISA_SCALAR;
