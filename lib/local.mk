@@ -7,8 +7,8 @@ lib_libinternal_la_SOURCES = \
     lib/alloc/arena.c lib/alloc/contiguous.c lib/alloc/first_fit.c lib/alloc/packing.c \
     lib/alloc/packing.h lib/alloc/pool.c lib/alloc/search.c lib/alloc/shelf.c lib/alloc/shelf.h \
     lib/alloc/workspace.c \
-    lib/base/checked.h lib/base/checker.c lib/base/checker.h lib/base/compiler.h lib/base/cpu.c \
-    lib/base/error.c lib/base/error.h lib/base/fpmode.h lib/base/number.c lib/base/number.h \
+    lib/base/checked.h lib/base/checker.c lib/base/checker.h lib/base/compiler.h lib/base/error.c \
+    lib/base/error.h lib/base/fpmode.h lib/base/isa.c lib/base/number.c lib/base/number.h \
     lib/base/os.c lib/base/os.h lib/base/posix.h lib/base/refcount.h lib/base/region.h \
     lib/base/text.c lib/base/text.h lib/base/version.c \
     lib/device/cpu.c lib/device/device.c lib/device/device.h lib/device/driver.h \
@@ -21,11 +21,12 @@ lib_libinternal_la_SOURCES = \
     lib/kernels/avx2.h lib/kernels/codecs_vector.c lib/kernels/convert.c lib/kernels/convert.h \
     lib/kernels/convert_vector.c lib/kernels/fill.c lib/kernels/fill_vector.c \
     lib/kernels/kernels.c lib/kernels/kernels.h lib/kernels/move.c lib/kernels/move.h \
-    lib/kernels/move_vector.c lib/kernels/transpose_vector.c lib/kernels/vector.h \
-    lib/layout/desc.c lib/layout/desc.h lib/layout/dtype.c lib/layout/dtype.h lib/layout/fill.c \
-    lib/layout/fill.h lib/layout/format.c lib/layout/names.c lib/layout/parse.c lib/layout/query.c \
-    lib/layout/regions.c lib/layout/regions.h lib/layout/search.c lib/layout/views.c \
-    lib/layout/views.h \
+    lib/kernels/move_vector.c lib/kernels/neon.h lib/kernels/transpose_vector.c \
+    lib/kernels/vector.h \
+    lib/layout/desc.c lib/layout/desc.h lib/layout/dtype.c lib/layout/dtype.h \
+    lib/layout/fill_value.c lib/layout/fill_value.h lib/layout/format.c lib/layout/names.c \
+    lib/layout/parse.c lib/layout/positions.c lib/layout/query.c lib/layout/regions.c \
+    lib/layout/regions.h lib/layout/view_shapes.c lib/layout/view_shapes.h \
     lib/memory/handle.c lib/memory/memory.c lib/memory/memory.h lib/memory/owned.c \
     lib/memory/owned.h lib/memory/padding.c lib/memory/padding.h lib/memory/paint.c \
     lib/memory/paint.h lib/memory/place.c lib/memory/place.h lib/memory/remote.c \
@@ -41,4 +42,8 @@ lib_libinternal_la_SOURCES = \
 lib_LTLIBRARIES = lib/libmemobj.la
 lib_libmemobj_la_SOURCES =
 lib_libmemobj_la_LIBADD = lib/libinternal.la
-lib_libmemobj_la_LDFLAGS = -version-info 0:0:0 $(MO_LIB_LDFLAGS)
+# A release that adds functions raises the first and last numbers, so the soname stays.
+lib_libmemobj_la_LDFLAGS = -version-info 1:0:0 $(MO_LIB_LDFLAGS) \
+    -Wl,--version-script=$(srcdir)/lib/memobj.map
+EXTRA_lib_libmemobj_la_DEPENDENCIES = lib/memobj.map
+EXTRA_DIST += lib/memobj.map

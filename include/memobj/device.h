@@ -31,7 +31,7 @@ MO_API void mo_buffer_release(mo_buffer_t *buffer);
 typedef enum {
     MO_HANDLE_HOST = 1,    /**< pointers that the host can follow */
     MO_HANDLE_POINTER = 2, /**< pointers that can be offset, but not followed, as in CUDA */
-    MO_HANDLE_OPAQUE = 3   /**< such as a cl_mem; see mo_memory_offset */
+    MO_HANDLE_OPAQUE = 3   /**< such as a cl_mem; see mo_memory_byte_offset */
 } mo_handle_kind_t;
 
 /** Set `struct_size` to its sizeof before the call. The texts last as long as the device. */

@@ -10,9 +10,9 @@ extern "C" {
 #endif
 
 typedef enum {
-    MO_FILE_READ_ONLY = 1,     /**< its padding is verified unless trusted */
-    MO_FILE_COPY_ON_WRITE = 2, /**< writes stay in this process */
-    MO_FILE_SHARED = 3         /**< writes reach the file, those of the padding too */
+    MO_FILE_READ_ONLY = 0x100000,     /**< its padding is verified unless trusted */
+    MO_FILE_COPY_ON_WRITE = 0x200000, /**< writes stay in this process */
+    MO_FILE_SHARED = 0x400000         /**< writes reach the file, those of the padding too */
 } mo_file_mode_t;
 
 /** Maps the descriptor's bytes from `offset` on, which needs the alignment of the element's scalar.
@@ -25,7 +25,7 @@ MO_API mo_status_t mo_memory_from_file(mo_memory_t **out, const mo_desc_t *desc,
 MO_API mo_status_t mo_memory_from_fd(mo_memory_t **out, const mo_desc_t *desc, int fd,
                                      uint64_t offset, mo_file_mode_t mode, unsigned flags);
 
-/** As mo_memory_create, in shared memory that has no name and whose size is sealed. Its data is
+/** An owned, padded object in shared memory that has no name and whose size is sealed. Its data is
  * zero.
  *
  * `*fd` is the caller's to close, and is close-on-exec; on failure it is -1. Another process opens

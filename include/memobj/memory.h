@@ -2,7 +2,9 @@
  *
  * Objects refer to a shared storage, which frees or releases the buffer when its last holder goes.
  * Retain, release and calls that take a const object are safe from any thread. Calls that rebind or
- * label an object need that one object to themselves. Contents are the caller's to synchronise. */
+ * label an object need that one object to themselves. Contents are the caller's to synchronise.
+ *
+ * Copying, filling, mapping and single elements are in <memobj/reorder.h>. */
 #ifndef MO_MEMORY_H
 #define MO_MEMORY_H
 
@@ -53,22 +55,24 @@ MO_API mo_status_t mo_memory_set_data_handle(mo_memory_t *memory, const mo_buffe
 MO_API void *mo_memory_get_data_handle(const mo_memory_t *memory);
 
 /** The bytes from the handle to the tensor. It is 0 unless handles are opaque, as on OpenCL. */
-MO_API size_t mo_memory_offset(const mo_memory_t *memory);
+MO_API size_t mo_memory_byte_offset(const mo_memory_t *memory);
 
 /** Rebinds this object to a new owned buffer, as mo_memory_create would. Nothing is copied. */
 MO_API mo_status_t mo_memory_allocate(mo_memory_t *memory, unsigned flags);
 
 /** Gives this object a new descriptor, and pads for it. Flags are those of mo_memory_create.
  *
- * The buffer is kept if it is large enough, unshared, writable and aligned for the new type.
+ * The buffer is kept if it is large enough, unshared, writable, aligned for the new type and all
+ * the object's own: not a view's, a file's or a DLPack tensor's, and not a user's with gaps.
  * Otherwise the object gets a new owned one. The data is not carried over. */
 MO_API mo_status_t mo_memory_resize(mo_memory_t *memory, const mo_desc_t *desc, unsigned flags);
 
 /** Hands the buffer to the caller and leaves `memory` without one.
  *
  * The caller frees it with mo_buffer_release, or gives it to another object; `out->release` is NULL
- * if it was borrowed. Fails with MO_IN_USE while anything else holds the storage, and with
- * MO_UNSUPPORTED if mo_memory_offset is not 0. */
+ * if it was borrowed. Fails with MO_IN_USE while anything else holds the storage. What a
+ * mo_buffer_t cannot say is refused too: a byte offset, or that a file, a DLPack tensor or a view
+ * is read-only. */
 MO_API mo_status_t mo_memory_detach(mo_memory_t *memory, mo_buffer_t *out);
 
 /** Adds a reference and returns `memory`. */

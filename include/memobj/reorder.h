@@ -22,7 +22,7 @@ enum {
 typedef struct {
     size_t struct_size;
     unsigned flags;
-    int axis;                   /**< the dim that the scales run along, if there are several */
+    int axis;                   /**< from 0: the dim that several scales run along */
     size_t scale_count;         /**< 1 for the whole tensor, or the size of dim `axis` */
     const float *scales;        /**< finite and not zero, in host memory */
     const int32_t *zero_points; /**< one for each scale, within the quantized type; NULL for 0 */
@@ -32,7 +32,7 @@ typedef struct {
  *
  * On a device's stream, work between equal layouts and types is only queued; the rest is staged
  * through the host and waits. Tensors that may share bytes are refused, unless they are the very
- * same elements. */
+ * same elements and nothing is scaled. */
 MO_API mo_status_t mo_reorder(mo_memory_t *dst, const mo_memory_t *src,
                               const mo_reorder_options_t *options, mo_stream_t *stream);
 
@@ -65,11 +65,13 @@ MO_API mo_status_t mo_memory_as_layout(mo_memory_t **out, const mo_memory_t *mem
 /** An object on the same tensor whose handle the host can follow, once `stream` has finished.
  *
  * In host memory it is a view. Otherwise it is a copy, and only mo_memory_unmap writes it back. It
- * is read-only with the flag MO_READ_ONLY, or if `memory` is, or overlaps itself. */
+ * is read-only with the flag MO_READ_ONLY, or if `memory` is, or overlaps itself. It cannot be
+ * rebound. Do not write `memory` itself until it is unmapped. */
 MO_API mo_status_t mo_memory_map(mo_memory_t **out, mo_memory_t *memory, unsigned flags,
                                  mo_stream_t *stream);
 
-/** Writes a mapped object back, unless it is read-only, and then releases it. */
+/** Writes a mapped object back as it is, padding too, unless it is read-only, and then releases it.
+ * NULL is fine. */
 MO_API mo_status_t mo_memory_unmap(mo_memory_t *mapped, mo_stream_t *stream);
 
 /** Sets all of the data to `value`, and pads. A value that the type cannot hold is refused. */
@@ -80,7 +82,8 @@ MO_API mo_status_t mo_memory_fill(mo_memory_t *memory, double value, mo_stream_t
 MO_API mo_status_t mo_memory_get_element(const mo_memory_t *memory, const int64_t *index,
                                          mo_dtype_t dtype, void *value);
 
-/** Writes one element of the data from `*value`, which is a `dtype`. */
+/** Writes one element of the data from `*value`, which is a `dtype`. It is converted as by
+ * mo_reorder, so integers saturate. */
 MO_API mo_status_t mo_memory_set_element(mo_memory_t *memory, const int64_t *index,
                                          mo_dtype_t dtype, const void *value);
 

@@ -1,7 +1,8 @@
 /* Statuses and error messages.
  *
  * A call that fails changes nothing: objects are as they were, `*out` is NULL, the caller still
- * owns what it offered, and no release callback has run. A query given NULL returns 0 or NULL. */
+ * owns what it offered, and no release callback has run. So `out` must not be the variable that
+ * holds an argument. A query given NULL returns 0 or NULL. */
 #ifndef MO_STATUS_H
 #define MO_STATUS_H
 

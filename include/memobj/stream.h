@@ -42,7 +42,8 @@ MO_API mo_status_t mo_stream_order_after(mo_stream_t *stream, mo_stream_t *earli
 /** Borrowed from the stream. */
 MO_API mo_device_t *mo_stream_device(const mo_stream_t *stream);
 
-/** The driver's own queue, for the caller's kernels. NULL for the CPU and for a default queue. */
+/** The driver's own queue, for the caller's kernels. NULL for the CPU, and for a vendor's default
+ * stream. */
 MO_API void *mo_stream_native_queue(const mo_stream_t *stream);
 
 /** Adds a reference and returns `stream`. */

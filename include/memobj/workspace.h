@@ -25,12 +25,12 @@ MO_API void mo_workspace_set_limit(size_t max_idle_bytes);
 MO_API size_t mo_workspace_get_limit(void);
 
 enum {
-    MO_NO_ENTRY = -1,            /**< a size that takes no room and gets no pointer */
+    MO_CONTIGUOUS_NO_ENTRY = -1, /**< a size that takes no room and gets no pointer */
     MO_MARK_INITIALIZED = 0x1000 /**< for MemorySanitizer and Valgrind; it writes nothing */
 };
 
 /** Lays `sizes` end to end, each rounded up to 64. Unless `offsets` is NULL it gets where each
- * starts, or MO_NO_ENTRY. */
+ * starts, or MO_CONTIGUOUS_NO_ENTRY. */
 MO_API mo_status_t mo_contiguous_size(size_t *total, const ptrdiff_t *sizes, size_t count,
                                       ptrdiff_t *offsets);
 

@@ -11,7 +11,7 @@ mo_status_t mo_contiguous_size(size_t *total, const ptrdiff_t *sizes, size_t cou
     size_t sum = 0;
     for (size_t i = 0; i < count; i++) {
         MO_REQUIRE(sizes);
-        if (sizes[i] < MO_NO_ENTRY)
+        if (sizes[i] < MO_CONTIGUOUS_NO_ENTRY)
             return MO_INVALID("size %zu is %td; only -1, for no entry, may be negative", i,
                               sizes[i]);
         sum += mo_align_up((size_t)MO_MAX(sizes[i], 0), MO_LINE);
@@ -22,7 +22,7 @@ mo_status_t mo_contiguous_size(size_t *total, const ptrdiff_t *sizes, size_t cou
     }
     for (size_t i = 0, at = 0; offsets && i < count; i++) {
         const ptrdiff_t size = sizes[i]; /* the two arrays may be one */
-        offsets[i] = size == MO_NO_ENTRY ? MO_NO_ENTRY : (ptrdiff_t)at;
+        offsets[i] = size == MO_CONTIGUOUS_NO_ENTRY ? MO_CONTIGUOUS_NO_ENTRY : (ptrdiff_t)at;
         at += mo_align_up((size_t)MO_MAX(size, 0), MO_LINE);
     }
     *total = sum;
@@ -54,7 +54,7 @@ mo_status_t mo_contiguous_create(mo_buffer_t *out, mo_device_t *device, const pt
         mo_checker_mark_written(block->handle, total);
     char *next = block->handle;
     for (size_t i = 0; entries && i < count; i++)
-        if (sizes[i] != MO_NO_ENTRY) {
+        if (sizes[i] != MO_CONTIGUOUS_NO_ENTRY) {
             entries[i] = next;
             next += mo_align_up((size_t)sizes[i], MO_LINE);
         }

@@ -14,6 +14,9 @@ typedef struct mo_driver {
 
 extern const mo_driver_t mo_opencl_driver;
 
+/* The queue that an OpenCL device uses without a stream. NULL for other devices. */
+void *mo_cl_default_queue(const mo_device_t *device);
+
 /* NULL past the last. */
 const mo_driver_t *mo_vendor_driver(size_t index);
 

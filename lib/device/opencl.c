@@ -217,3 +217,7 @@ void *mo_device_opencl_context(const mo_device_t *device) {
                ? ((mo_cl_state_t *)device->state)->context
                : NULL;
 }
+
+void *mo_cl_default_queue(const mo_device_t *device) {
+    return mo_device_opencl_context(device) ? queue_of(device->state, NULL) : NULL;
+}

@@ -1,6 +1,7 @@
 #include "device/stream.h"
 
 #include "base/error.h"
+#include "device/driver.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -10,6 +11,7 @@ enum { MIN_TASK_BYTES = 256 << 10 };
 
 /* The streams of devices, for mo_device_sync. */
 static pthread_mutex_t list_lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t unpinned = PTHREAD_COND_INITIALIZER;
 static mo_stream_t *newest;
 static uint64_t last_serial;
 
@@ -108,6 +110,8 @@ void mo_stream_release(mo_stream_t *stream) {
             *link = stream->older;
             break;
         }
+    while (last && stream->pins)
+        pthread_cond_wait(&unpinned, &list_lock);
     unlock_list();
     if (!last)
         return;
@@ -127,12 +131,13 @@ mo_device_t *mo_stream_device(const mo_stream_t *stream) {
 }
 
 void *mo_stream_native_queue(const mo_stream_t *stream) {
-    return stream ? stream->queue : NULL;
+    if (!stream)
+        return NULL;
+    return stream->queue ? stream->queue : mo_cl_default_queue(stream->device);
 }
 
-mo_status_t mo_stream_wait(mo_stream_t *stream) {
-    if (!stream || !stream->device->backend.wait)
-        return MO_OK;
+/* A pin is dropped before the callbacks run, as they may release the stream. */
+static mo_status_t wait_and_let_go(mo_stream_t *stream, bool pinned) {
     mo_buffer_t done[MO_MAX_HELD];
     pthread_mutex_lock(&stream->lock);
     const mo_status_t status = mo_device_wait(stream->device, stream->queue);
@@ -140,8 +145,18 @@ mo_status_t mo_stream_wait(mo_stream_t *stream) {
     memcpy(done, stream->held, (size_t)count * sizeof done[0]);
     stream->held_count -= count;
     pthread_mutex_unlock(&stream->lock);
-    release_all(done, count); /* with no lock held, as they may call back */
+    if (pinned) {
+        lock_list();
+        stream->pins--;
+        pthread_cond_broadcast(&unpinned);
+        unlock_list();
+    }
+    release_all(done, count);
     return status;
+}
+
+mo_status_t mo_stream_wait(mo_stream_t *stream) {
+    return stream && stream->device->backend.wait ? wait_and_let_go(stream, false) : MO_OK;
 }
 
 mo_status_t mo_stream_order_after(mo_stream_t *stream, mo_stream_t *earlier) {
@@ -150,14 +165,14 @@ mo_status_t mo_stream_order_after(mo_stream_t *stream, mo_stream_t *earlier) {
     return stream->device->backend.order(stream->device->state, stream->queue, earlier->queue);
 }
 
-/* The device's newest stream from before `serial`, with a reference. */
+/* The device's newest stream from before `serial`, pinned so that its release must wait. */
 static mo_stream_t *stream_before(const mo_device_t *device, uint64_t serial) {
     lock_list();
     mo_stream_t *stream = newest;
     while (stream && (stream->device != device || stream->serial >= serial))
         stream = stream->older;
     if (stream)
-        stream->references++;
+        stream->pins++;
     unlock_list();
     return stream;
 }
@@ -166,10 +181,8 @@ mo_status_t mo_device_sync(mo_device_t *device) {
     device = mo_device_or_cpu(device);
     uint64_t serial = UINT64_MAX;
     for (mo_stream_t *stream; (stream = stream_before(device, serial));) {
-        const mo_status_t status = mo_stream_wait(stream);
         serial = stream->serial;
-        mo_stream_release(stream);
-        MO_TRY(status);
+        MO_TRY(wait_and_let_go(stream, true));
     }
     return device->backend.sync ? device->backend.sync(device->state)
                                 : mo_device_wait(device, NULL);

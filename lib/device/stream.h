@@ -20,7 +20,7 @@ struct mo_stream {
     void *queue;
     bool owns_queue;
     /* Under the lock of the list of all streams. */
-    size_t references;
+    size_t references, pins;
     uint64_t serial;
     struct mo_stream *older;
     /* Under `lock`. */

@@ -40,7 +40,7 @@ static void unmap(void *handle, void *end) {
 }
 
 static mo_status_t check_mode(mo_file_mode_t mode) {
-    if (mode < MO_FILE_READ_ONLY || mode > MO_FILE_SHARED)
+    if (mode != MO_FILE_READ_ONLY && mode != MO_FILE_COPY_ON_WRITE && mode != MO_FILE_SHARED)
         return MO_INVALID("%d is not a mode for a file", (int)mode);
     return MO_OK;
 }

@@ -103,9 +103,9 @@ MO_INLINE mo_status_t locate(mo_place_t *place, const mo_dl_tensor_t *tensor,
     return MO_OK;
 }
 
-/* An export of ours says its device better than a number can. */
+/* An export of ours gives back its own storage, or round trips would build an endless chain. */
 MO_INLINE mo_status_t adopt(mo_memory_t **out, const mo_dl_tensor_t *tensor, mo_buffer_t owner,
-                            const mo_storage_t *ours, unsigned flags, const void *caller) {
+                            mo_storage_t *ours, unsigned flags, const void *caller) {
     mo_desc_t *desc = NULL;
     mo_place_t place = {ours ? mo_device_hold(ours->device) : &mo_cpu_device, NULL, 0};
     mo_status_t status = describe(&desc, tensor);
@@ -114,7 +114,10 @@ MO_INLINE mo_status_t adopt(mo_memory_t **out, const mo_dl_tensor_t *tensor, mo_
     if (status == MO_OK)
         status = locate(&place, tensor, desc);
     if (status == MO_OK)
-        status = mo_memory_adopt_place(out, &desc, &place, &owner, flags, caller);
+        status = mo_memory_adopt_place(
+            out, &desc, &place, ours ? &(mo_buffer_t){.context = ours} : &owner, flags, caller);
+    if (status == MO_OK && ours)
+        mo_buffer_release(&owner);
     if (desc)
         mo_desc_release(desc);
     mo_device_drop(place.device);

@@ -3,7 +3,7 @@
 
 #include "base/checked.h"
 #include "base/error.h"
-#include "layout/fill.h"
+#include "layout/fill_value.h"
 #include "layout/regions.h"
 
 #include <inttypes.h>

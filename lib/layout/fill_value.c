@@ -1,7 +1,7 @@
 #include "base/posix.h"
 
 #include "base/error.h"
-#include "layout/fill.h"
+#include "layout/fill_value.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -1,6 +1,6 @@
 /* Fill values: one stored element, from and to a number. `element` holds MO_MAX_ELEMENT_SIZE. */
-#ifndef MO_LAYOUT_FILL_H
-#define MO_LAYOUT_FILL_H
+#ifndef MO_LAYOUT_FILL_VALUE_H
+#define MO_LAYOUT_FILL_VALUE_H
 
 #include "base/number.h"
 #include "base/text.h"

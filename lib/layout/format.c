@@ -1,6 +1,6 @@
 /* Writing a descriptor's text form. */
 #include "layout/desc.h"
-#include "layout/fill.h"
+#include "layout/fill_value.h"
 
 #include <inttypes.h>
 

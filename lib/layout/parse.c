@@ -2,7 +2,7 @@
 #include "base/error.h"
 #include "layout/desc.h"
 #include "layout/dtype.h"
-#include "layout/fill.h"
+#include "layout/fill_value.h"
 
 #include <string.h>
 

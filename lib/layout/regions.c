@@ -4,7 +4,7 @@
 
 #include "base/checked.h"
 #include "base/error.h"
-#include "layout/fill.h"
+#include "layout/fill_value.h"
 
 #include <string.h>
 

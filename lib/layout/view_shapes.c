@@ -1,4 +1,4 @@
-#include "layout/views.h"
+#include "layout/view_shapes.h"
 
 #include "base/checked.h"
 #include "base/error.h"

@@ -1,6 +1,6 @@
 /* The descriptors of views. */
-#ifndef MO_LAYOUT_VIEWS_H
-#define MO_LAYOUT_VIEWS_H
+#ifndef MO_LAYOUT_VIEW_SHAPES_H
+#define MO_LAYOUT_VIEW_SHAPES_H
 
 #include "layout/desc.h"
 

@@ -15,6 +15,11 @@ static MO_COLD mo_status_t explain_misfit(const mo_desc_t *desc, const void *han
                       desc->alignment_mask + 1, mo_dtype_name(desc->shape.dtype));
 }
 
+static MO_COLD mo_status_t explain_offset(const mo_memory_t *memory) {
+    return MO_FAIL(MO_UNSUPPORTED, "%s lies %zu bytes into its buffer, which a handle cannot say",
+                   MO_TEXT_OF(memory->desc), memory->binding.place.offset);
+}
+
 static inline bool fits(const mo_desc_t *desc, const void *handle, uintptr_t address,
                         size_t capacity) {
     return capacity >= desc->size && (handle || desc->size == 0) &&
@@ -50,6 +55,7 @@ static mo_status_t move_within_storage(mo_memory_t *memory, const mo_buffer_t *b
     if (binding.capacity < memory->desc->size)
         return explain_misfit(memory->desc, buffer->handle, binding.capacity);
     binding.read_only |= storage->read_only;
+    binding.is_part = memory->binding.is_part || offset;
     MO_TRY(mo_prepare_user_buffer(binding.place, memory->desc,
                                   flags | (binding.read_only ? MO_READ_ONLY : 0)));
     binding.storage = mo_storage_retain(storage);
@@ -127,12 +133,15 @@ mo_status_t mo_memory_adopt_place(mo_memory_t **out, mo_desc_t **desc, const mo_
     mo_memory_t *memory = *out;
     memory->desc_is_lent = false;
     *desc = NULL;
-    mo_storage_t *storage = mo_storage_init(&memory->slot, true, place->device);
-    storage->buffer =
-        (mo_buffer_t){place->handle, place->offset + size, owner->release, owner->context};
-    storage->read_only = read_only;
-    atomic_init(&storage->ownership, MO_OWNERSHIP_ADOPTED);
-    mo_memory_bind(memory, memory->desc, (mo_binding_t){storage, *place, size, read_only});
+    mo_storage_t *storage = owner->release ? mo_storage_init(&memory->slot, true, place->device)
+                                           : mo_storage_retain(owner->context);
+    if (owner->release) {
+        storage->buffer =
+            (mo_buffer_t){place->handle, place->offset + size, owner->release, owner->context};
+        storage->read_only = read_only;
+        atomic_init(&storage->ownership, MO_OWNERSHIP_ADOPTED);
+    }
+    mo_memory_bind(memory, memory->desc, (mo_binding_t){storage, *place, size, read_only, true});
     return MO_OK;
 }
 
@@ -157,9 +166,12 @@ mo_status_t mo_memory_set_data_handle(mo_memory_t *memory, const mo_buffer_t *bu
                   fits(desc, buffer->handle, (uintptr_t)buffer->handle, buffer->capacity))) {
         binding->place.handle = buffer->handle;
         binding->capacity = buffer->capacity;
-        binding->read_only = false;
+        binding->read_only = binding->is_part = false;
         return MO_OK;
     }
+    MO_TRY(mo_memory_require_rebindable(memory));
+    if (buffer && binding->place.offset && buffer->handle == binding->place.handle)
+        return explain_offset(memory);
     return bind_buffer(memory, buffer, flags);
 }
 
@@ -168,13 +180,16 @@ mo_status_t mo_memory_detach(mo_memory_t *memory, mo_buffer_t *out) {
     *out = (mo_buffer_t){0};
     MO_REQUIRE(memory);
     MO_TRY(mo_memory_require_buffer(memory));
+    MO_TRY(mo_memory_require_rebindable(memory));
     if (mo_memory_is_shared(memory))
         return MO_FAIL(MO_IN_USE, "a view, an export or queued work also holds the buffer of %s",
                        MO_TEXT_OF(memory->desc));
     if (memory->binding.place.offset)
-        return MO_FAIL(MO_UNSUPPORTED,
-                       "%s lies %zu bytes into its buffer, which a handle cannot say",
-                       MO_TEXT_OF(memory->desc), memory->binding.place.offset);
+        return explain_offset(memory);
+    /* Whoever takes it next could not tell, and would write the padding. */
+    if (memory->binding.read_only && memory->binding.is_part)
+        return MO_FAIL(MO_NOT_WRITABLE, "%s is read-only, which a mo_buffer_t cannot say",
+                       MO_TEXT_OF(memory->desc));
     mo_binding_t old = memory->binding;
     mo_storage_t *storage = mo_storage_retain(old.storage);
     mo_memory_rebind(memory, memory->desc, &(mo_binding_t){.place.device = old.place.device});

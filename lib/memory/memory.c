@@ -15,6 +15,7 @@ static inline mo_status_t create(mo_memory_t **out, const mo_desc_t *desc, bool 
         return MO_NO_MEMORY_FOR("a memory object");
     memory->desc = lent ? (mo_desc_t *)desc : mo_desc_retain(desc);
     memory->desc_is_lent = lent;
+    memory->is_mapping = false;
     memory->binding = (mo_binding_t){.place.device = mo_device_hold(mo_device_or_cpu(device))};
     memory->label = NULL;
     memory->record = NULL;
@@ -90,6 +91,13 @@ mo_status_t mo_memory_require_writable(const mo_memory_t *memory) {
     return MO_OK;
 }
 
+mo_status_t mo_memory_require_rebindable(const mo_memory_t *memory) {
+    if (memory->is_mapping)
+        return MO_FAIL(MO_IN_USE, "the object %s is a mapping, so it keeps its buffer",
+                       MO_TEXT_OF(memory->desc));
+    return MO_OK;
+}
+
 mo_status_t mo_memory_submit(mo_stream_t *stream, mo_device_t *device, mo_status_t status,
                              const mo_memory_t *first, const mo_memory_t *second) {
     mo_buffer_t held[2];
@@ -100,7 +108,7 @@ mo_status_t mo_memory_submit(mo_stream_t *stream, mo_device_t *device, mo_status
     return mo_stream_submit(stream, device, status, held, 2);
 }
 
-size_t mo_memory_offset(const mo_memory_t *memory) {
+size_t mo_memory_byte_offset(const mo_memory_t *memory) {
     return memory ? memory->binding.place.offset : 0;
 }
 

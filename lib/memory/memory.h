@@ -12,6 +12,7 @@ typedef struct {
     mo_place_t place;
     size_t capacity; /* from `place` on */
     bool read_only;
+    bool is_part; /* of a parent, a file or the like, so its bytes serve no other descriptor */
 } mo_binding_t;
 
 struct mo_memory {
@@ -21,6 +22,7 @@ struct mo_memory {
     mo_refcount_t references;
     mo_desc_t *desc;
     bool desc_is_lent; /* the first storage holds the reference, so a pool needs no shared count */
+    bool is_mapping;   /* from mo_memory_map */
     mo_binding_t binding;
     char *label;
     struct mo_record *record; /* NULL unless tracked */
@@ -42,9 +44,9 @@ mo_status_t mo_memory_new_with_lent_desc(mo_memory_t **out, const mo_desc_t *des
 mo_status_t mo_memory_wrap_for(mo_memory_t **out, const mo_desc_t *desc, mo_device_t *device,
                                const mo_buffer_t *buffer, unsigned flags, const void *caller);
 
-/* Adopts the tensor at `place`, with the `release` and `context` of `owner`. The bytes may have
- * other owners that count their own references, so tracking does not claim them. On success it
- * takes the reference in `*desc` and clears that. */
+/* Adopts the tensor at `place`, with the `release` and `context` of `owner`; with no `release`, the
+ * context is a storage to share. The bytes may have other owners that count their own references,
+ * so tracking does not claim them. On success it takes the reference in `*desc` and clears that. */
 mo_status_t mo_memory_adopt_place(mo_memory_t **out, mo_desc_t **desc, const mo_place_t *place,
                                   const mo_buffer_t *owner, unsigned flags, const void *caller);
 
@@ -75,6 +77,7 @@ mo_status_t mo_memory_view(mo_memory_t **out, const mo_memory_t *parent, const m
 
 mo_status_t mo_memory_require_buffer(const mo_memory_t *memory);
 mo_status_t mo_memory_require_writable(const mo_memory_t *memory);
+mo_status_t mo_memory_require_rebindable(const mo_memory_t *memory);
 
 /* mo_stream_submit for work on one or two objects. */
 mo_status_t mo_memory_submit(mo_stream_t *stream, mo_device_t *device, mo_status_t status,

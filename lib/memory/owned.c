@@ -14,7 +14,7 @@ static inline mo_status_t bind_owned(mo_memory_t *memory, const mo_desc_t *desc,
         status = mo_tracking_claim(storage, &storage->buffer, desc, memory);
     if (status == MO_OK)
         mo_memory_bind(memory, desc,
-                       (mo_binding_t){storage, place, storage->buffer.capacity, false});
+                       (mo_binding_t){storage, place, storage->buffer.capacity, false, false});
     else
         mo_storage_release(storage);
     return status;
@@ -79,6 +79,7 @@ mo_status_t mo_memory_create(mo_memory_t **out, const mo_desc_t *desc, mo_device
 mo_status_t mo_memory_allocate(mo_memory_t *memory, unsigned flags) {
     MO_REQUIRE(memory);
     MO_TRY(mo_check_flags(flags, MO_NEW_BUFFER_FLAGS));
+    MO_TRY(mo_memory_require_rebindable(memory));
     return allocate_for(memory, memory->desc, flags);
 }
 
@@ -86,10 +87,15 @@ mo_status_t mo_memory_resize(mo_memory_t *memory, const mo_desc_t *desc, unsigne
     MO_REQUIRE(memory);
     MO_REQUIRE(desc);
     MO_TRY(mo_check_flags(flags, MO_NEW_BUFFER_FLAGS));
+    MO_TRY(mo_memory_require_rebindable(memory));
     mo_binding_t binding = memory->binding;
+    /* In a user's buffer, the gaps between strides are someone else's. */
+    const bool has_gaps = !memory->desc->dense || memory->desc->shape.keeps_spare;
+    const bool all_its_own =
+        !binding.is_part && (!has_gaps || mo_memory_ownership(memory) == MO_OWNERSHIP_OWNED);
     bool aligned = !(mo_place_address(&binding.place) & desc->alignment_mask);
     if (!binding.storage || binding.capacity < desc->size || binding.read_only || !aligned ||
-        mo_memory_is_shared(memory))
+        !all_its_own || mo_memory_is_shared(memory))
         return allocate_for(memory, desc, flags);
     MO_TRY(mo_prepare_new_buffer(binding.place, desc, flags));
     mo_storage_retain(binding.storage);

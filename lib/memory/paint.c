@@ -124,7 +124,9 @@ mo_status_t mo_paint(const mo_place_t *place, const mo_desc_t *desc, const uint8
 mo_status_t mo_memory_paint(mo_memory_t *memory, const uint8_t *element, mo_stream_t *stream) {
     const mo_place_t *place = &memory->binding.place;
     MO_TRY(mo_stream_join(stream, place->device));
-    const mo_status_t status = mo_queue_paint(place, memory->desc, element, stream);
+    mo_status_t status = element ? mo_queue_paint(place, memory->desc, element, stream) : MO_OK;
+    if (status == MO_OK)
+        status = mo_queue_paint(place, memory->desc, NULL, stream);
     return mo_device_is_host(place->device)
                ? status
                : mo_memory_submit(stream, place->device, status, memory, memory);

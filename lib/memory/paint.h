@@ -7,10 +7,10 @@
 /* Writes `element` to the data or, if that is NULL, writes the padding. It is done on return. */
 mo_status_t mo_paint(const mo_place_t *place, const mo_desc_t *desc, const uint8_t *element);
 
-/* The same on a stream, which holds the storage for as long as it needs. */
+/* Writes any `element` and then the padding, on a stream, which holds the storage meanwhile. */
 mo_status_t mo_memory_paint(mo_memory_t *memory, const uint8_t *element, mo_stream_t *stream);
 
-/* The same between mo_stream_join and mo_memory_submit. */
+/* mo_paint, for use between mo_stream_join and mo_memory_submit. */
 mo_status_t mo_queue_paint(const mo_place_t *place, const mo_desc_t *desc, const uint8_t *element,
                            mo_stream_t *stream);
 

@@ -6,7 +6,8 @@
 
 #include <stdlib.h>
 
-enum { SEED_SIZE = 64 << 10, WINDOW_SIZE = 1 << 20 };
+/* A fill uses the stack, so that it cannot run out of memory halfway. */
+enum { SEED_SIZE = 32 << 10, WINDOW_SIZE = 1 << 20 };
 
 typedef struct job job_t;
 
@@ -100,8 +101,8 @@ static mo_status_t fill_by_copying(job_t *job, size_t offset) {
 static mo_status_t read_windows(job_t *job, size_t offset, bool fills) {
     const mo_place_t window = mo_place_on_host(job->window);
     const mo_loop_t rows = job->region.loops[0];
-    const size_t width = job->region.width, wide = MO_MIN(width, WINDOW_SIZE),
-                 high = WINDOW_SIZE / wide;
+    const size_t width = job->region.width, room = fills ? SEED_SIZE : WINDOW_SIZE;
+    const size_t wide = MO_MIN(width, room), high = room / wide;
     for (size_t y = 0; y < rows.count; y += high)
         for (size_t x = 0; x < width && offset + y * rows.pitch + x < job->dirty; x += wide) {
             const mo_region_t part =
@@ -135,14 +136,12 @@ static mo_status_t check_plane(job_t *job, size_t offset) {
     return read_windows(job, offset, false);
 }
 
-static mo_status_t visit_with_window(job_t *job, size_t most,
+static mo_status_t visit_with_window(job_t *job, uint8_t *window,
                                      mo_status_t (*visit)(job_t *, size_t)) {
-    job->window = malloc(MO_MIN(most, job->region.width * job->region.loops[0].count));
-    if (!job->window)
-        return MO_NO_MEMORY_FOR("staging");
+    job->window = window;
     const mo_status_t status =
         mo_device_finish(job->base->device, job->queue, visit_all(job, 1, visit));
-    free(job->window);
+    job->window = NULL;
     return status;
 }
 
@@ -153,14 +152,18 @@ mo_status_t mo_remote_fill(const mo_place_t *base, void *queue, const mo_region_
         backend->fill ? visit_all(&job, backend->max_fill_loops, fill_by_driver) : MO_UNSUPPORTED;
     if (status != MO_UNSUPPORTED)
         return status;
-    return region->mask == 0xFF ? visit_with_window(&job, SEED_SIZE, fill_by_copying)
-                                : visit_with_window(&job, WINDOW_SIZE, fill_halves);
+    uint8_t window[SEED_SIZE];
+    return visit_with_window(&job, window, region->mask == 0xFF ? fill_by_copying : fill_halves);
 }
 
 mo_status_t mo_remote_find_dirty(const mo_place_t *base, void *queue, const mo_region_t *region,
                                  size_t *offset, uint8_t *byte) {
     job_t job = make_job(base, queue, region);
-    const mo_status_t status = visit_with_window(&job, WINDOW_SIZE, check_plane);
+    uint8_t *window = malloc(MO_MIN(WINDOW_SIZE, region->width * job.region.loops[0].count));
+    if (!window)
+        return MO_NO_MEMORY_FOR("staging");
+    const mo_status_t status = visit_with_window(&job, window, check_plane);
+    free(window);
     *offset = job.dirty;
     *byte = job.dirty_byte;
     return status;

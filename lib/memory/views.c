@@ -1,5 +1,5 @@
 /* Views: other objects on the same storage. */
-#include "layout/views.h"
+#include "layout/view_shapes.h"
 
 #include "base/error.h"
 #include "memory/memory.h"
@@ -12,6 +12,7 @@ mo_status_t mo_memory_view(mo_memory_t **out, const mo_memory_t *parent, const m
     mo_storage_retain(binding.storage);
     binding.place = mo_place_advance(binding.place, offset);
     binding.capacity -= offset;
+    binding.is_part = true;
     mo_memory_rebind(*out, desc, &binding);
     return MO_OK;
 }

@@ -23,6 +23,10 @@ mo_status_t mo_memory_as_layout(mo_memory_t **out, const mo_memory_t *memory, co
     alignment = MO_MAX(alignment, 1);
     if (!mo_is_power_of_two(alignment))
         return MO_INVALID("alignment %zu is not a power of two", alignment);
+    const mo_device_t *device = memory->binding.place.device;
+    if (!mo_device_has_pointers(device) && alignment > device->alignment)
+        return MO_FAIL(MO_UNSUPPORTED, "%s aligns its buffers to %zu bytes, not %zu", device->name,
+                       device->alignment, alignment);
     MO_TRY(mo_check_same_dims(desc, memory->desc));
     const bool fits = already_fits(memory, desc, alignment);
     if (fits) {

@@ -1,6 +1,6 @@
 /* Filling a tensor, and reading and writing single elements. */
 #include "base/checked.h"
-#include "layout/fill.h"
+#include "layout/fill_value.h"
 #include "memory/paint.h"
 #include "reorder/job.h"
 
@@ -13,8 +13,7 @@ mo_status_t mo_memory_fill(mo_memory_t *memory, double value, mo_stream_t *strea
     MO_TRY(mo_check_no_overlap(memory->desc));
     uint8_t element[MO_MAX_ELEMENT_SIZE];
     MO_TRY(mo_fill_from_double(memory->desc->shape.dtype, value, element));
-    MO_TRY(mo_memory_paint(memory, element, stream));
-    return mo_memory_paint(memory, NULL, stream);
+    return mo_memory_paint(memory, element, stream);
 }
 
 /* The bytes that hold an element, and which half of them it is if it is a nibble. */

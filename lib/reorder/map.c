@@ -56,6 +56,7 @@ mo_status_t mo_memory_map(mo_memory_t **out, mo_memory_t *memory, unsigned flags
         MO_TRY(mo_stream_wait(stream));
         MO_TRY(mo_memory_view(out, memory, desc, 0, MO_CALLER));
         (*out)->binding.read_only = flags;
+        (*out)->is_mapping = true;
         return MO_OK;
     }
     mapping_t *mapping = calloc(1, sizeof *mapping);
@@ -68,19 +69,22 @@ mo_status_t mo_memory_map(mo_memory_t **out, mo_memory_t *memory, unsigned flags
                                        &(mo_buffer_t){.release = end_mapping, .context = mapping},
                                        flags | MO_TRUST_PADDING, MO_CALLER);
     mo_desc_release(reference);
-    if (status != MO_OK)
+    if (status == MO_OK)
+        (*out)->is_mapping = true;
+    else
         end_mapping(NULL, mapping);
     return status;
 }
 
 mo_status_t mo_memory_unmap(mo_memory_t *mapped, mo_stream_t *stream) {
-    MO_REQUIRE(mapped);
+    if (!mapped)
+        return MO_OK;
     mo_storage_t *storage = mapped->binding.storage;
-    if (!mo_device_is_host(mapped->binding.place.device))
-        return MO_INVALID("%s is on %s; unmap takes the object that mo_memory_map gave",
-                          MO_TEXT_OF(mapped->desc), mapped->binding.place.device->name);
-    if (mo_storage_ownership(storage) == MO_OWNERSHIP_ADOPTED &&
-        storage->buffer.release == end_mapping && !storage->read_only) {
+    if (!mapped->is_mapping)
+        return MO_INVALID("the object %s is not one that mo_memory_map gave",
+                          MO_TEXT_OF(mapped->desc));
+    /* A mapping of a mapping is a view, whose storage is not in its own slot. */
+    if (storage == &mapped->slot && !mapped->binding.read_only) {
         const mapping_t *mapping = storage->buffer.context;
         MO_TRY(mo_reorder(mapping->device_side, mapping->host_side, NULL, stream));
     }

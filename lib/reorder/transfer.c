@@ -238,8 +238,6 @@ static mo_status_t transfer_box(transfer_t *transfer, mo_nest_t *box) {
     }
     if (direct)
         return queue_all(transfer, &copies, transfer->places);
-    if (!transfer->room)
-        MO_TRY(start_staging(transfer));
     return stage_box(transfer, box);
 }
 
@@ -248,18 +246,21 @@ static bool visit_box(mo_nest_t *box, void *context) {
     return (transfer->status = transfer_box(transfer, box)) == MO_OK;
 }
 
+static bool needs_no_staging(mo_nest_t *box, void *transfer) {
+    copies_t copies;
+    return is_direct(transfer, box, &copies);
+}
+
 /* Equal dense tensors are one run, padding and all. */
-static void transfer_data(transfer_t *transfer) {
+static bool visit_boxes(transfer_t *transfer, mo_box_visitor_t visit) {
     const mo_desc_t *desc = transfer->job->dst;
     if (!desc->size || !mo_job_copies_bits(transfer->job) || !desc->dense ||
-        desc->shape.keeps_spare || !mo_desc_equal(desc, transfer->job->src)) {
-        mo_visit_boxes(transfer->job, visit_box, transfer);
-        return;
-    }
+        desc->shape.keeps_spare || !mo_desc_equal(desc, transfer->job->src))
+        return mo_visit_boxes(transfer->job, visit, transfer);
     mo_nest_t whole = {.count = 1,
                        .spans = {{desc->span + mo_desc_pads_spare_nibble(desc), {1, 1, 0}}}};
     transfer->padded = false;
-    visit_box(&whole, transfer);
+    return visit(&whole, transfer);
 }
 
 mo_status_t mo_transfer(const mo_job_t *job, mo_memory_t *dst, const mo_memory_t *src,
@@ -270,7 +271,10 @@ mo_status_t mo_transfer(const mo_job_t *job, mo_memory_t *dst, const mo_memory_t
         transfer.remote[side] = !mo_device_is_host(transfer.places[side].device);
     mo_device_t *device = transfer.places[transfer.remote[MO_DST] ? MO_DST : MO_SRC].device;
     MO_TRY(mo_stream_join(stream, device));
-    transfer_data(&transfer);
+    /* Staging comes first, so that a lack of memory leaves the destination as it was. */
+    if (visit_boxes(&transfer, needs_no_staging) ||
+        (transfer.status = start_staging(&transfer)) == MO_OK)
+        visit_boxes(&transfer, visit_box);
     free(transfer.staging[MO_DST]);
     free(transfer.staging[MO_SRC]);
     /* The host can pad its side only once the copies have landed there. */
