@@ -190,7 +190,8 @@ TEST_EACH_DEVICE(a_slice_writes_only_its_own_part) {
     OK(mo_memory_fill(parent, 1, NULL));
     OK(mo_memory_slice(&row, parent, DIMS(1, 0), DIMS(1, 4)));
     OK(mo_memory_slice(&column, parent, DIMS(0, 2), DIMS(2, 1)));
-    ck_assert_uint_eq(mo_memory_offset(row), info_of(device).handles == MO_HANDLE_OPAQUE ? 16 : 0);
+    ck_assert_uint_eq(mo_memory_byte_offset(row),
+                      info_of(device).handles == MO_HANDLE_OPAQUE ? 16 : 0);
     ck_assert_uint_eq(mo_memory_alignment(row), 16);
     /* What lies between a mapped view's elements may change meanwhile. */
     OK(mo_memory_map(&mapped, column, 0, NULL));
@@ -201,6 +202,9 @@ TEST_EACH_DEVICE(a_slice_writes_only_its_own_part) {
     OK(mo_memory_map(&mapped, parent, MO_READ_ONLY, NULL));
     SAME_BYTES(mo_memory_get_data_handle(mapped), ((float[]){1, 1, 2, 3, 5, 6, 7, 8}), 32);
     FAILS(MO_NOT_WRITABLE, "read-only", mo_memory_fill(mapped, 0, NULL));
+    FAILS(MO_IN_USE, "is a mapping", mo_memory_resize(mapped, mo_memory_desc(row), 0));
+    FAILS(MO_IN_USE, "is a mapping", mo_memory_set_data_handle(mapped, NULL, 0));
+    FAILS(MO_INVALID_ARGUMENT, "not one that mo_memory_map gave", mo_memory_unmap(parent, NULL));
     ck_assert(element_at(column, DIMS(1, 0)) == 7);
     RELEASE(parent, row, column, values);
     OK(mo_memory_unmap(mapped, NULL));
@@ -223,8 +227,13 @@ TEST_EACH_DEVICE(buffers_change_hands_on_a_device) {
     OK(mo_memory_resize(second, mo_memory_desc(first), 0));
     OK(mo_memory_slice(&view, second, DIMS(4), DIMS(2)));
     RELEASE(first, second);
-    if (mo_memory_offset(view))
+    if (mo_memory_byte_offset(view)) {
         FAILS(MO_UNSUPPORTED, "16 bytes into", mo_memory_detach(view, &buffer));
+        FAILS(MO_UNSUPPORTED, "16 bytes into",
+              mo_memory_set_data_handle(view, BORROWED(mo_memory_get_data_handle(view), 16), 0));
+        FAILS(MO_UNSUPPORTED, "not 1048576",
+              mo_memory_as_layout(&first, view, mo_memory_desc(view), 1 << 20, NULL, NULL));
+    }
     ck_assert_uint_eq(mo_device_live_bytes(device), 64);
     RELEASE(view);
     ck_assert_uint_eq(mo_device_live_bytes(device), 0);

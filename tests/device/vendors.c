@@ -1,6 +1,8 @@
 /* What only the stand-in runtime can show, and opening devices. */
 #include "support/devices.h"
 
+#include <stdatomic.h>
+
 TEST_EACH(work_is_queued_and_the_current_device_kept, VENDOR_COUNT) {
     mo_device_t *device = standin_device(_i);
     standin_t *standin = use_standin();
@@ -69,11 +71,6 @@ TEST_EACH(a_driver_failure_carries_its_text, VENDOR_COUNT) {
           mo_memory_zero_pad(memory, NULL));
     ck_assert_int_eq(standin->current_device(), 0);
     RELEASE(memory);
-}
-
-static const char *skip_on_32_bits(int turn) {
-    (void)turn;
-    return sizeof(size_t) == 4 ? "a 32-bit process cannot address it" : NULL;
 }
 
 TEST_UNLESS(rows_too_far_apart_for_a_2d_call_still_arrive, 1, skip_on_32_bits) {
@@ -162,4 +159,31 @@ TEST(a_users_back_end_is_checked_and_closed_last) {
     ck_assert_int_eq(bytes[1], 0);
     RELEASE(memory);
     ck_assert(bytes[0] == 1 && bytes[1] == 1);
+}
+
+typedef struct {
+    mo_device_t *device;
+    atomic_bool done;
+} syncing_t;
+
+static void sync_or_release(int index, void *argument) {
+    syncing_t *syncing = argument;
+    while (index == 0 && !syncing->done)
+        OK(mo_device_sync(syncing->device));
+    for (int i = 0; index == 1 && i < scaled_down(2000); i++) {
+        mo_stream_t *stream = NULL;
+        mo_memory_t *there = create_on(syncing->device, "u8:1", MO_ZERO_DATA),
+                    *here = create("u8:1");
+        OK(mo_memory_fill(here, 1, NULL));
+        OK(mo_stream_create(&stream, syncing->device));
+        OK(mo_reorder(here, there, NULL, stream));
+        mo_stream_release(stream);
+        EXPECT(element_at(here, DIMS(0)) == 0, "turn %d", i);
+        RELEASE(there, here);
+    }
+    syncing->done = true;
+}
+
+TEST(a_streams_release_waits_even_during_a_sync) {
+    run_threads(2, sync_or_release, &(syncing_t){standin_device(0), false});
 }

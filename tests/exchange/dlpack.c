@@ -1,4 +1,3 @@
-/* DLPack, with the structs written out again as the specification gives them. */
 #include "support/devices.h"
 #include "support/dlpack.h"
 #include "support/oracle.h"
@@ -180,6 +179,7 @@ TEST_EACH(every_type_makes_the_round_trip, ORACLE_TYPE_COUNT) {
     mo_memory_t *memory = create(text), *again = import(export(memory, 0));
     ck_assert_str_eq(text_of(mo_memory_desc(again)), text);
     ck_assert_ptr_eq(mo_memory_get_data_handle(again), mo_memory_get_data_handle(memory));
+    ck_assert_int_eq(mo_memory_ownership(again), MO_OWNERSHIP_OWNED); /* so no chain builds up */
     RELEASE(memory, again);
 }
 
@@ -196,7 +196,7 @@ TEST_EACH_DEVICE(a_device_tensor_makes_the_round_trip) {
     }
     tensor = export(row, 0);
     ck_assert(tensor->tensor.device_type == types[_i] || getenv("MEMOBJ_TEST_DEVICE"));
-    ck_assert_uint_eq(tensor->tensor.byte_offset, mo_memory_offset(row));
+    ck_assert_uint_eq(tensor->tensor.byte_offset, mo_memory_byte_offset(row));
     struct DLManagedTensorVersioned foreign = *tensor;
     foreign.deleter = NULL;
     mo_memory_t *again = import(&foreign);

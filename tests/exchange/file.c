@@ -45,6 +45,7 @@ TEST_EACH(each_mode_of_mapping_keeps_its_promise, COUNT(offsets)) {
     ck_assert(last_in_file(fd, offset) == 0);
     OK(try_map(&frozen, "f32:3:A4a", path, offset, MO_FILE_READ_ONLY, 0));
     FAILS(MO_NOT_WRITABLE, "read-only", mo_memory_zero_pad(frozen, NULL));
+    FAILS(MO_NOT_WRITABLE, "cannot say", mo_memory_detach(frozen, &(mo_buffer_t){0}));
     OK(mo_memory_fill(shared, 7, NULL));
     OK(mo_memory_slice(&view, frozen, DIMS(0), DIMS(3)));
     RELEASE(frozen, shared);

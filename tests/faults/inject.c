@@ -1,14 +1,20 @@
 #include "faults/inject.h"
 
+#include "device/opencl.h"
+
 #include <errno.h>
 #include <stdatomic.h>
-#include <stddef.h>
+#include <sys/mman.h>
 
-static atomic_long calls, first_failure;
+static atomic_long calls, first_failure, blocks;
 static atomic_bool failures_last, failed;
 
 long calls_made(void) {
     return calls;
+}
+
+long blocks_out(void) {
+    return blocks;
 }
 
 void fail_call(long nth, bool lasting) {
@@ -32,15 +38,83 @@ static bool must_fail(void) {
 }
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): parameter lists */
-#define WRAP(type, name, parameters, arguments, failure)                                           \
+#define WRAP(type, name, parameters, arguments, failure, new_blocks)                               \
     type __real_##name parameters;                                                                 \
     type __wrap_##name parameters {                                                                \
-        return must_fail() ? (failure) : __real_##name arguments;                                  \
+        type result = must_fail() ? (failure) : __real_##name arguments;                           \
+        blocks += result != (failure) && (new_blocks);                                             \
+        return result;                                                                             \
     }
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-WRAP(void *, malloc, (size_t size), (size), NULL)
-WRAP(void *, calloc, (size_t count, size_t size), (count, size), NULL)
-WRAP(void *, realloc, (void *old, size_t size), (old, size), NULL)
+typedef int (*compare_t)(const void *, const void *);
+
+WRAP(void *, malloc, (size_t size), (size), NULL, true)
+WRAP(void *, calloc, (size_t count, size_t size), (count, size), NULL, true)
+WRAP(void *, realloc, (void *old, size_t size), (old, size), NULL, !old)
 WRAP(int, posix_memalign, (void **out, size_t alignment, size_t size), (out, alignment, size),
-     ENOMEM)
+     ENOMEM, true)
+WRAP(void *, tsearch, (void *key, void **root, compare_t compare), (key, root, compare), NULL,
+     false)
+WRAP(int, pthread_mutex_init, (void *mutex, void *kind), (mutex, kind), ENOMEM, false)
+WRAP(int, pthread_setspecific, (pthread_key_t key, void *value), (key, value), ENOMEM, false)
+WRAP(void *, mmap64, (void *at, size_t size, int access, int flags, int fd, int64_t offset),
+     (at, size, access, flags, fd, offset), MAP_FAILED, true)
+WRAP(int, open64, (const char *path, int flags, int mode), (path, flags, mode), -1, false)
+WRAP(int, fstat64, (int fd, void *status), (fd, status), -1, false)
+WRAP(int, ftruncate64, (int fd, int64_t size), (fd, size), -1, false)
+WRAP(int, fcntl64, (int fd, int command, void *argument), (fd, command, argument), -1, false)
+WRAP(int, memfd_create, (const char *name, unsigned flags), (name, flags), -1, false)
+WRAP(void *, dlopen, (const char *path, int flags), (path, flags), NULL, false)
+
+void __real_free(void *block);
+int __real_munmap(void *at, size_t size);
+
+void __wrap_free(void *block) {
+    blocks -= block != NULL;
+    __real_free(block);
+}
+
+int __wrap_munmap(void *at, size_t size) {
+    blocks--;
+    return __real_munmap(at, size);
+}
+
+/* One stand-in serves every OpenCL call, since each argument travels as a word and none has more
+ * than these. Calls that make an object give their status through the argument at `status_at`. */
+#define WORDS(T) T a, T b, T c, T d, T e, T f, T g, T h, T i, T j, T k, T l, T m, T n
+#define INTERCEPTED(DO)                                                                            \
+    DO(GetDeviceInfo, 0)                                                                           \
+    DO(CreateContext, 5)                                                                           \
+    DO(CreateCommandQueue, 3)                                                                      \
+    DO(CreateBuffer, 4)                                                                            \
+    DO(EnqueueMigrateMemObjects, 0) DO(EnqueueReadBuffer, 0) DO(EnqueueWriteBuffer, 0)             \
+        DO(EnqueueCopyBuffer, 0) DO(EnqueueReadBufferRect, 0) DO(EnqueueWriteBufferRect, 0)        \
+            DO(EnqueueMarkerWithWaitList, 0) DO(EnqueueBarrierWithWaitList, 0)                     \
+                DO(EnqueueNDRangeKernel, 0) DO(WaitForEvents, 0) DO(Flush, 0) DO(Finish, 0)        \
+                    DO(CreateProgramWithSource, 4) DO(BuildProgram, 0) DO(CreateKernel, 2)         \
+                        DO(SetKernelArg, 0)
+
+typedef intptr_t (*any_call_t)(WORDS(void *));
+
+static mo_cl_calls_t real;
+
+/* A wait that fails has still ended its work, as when a device reports a fault. */
+#define SHIM(name, status_at)                                                                      \
+    static intptr_t shim_##name(WORDS(void *)) {                                                   \
+        void *words[] = {a, b, c, d, e, f};                                                        \
+        if (!must_fail())                                                                          \
+            return ((any_call_t)(void (*)(void))real.name)(WORDS());                               \
+        if (&real.name == (void *)&real.Finish)                                                    \
+            real.Finish(a);                                                                        \
+        if (status_at)                                                                             \
+            *(int32_t *)words[status_at] = MO_CL_OUT_OF_RESOURCES;                                 \
+        return (status_at) ? 0 : MO_CL_OUT_OF_RESOURCES;                                           \
+    }
+INTERCEPTED(SHIM)
+
+void intercept_opencl(void) {
+    real = mo_cl;
+#define INSTALL(name, status_at) mo_cl.name = (__typeof__(mo_cl.name))(void (*)(void))shim_##name;
+    INTERCEPTED(INSTALL)
+}

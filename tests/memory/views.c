@@ -164,3 +164,17 @@ TEST_EACH(random_views_agree_with_the_oracle, KIND_COUNT) {
     }
     ck_assert_int_gt(views, 1000);
 }
+
+TEST(resizing_never_takes_bytes_that_are_someone_elses) {
+    float values[] = {1, 2, 3, 4, 5, 6, 7, 8};
+    mo_memory_t *parent = borrow("f32:2x4", values, 0), *row = NULL;
+    mo_memory_t *column = borrow("f32:2:strides=7", values, 0);
+    mo_desc_t *padded = parse("f32:1:A8a");
+    OK(mo_memory_slice(&row, parent, DIMS(0, 0), DIMS(1, 4)));
+    RELEASE(parent);
+    OK(mo_memory_resize(row, padded, 0));
+    OK(mo_memory_resize(column, padded, 0));
+    SAME_BYTES(values, ((float[]){1, 2, 3, 4, 5, 6, 7, 8}), sizeof values);
+    mo_desc_release(padded);
+    RELEASE(row, column);
+}

@@ -3,6 +3,7 @@
 
 #include <fenv.h>
 #include <math.h>
+#include <sys/mman.h>
 #if defined(__SSE__)
 #include <xmmintrin.h>
 #endif
@@ -282,4 +283,25 @@ TEST(elements_are_filled_read_and_written) {
     OK(mo_memory_get_element(wide, NULL, MO_S64, &read_back));
     ck_assert(read_back == INT64_MAX - 1);
     RELEASE(memory, wide);
+}
+
+/* Only the pages that are touched take memory. */
+TEST_UNLESS(offsets_may_pass_2_to_the_32, 1, skip_on_32_bits) {
+    static const char text[] = "f32:9x40:strides=600000000,1:pad=0+0,0+3:fill=7";
+    mo_desc_t *desc = parse(text);
+    const size_t size = mo_desc_size(desc);
+    void *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    ck_assert(bytes != MAP_FAILED);
+    mo_memory_t *far = borrow(text, bytes, 0), *near = create("f32:9x40:ba"),
+                *back = create("s8:9x40"), *last = NULL;
+    OK(mo_memory_fill(near, 3, NULL));
+    OK(mo_reorder(far, near, NULL, NULL));
+    OK(mo_reorder(back, far, NULL, NULL));
+    OK(mo_memory_slice(&last, far, DIMS(8, 0), DIMS(1, 40)));
+    ck_assert(element_at(last, DIMS(0, 39)) == 3 && ((float *)bytes)[size / 4 - 1] == 7);
+    ck_assert_uint_eq(count_bytes(mo_memory_get_data_handle(back), 360, 3), 360);
+    RELEASE(far, near, back, last);
+    munmap(bytes, size);
+    mo_desc_release(desc);
 }

@@ -18,11 +18,13 @@ int device_turns(void) {
 /* Asking the driver would start its threads before the tests fork. */
 const char *skip_without_opencl(int turn) {
     (void)turn;
+    if (getenv("MEMOBJ_EMULATED"))
+        return "OpenCL's driver is built for the real CPU";
     glob_t drivers;
     const bool installed = glob("/etc/OpenCL/vendors/*.icd", 0, NULL, &drivers) == 0;
     globfree(&drivers);
     void *loader = installed ? dlopen("libOpenCL.so.1", RTLD_LAZY) : NULL;
-    return loader ? NULL : "no OpenCL driver is installed for this architecture";
+    return loader ? NULL : "no OpenCL driver is installed";
 }
 
 const char *skip_without_device(int turn) {

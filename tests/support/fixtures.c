@@ -90,7 +90,7 @@ size_t count_bytes(const void *bytes, size_t size, int value) {
 }
 
 guarded_t guarded_create(size_t size, bool at_end) {
-    size_t page = (size_t)sysconf(_SC_PAGESIZE), inner = (size + page - 1) / page * page;
+    size_t page = (size_t)sysconf(_SC_PAGESIZE), inner = (size + page - (size > 0)) / page * page;
     uint8_t *mapping = mmap(NULL, inner + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     EXPECT(mapping != MAP_FAILED && mprotect(mapping + page, inner, PROT_READ | PROT_WRITE) == 0,
            "cannot map %zu bytes", size);

@@ -38,6 +38,11 @@ void use_isa(int turn) {
     ck_assert_int_eq(mo_cpu_get_isa() == MO_ISA_SCALAR, turn == 0);
 }
 
+const char *skip_on_32_bits(int turn) {
+    (void)turn;
+    return sizeof(size_t) == 4 ? "a 32-bit process cannot address it" : NULL;
+}
+
 bool same_bytes(const void *a, const void *b, size_t size) {
     return memcmp(a, b, size) == 0;
 }

@@ -53,6 +53,8 @@ void use_isa(int turn);
 /* A property test's number of trials: divided by MEMOBJ_SLOWDOWN, which slow builds set. */
 int scaled_down(int trials);
 
+const char *skip_on_32_bits(int turn);
+
 /* For tests that read the public data in the folder MEMOBJ_DATA. */
 const char *skip_without_data(int turn);
 FILE *open_data(const char *name);

@@ -1,0 +1,36 @@
+#!/usr/bin/env bash
+# Fuzzes each parser for the given seconds. Corpora and failing inputs stay in build/fuzz.
+# shellcheck source=tests/scripts/harness.sh
+source tests/scripts/harness.sh
+top=$PWD
+flags=(-O1 -g -fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all -I"$top/include"
+    -I"$top/lib" -I"$top/tools" -I"$top/tests")
+mkdir -p build/fuzz/desc build/fuzz/plan
+cd build/fuzz || exit
+
+seed=0
+while read -r text; do
+    printf '%s' "$text" >"desc/seed-$((++seed))"
+done <<'SEEDS'
+f32:1x3x8x8:nChw16c
+uint4:3 X 5:strides=-7,1:spare=keep
+u8:1x17x2x2:nhwc:pad=0+0,0+0,1+1,1+1:fill=128
+c64:2,2:pad=1+0,0+2:fill=-inf+1e3i
+s8:17x3x3x3:OIhw4i16o4i
+f64:scalar
+SEEDS
+printf 'id,lower,upper,size\na,0,2,8\n"b""",1,3,4.0\n=c,2,4,1.5E+01\n' >plan/seed-1
+printf 'title\r\nSize;ID;upper;lower;alignment;x\r\n;;\r\n8;"a\nb";2;0;4;\r\n' >plan/seed-2
+printf '\xEF\xBB\xBFid\tlower\tupper\tsize\n\xF0\x9F\x98\x80\t0\t1\t1\n' | iconv -t UTF-16LE -f UTF-8 >plan/seed-3
+
+# fuzz NAME SECONDS [SOURCE...]
+fuzz() {
+    clang "${flags[@]}" -fsanitize=fuzzer "$top/tests/fuzz/$1.c" "${@:3}" ./*.o -lm -o "fuzz-$1" &&
+        "./fuzz-$1" -max_total_time="$2" -timeout=25 -max_len=1200 "$1"
+}
+
+rm -f ./*.o
+check "compile" clang "${flags[@]}" -O0 -fsanitize=fuzzer-no-link -c "$top"/lib/*/*.c
+check "descriptor text" fuzz desc "$1"
+check "plan files" fuzz plan "$1" "$top"/tools/{csv,plan_file,plan_svg}.c
+finish
