@@ -2,14 +2,12 @@ ACLOCAL_AMFLAGS = -I m4
 AM_CPPFLAGS = -I$(top_srcdir)/include
 AM_CFLAGS = -std=c11 -pthread $(MO_WARNINGS)
 
-EXTRA_DIST = LICENSE run docs
+EXTRA_DIST = LICENSE run packaging/needs.sh docs .clang-format .clang-tidy ruff.toml
 CLEANFILES =
-
-pkgconfigdir = $(libdir)/pkgconfig
-pkgconfig_DATA = memobj.pc
 
 include include/local.mk
 include lib/local.mk
 include tools/local.mk
 include examples/local.mk
+include packaging/local.mk
 include tests/local.mk

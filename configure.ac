@@ -30,5 +30,5 @@ AC_ARG_WITH([peers],
             [AS_HELP_STRING([--with-peers=DIR], [where make peers and make bench find oneDNN])])
 AC_SUBST([PEERS], ["$with_peers"])
 
-AC_CONFIG_FILES([Makefile memobj.pc])
+AC_CONFIG_FILES([Makefile memobj.pc:packaging/memobj.pc.in])
 AC_OUTPUT

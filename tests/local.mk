@@ -2,7 +2,8 @@ test_cppflags = $(AM_CPPFLAGS) -I$(top_srcdir)/tests $(CHECK_CFLAGS) \
     -DSTANDIN='"$(abs_top_builddir)/tests/.libs/standin.so"'
 test_scripts = tests/scripts/tool-layout.sh tests/scripts/tool-plan.sh \
     tests/scripts/devices.sh tests/scripts/checkers.sh tests/scripts/docs.sh
-EXTRA_DIST += tests/run-suites.sh tests/scripts tests/peers tests/bench
+EXTRA_DIST += tests/run-suites.sh tests/lint.sh tests/package.sh tests/scripts tests/abi \
+    tests/fuzz tests/peers tests/bench
 
 test_environment = SOURCE='$(abs_top_srcdir)' BUILD='$(abs_top_builddir)' CC='$(CC)' \
     CFLAGS='$(CFLAGS)' PEERS='$(PEERS)'
@@ -39,7 +40,8 @@ tests_api_test_LDFLAGS = -no-install
 tests_api_test_SOURCES = \
     tests/layout/desc.c tests/layout/text.c \
     tests/device/conformance.c tests/device/vendors.c \
-    tests/memory/ownership.c tests/memory/padding.c tests/memory/tracking.c tests/memory/views.c \
+    tests/memory/model.c tests/memory/ownership.c tests/memory/padding.c tests/memory/tracking.c \
+    tests/memory/views.c \
     tests/reorder/cases.c tests/reorder/properties.c \
     tests/alloc/arena.c tests/alloc/pool.c tests/alloc/workspace.c \
     tests/exchange/dlpack.c tests/exchange/file.c
@@ -49,11 +51,15 @@ tests_internal_test_LDADD = tests/libsupport.la lib/libinternal.la
 tests_internal_test_SOURCES = \
     tests/kernels/convert.c tests/kernels/fill.c
 
-tests_faults_test_CPPFLAGS = $(test_cppflags)
+tests_faults_test_CPPFLAGS = $(test_cppflags) -I$(top_srcdir)/lib
 tests_faults_test_LDADD = tests/libsupport.la lib/libinternal.la
-tests_faults_test_LDFLAGS = -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=posix_memalign
+tests_faults_test_LDFLAGS = -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=posix_memalign \
+    -Wl,--wrap=free,--wrap=tsearch,--wrap=pthread_mutex_init,--wrap=pthread_setspecific \
+    -Wl,--wrap=mmap64,--wrap=munmap,--wrap=open64,--wrap=fstat64,--wrap=ftruncate64 \
+    -Wl,--wrap=fcntl64,--wrap=memfd_create,--wrap=dlopen
 tests_faults_test_SOURCES = \
-    tests/faults/hot_paths.c tests/faults/inject.c tests/faults/inject.h
+    tests/faults/arguments.c tests/faults/failures.c tests/faults/hot_paths.c \
+    tests/faults/inject.c tests/faults/inject.h
 
 # These need the peers, so only `make peers` and `make bench` build them.
 EXTRA_PROGRAMS = tests/peers.test tests/bench/bench
@@ -80,10 +86,13 @@ tests_bench_bench_SOURCES = \
     tests/peers/onednn.c \
     tests/peers/onednn.h
 
-.PHONY: check-programs peers-programs bench-programs peers bench
+.PHONY: check-emulated check-programs peers-programs bench-programs peers bench
 check-programs: all-am $(check_LTLIBRARIES) $(check_PROGRAMS)
 peers-programs: all-am tests/peers.test
 bench-programs: tests/bench/bench
+
+check-emulated: check-programs
+	@$(top_srcdir)/tests/run-suites.sh $(check_PROGRAMS:%="$(EMULATOR) %")
 
 peers: peers-programs
 	@$(test_environment) $(top_srcdir)/tests/run-suites.sh tests/peers.test \

@@ -82,7 +82,7 @@ class Memory:
     def from_file(cls, text: str, path: os.PathLike[str], offset: int) -> Self:
         desc = create("mo_desc_parse", text.encode())
         try:
-            read_only = 1
+            read_only = 0x100000
             name = os.fsencode(path)
             return cls(create("mo_memory_from_file", desc, name, c_uint64(offset), read_only, 0))
         finally:

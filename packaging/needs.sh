@@ -1,0 +1,94 @@
+# shellcheck shell=bash
+# What each of ./run's jobs needs, and installing it.
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/memobj
+
+# Shows a command's output only if it fails.
+quietly() {
+    local output
+    output=$("$@" 2>&1) || { echo "$output" >&2 && return 1; }
+}
+
+# Installs the Debian packages that are missing. Elsewhere it can only name them.
+need() {
+    if ! command -v dpkg-query >/dev/null; then
+        echo "run: this job needs your system's versions of these Debian packages: $*" >&2
+        return
+    fi
+    local package missing=() as_root=()
+    for package in "$@"; do
+        [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] ||
+            missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+    echo "run: installing ${missing[*]}" >&2
+    ((EUID == 0)) || as_root=(sudo)
+    quietly "${as_root[@]}" apt-get update
+    quietly "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -y --no-install-recommends "${missing[@]}"
+}
+
+# need_conda NAME PACKAGE...: keeps an environment from conda-forge in the cache folder.
+need_conda() {
+    local prefix=$cache/$1 tool
+    [[ $(cat "$prefix/.packages" 2>/dev/null) != "${*:2}" ]] || return 0
+    tool=$(command -v micromamba || command -v mamba || command -v conda) || {
+        echo "run: this job needs micromamba, mamba or conda, to install ${*:2}" >&2
+        exit 1
+    }
+    echo "run: installing ${*:2} in $prefix" >&2
+    rm -rf "$prefix"
+    quietly "$tool" create -y -p "$prefix" --override-channels -c conda-forge "${@:2}"
+    echo "${*:2}" >"$prefix/.packages"
+}
+
+# need_foreign_check NAME ARCHITECTURE: unpacks Check, and leaves the system's package lists alone.
+need_foreign_check() {
+    local folder=$cache/check-$1 package
+    [[ ! -f $folder/done ]] || return 0
+    echo "run: unpacking Check for $2 in $folder" >&2
+    mkdir -p "$folder/lists/partial"
+    local apt=(apt-get -o "APT::Architecture=$2" -o "APT::Architectures=$2" -o "Dir::Cache=$folder"
+        -o "Dir::State::Lists=$folder/lists" -o Dir::State::status=/dev/null)
+    quietly "${apt[@]}" update
+    (cd "$folder" && quietly "${apt[@]}" download check libsubunit-dev)
+    for package in "$folder"/*.deb; do
+        dpkg-deb -x "$package" "$folder"
+    done
+    touch "$folder/done"
+}
+
+need_for() {
+    local job
+    for job in "$@"; do
+        case $job in
+        build) need gcc libc6-dev make autoconf automake libtool pkgconf ;;
+        check)
+            need_for build
+            need check valgrind binutils pocl-opencl-icd ocl-icd-libopencl1
+            ;;
+        peers)
+            need_for check
+            need opencl-c-headers libamdhip64-dev
+            need_conda peers 'onednn=3.*=omp*' numpy ml_dtypes pytorch-cpu dlpack safetensors \
+                mimalloc pytest cuda-cudart-dev cuda-crt
+            ;;
+        lint)
+            need clang clang-format clang-tidy libomp-dev shellcheck g++ groff-base \
+                gcc-aarch64-linux-gnu libc6-dev-arm64-cross
+            need_conda lint ruff
+            ;;
+        clang | fuzz) need clang libclang-rt-dev g++ ;;
+        coverage) need gcovr ;;
+        package) need cmake git abigail-tools ;;
+        no-avx2) need qemu-user ;;
+        aarch64)
+            need qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross
+            need_foreign_check aarch64 arm64
+            ;;
+        i686)
+            need qemu-user gcc-i686-linux-gnu libc6-dev-i386-cross
+            need_foreign_check i686 i386
+            ;;
+        esac
+    done
+}

@@ -1,0 +1,103 @@
+#!/usr/bin/env bash
+# What a user gets: the tarball, a clone, the installed tree, a vendored copy, and the ABI.
+# shellcheck source=tests/scripts/harness.sh
+source "$SOURCE/tests/scripts/harness.sh"
+library=$BUILD/lib/.libs/libmemobj.so
+cd "$scratch" || exit
+awk '/^```/ { inside = $0 == "```c"; next } inside' "$SOURCE/README" >program.c
+cat >CMakeLists.txt <<'CMAKE'
+cmake_minimum_required(VERSION 3.13)
+project(user C)
+find_package(memobj 1.0 REQUIRED)
+add_executable(shared program.c)
+target_link_libraries(shared memobj::memobj)
+add_executable(static program.c)
+target_link_libraries(static memobj::static)
+CMAKE
+
+runs() {
+    gives 0 "1 2 3 0" "$@"
+}
+
+# by_pkg_config PREFIX [OPTION FLAG]
+by_pkg_config() {
+    local flags
+    read -ra flags < <(PKG_CONFIG_PATH=$1/lib/pkgconfig pkg-config --cflags --libs "${@:2:1}" memobj)
+    cc program.c "${@:3}" "${flags[@]}" -o program && LD_LIBRARY_PATH=$1/lib runs ./program
+}
+
+by_cmake() {
+    cmake -S . -B "$1/user" -DCMAKE_PREFIX_PATH="$1" && cmake --build "$1/user" &&
+        runs "$1/user/shared" && runs "$1/user/static" && ! ldd "$1/user/static" | grep libmemobj
+}
+
+# Optimising is what takes the time, and the other jobs have done that.
+install_from() {
+    (cd "$1" && ./configure --prefix="$scratch/$1-installed" CFLAGS=-Og && make -j "$(nproc)" install) &&
+        rm -rf "$1"
+}
+
+unpack_tarball() {
+    mkdir tarball && tar -xf "$(find "$BUILD" -maxdepth 1 -name 'libmemobj-*.tar.gz' | sort | tail -n 1)" \
+        -C tarball --strip-components 1
+}
+
+clone() {
+    git clone "file://$SOURCE" clone && (cd clone && autoreconf -i)
+}
+
+# One folder takes all of the objects, so no two sources may share a name.
+vendored() {
+    mkdir vendored && cp -r "$SOURCE/include" "$SOURCE/lib" vendored &&
+        (cd vendored && cc -Iinclude -Ilib -c lib/*/*.c && cc -Iinclude ../program.c ./*.o -pthread -lm -ldl) &&
+        runs vendored/a.out
+}
+
+exports_are_the_headers() {
+    diff <(cat "$SOURCE"/include/memobj/*.h | tr '\n' ' ' | grep -oP 'MO_API [^(;#]*?\Kmo_\w+(?=\()' | sort) \
+        <(nm -D --defined-only "$library" | awk '$2 != "A" { sub(/@@MEMOBJ_.*/, "", $3); print $3 }' | sort)
+}
+
+keeps_the_abi() {
+    "$SOURCE/tests/abi/dump.sh" "$library" >now.abi &&
+        abidiff --no-added-syms "$SOURCE/tests/abi/x86_64.abi" now.abi
+}
+
+is_small() {
+    strip -o stripped.so "$library" && wc -c stripped.so && (($(wc -c <stripped.so) < 500 * 1024))
+}
+
+links_only_the_system() {
+    ! readelf -d "$library" | grep NEEDED | grep -vE '\[(libc|libm|libpthread|libdl|ld-linux.*)\.so'
+}
+
+check "make distcheck" env MEMOBJ_SLOWDOWN=8 make -C "$BUILD" -j "$(nproc)" distcheck \
+    DISTCHECK_CONFIGURE_FLAGS='"CFLAGS=-Og -g1"'
+check "unpack" unpack_tarball
+sources=(tarball)
+if git -C "$SOURCE" rev-parse HEAD >/dev/null 2>&1; then
+    check "clone" clone
+    sources+=(clone)
+else
+    skip "a clone" "this tree is not a git checkout"
+fi
+for from in "${sources[@]}"; do
+    prefix=$scratch/$from-installed
+    check "$from: install" install_from "$from"
+    check "$from: pkg-config, shared" by_pkg_config "$prefix"
+    check "$from: pkg-config, static" by_pkg_config "$prefix" --static -static
+    check "$from: CMake" by_cmake "$prefix"
+    check "$from: the tool" gives 0 "memobj 1." "$prefix/bin/memobj" --version
+    check "$from: its man page" test -s "$prefix/share/man/man1/memobj.1"
+done
+check "vendored" vendored
+check "the exports are the headers' functions" exports_are_the_headers
+check "the constants are kept" cc -fsyntax-only -I"$SOURCE/include" "$SOURCE/tests/abi/constants.c"
+if [[ $(uname -m) == x86_64 ]]; then
+    check "the ABI is kept" keeps_the_abi
+else
+    skip "the ABI" "the baseline is for x86-64"
+fi
+check "under 500 KiB" is_small
+check "only system libraries" links_only_the_system
+finish
