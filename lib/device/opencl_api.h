@@ -83,8 +83,9 @@ typedef struct _cl_event *mo_cl_event_t;
     DO(CL_INVALID_VALUE, -30)                                                                      \
     DO(CL_INVALID_CONTEXT, -34)                                                                    \
     DO(CL_INVALID_COMMAND_QUEUE, -36)                                                              \
-    DO(CL_INVALID_MEM_OBJECT, -38) DO(CL_INVALID_OPERATION, -59) DO(CL_INVALID_BUFFER_SIZE, -61)   \
-        DO(CL_PLATFORM_NOT_FOUND_KHR, -1001)
+    DO(CL_INVALID_MEM_OBJECT, -38)                                                                 \
+    DO(CL_INVALID_OPERATION, -59)                                                                  \
+    DO(CL_INVALID_BUFFER_SIZE, -61) DO(CL_PLATFORM_NOT_FOUND_KHR, -1001)
 
 #define MO_CL_CONSTANTS(DO)                                                                        \
     DO(CL_MEM_READ_WRITE, 1)                                                                       \

@@ -98,6 +98,10 @@ MO_VECTOR_INLINE ints_t lesser(ints_t a, ints_t b) {
     return (ints_t)_mm256_min_epi32((__m256i)a, (__m256i)b);
 }
 
+MO_VECTOR_INLINE ints_t greater(ints_t a, ints_t b) {
+    return (ints_t)_mm256_max_epi32((__m256i)a, (__m256i)b);
+}
+
 /* NaN stays NaN. */
 MO_VECTOR_INLINE floats_t clamp(floats_t value, float low, float high) {
     return _mm256_min_ps(_mm256_set1_ps(high), _mm256_max_ps(_mm256_set1_ps(low), value));

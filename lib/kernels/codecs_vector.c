@@ -62,31 +62,35 @@ MO_VECTOR_INLINE floats_t decode(const uint8_t *in, format_t format) {
     return __builtin_convertvector(code, floats_t);
 }
 
-/* Rounds to nearest even. The NaNs are plain, so none carries into the sign. */
-MO_VECTOR_INLINE ints_t drop_bits(ints_t bits, int dropped) {
-    words_t odd = (words_t)bits >> dropped & 1;
-    return (ints_t)(((words_t)bits + odd + ((1U << (dropped - 1)) - 1)) >> dropped);
+/* Adding a power of two that is large enough leaves the mantissa, rounded, in the sum's lowest
+ * bits. The code past the largest is infinity or NaN, whichever the type overflows to. NaNs are put
+ * right later. */
+MO_VECTOR_INLINE ints_t encode_small_float(floats_t value, format_t format, bool saturate) {
+    const int dropped = F32_MANTISSA - format.mantissa, sign_bit = 1 << (format.bits - 1);
+    const int rebias = (F32_BIAS - format.bias) << format.mantissa, one = 1 << format.mantissa;
+    const int highest = format.largest + (format.nan && !saturate);
+    const ints_t size = lesser(magnitude_of(value), splat((highest + rebias) << dropped));
+    const ints_t power = greater(size & F32_INFINITY, splat((rebias + one) << dropped));
+    /* Its own low bits take the bias, and the hidden bit, out of the sum below. */
+    const ints_t aligner = power + ((dropped << F32_MANTISSA) + (-(rebias + one) & (sign_bit - 1)));
+    const ints_t code = (ints_t)((floats_t)size + (floats_t)aligner) + (power >> dropped);
+    return (code & splat(sign_bit - 1)) | (((ints_t)value >> (32 - format.bits)) & splat(sign_bit));
 }
 
-/* The code past the largest is infinity or NaN, whichever the type overflows to. */
-MO_VECTOR_INLINE ints_t encode_small_float(floats_t value, format_t format, bool saturate) {
-    const int dropped = F32_MANTISSA - format.mantissa;
-    if (format.bias == F32_BIAS)
-        return drop_bits((ints_t)value, dropped);
-    ints_t size = magnitude_of(value), is_nan = size > F32_INFINITY;
-    ints_t code = drop_bits(size, dropped) - ((F32_BIAS - format.bias) << format.mantissa);
-    /* Adding this leaves a subnormal's code, rounded, in the lowest bits of the sum. */
-    floats_t aligner = power_of_two(1 - format.bias + dropped);
-    code = choose(size < (ints_t)power_of_two(1 - format.bias),
-                  (ints_t)((floats_t)size + aligner) - (ints_t)aligner, code);
-    code = lesser(code, splat(format.largest + (format.nan && !saturate)));
-    ints_t sign = (ints_t)((words_t)value >> 31 << (format.bits - 1));
-    return format.nan ? choose(is_nan, splat(format.nan), code) | sign : (code | sign) & ~is_nan;
+/* NaNs are plain, so none carries into the sign. */
+MO_VECTOR_INLINE ints_t encode_bf16(floats_t value) {
+    const words_t bits = (words_t)value;
+    return (ints_t)((bits + (bits >> 16 & 1) + 0x7FFF) >> 16);
+}
+
+MO_VECTOR_INLINE ints_t with_nan_code(ints_t code, floats_t value, format_t format) {
+    const ints_t nan = format.nan ? (code & 0x80) | splat(format.nan) : splat(0);
+    return choose(magnitude_of(value) > F32_INFINITY, nan, code);
 }
 
 MO_VECTOR_INLINE ints_t encode_code(floats_t value, format_t format, bool saturate) {
     if (format.class_of == MO_CLASS_FLOAT)
-        return encode_small_float(value, format, saturate);
+        return format.bits == 16 ? encode_bf16(value) : encode_small_float(value, format, saturate);
     if (format.class_of == MO_CLASS_BOOL)
         return lesser(magnitude_of(value), splat(1));
     value = (floats_t)((ints_t)value & ~(magnitude_of(value) > F32_INFINITY));
@@ -118,8 +122,14 @@ MO_VECTOR_INLINE void encode_block(uint8_t *out, const float *in, format_t forma
     }
     make_nans_plain(values, format);
     if (format.bits < 32 && format.mantissa != 10) {
-        store_narrowing(out, encode_code(values[0], format, saturate),
-                        encode_code(values[1], format, saturate), format.bits);
+        ints_t first = encode_code(values[0], format, saturate),
+               second = encode_code(values[1], format, saturate);
+        if (format.class_of == MO_CLASS_FLOAT && format.bits < 16 &&
+            MO_UNLIKELY(has_nan(values[0], values[1]))) {
+            first = with_nan_code(first, values[0], format);
+            second = with_nan_code(second, values[1], format);
+        }
+        store_narrowing(out, first, second, format.bits);
         return;
     }
 #pragma GCC unroll 2

@@ -48,8 +48,12 @@ static void fill_from(int level, uint8_t *start, const mo_region_t *region,
 }
 
 void mo_region_fill(uint8_t *base, const mo_region_t *region) {
-    fill_from(region->loop_count - 1, base + region->offset, region,
-              region->mask == 0xFF ? mo_kernels()->fill : fill_nibbles);
+    void (*kernel)(uint8_t *, const mo_region_t *) =
+        region->mask == 0xFF ? mo_kernels()->fill : fill_nibbles;
+    if (region->loop_count <= 2)
+        kernel(base + region->offset, region);
+    else
+        fill_from(region->loop_count - 1, base + region->offset, region, kernel);
 }
 
 /* Lowers `*lowest` to any dirty byte before it. Loops may interleave, so the first one found need

@@ -5,7 +5,7 @@
 #include "kernels/vector.h"
 
 #if MO_HAS_VECTORS
-enum { MEMSET_FROM = 4096 };
+enum { MEMSET_FROM = 4096, PREFETCH_FROM = 16 << 20, PREFETCHED_RUNS = 64 };
 
 typedef struct {
     ints_t vector;
@@ -38,11 +38,16 @@ MO_VECTOR_INLINE void touch_runs(uint8_t *start, const mo_region_t *region, size
     memcpy(&pattern.word, region->pattern, sizeof pattern.word);
     const mo_loop_t inner = region->loops[0], outer = region->loops[1];
     const size_t last = region->width - piece;
+    /* Far more lines than the cache holds come in faster when they are asked for early. */
+    const bool far = inner.pitch >= MO_LINE / 2 && inner.count * inner.pitch >= PREFETCH_FROM;
+    const ptrdiff_t ahead = far ? (ptrdiff_t)inner.pitch * PREFETCHED_RUNS : 0;
     for (size_t j = 0; j < outer.count; j++) {
         uint8_t *row = start + j * outer.pitch;
 #pragma GCC unroll 4
         for (size_t i = 0; i < inner.count; i++) {
             uint8_t *run = row + i * inner.pitch;
+            if (ahead)
+                __builtin_prefetch(mo_row_address(run, ahead), 1);
             touch(run, piece, pattern, dirty);
             for (size_t at = piece; cover == MANY_PIECES && at < last; at += piece)
                 touch(run + at, piece, pattern, dirty);

@@ -91,6 +91,10 @@ MO_VECTOR_INLINE ints_t lesser(ints_t a, ints_t b) {
     return (ints_t)vminq_s32((int32x4_t)a, (int32x4_t)b);
 }
 
+MO_VECTOR_INLINE ints_t greater(ints_t a, ints_t b) {
+    return (ints_t)vmaxq_s32((int32x4_t)a, (int32x4_t)b);
+}
+
 MO_VECTOR_INLINE floats_t clamp(floats_t value, float low, float high) {
     return (floats_t)vminq_f32(vmaxq_f32((float32x4_t)value, vdupq_n_f32(low)), vdupq_n_f32(high));
 }

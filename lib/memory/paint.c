@@ -116,6 +116,12 @@ mo_status_t mo_queue_paint(const mo_place_t *place, const mo_desc_t *desc, const
 }
 
 mo_status_t mo_paint(const mo_place_t *place, const mo_desc_t *desc, const uint8_t *element) {
+    /* Every create comes this way, and for a small one the job would cost more than the fill. */
+    if (!element && desc->region_count && mo_device_is_host(place->device)) {
+        for (int i = 0; i < desc->region_count; i++)
+            mo_region_fill(place->handle, &desc->regions[i]);
+        return MO_OK;
+    }
     const mo_status_t status = mo_queue_paint(place, desc, element, NULL);
     return mo_device_is_host(place->device) ? status
                                             : mo_device_finish(place->device, NULL, status);
