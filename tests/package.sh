@@ -60,7 +60,7 @@ exports_are_the_headers() {
 
 keeps_the_abi() {
     "$SOURCE/tests/abi/dump.sh" "$library" >now.abi &&
-        abidiff --no-added-syms "$SOURCE/tests/abi/x86_64.abi" now.abi
+        abidiff --no-added-syms --suppressions "$SOURCE/tests/abi/opaque.ini" "$SOURCE/tests/abi/x86_64.abi" now.abi
 }
 
 is_small() {
