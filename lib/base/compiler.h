@@ -2,7 +2,12 @@
 #ifndef MO_BASE_COMPILER_H
 #define MO_BASE_COMPILER_H
 
+/* Without constant folding, forced inlining would only make the kernels huge. */
+#ifdef __OPTIMIZE__
 #define MO_INLINE static inline __attribute__((always_inline))
+#else
+#define MO_INLINE static inline
+#endif
 #define MO_NOINLINE __attribute__((noinline))
 #define MO_COLD __attribute__((cold, noinline))
 #define MO_PRINTF(text, first) __attribute__((format(printf, text, first)))

@@ -50,12 +50,12 @@ static void point_rows_at_zeros(const stage_t *stage, const uint8_t *src) {
 
 static void copy_zeros(const stage_t *stage, uint8_t *dst) {
     const mo_move_t *data = &stage->move;
-    const ptrdiff_t gathered = stage->step->last_unit.dst;
+    const ptrdiff_t gathered = stage->step->gathers ? data->inner.count : 1;
     mo_move_t move;
     move.width = stage->step->zeros;
-    move.inner = (mo_repeat_t){gathered ? 1 : data->inner.count, data->inner.dst, 0};
+    move.inner = (mo_repeat_t){stage->step->gathers ? 1 : data->inner.count, data->inner.dst, 0};
     move.outer = (mo_repeat_t){data->outer.count, data->outer.dst, 0};
-    stage->kernels->move[MO_MOVE_COPY](dst + (gathered ? gathered : data->width), zeros, &move);
+    stage->kernels->move[MO_MOVE_COPY](dst + gathered * data->width, zeros, &move);
 }
 
 static void call_move(stage_t *stage, uint8_t *dst, const uint8_t *src) {

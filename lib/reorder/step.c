@@ -135,6 +135,9 @@ static bool choose_shuffle(mo_step_t *step, int mixed) {
 
 static void choose_copy(mo_step_t *step, bool streams) {
     mo_nest_t *nest = &step->around;
+    step->gathers = nest->zeros != 0;
+    if (step->gathers)
+        step->zeros = (ptrdiff_t)nest->zeros * step->move.width;
     step->kind = streams ? MO_MOVE_STREAM : MO_MOVE_COPY;
     step->move.inner = take_repeat(nest, 0);
     step->move.outer = take_repeat(nest, 0);
@@ -160,12 +163,5 @@ void mo_step_move(mo_step_t *step, size_t element_size, bool streams) {
     if (!step->zeros && move->width <= 8 && mo_is_power_of_two((size_t)move->width) &&
         (choose_shuffle(step, MO_DST) || choose_shuffle(step, MO_SRC) || choose_transpose(step)))
         return;
-    if (nest->zeros) {
-        /* The kernel's inner loop gathers the data of a block, and the zeros follow that. */
-        step->zeros = (ptrdiff_t)(nest->zeros * size);
-        step->last_unit.dst = (ptrdiff_t)(nest->spans[0].count * size);
-    } else {
-        step->last_unit.dst = 0;
-    }
     choose_copy(step, streams);
 }

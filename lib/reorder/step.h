@@ -27,6 +27,7 @@ typedef struct {
     bool thrashes; /* both sides crowd the cache, so it is better done by way of scratch */
     /* Bytes after each run of a copy, or rows after the first span's of a transposition. */
     ptrdiff_t zeros;
+    bool gathers; /* a copy's inner loop makes up one run, element by element */
     /* A shuffle's inner loop leaves a part of a unit; one more, this far in, covers it. */
     mo_repeat_t last_unit;
 
