@@ -86,7 +86,7 @@ need_for() {
             need_foreign_check aarch64 arm64
             ;;
         i686)
-            need qemu-user gcc-i686-linux-gnu libc6-dev-i386-cross
+            need gcc-i686-linux-gnu libc6-dev-i386-cross
             need_foreign_check i686 i386
             ;;
         esac

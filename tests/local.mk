@@ -95,7 +95,7 @@ check-emulated: check-programs
 	@$(top_srcdir)/tests/run-suites.sh $(check_PROGRAMS:%="$(EMULATOR) %")
 
 peers: peers-programs
-	@$(test_environment) $(top_srcdir)/tests/run-suites.sh tests/peers.test \
+	@$(test_environment) OMP_WAIT_POLICY=passive $(top_srcdir)/tests/run-suites.sh tests/peers.test \
 	    $(top_srcdir)/tests/peers/headers.sh \
 	    "$(peer_python) -m pytest -q -p no:cacheprovider $(top_srcdir)/tests/peers"
 

@@ -33,7 +33,7 @@ by_cmake() {
 
 # Optimising is what takes the time, and the other jobs have done that.
 install_from() {
-    (cd "$1" && ./configure --prefix="$scratch/$1-installed" CFLAGS=-Og && make -j "$(nproc)" install) &&
+    (cd "$1" && ./configure --prefix="$scratch/$1-installed" CFLAGS=-O1 && make -j "$(nproc)" install) &&
         rm -rf "$1"
 }
 
@@ -72,7 +72,7 @@ links_only_the_system() {
 }
 
 check "make distcheck" env MEMOBJ_SLOWDOWN=8 make -C "$BUILD" -j "$(nproc)" distcheck \
-    DISTCHECK_CONFIGURE_FLAGS='"CFLAGS=-Og -g1"'
+    DISTCHECK_CONFIGURE_FLAGS='"CFLAGS=-O1 -g1"'
 check "unpack" unpack_tarball
 sources=(tarball)
 if git -C "$SOURCE" rev-parse HEAD >/dev/null 2>&1; then

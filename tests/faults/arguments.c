@@ -281,7 +281,8 @@ static const char *skip_without_memory_cap(int turn) {
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
     return "a sanitizer's own address space is far past any cap";
 #else
-    return getenv("MEMOBJ_EMULATED") ? "the emulator takes no memory cap" : NULL;
+    return getenv("MEMOBJ_EMULATED") && sizeof(size_t) > 4 ? "the emulator takes no memory cap"
+                                                           : NULL;
 #endif
 }
 

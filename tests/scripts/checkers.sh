@@ -17,6 +17,12 @@ catches() {
     done
 }
 
+# heeds_the_mark NAME STATUS COMMAND...
+heeds_the_mark() {
+    check "$1 sees a read of unwritten bytes" gives "$2" "uninitiali" "${@:3}" unmarked
+    check "$1 heeds MO_MARK_INITIALIZED" gives 0 "" "${@:3}" marked
+}
+
 origin_names_the_line() {
     local origin line
     origin=$(MEMOBJ_TRACK=1 "$scratch/plain" leak f32:4 2>&1 | sed 's/.*created at //')
@@ -50,8 +56,15 @@ if [[ $CFLAGS != *-fsanitize* ]]; then
     else
         skip ASan "the compiler has no AddressSanitizer"
     fi
+    # MemorySanitizer is Clang's alone, and must see all of the code.
+    if [[ $CC == *clang* ]]; then
+        check "compile for MSan" "$CC" -fsanitize=memory -I"$SOURCE/include" -I"$SOURCE/lib" \
+            "$misuse_source" "$SOURCE"/lib/*/*.c -lm -o "$scratch/msan"
+        heeds_the_mark MSan 77 env MSAN_OPTIONS=exitcode=77 "$scratch/msan"
+    fi
     if command -v valgrind >/dev/null; then
         catches Valgrind 9 "Invalid write of size 1" valgrind -q --error-exitcode=9 "$scratch/plain"
+        heeds_the_mark Valgrind 9 valgrind -q --error-exitcode=9 "$scratch/plain"
     else
         skip Valgrind "not installed"
     fi

@@ -31,7 +31,20 @@ static int use_recycled(const char *mistake, const mo_desc_t *desc, bool pooled)
     return 0;
 }
 
+/* Branches on a contiguous buffer that nothing has written. */
+static int read_unwritten(unsigned flags) {
+    mo_buffer_t buffer;
+    if (mo_contiguous_create(&buffer, NULL, &(ptrdiff_t){3}, 1, NULL, flags) != MO_OK)
+        return 2;
+    if (*(volatile char *)buffer.handle == 1)
+        mo_workspace_trim(0);
+    mo_buffer_release(&buffer);
+    return 0;
+}
+
 int main(int argc, char **argv) {
+    if (argc == 2)
+        return read_unwritten(strcmp(argv[1], "marked") == 0 ? MO_MARK_INITIALIZED : 0);
     mo_desc_t *desc = NULL;
     if (argc != 3 || mo_desc_parse(&desc, argv[2]) != MO_OK)
         return 2;

@@ -89,6 +89,19 @@ check "text stays text" text_stays_text
 check "the input is not overwritten" gives 2 "overwrite" "$tool" plan once.csv --svg ./once.csv
 check "unwritable picture" gives 1 "cannot write no/p.svg" "$tool" plan once.csv --svg no/p.svg
 
+# script gives the tool a terminal.
+shows_progress() {
+    awk 'BEGIN { print "id,lower,upper,size"
+        for (i = 0; i < 300; i++) print i "," i "," i + 1 + i * 7919 % 40 "," 1 + i * i * 104729 % 9973 }' >hard.csv
+    gives 0 "searching: " script -qec "'$tool' plan hard.csv --effort 50000 >/dev/null" /dev/null &&
+        ! "$tool" plan hard.csv --effort 50000 2>&1 | grep searching
+}
+if command -v script >/dev/null; then
+    check "progress on a terminal only" shows_progress </dev/null
+else
+    skip "progress on a terminal" "script is not installed"
+fi
+
 endless_rows() {
     { printf '%b' "$header" && yes a,0,1,1; } | "$tool" plan -
     return "${PIPESTATUS[1]}"

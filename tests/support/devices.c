@@ -19,7 +19,7 @@ int device_turns(void) {
 const char *skip_without_opencl(int turn) {
     (void)turn;
     if (getenv("MEMOBJ_EMULATED"))
-        return "OpenCL's driver is built for the real CPU";
+        return "OpenCL's driver is built for another CPU";
     glob_t drivers;
     const bool installed = glob("/etc/OpenCL/vendors/*.icd", 0, NULL, &drivers) == 0;
     globfree(&drivers);
