@@ -182,6 +182,8 @@ static PyObject *convolve(PyObject *Py_UNUSED(module), PyObject *arguments) {
     return status ? raise_last_error() : (PyObject *)tensor;
 }
 
+PyMODINIT_FUNC PyInit_conv3x3(void);
+
 PyMODINIT_FUNC PyInit_conv3x3(void) {
     static PyMethodDef functions[] = {
         {"convolve", convolve, METH_VARARGS, "convolve(image, weights)"}, {NULL, NULL, 0, NULL}};

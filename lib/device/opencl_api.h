@@ -70,37 +70,27 @@ typedef struct _cl_event *mo_cl_event_t;
     DO(SetKernelArg, int32_t, (mo_cl_kernel_t, uint32_t, size_t, const void *))                    \
     DO(ReleaseKernel, int32_t, (mo_cl_kernel_t))
 
-#define MO_CL_ERRORS(DO)                                                                           \
-    DO(CL_DEVICE_NOT_FOUND, -1)                                                                    \
-    DO(CL_DEVICE_NOT_AVAILABLE, -2)                                                                \
-    DO(CL_COMPILER_NOT_AVAILABLE, -3)                                                              \
-    DO(CL_MEM_OBJECT_ALLOCATION_FAILURE, -4)                                                       \
-    DO(CL_OUT_OF_RESOURCES, -5)                                                                    \
-    DO(CL_OUT_OF_HOST_MEMORY, -6)                                                                  \
-    DO(CL_MEM_COPY_OVERLAP, -8)                                                                    \
-    DO(CL_BUILD_PROGRAM_FAILURE, -11)                                                              \
-    DO(CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST, -14)                                          \
-    DO(CL_INVALID_VALUE, -30)                                                                      \
-    DO(CL_INVALID_CONTEXT, -34)                                                                    \
-    DO(CL_INVALID_COMMAND_QUEUE, -36)                                                              \
-    DO(CL_INVALID_MEM_OBJECT, -38)                                                                 \
-    DO(CL_INVALID_OPERATION, -59)                                                                  \
-    DO(CL_INVALID_BUFFER_SIZE, -61) DO(CL_PLATFORM_NOT_FOUND_KHR, -1001)
+/* clang-format off */
+#define MO_CL_ERRORS(DO) \
+    DO(CL_DEVICE_NOT_FOUND, -1) DO(CL_DEVICE_NOT_AVAILABLE, -2) \
+    DO(CL_COMPILER_NOT_AVAILABLE, -3) DO(CL_MEM_OBJECT_ALLOCATION_FAILURE, -4) \
+    DO(CL_OUT_OF_RESOURCES, -5) DO(CL_OUT_OF_HOST_MEMORY, -6) DO(CL_MEM_COPY_OVERLAP, -8) \
+    DO(CL_BUILD_PROGRAM_FAILURE, -11) DO(CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST, -14) \
+    DO(CL_INVALID_VALUE, -30) DO(CL_INVALID_CONTEXT, -34) DO(CL_INVALID_COMMAND_QUEUE, -36) \
+    DO(CL_INVALID_MEM_OBJECT, -38) DO(CL_INVALID_OPERATION, -59) DO(CL_INVALID_BUFFER_SIZE, -61) \
+    DO(CL_PLATFORM_NOT_FOUND_KHR, -1001)
+/* clang-format on */
 
-#define MO_CL_CONSTANTS(DO)                                                                        \
-    DO(CL_MEM_READ_WRITE, 1)                                                                       \
-    DO(CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED, 2)                                                 \
-    DO(CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, 1)                                                  \
-    DO(CL_DEVICE_MAX_WORK_GROUP_SIZE, 0x1004)                                                      \
-    DO(CL_DEVICE_MAX_MEM_ALLOC_SIZE, 0x1010)                                                       \
-    DO(CL_DEVICE_MEM_BASE_ADDR_ALIGN, 0x1019)                                                      \
-    DO(CL_DEVICE_GLOBAL_MEM_SIZE, 0x101F)                                                          \
-    DO(CL_DEVICE_NAME, 0x102B)                                                                     \
-    DO(CL_CONTEXT_DEVICES, 0x1081)                                                                 \
-    DO(CL_QUEUE_CONTEXT, 0x1090)                                                                   \
-    DO(CL_QUEUE_DEVICE, 0x1091)                                                                    \
-    DO(CL_QUEUE_PROPERTIES, 0x1093)                                                                \
-    DO(CL_MEM_SIZE, 0x1102) DO(CL_MEM_CONTEXT, 0x1106) DO(CL_PROGRAM_BUILD_LOG, 0x1183)
+/* clang-format off */
+#define MO_CL_CONSTANTS(DO) \
+    DO(CL_MEM_READ_WRITE, 1) DO(CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED, 2) \
+    DO(CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, 1) DO(CL_DEVICE_MAX_WORK_GROUP_SIZE, 0x1004) \
+    DO(CL_DEVICE_MAX_MEM_ALLOC_SIZE, 0x1010) DO(CL_DEVICE_MEM_BASE_ADDR_ALIGN, 0x1019) \
+    DO(CL_DEVICE_GLOBAL_MEM_SIZE, 0x101F) DO(CL_DEVICE_NAME, 0x102B) \
+    DO(CL_CONTEXT_DEVICES, 0x1081) DO(CL_QUEUE_CONTEXT, 0x1090) DO(CL_QUEUE_DEVICE, 0x1091) \
+    DO(CL_QUEUE_PROPERTIES, 0x1093) DO(CL_MEM_SIZE, 0x1102) DO(CL_MEM_CONTEXT, 0x1106) \
+    DO(CL_PROGRAM_BUILD_LOG, 0x1183)
+/* clang-format on */
 
 #define MO_CL_DEVICE_TYPE_ALL UINT64_C(0xFFFFFFFF)
 

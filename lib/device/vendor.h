@@ -23,7 +23,7 @@ typedef struct {
     const char *variables[3], *home;
     int directions[MO_DEVICE_TO_DEVICE + 1];
     int out_of_memory; /* 0 where it is found by asking for too much */
-    size_t alignment;
+    unsigned alignment;
     bool confirmed; /* against the vendor's own header */
     bool cambricon; /* other names, and another order of arguments */
 } mo_vendor_t;

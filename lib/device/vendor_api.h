@@ -5,6 +5,7 @@
 
 #include <stddef.h>
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): types */
 /* DO(name, Cambricon's name, whether it is needed, result, parameters) */
 #define MO_VENDOR_CALLS(DO, STATUS, DIRECTION, STREAM, EVENT, PROPERTIES)                          \
     DO(GetDeviceCount, "GetDeviceCount", true, STATUS, (int *))                                    \
@@ -32,6 +33,7 @@
     DO(GetDeviceProperties, "", false, STATUS, (PROPERTIES *, int))                                \
     DO(GetErrorString, "GetErrorStr", false, const char *, (STATUS))                               \
     DO(GetLastError, "GetLastError", false, STATUS, (void))
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 enum {
     MO_CUDA_TO_DEVICE = 1,

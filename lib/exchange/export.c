@@ -82,6 +82,7 @@ static mo_status_t fold_lanes(mo_dl_tensor_t *tensor, const mo_desc_t *desc) {
     const int64_t lanes = last < 0 ? 0 : tensor->shape[last];
     bool fits = lanes >= 1 && lanes <= UINT16_MAX && (lanes == 1 || tensor->strides[last] == 1);
     for (int d = 0; fits && d < last; d++) {
+        /* NOLINTNEXTLINE(*UndefinedBinary*): the first `ndim` are set */
         fits = tensor->shape[d] < 2 || tensor->strides[d] % lanes == 0;
         tensor->strides[d] /= lanes;
     }

@@ -221,8 +221,8 @@ static inline bool measure_nested(mo_desc_t *desc, const int64_t *dims) {
     mo_shape_t *shape = &desc->shape;
     int64_t count = 1, span = 1, origin = 0;
     bool dense = true;
-    for (int i = shape->rank - 1; i >= 0; i--) {
-        const int d = shape->order[i];
+    for (int i = shape->rank; i > 0; i--) {
+        const int d = shape->order[i - 1]; /* NOLINT(*uninitialized.Assign): the caller set all */
         const int64_t dim = dims[d],
                       stride = shape->has_strides ? shape->strides[d] : (shape->strides[d] = span);
         shape->dims[d] = desc->padded[d] = dim;

@@ -12,6 +12,7 @@ TEST_EACH(work_is_queued_and_the_current_device_kept, VENDOR_COUNT) {
     OK(mo_stream_create(&stream, device));
     OK(mo_memory_fill(here, 3, NULL));
     OK(mo_reorder(there, here, NULL, stream));
+    mo_stream_release(mo_stream_retain(stream));
     ck_assert_int_eq(standin->queued, 1);
     FAILS(MO_IN_USE, "queued work", mo_memory_detach(here, &buffer));
     OK(mo_stream_order_after(NULL, stream));
@@ -150,6 +151,11 @@ TEST(a_users_back_end_is_checked_and_closed_last) {
     FAILS(MO_INVALID_ARGUMENT, "backend->copy is NULL",
           mo_device_create(&device, "own", &backend, bytes));
     backend.handles = MO_HANDLE_HOST;
+    FAILS(MO_INVALID_ARGUMENT, "at most 63 bytes",
+          mo_device_create(&device, memset((char[65]){0}, 'x', 64), &backend, bytes));
+    backend.max_fill_loops = -1;
+    FAILS(MO_INVALID_ARGUMENT, "negative", mo_device_create(&device, "own", &backend, bytes));
+    backend.max_fill_loops = 0;
     OK(mo_device_create(&device, "own", &backend, bytes));
     FAILS(MO_UNSUPPORTED, "own has no queues", mo_stream_wrap(&stream, device, bytes));
     FAILS(MO_DEVICE_ERROR, "not aligned to 64", mo_device_allocate(&buffer, device, 128));

@@ -106,6 +106,10 @@ TEST(a_refused_tensor_is_still_the_callers) {
     REFUSED(MO_INVALID_ARGUMENT, "not aligned", bad.tensor.byte_offset = 2);
     REFUSED(MO_INVALID_ARGUMENT, "outside memory", bad.tensor.byte_offset = UINT64_MAX - 3);
     REFUSED(MO_OVERFLOW, "too large", bad.tensor.strides = (int64_t[]){INT64_MIN});
+    REFUSED(MO_OVERFLOW, "stride 0",
+            (bad.tensor.lanes = 2, bad.tensor.strides = (int64_t[]){INT64_MAX}));
+    REFUSED(MO_UNSUPPORTED, "odd nibble",
+            (bad.tensor.code = 1, bad.tensor.bits = 4, bad.tensor.strides = (int64_t[]){-1}));
     ck_assert_int_eq(deletions, 0);
 }
 

@@ -83,19 +83,15 @@ int __wrap_munmap(void *at, size_t size) {
 /* One stand-in serves every OpenCL call, since each argument travels as a word and none has more
  * than these. Calls that make an object give their status through the argument at `status_at`. */
 #define WORDS(T) T a, T b, T c, T d, T e, T f, T g, T h, T i, T j, T k, T l, T m, T n
-#define INTERCEPTED(DO)                                                                            \
-    DO(GetDeviceInfo, 0)                                                                           \
-    DO(CreateContext, 5)                                                                           \
-    DO(CreateCommandQueue, 3)                                                                      \
-    DO(CreateBuffer, 4)                                                                            \
-    DO(EnqueueMigrateMemObjects, 0)                                                                \
-    DO(EnqueueReadBuffer, 0)                                                                       \
-    DO(EnqueueWriteBuffer, 0)                                                                      \
-    DO(EnqueueCopyBuffer, 0)                                                                       \
-    DO(EnqueueReadBufferRect, 0) DO(EnqueueWriteBufferRect, 0) DO(EnqueueMarkerWithWaitList, 0)    \
-        DO(EnqueueBarrierWithWaitList, 0) DO(EnqueueNDRangeKernel, 0) DO(WaitForEvents, 0)         \
-            DO(Flush, 0) DO(Finish, 0) DO(CreateProgramWithSource, 4) DO(BuildProgram, 0)          \
-                DO(CreateKernel, 2) DO(SetKernelArg, 0)
+/* clang-format off */
+#define INTERCEPTED(DO) \
+    DO(GetDeviceInfo, 0) DO(CreateContext, 5) DO(CreateCommandQueue, 3) DO(CreateBuffer, 4) \
+    DO(EnqueueMigrateMemObjects, 0) DO(EnqueueReadBuffer, 0) DO(EnqueueWriteBuffer, 0) \
+    DO(EnqueueCopyBuffer, 0) DO(EnqueueReadBufferRect, 0) DO(EnqueueWriteBufferRect, 0) \
+    DO(EnqueueMarkerWithWaitList, 0) DO(EnqueueBarrierWithWaitList, 0) \
+    DO(EnqueueNDRangeKernel, 0) DO(WaitForEvents, 0) DO(Flush, 0) DO(Finish, 0) \
+    DO(CreateProgramWithSource, 4) DO(BuildProgram, 0) DO(CreateKernel, 2) DO(SetKernelArg, 0)
+/* clang-format on */
 
 typedef intptr_t (*any_call_t)(WORDS(void *));
 

@@ -10,7 +10,8 @@ cd build/fuzz || exit
 
 seed=0
 while read -r text; do
-    printf '%s' "$text" >"desc/seed-$((++seed))"
+    ((++seed))
+    printf '%s' "$text" >"desc/seed-$seed"
 done <<'SEEDS'
 f32:1x3x8x8:nChw16c
 uint4:3 X 5:strides=-7,1:spare=keep

@@ -60,6 +60,8 @@ static const struct {
     {{1, 1, 1100, 1002}, "abcd", "abdc", MO_U4, MO_U4},
     {{1, 1, 1, 200003}, "abcd", "abcd", MO_F32, MO_S4},
     {{2, 1, 1, 1000001}, "abcd", "abcd", MO_U8, MO_U8},
+    /* Both sides crowd the cache, so it goes by way of scratch. */
+    {{1, 1, 512, 512}, "abcd", "abdc", MO_F64, MO_F64},
     /* Large enough to be written past the cache. */
     {{1, 1, 1501, 1403}, "abcd", "abdc", MO_F64, MO_F64},
     {{1, 3, 500, 601}, "abcd", "aBcd16b", MO_U8, MO_F32},

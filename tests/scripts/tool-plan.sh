@@ -92,7 +92,10 @@ check "unwritable picture" gives 1 "cannot write no/p.svg" "$tool" plan once.csv
 # script gives the tool a terminal.
 shows_progress() {
     awk 'BEGIN { print "id,lower,upper,size"
-        for (i = 0; i < 300; i++) print i "," i "," i + 1 + i * 7919 % 40 "," 1 + i * i * 104729 % 9973 }' >hard.csv
+        for (i = 0; i < 2000; i++) {
+            x = (x * 75 + 74) % 65537
+            print i "," i "," i + 1 + x % 41 "," 1 + x % 997
+        } }' >hard.csv
     gives 0 "searching: " script -qec "'$tool' plan hard.csv --effort 50000 >/dev/null" /dev/null &&
         ! "$tool" plan hard.csv --effort 50000 2>&1 | grep searching
 }

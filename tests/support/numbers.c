@@ -35,7 +35,7 @@ static uint64_t first_special(const model_t *model) {
 
 /* As if the exponent never ran out. */
 static long double size_of(const model_t *model, uint64_t code) {
-    int field = (int)(code >> model->mantissa);
+    int field = (int)(code >> model->mantissa % 64);
     long double fraction = (long double)(code & ones(model->mantissa));
     if (field == 0)
         return ldexpl(fraction, 1 - model->bias - model->mantissa);
