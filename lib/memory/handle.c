@@ -162,7 +162,7 @@ mo_status_t mo_memory_set_data_handle(mo_memory_t *memory, const mo_buffer_t *bu
                   (flags == MO_TRUST_PADDING || (flags == 0 && desc->padding_size == 0)) &&
                   mo_storage_ownership(binding->storage) == MO_OWNERSHIP_BORROWED &&
                   mo_refcount_is_sole(&binding->storage->references) &&
-                  binding->place.device == &mo_cpu_device &&
+                  binding->place.device == &mo_cpu_device && !memory->is_mapping &&
                   fits(desc, buffer->handle, (uintptr_t)buffer->handle, buffer->capacity))) {
         binding->place.handle = buffer->handle;
         binding->capacity = buffer->capacity;

@@ -305,3 +305,13 @@ TEST_UNLESS(offsets_may_pass_2_to_the_32, 1, skip_on_32_bits) {
     munmap(bytes, size);
     mo_desc_release(desc);
 }
+
+TEST(a_mapping_keeps_its_buffer_even_as_its_sole_holder) {
+    float first = 1, second = 2;
+    mo_memory_t *memory = borrow("f32:1", &first, 0), *mapped = NULL;
+    OK(mo_memory_map(&mapped, memory, MO_READ_ONLY, NULL));
+    RELEASE(memory);
+    FAILS(MO_IN_USE, "is a mapping", mo_memory_set_data_handle(mapped, BORROWED(&second, 4), 0));
+    ck_assert_ptr_eq(mo_memory_get_data_handle(mapped), &first);
+    OK(mo_memory_unmap(mapped, NULL));
+}
