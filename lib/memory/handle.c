@@ -133,9 +133,11 @@ mo_status_t mo_memory_adopt_place(mo_memory_t **out, mo_desc_t **desc, const mo_
     mo_memory_t *memory = *out;
     memory->desc_is_lent = false;
     *desc = NULL;
-    mo_storage_t *storage = owner->release ? mo_storage_init(&memory->slot, true, place->device)
-                                           : mo_storage_retain(owner->context);
-    if (owner->release) {
+    mo_storage_t *storage = NULL;
+    if (!owner->release) {
+        storage = mo_storage_retain(owner->context);
+    } else {
+        storage = mo_storage_init(&memory->slot, true, place->device);
         storage->buffer =
             (mo_buffer_t){place->handle, place->offset + size, owner->release, owner->context};
         storage->read_only = read_only;
