@@ -20,7 +20,16 @@ AC_SEARCH_LIBS([dlopen], [dl])
 dnl These go beside the user's CFLAGS, never into them.
 MO_ADD_FLAGS([MO_WARNINGS], [-Wall -Wextra])
 MO_ADD_FLAGS([MO_LIB_CFLAGS], [-fvisibility=hidden -fno-semantic-interposition -fno-plt])
+dnl Every call fits 32 KiB of stack. Should one ever not, it must fault on the guard page.
+MO_ADD_FLAGS([MO_LIB_CFLAGS], [-Wframe-larger-than=8192 -fstack-clash-protection])
 MO_ADD_FLAGS([MO_LIB_LDFLAGS], [-Wl,-Bsymbolic-functions])
+
+AC_ARG_ENABLE([assertions],
+              [AS_HELP_STRING([--enable-assertions], [for tests: abort if the library breaks its own invariants])])
+AS_IF([test "$enable_assertions" = yes], [MO_LIB_CFLAGS="$MO_LIB_CFLAGS -DMO_ASSERTIONS"])
+
+dnl For the tests that make these calls fail.
+AC_CHECK_DECL([__GLIBC__], [AC_SUBST([LARGE], [64])], [], [#include <stdio.h>])
 
 PKG_CHECK_MODULES([CHECK], [check >= 0.13], [have_check=yes],
                   [AC_MSG_WARN([Check was not found, so make check will fail])])

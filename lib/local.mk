@@ -4,40 +4,53 @@ lib_libinternal_la_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_srcdir)/lib
 lib_libinternal_la_CFLAGS = $(AM_CFLAGS) $(MO_LIB_CFLAGS)
 lib_libinternal_la_LIBADD = -lm
 lib_libinternal_la_SOURCES = \
-    lib/alloc/arena.c lib/alloc/contiguous.c lib/alloc/first_fit.c lib/alloc/packing.c \
-    lib/alloc/packing.h lib/alloc/pool.c lib/alloc/search.c lib/alloc/shelf.c lib/alloc/shelf.h \
-    lib/alloc/workspace.c \
+    lib/alloc/arena.c lib/alloc/contiguous.c lib/alloc/first_fit.c lib/alloc/free_list.c \
+    lib/alloc/free_list.h lib/alloc/packing.h lib/alloc/planner.c lib/alloc/planner.h \
+    lib/alloc/pool.c lib/alloc/search.c lib/alloc/workspace.c \
     lib/base/checked.h lib/base/checker.c lib/base/checker.h lib/base/compiler.h lib/base/error.c \
-    lib/base/error.h lib/base/fpmode.h lib/base/isa.c lib/base/number.c lib/base/number.h \
-    lib/base/os.c lib/base/os.h lib/base/posix.h lib/base/refcount.h lib/base/region.h \
-    lib/base/text.c lib/base/text.h lib/base/version.c \
-    lib/device/cpu.c lib/device/device.c lib/device/device.h lib/device/driver.h \
-    lib/device/opencl.c lib/device/opencl.h lib/device/opencl_api.h lib/device/opencl_kernels.c \
-    lib/device/opencl_load.c lib/device/prove.c lib/device/registry.c lib/device/stream.c \
+    lib/base/error.h lib/base/fpmode.h lib/base/isa.c lib/base/lock.c lib/base/lock.h \
+    lib/base/number.c lib/base/number.h lib/base/number_text.c lib/base/number_text.h \
+    lib/base/os.h lib/base/os_files.c lib/base/os_libc.c lib/base/os_loader.c lib/base/os_memory.c \
+    lib/base/os_posix.h lib/base/os_threads.c lib/base/refcount.h lib/base/region.h \
+    lib/base/setting.h lib/base/sized.c lib/base/sized.h lib/base/strict_float.h lib/base/text.c \
+    lib/base/text.h lib/base/units.h lib/base/version.c \
+    lib/device/allocate.c lib/device/allocate.h lib/device/cpu.c lib/device/device.c \
+    lib/device/device.h lib/device/driver.c lib/device/driver.h lib/device/held.c \
+    lib/device/held.h lib/device/opencl.c lib/device/opencl.h lib/device/opencl_api.h \
+    lib/device/opencl_calls.c lib/device/opencl_calls.h lib/device/opencl_driver.c \
+    lib/device/opencl_driver.h lib/device/opencl_kernels.c lib/device/opencl_kernels.h \
+    lib/device/registry.c lib/device/self_test.c lib/device/self_test.h lib/device/stream.c \
     lib/device/stream.h lib/device/vendor.c lib/device/vendor.h lib/device/vendor_api.h \
-    lib/device/vendor_table.c \
+    lib/device/vendor_table.c lib/device/vendor_table.h \
     lib/exchange/dlpack.h lib/exchange/dlpack_abi.h lib/exchange/export.c lib/exchange/file.c \
     lib/exchange/import.c \
     lib/kernels/avx2.h lib/kernels/codecs_vector.c lib/kernels/convert.c lib/kernels/convert.h \
-    lib/kernels/convert_vector.c lib/kernels/fill.c lib/kernels/fill_vector.c \
-    lib/kernels/kernels.c lib/kernels/kernels.h lib/kernels/move.c lib/kernels/move.h \
-    lib/kernels/move_vector.c lib/kernels/neon.h lib/kernels/transpose_vector.c \
+    lib/kernels/convert_vector.c lib/kernels/fill.h lib/kernels/fill_scalar.c \
+    lib/kernels/fill_vector.c lib/kernels/kernels.c lib/kernels/kernels.h lib/kernels/move.h \
+    lib/kernels/move_scalar.c lib/kernels/move_vector.c lib/kernels/neon.h \
+    lib/kernels/regions_on_host.c lib/kernels/regions_on_host.h lib/kernels/transpose_vector.c \
     lib/kernels/vector.h \
-    lib/layout/desc.c lib/layout/desc.h lib/layout/dtype.c lib/layout/dtype.h \
+    lib/layout/create.c lib/layout/desc.h lib/layout/dtype.c lib/layout/dtype.h \
     lib/layout/fill_value.c lib/layout/fill_value.h lib/layout/format.c lib/layout/names.c \
     lib/layout/parse.c lib/layout/positions.c lib/layout/query.c lib/layout/regions.c \
     lib/layout/regions.h lib/layout/view_shapes.c lib/layout/view_shapes.h \
-    lib/memory/handle.c lib/memory/memory.c lib/memory/memory.h lib/memory/owned.c \
-    lib/memory/owned.h lib/memory/padding.c lib/memory/padding.h lib/memory/paint.c \
-    lib/memory/paint.h lib/memory/place.c lib/memory/place.h lib/memory/remote.c \
-    lib/memory/remote.h lib/memory/storage.c lib/memory/storage.h lib/memory/tracking.c \
-    lib/memory/tracking.h lib/memory/views.c \
-    lib/reorder/as_layout.c lib/reorder/boxes.c lib/reorder/boxes.h lib/reorder/element.c \
+    lib/memory/adoptions.c lib/memory/adoptions.h lib/memory/claims.c lib/memory/claims.h \
+    lib/memory/detach.c lib/memory/file_bytes.c lib/memory/file_bytes.h lib/memory/memory.c \
+    lib/memory/memory.h lib/memory/object.h lib/memory/owned.c lib/memory/owned.h \
+    lib/memory/padding.c lib/memory/padding.h lib/memory/pattern.c lib/memory/pattern.h \
+    lib/memory/place.c lib/memory/place.h lib/memory/range.h lib/memory/rebind.c \
+    lib/memory/rebind.h lib/memory/remote.c lib/memory/remote.h lib/memory/storage.c \
+    lib/memory/storage.h lib/memory/tracking.c lib/memory/tracking.h lib/memory/views.c \
+    lib/memory/wrap.c \
+    lib/reorder/as_layout.c lib/reorder/boxes.c lib/reorder/boxes.h lib/reorder/copies.c \
+    lib/reorder/copies.h lib/reorder/describe.c lib/reorder/describe.h lib/reorder/element.c \
     lib/reorder/job.c lib/reorder/job.h lib/reorder/map.c lib/reorder/nest.c lib/reorder/nest.h \
-    lib/reorder/overlap.c lib/reorder/overlap.h lib/reorder/pass.c lib/reorder/pass.h \
-    lib/reorder/plan.c lib/reorder/reorder.c lib/reorder/reorder.h lib/reorder/run.c \
-    lib/reorder/step.c lib/reorder/step.h lib/reorder/tile.c lib/reorder/tile.h \
-    lib/reorder/transfer.c lib/reorder/transfer.h
+    lib/reorder/nibbles.c lib/reorder/nibbles.h lib/reorder/overlap.c lib/reorder/overlap.h \
+    lib/reorder/pass.c lib/reorder/pass.h lib/reorder/plan.c lib/reorder/reorder.c \
+    lib/reorder/reorder.h lib/reorder/route.c lib/reorder/route.h lib/reorder/run.c \
+    lib/reorder/run.h lib/reorder/scratch.c lib/reorder/scratch.h lib/reorder/staging.c \
+    lib/reorder/staging.h lib/reorder/step.c lib/reorder/step.h lib/reorder/tile.c \
+    lib/reorder/tile.h lib/reorder/transfer.c lib/reorder/transfer.h
 
 lib_LTLIBRARIES = lib/libmemobj.la
 lib_libmemobj_la_SOURCES =

@@ -57,6 +57,29 @@ need_foreign_check() {
     touch "$folder/done"
 }
 
+# Debian has no Check for musl, so its source is built, from the mirrors that the system uses.
+need_musl_check() {
+    local folder=$cache/check-musl
+    [[ ! -f $folder/done ]] || return 0
+    echo "run: building Check for musl in $folder" >&2
+    mkdir -p "$folder/lists/partial" "$folder/source"
+    quietly apt-get update
+    # shellcheck disable=SC2016 # apt's own fields
+    apt-get indextargets --format 'deb-src $(REPO_URI) $(RELEASE) main' 'Label: Debian' |
+        sort -u >"$folder/sources.list"
+    local apt=(apt-get -o "Dir::Etc::SourceList=$folder/sources.list" -o Dir::Etc::SourceParts=-
+        -o "Dir::Cache=$folder" -o "Dir::State::Lists=$folder/lists")
+    quietly "${apt[@]}" update
+    (
+        cd "$folder/source" && quietly "${apt[@]}" source --download-only check &&
+            tar -xf check_*.orig.tar.* --strip-components 1 &&
+            quietly ./configure CC=musl-gcc --prefix="$folder" --disable-shared --with-pic \
+                --disable-subunit --disable-build-docs &&
+            quietly make -C lib && quietly make -C src install && rm "$folder"/lib/*.la
+    )
+    touch "$folder/done"
+}
+
 need_for() {
     local job
     for job in "$@"; do
@@ -64,7 +87,7 @@ need_for() {
         build) need gcc libc6-dev make autoconf automake libtool pkgconf ;;
         check)
             need_for build
-            need check valgrind binutils pocl-opencl-icd ocl-icd-libopencl1
+            need check valgrind binutils locales pocl-opencl-icd ocl-icd-libopencl1
             ;;
         peers)
             need_for check
@@ -80,6 +103,10 @@ need_for() {
         clang | fuzz) need clang libclang-rt-dev g++ ;;
         coverage) need gcovr ;;
         package) need cmake git abigail-tools ;;
+        musl)
+            need musl-tools
+            need_musl_check
+            ;;
         no-avx2) need qemu-user ;;
         aarch64)
             need qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross

@@ -11,7 +11,7 @@ peers=(-isystem "$(echo "$PEERS"/include/python3.*)" -idirafter "$PEERS/include"
     -idirafter "$(echo "$PEERS"/targets/*-linux/include)")
 warnings=(-Werror -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wundef)
 strict=(-fsyntax-only -std=c11 -O2 -Iinclude -Ilib "${warnings[@]}" -Wvla -Wstrict-prototypes
-    -Wmissing-prototypes -Wpointer-arith -Wformat-security)
+    -Wmissing-prototypes -DMO_ASSERTIONS -Wpointer-arith -Wformat-security)
 
 tidy() {
     printf '%s\n' "${c_files[@]}" | grep '\.c$' | xargs -P "$(nproc)" -I {} \
@@ -35,6 +35,45 @@ includes_point_one_way() {
     return "$wrong"
 }
 
+# A source file and its header are one module. tsort names the members of a cycle.
+includes_have_no_cycle() {
+    grep -roP '#include "\K[\w/]+(?=\.h")' lib | sed -E 's#^lib/(.*)\.[ch]:#\1 #' | tsort >/dev/null
+}
+
+# Headers could hide one, so the same is asked of the calls between object files.
+calls_have_no_cycle() {
+    (cd "$scratch" && gcc -c -I"$SOURCE/include" -I"$SOURCE/lib" "$SOURCE"/lib/*/*.c &&
+        join <(nm -Ag --defined-only ./*.o | awk -F '[: ]+' '{ print $NF, $1 }' | sort) \
+            <(nm -Au ./*.o | awk -F '[: ]+' '{ print $NF, $1 }' | sort) | cut -d ' ' -f 2,3 | tsort >/dev/null)
+}
+
+only_os_files_leave_iso_c() {
+    local iso='assert|errno|fenv|float|inttypes|limits|math|std(arg|atomic|bool|def|int|io|lib)|string'
+    local compilers='cpuid|immintrin|arm_neon|valgrind/memcheck'
+    ! grep -rP "#\s*include <(?!memobj/|($iso|$compilers)\.h>)|_GNU_SOURCE|_POSIX_C_SOURCE|_Thread_local" lib \
+        --include '*.[ch]' --exclude 'os[._]*'
+}
+
+only_memory_writes_objects() {
+    ! grep -rnP '(->|\.)(binding\b[\w.>-]*|desc_is_lent|mapping|label|record)\s*[-+|&]?=[^=]|atomic_(store|init)\(.*storage' \
+        lib --include '*.[ch]' --exclude-dir memory
+}
+
+only_units_know_nibbles() {
+    ! grep -rnP 'bits\s*(==|!=|>)\s*4\b' lib --include '*.[ch]' --exclude-dir kernels --exclude 'units.h'
+}
+
+# Preprocessing leaves the enumerators, whatever their enum, and no macro.
+every_constant_is_kept() {
+    diff <(echo '#include <memobj/memobj.h>' | gcc -E -Iinclude - | grep -oP '\bMO_[A-Z0-9_]+\b' | sort -u) \
+        <(grep -oP '^KEPT\(\K\w+' tests/abi/constants.c | sort)
+}
+
+frames_are_small() {
+    (cd "$scratch" && printf '%s\n' "$SOURCE"/lib/*/*.c | xargs -P "$(nproc)" -n 8 \
+        gcc -c -O2 -I"$SOURCE/include" -I"$SOURCE/lib" -Werror=frame-larger-than=8192)
+}
+
 headers_stand_alone() {
     local header
     for header in include/memobj/*.h; do
@@ -54,6 +93,13 @@ check "strict GCC" gcc "${strict[@]}" "${peers[@]}" "${product[@]}"
 check "strict Clang" clang "${strict[@]}" "${peers[@]}" "${product[@]}"
 check "strict GCC for AArch64" aarch64-linux-gnu-gcc "${strict[@]}" lib/*/*.c
 check "the order of includes" includes_point_one_way
+check "no cycle of includes" includes_have_no_cycle
+check "no cycle of calls" calls_have_no_cycle
+check "one boundary to the system" only_os_files_leave_iso_c
+check "who writes an object" only_memory_writes_objects
+check "who knows of nibbles" only_units_know_nibbles
+check "every constant is kept" every_constant_is_kept
+check "frames under 8 KiB" frames_are_small
 check "headers as C99" headers_stand_alone gcc -std=c99 -x c
 check "headers as C++" headers_stand_alone g++ -std=c++11 -x c++
 check "headers with OpenMP" headers_stand_alone clang++ -fopenmp -x c++

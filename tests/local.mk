@@ -1,7 +1,8 @@
 test_cppflags = $(AM_CPPFLAGS) -I$(top_srcdir)/tests $(CHECK_CFLAGS) \
     -DSTANDIN='"$(abs_top_builddir)/tests/.libs/standin.so"'
 test_scripts = tests/scripts/tool-layout.sh tests/scripts/tool-plan.sh \
-    tests/scripts/devices.sh tests/scripts/checkers.sh tests/scripts/docs.sh
+    tests/scripts/devices.sh tests/scripts/checkers.sh tests/scripts/docs.sh \
+    tests/scripts/guest.sh
 EXTRA_DIST += tests/run-suites.sh tests/lint.sh tests/package.sh tests/scripts tests/abi \
     tests/fuzz tests/peers tests/bench
 
@@ -39,8 +40,9 @@ tests_api_test_LDADD = tests/libsupport.la lib/libmemobj.la
 tests_api_test_LDFLAGS = -no-install
 tests_api_test_SOURCES = \
     tests/layout/desc.c tests/layout/text.c \
+    tests/guest/float_modes.c tests/guest/fork.c tests/guest/long_use.c tests/guest/mappings.c \
     tests/device/conformance.c tests/device/vendors.c \
-    tests/memory/model.c tests/memory/ownership.c tests/memory/padding.c tests/memory/tracking.c \
+    tests/memory/adoption.c tests/memory/model.c tests/memory/ownership.c tests/memory/padding.c tests/memory/tracking.c \
     tests/memory/views.c \
     tests/reorder/cases.c tests/reorder/properties.c \
     tests/alloc/arena.c tests/alloc/pool.c tests/alloc/workspace.c \
@@ -49,17 +51,18 @@ tests_api_test_SOURCES = \
 tests_internal_test_CPPFLAGS = $(test_cppflags) -I$(top_srcdir)/lib
 tests_internal_test_LDADD = tests/libsupport.la lib/libinternal.la
 tests_internal_test_SOURCES = \
-    tests/kernels/convert.c tests/kernels/fill.c
+    tests/kernels/convert.c tests/kernels/fill.c tests/kernels/move.c tests/reorder/scratch.c
 
 tests_faults_test_CPPFLAGS = $(test_cppflags) -I$(top_srcdir)/lib
 tests_faults_test_LDADD = tests/libsupport.la lib/libinternal.la
 tests_faults_test_LDFLAGS = -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=posix_memalign \
-    -Wl,--wrap=free,--wrap=tsearch,--wrap=pthread_mutex_init,--wrap=pthread_setspecific \
-    -Wl,--wrap=mmap64,--wrap=munmap,--wrap=open64,--wrap=fstat64,--wrap=ftruncate64 \
-    -Wl,--wrap=fcntl64,--wrap=memfd_create,--wrap=dlopen
+    -Wl,--wrap=free,--wrap=tsearch,--wrap=strdup,--wrap=pthread_setspecific \
+    -Wl,--wrap=mmap$(LARGE),--wrap=munmap,--wrap=open$(LARGE),--wrap=fstat$(LARGE),--wrap=ftruncate$(LARGE) \
+    -Wl,--wrap=fcntl$(LARGE),--wrap=memfd_create,--wrap=dlopen
 tests_faults_test_SOURCES = \
     tests/faults/arguments.c tests/faults/failures.c tests/faults/hot_paths.c \
-    tests/faults/inject.c tests/faults/inject.h
+    tests/faults/inject.c tests/faults/inject.h tests/faults/stack.c tests/faults/world.c \
+    tests/faults/world.h
 
 # These need the peers, so only `make peers` and `make bench` build them.
 EXTRA_PROGRAMS = tests/peers.test tests/bench/bench

@@ -3,6 +3,7 @@
 # shellcheck source=tests/scripts/harness.sh
 source "$SOURCE/tests/scripts/harness.sh"
 library=$BUILD/lib/.libs/libmemobj.so
+releases=(4047c85) # 1.0
 cd "$scratch" || exit
 awk '/^```/ { inside = $0 == "```c"; next } inside' "$SOURCE/README" >program.c
 cat >CMakeLists.txt <<'CMAKE'
@@ -53,6 +54,25 @@ vendored() {
         runs vendored/a.out
 }
 
+# The program pads, and does no more.
+links_only_what_it_uses() {
+    cc -I"$SOURCE/include" program.c "$BUILD/lib/.libs/libmemobj.a" -pthread -lm -ldl -o lean && runs ./lean &&
+        nm lean >symbols && grep -q mo_region_fill symbols &&
+        ! grep -E ' mo_(reorder|job|pass|convert|transpose|copy_|kernels|with_scratch|arena|pack|search|cl|vendor|opencl|device_open)($|_)' symbols
+}
+
+# released_program_runs RELEASE: compiled with that release's headers, on today's library with a
+# field added to each struct that can grow. AddressSanitizer sees a read or write past an old one.
+released_program_runs() {
+    rm -rf released grown && mkdir released grown && git -C "$SOURCE" archive "$1" include | tar -x -C released &&
+        cp -r "$SOURCE/include" grown &&
+        sed -i '/^    size_t struct_size;/,/^}/ s/^}/    void *added_later;\n}/' grown/include/memobj/*.h &&
+        (cd grown && cc -fsanitize=address -Iinclude -I"$SOURCE/lib" -c "$SOURCE"/lib/*/*.c) &&
+        cc -fsanitize=address -Ireleased/include "$SOURCE/tests/abi/released.c" grown/*.o -lm -o old && ./old &&
+        cc -Ireleased/include "$SOURCE/tests/abi/released.c" "$library" -o old &&
+        LD_LIBRARY_PATH=$(dirname "$library") ./old
+}
+
 exports_are_the_headers() {
     diff <(cat "$SOURCE"/include/memobj/*.h | tr '\n' ' ' | grep -oP 'MO_API [^(;#]*?\Kmo_\w+(?=\()' | sort) \
         <(nm -D --defined-only "$library" | awk '$2 != "A" { sub(/@@MEMOBJ_.*/, "", $3); print $3 }' | sort)
@@ -91,6 +111,14 @@ for from in "${sources[@]}"; do
     check "$from: its man page" test -s "$prefix/share/man/man1/memobj.1"
 done
 check "vendored" vendored
+check "a static link is lean" links_only_what_it_uses
+for release in "${releases[@]}"; do
+    if git -C "$SOURCE" cat-file -e "$release" 2>/dev/null; then
+        check "a program built on $release" released_program_runs "$release"
+    else
+        skip "a program built on $release" "this tree has no such commit"
+    fi
+done
 check "the exports are the headers' functions" exports_are_the_headers
 check "the constants are kept" cc -fsyntax-only -I"$SOURCE/include" "$SOURCE/tests/abi/constants.c"
 if [[ $(uname -m) == x86_64 ]]; then

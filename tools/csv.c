@@ -1,49 +1,58 @@
+#ifndef _POSIX_C_SOURCE
+#define _POSIX_C_SOURCE 200809L
+#endif
 #include "csv.h"
 
 #include <errno.h>
+#include <stdint.h>
 #include <string.h>
 
-static void push_back(csv_t *csv, unsigned long byte) {
-    csv->pending[csv->pending_count++] = (unsigned char)byte;
+static void start_decoding(csv_t *csv) {
+    csv->started = true;
+    if (csv->raw_count >= 3 && memcmp(csv->raw, "\xEF\xBB\xBF", 3) == 0)
+        csv->raw_used = 3;
+    csv->is_utf16 = csv->raw_count >= 2 &&
+                    (memcmp(csv->raw, "\xFF\xFE", 2) == 0 || memcmp(csv->raw, "\xFE\xFF", 2) == 0);
+    if (csv->is_utf16 && (intptr_t)(csv->utf16 = iconv_open("UTF-8", "UTF-16")) == -1) {
+        csv->is_utf16 = false;
+        csv->input_error = "it is in UTF-16, which this system cannot convert: save it as UTF-8";
+    }
 }
 
-static void read_byte_order_mark(csv_t *csv) {
-    unsigned char start[3] = {0};
-    size_t count = fread(start, 1, 2, csv->file);
-    csv->encoding = memcmp(start, "\xFF\xFE", 2) == 0   ? CSV_UTF16_LITTLE
-                    : memcmp(start, "\xFE\xFF", 2) == 0 ? CSV_UTF16_BIG
-                                                        : CSV_BYTES;
-    if (csv->encoding != CSV_BYTES)
-        return;
-    count += fread(start + count, 1, 1, csv->file);
-    while (count && memcmp(start, "\xEF\xBB\xBF", 3) != 0)
-        push_back(csv, start[--count]);
-}
-
-static long read_utf16_unit(csv_t *csv) {
-    const long first = getc(csv->file), second = getc(csv->file);
-    if (first == EOF || second == EOF)
-        return EOF;
-    return csv->encoding == CSV_UTF16_BIG ? first << 8 | second : second << 8 | first;
+/* Makes `text` the next part of the file, in UTF-8. False at the end. */
+static bool read_more(csv_t *csv) {
+    size_t left = csv->raw_count - csv->raw_used, room = sizeof csv->text;
+    memmove(csv->raw, csv->raw + csv->raw_used, left);
+    csv->raw_count = left + fread(csv->raw + left, 1, sizeof csv->raw - left, csv->file);
+    csv->raw_used = 0;
+    if (ferror(csv->file))
+        csv->input_error = strerror(errno);
+    if (!csv->started)
+        start_decoding(csv);
+    char *in = csv->raw + csv->raw_used, *out = csv->text;
+    left = csv->raw_count - csv->raw_used;
+    if (!csv->is_utf16) {
+        out = (char *)memcpy(out, in, left) + left;
+        left = 0;
+    } else if (iconv(csv->utf16, &in, &left, &out, &room) == (size_t)-1 && errno == EILSEQ) {
+        out = stpcpy(out, "\xEF\xBF\xBD"); /* half of a surrogate pair */
+        left -= 2;
+    }
+    csv->raw_used = csv->raw_count - left;
+    csv->text_used = 0;
+    csv->text_count = (size_t)(out - csv->text);
+    return csv->text_count && !csv->input_error;
 }
 
 static int read_byte(csv_t *csv) {
-    if (csv->encoding == CSV_UNKNOWN)
-        read_byte_order_mark(csv);
-    if (csv->pending_count)
-        return csv->pending[--csv->pending_count];
-    if (csv->encoding == CSV_BYTES)
-        return getc(csv->file);
-    const long unit = read_utf16_unit(csv);
-    if (unit < 0x80)
-        return (int)unit;
-    unsigned long code = (unsigned long)unit;
-    if (code >> 10 == 0xD800 >> 10)
-        code = 0x10000 + ((code & 0x3FF) << 10 | ((unsigned long)read_utf16_unit(csv) & 0x3FF));
-    const int more = code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-    for (int i = 0; i < more; i++, code >>= 6)
-        push_back(csv, 0x80 | (code & 0x3F));
-    return (int)((0xFF80U >> more | code) & 0xFF);
+    if (csv->text_used == csv->text_count && !read_more(csv))
+        return EOF;
+    return (unsigned char)csv->text[csv->text_used++];
+}
+
+void csv_close(csv_t *csv) {
+    if (csv->is_utf16)
+        iconv_close(csv->utf16);
 }
 
 static bool fail(csv_t *csv, const char *error) {
@@ -71,7 +80,7 @@ static bool append_line(csv_t *csv) {
     csv->after_return = byte == '\r';
     csv->record[csv->length] = '\0';
     csv->lines_read++;
-    csv->error = ferror(csv->file) ? strerror(errno) : NULL;
+    csv->error = csv->input_error;
     return !at_end && !csv->error;
 }
 

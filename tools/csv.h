@@ -2,17 +2,20 @@
 #ifndef TOOLS_CSV_H
 #define TOOLS_CSV_H
 
+#include <iconv.h>
 #include <stdbool.h>
 #include <stdio.h>
 
-enum { CSV_MAX_RECORD = 4096, CSV_MAX_FIELDS = 256 };
+enum { CSV_MAX_RECORD = 4096, CSV_MAX_FIELDS = 256, CSV_CHUNK = 4096 };
 
 /* Zero all but `file` to start. UTF-16 is read as UTF-8, and any line ending as one. */
 typedef struct {
     FILE *file;
-    enum { CSV_UNKNOWN, CSV_BYTES, CSV_UTF16_LITTLE, CSV_UTF16_BIG } encoding;
-    unsigned char pending[4]; /* bytes read ahead, last first */
-    int pending_count;
+    bool started, is_utf16;
+    iconv_t utf16;
+    const char *input_error;
+    char raw[CSV_CHUNK], text[2 * CSV_CHUNK]; /* UTF-8 takes at most half as much again */
+    size_t raw_count, raw_used, text_count, text_used;
     bool after_return;
     long lines_read;
     long line;         /* where the record starts */
@@ -23,6 +26,9 @@ typedef struct {
     char *fields[CSV_MAX_FIELDS]; /* without quotes and the spaces around them */
     char field_text[CSV_MAX_RECORD + 1];
 } csv_t;
+
+/* The file stays open. */
+void csv_close(csv_t *csv);
 
 /* Reads one line as the record. */
 bool csv_read_line(csv_t *csv);

@@ -1,3 +1,6 @@
+#ifndef _POSIX_C_SOURCE
+#define _POSIX_C_SOURCE 200809L
+#endif
 #include "plan_file.h"
 
 #include "csv.h"
@@ -8,6 +11,7 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 enum { ID, LOWER, UPPER, SIZE, REQUIRED, ALIGNMENT = REQUIRED, OFFSET, COLUMNS };
 enum { MAX_TITLE_LINES = 100 };
@@ -66,17 +70,9 @@ const char *read_whole_number(const char *text, int64_t *out) {
                 : NULL;
 }
 
-static bool is_word(const char *field, const char *word) {
-    while (*field && tolower((unsigned char)*field) == *word) {
-        field++;
-        word++;
-    }
-    return !*field && !*word;
-}
-
 static int column_named(const char *field) {
     for (int c = 0; c < COLUMNS; c++)
-        if (is_word(field, names[c]))
+        if (strcasecmp(field, names[c]) == 0)
             return c;
     return -1;
 }
@@ -149,11 +145,10 @@ static bool add_row(plan_file_t *plan, const char *id, long line, mo_arena_item_
         plan->rows = rows;
         plan->room = room;
     }
-    const size_t size = strlen(id) + 1;
-    char *copy = malloc(size);
+    char *copy = strdup(id);
     if (!copy)
         return fail(plan, line, "out of memory");
-    plan->rows[plan->count] = (plan_row_t){memcpy(copy, id, size), line};
+    plan->rows[plan->count] = (plan_row_t){copy, line};
     plan->items[plan->count++] = item;
     return true;
 }
@@ -184,7 +179,8 @@ static bool read_row(reader_t *reader, uint64_t alignment) {
         return fail(plan, csv->line, "size %s is negative", texts[SIZE]);
     if (values[LOWER] > values[UPPER])
         return fail(plan, csv->line, "lower %s is after upper %s", texts[LOWER], texts[UPPER]);
-    if (plan->count > 1 && (uint64_t)values[SIZE] == reader->sum && is_word(texts[ID], "total"))
+    if (plan->count > 1 && (uint64_t)values[SIZE] == reader->sum &&
+        strcasecmp(texts[ID], "total") == 0)
         return fail(plan, csv->line, "this is a row of totals, not a buffer: delete or rename it");
     reader->sum += (uint64_t)values[SIZE];
     const uint64_t own = (uint64_t)values[ALIGNMENT];
@@ -218,16 +214,20 @@ static bool check_ids(plan_file_t *plan) {
     return ok;
 }
 
+static bool read_rows(reader_t *reader, uint64_t alignment) {
+    csv_t *csv = &reader->csv;
+    while (csv_read_line(csv) && csv_split(csv, reader->delimiter, true))
+        if (!read_row(reader, alignment))
+            return false;
+    return !csv->error || fail(reader->plan, csv->line, "%s", csv->error);
+}
+
 bool plan_file_read(plan_file_t *plan, FILE *file, uint64_t alignment) {
     *plan = (plan_file_t){0};
     reader_t reader = {.plan = plan, .csv.file = file};
-    csv_t *csv = &reader.csv;
-    if (!read_header(&reader))
-        return false;
-    while (csv_read_line(csv) && csv_split(csv, reader.delimiter, true))
-        if (!read_row(&reader, alignment))
-            return false;
-    return csv->error ? fail(plan, csv->line, "%s", csv->error) : check_ids(plan);
+    const bool read = read_header(&reader) && read_rows(&reader, alignment) && check_ids(plan);
+    csv_close(&reader.csv);
+    return read;
 }
 
 void plan_file_free(plan_file_t *plan) {

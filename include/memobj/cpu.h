@@ -1,8 +1,10 @@
-/* The instruction set that the CPU kernels use. Results are the same on each. */
+/* How the library uses the CPU and its memory. Results are the same with every setting. */
 #ifndef MO_CPU_H
 #define MO_CPU_H
 
 #include <memobj/status.h>
+
+#include <stdbool.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -19,6 +21,12 @@ MO_API mo_isa_t mo_cpu_get_isa(void);
 
 /** Chooses the kernels for the whole process. MO_UNSUPPORTED if this CPU cannot run them. */
 MO_API mo_status_t mo_cpu_set_isa(mo_isa_t isa);
+
+/** Whether host buffers of 4 MiB or more ask for huge pages. They do, unless this call or
+ * MEMOBJ_HUGE_PAGES=0 turns that off. Such a buffer is a mapping of its own, so nothing of it stays
+ * on the process's heap. Buffers that exist are not changed. */
+MO_API void mo_cpu_set_huge_pages(bool enabled);
+MO_API bool mo_cpu_get_huge_pages(void);
 
 #ifdef __cplusplus
 }

@@ -46,8 +46,9 @@ MO_API mo_status_t mo_memory_wrap(mo_memory_t **out, const mo_desc_t *desc, mo_d
 /** Rebinds this object as mo_memory_wrap would, then drops its old storage. Views keep theirs.
  *
  * A borrowed handle inside the object's own owned or adopted storage keeps that storage, and
- * adopting one is refused. Adopting the buffer that is now borrowed takes it over for the existing
- * views too. */
+ * adopting one is refused. Bytes of a borrowed buffer may be adopted while views share it, each
+ * byte once: objects that lie within them become adopted too, the others stay borrowed, and
+ * `release` runs when the last of them all has gone. */
 MO_API mo_status_t mo_memory_set_data_handle(mo_memory_t *memory, const mo_buffer_t *buffer,
                                              unsigned flags);
 

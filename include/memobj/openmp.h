@@ -1,5 +1,8 @@
 /* A CPU stream on the caller's OpenMP threads. It is all in this header, so that the library never
- * links an OpenMP runtime. Compiled without OpenMP, it gives a stream of one thread. */
+ * links an OpenMP runtime. Compiled without OpenMP, it gives a stream of one thread.
+ *
+ * It cannot be made safe for fork: once the parent has used OpenMP, the child's first large job on
+ * such a stream may hang in the OpenMP runtime. In a child, pass a NULL stream or your own pool. */
 #ifndef MO_OPENMP_H
 #define MO_OPENMP_H
 

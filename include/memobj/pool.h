@@ -19,7 +19,8 @@ typedef struct {
     uint64_t misses;   /**< requests that allocated one */
 } mo_pool_stats_t;
 
-/** A pool that keeps at most `max_idle_bytes` for reuse. There is no limit on what is out. */
+/** A pool that keeps at most `max_idle_bytes` for reuse, and frees those that have been idle
+ * longest to make room. There is no limit on what is out. */
 MO_API mo_status_t mo_pool_create(mo_pool_t **out, mo_device_t *device, size_t max_idle_bytes);
 
 /** As mo_memory_create. The block goes back when the last holder of its storage goes.

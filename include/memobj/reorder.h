@@ -44,7 +44,8 @@ MO_API mo_status_t mo_reorder_plan_create(mo_reorder_plan_t **out, const mo_desc
                                           const mo_desc_t *src,
                                           const mo_reorder_options_t *options);
 
-/** As mo_reorder, for objects with the plan's descriptors. In host memory it allocates nothing. */
+/** As mo_reorder, for objects with the plan's descriptors. In host memory it allocates nothing,
+ * unless the two map the same bytes of a file, when it copies the source first. */
 MO_API mo_status_t mo_reorder_plan_run(const mo_reorder_plan_t *plan, mo_memory_t *dst,
                                        const mo_memory_t *src, mo_stream_t *stream);
 

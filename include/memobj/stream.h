@@ -1,8 +1,10 @@
 /* Streams: where work runs. With a NULL stream, work is done on return, on the calling thread.
  *
  * Work on a device's stream may be only queued. It holds the storages that it uses until the stream
- * is waited for; a borrowed buffer must last as long. Work that is not for the stream's device
- * waits for the stream, and is then done on return. Streams are safe from any thread. */
+ * is waited for; a borrowed buffer must last as long. The library itself waits when a stream holds
+ * much, or when its device is full. Work that is not for the stream's device waits for the stream,
+ * and is then done on return. Streams are safe from any thread, and one thread's wait does not keep
+ * others from queueing. */
 #ifndef MO_STREAM_H
 #define MO_STREAM_H
 

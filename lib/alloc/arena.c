@@ -1,6 +1,7 @@
 /* Arena plans, and binding them to a buffer. */
-#include "alloc/packing.h"
+#include "alloc/planner.h"
 #include "base/checked.h"
+#include "base/sized.h"
 #include "memory/owned.h"
 #include "memory/padding.h"
 
@@ -32,7 +33,7 @@ static mo_status_t take_items(mo_arena_plan_t *plan, const mo_arena_item_t *item
         if (item.alignment & (item.alignment - 1))
             return MO_INVALID("item %zu has alignment %" PRIu64 ", which is not a power of two", i,
                               item.alignment);
-        item.alignment = item.alignment ? item.alignment : MO_LINE;
+        item.alignment = item.alignment ? item.alignment : MO_BUFFER_ALIGNMENT;
         if (item.desc) {
             item.size = MO_MAX(item.size, item.desc->size);
             item.alignment = MO_MAX(item.alignment, item.desc->alignment_mask + 1);
@@ -67,14 +68,15 @@ static mo_status_t place_items(mo_arena_plan_t *plan, const mo_arena_options_t *
 
 mo_status_t mo_arena_plan_create(mo_arena_plan_t **out, const mo_arena_item_t *items, size_t count,
                                  const mo_arena_options_t *options) {
-    static const mo_arena_options_t defaults = {.struct_size = sizeof defaults};
+    mo_arena_options_t chosen = {0};
     MO_CLEAR_OUT(out);
     if (count)
         MO_REQUIRE(items);
     if (count > MO_MAX_ARENA_ITEMS)
         return MO_INVALID("%zu items is past the limit of %d", count, MO_MAX_ARENA_ITEMS);
-    options = options ? options : &defaults;
-    MO_TRY(mo_check_struct_size(options, sizeof *options, sizeof *options, "options"));
+    if (options)
+        MO_TRY(mo_read_sized_struct(&chosen, sizeof chosen, options, MO_FIRST_SIZE_OF_ARENA_OPTIONS,
+                                    "options"));
     mo_arena_plan_t *plan = calloc(1, sizeof *plan + count * (sizeof(uint64_t) + sizeof *items));
     if (!plan)
         return MO_NO_MEMORY_FOR("an arena plan");
@@ -83,7 +85,7 @@ mo_status_t mo_arena_plan_create(mo_arena_plan_t **out, const mo_arena_item_t *i
     plan->alignment = 1;
     mo_status_t status = take_items(plan, items, count);
     if (status == MO_OK)
-        status = place_items(plan, options);
+        status = place_items(plan, &chosen);
     if (status == MO_OK)
         *out = plan;
     else
@@ -170,8 +172,8 @@ static mo_status_t view_item(mo_memory_t **out, const mo_arena_t *arena, size_t 
     if (mo_place_address(&place) & desc->alignment_mask)
         return MO_INVALID("item %zu lies at offset %zu, which is not aligned for %s", index, offset,
                           MO_TEXT_OF(desc));
-    MO_TRY(mo_memory_view(out, arena->bytes, desc, offset, caller));
-    (*out)->binding.capacity = size;
+    MO_TRY(mo_memory_new_view(out, arena->bytes, desc, offset, caller));
+    mo_memory_limit_capacity(*out, size);
     return mo_memory_keep_if_ok(out, mo_prepare_new_buffer(place, desc, flags));
 }
 

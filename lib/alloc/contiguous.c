@@ -1,6 +1,8 @@
 /* One allocation, cut into entries that lie end to end. */
-#include "alloc/shelf.h"
+#include "base/checked.h"
+#include "base/checker.h"
 #include "base/error.h"
+#include "device/device.h"
 
 #include <memobj/workspace.h>
 
@@ -14,7 +16,7 @@ mo_status_t mo_contiguous_size(size_t *total, const ptrdiff_t *sizes, size_t cou
         if (sizes[i] < MO_CONTIGUOUS_NO_ENTRY)
             return MO_INVALID("size %zu is %td; only -1, for no entry, may be negative", i,
                               sizes[i]);
-        sum += mo_align_up((size_t)MO_MAX(sizes[i], 0), MO_LINE);
+        sum += mo_align_up((size_t)MO_MAX(sizes[i], 0), MO_BUFFER_ALIGNMENT);
         if (sum > MO_MAX_BYTES)
             return MO_FAIL(MO_OVERFLOW,
                            "size %zu, %td, takes the total past what this machine can address", i,
@@ -23,15 +25,10 @@ mo_status_t mo_contiguous_size(size_t *total, const ptrdiff_t *sizes, size_t cou
     for (size_t i = 0, at = 0; offsets && i < count; i++) {
         const ptrdiff_t size = sizes[i]; /* the two arrays may be one */
         offsets[i] = size == MO_CONTIGUOUS_NO_ENTRY ? MO_CONTIGUOUS_NO_ENTRY : (ptrdiff_t)at;
-        at += mo_align_up((size_t)MO_MAX(size, 0), MO_LINE);
+        at += mo_align_up((size_t)MO_MAX(size, 0), MO_BUFFER_ALIGNMENT);
     }
     *total = sum;
     return MO_OK;
-}
-
-static void destroy(void *handle, void *block) {
-    (void)handle;
-    mo_slabs_destroy(block);
 }
 
 mo_status_t mo_contiguous_create(mo_buffer_t *out, mo_device_t *device, const ptrdiff_t *sizes,
@@ -46,25 +43,16 @@ mo_status_t mo_contiguous_create(mo_buffer_t *out, mo_device_t *device, const pt
         return MO_FAIL(MO_UNSUPPORTED, "this device's handles are no pointers, so use the offsets");
     size_t total = 0;
     MO_TRY(mo_contiguous_size(&total, sizes, count, NULL));
+    MO_TRY(mo_device_allocate(out, device, total));
     if (total == 0)
         return MO_OK;
-    mo_slab_t *block = NULL;
-    MO_TRY(mo_slab_create(&block, device, total));
     if ((flags & MO_MARK_INITIALIZED) && mo_device_is_host(device))
-        mo_checker_mark_written(block->handle, total);
-    char *next = block->handle;
+        mo_checker_mark_written(out->handle, total);
+    char *next = out->handle;
     for (size_t i = 0; entries && i < count; i++)
         if (sizes[i] != MO_CONTIGUOUS_NO_ENTRY) {
             entries[i] = next;
-            next += mo_align_up((size_t)sizes[i], MO_LINE);
+            next += mo_align_up((size_t)sizes[i], MO_BUFFER_ALIGNMENT);
         }
-    *out = (mo_buffer_t){block->handle, total, destroy, block};
     return MO_OK;
-}
-
-mo_status_t mo_device_allocate(mo_buffer_t *out, mo_device_t *device, size_t size) {
-    MO_REQUIRE(out);
-    *out = (mo_buffer_t){0};
-    MO_TRY(mo_check_addressable(size));
-    return mo_contiguous_create(out, device, &(ptrdiff_t){(ptrdiff_t)size}, 1, NULL, 0);
 }

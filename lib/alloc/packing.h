@@ -51,7 +51,7 @@ mo_status_t mo_pack_first_fit(const mo_problem_t *problem, const mo_ranked_t *or
 typedef struct mo_search mo_search_t;
 typedef enum { MO_SEARCH_FOUND, MO_SEARCH_IMPOSSIBLE, MO_SEARCH_GAVE_UP } mo_outcome_t;
 
-/* It recurses once for each piece. */
+/* Its undo log, and the time of a descent, grow with the square of the pieces. */
 enum { MO_MAX_SEARCHED = 1500 };
 
 mo_status_t mo_search_create(mo_search_t **out, const mo_problem_t *problem);
@@ -66,10 +66,5 @@ typedef struct {
 /* One randomised depth-first search. What it learns about the hard sections guides later runs. */
 mo_outcome_t mo_search_run(mo_search_t *search, mo_goal_t goal, int64_t *offsets,
                            mo_effort_t *effort);
-
-/* Finds the smallest offsets that the options allow. The items are checked, and their sizes and
- * alignments are final. */
-mo_status_t mo_pack(const mo_arena_item_t *items, int count, const mo_arena_options_t *options,
-                    uint64_t *offsets, uint64_t *lower_bound);
 
 #endif

@@ -11,6 +11,21 @@
 
 #define NOWHERE (INT64_MAX / 2)
 
+enum {
+    /* Blame is counted in integers, so that plans are the same on every machine. */
+    PIECE_BLAME = 16,   /* for one dead end: enough to survive a few rounds of fading */
+    FADING = 8,         /* each run forgets one part in this many, so that recent runs count most */
+    BLAME_SCALE = 1024, /* the resolution of a ratio that has blame on top */
+    BLAME_OF_NONE = 64, /* on that scale: blameless pieces keep some appeal, and so an order */
+    NOISE = 256,        /* appeal is multiplied by this to twice this, so that runs differ */
+    SIZE_UNITS = 1 << 12, /* in the capacity: coarse enough that an appeal cannot overflow */
+    BUSIEST_SHIFT = 40,   /* puts the load above any appeal by length and size */
+    /* What steps cost, in ticks, so that effort follows time. */
+    SORTING_TICKS = 16, /* for a piece, beside its moves; it stands for the other passes over it */
+    LOADING_TICKS = 2,  /* for each section of a piece */
+    SCORING_TICKS = 6,  /* for a section, which takes a division */
+};
+
 typedef struct {
     mo_piece_t piece;
     int64_t rest;  /* where it would come to rest on the pieces placed so far */
@@ -36,22 +51,30 @@ typedef struct {
 /* Where the next step goes. No one way suits all problems, so each run draws its own. */
 typedef enum { MOST_BLAMED_SECTION, LOWEST_SECTION, LOWEST_PIECE } focus_t;
 
-struct mo_search {
-    const mo_problem_t *problem;
-    item_t *items, **open, **spare;
-    section_t *sections;
-    change_t *trail;
-    size_t trail_count;
-    mo_goal_t goal;
-    focus_t focus;
-    mo_effort_t *effort;
-};
-
 /* The pieces yet to place in sections `first` up to `end`. */
 typedef struct {
     item_t **items;
     int count, first, end;
 } group_t;
+
+/* One placement deep in the search. */
+typedef struct {
+    group_t part, rest; /* the pieces being solved, and those that share no section with them */
+    item_t *placed;     /* what is being tried in `part` */
+    size_t mark;        /* the length of the trail before that */
+} level_t;
+
+struct mo_search {
+    const mo_problem_t *problem;
+    item_t *items, **open, **spare;
+    section_t *sections;
+    level_t *levels;
+    change_t *trail; /* what to undo */
+    size_t trail_count;
+    mo_goal_t goal;
+    focus_t focus;
+    mo_effort_t *effort;
+};
 
 static bool overlap(const item_t *a, const item_t *b) {
     return a->piece.first < b->piece.end && b->piece.first < a->piece.end;
@@ -108,14 +131,14 @@ static void sort_highest_first(mo_search_t *search, group_t group) {
         for (; at > 0 && group.items[at - 1]->least < item->least; at--)
             group.items[at] = group.items[at - 1];
         group.items[at] = item;
-        search->effort->ticks += i - at + 16;
+        search->effort->ticks += i - at + SORTING_TICKS;
     }
 }
 
 static void blame(group_t group, int count, section_t *section, int index) {
     section->blame++;
     for (int i = 0; i < count; i++)
-        group.items[i]->blame += 16 * (int64_t)covers(group.items[i], index);
+        group.items[i]->blame += PIECE_BLAME * (int64_t)covers(group.items[i], index);
 }
 
 /* In each section, the pieces that cannot start below some offset must fit above it. */
@@ -130,7 +153,7 @@ static bool may_fit(mo_search_t *search, group_t group) {
         const int64_t least = group.items[i]->least, room = search->goal.capacity - least;
         if (piece.unrounded > room)
             return false;
-        search->effort->ticks += 2 * (int64_t)(piece.end - piece.first);
+        search->effort->ticks += LOADING_TICKS * (int64_t)(piece.end - piece.first);
         for (int s = piece.first; s < piece.end; s++) {
             sections[s].floor = least;
             if (MO_UNLIKELY((sections[s].load += piece.size) > room + search->goal.spare)) {
@@ -158,16 +181,17 @@ static int choose_section(mo_search_t *search, group_t group) {
         if (!section->choices)
             continue;
         const int64_t slack = search->goal.capacity - section->floor - section->load;
-        const int64_t score = search->focus == LOWEST_SECTION
-                                  ? -section->floor
-                                  : (section->blame + 1) * 1024 / (section->choices + (slack > 0));
+        const int64_t score =
+            search->focus == LOWEST_SECTION
+                ? -section->floor
+                : (section->blame + 1) * BLAME_SCALE / (section->choices + (slack > 0));
         if (score > best_score || (score == best_score && slack < best_slack)) {
             chosen = s;
             best_score = score;
             best_slack = slack;
         }
     }
-    search->effort->ticks += 6 * (int64_t)(group.end - group.first);
+    search->effort->ticks += SCORING_TICKS * (int64_t)(group.end - group.first);
     return chosen;
 }
 
@@ -197,6 +221,8 @@ static item_t *choose(mo_search_t *search, group_t group) {
 }
 
 static void change(mo_search_t *search, item_t *item, int64_t rest, bool lifted) {
+    MO_ASSERT(search->trail_count <
+              (size_t)search->problem->count * (size_t)(search->problem->count + 2));
     search->trail[search->trail_count++] = (change_t){item, item->rest, item->lifted};
     item->rest = rest;
     item->lifted = lifted;
@@ -262,35 +288,40 @@ static group_t split_off(mo_search_t *search, group_t *rest) {
     return part;
 }
 
-static mo_outcome_t solve(mo_search_t *search, group_t group);
-
-static mo_outcome_t solve_part(mo_search_t *search, group_t group) {
-    while (may_fit(search, group)) {
-        item_t *item = choose(search, group);
-        if (!item)
-            break;
-        if (search->effort->ticks > search->goal.deadline)
-            return MO_SEARCH_GAVE_UP;
-        const size_t mark = search->trail_count;
-        const mo_outcome_t outcome = solve(search, place(search, group, item));
-        if (outcome != MO_SEARCH_IMPOSSIBLE)
-            return outcome;
-        undo(search, mark);
-        rule_lifted(search, group, item);
-    }
-    return --search->goal.dead_ends < 0 ? MO_SEARCH_GAVE_UP : MO_SEARCH_IMPOSSIBLE;
+/* Moves a level on to its next part. One part that is plainly hopeless saves solving the others. */
+static bool start_part(mo_search_t *search, level_t *level) {
+    const bool first = !level->placed;
+    level->part = split_off(search, &level->rest);
+    return !first || !level->rest.count || may_fit(search, level->rest);
 }
 
-static mo_outcome_t solve(mo_search_t *search, group_t group) {
-    mo_outcome_t outcome = MO_SEARCH_FOUND;
-    for (bool first = true; group.count && outcome == MO_SEARCH_FOUND; first = false) {
-        const group_t part = split_off(search, &group);
-        /* One part that is plainly hopeless saves solving the others. */
-        if (first && group.count && !may_fit(search, group))
-            return MO_SEARCH_IMPOSSIBLE;
-        outcome = solve_part(search, part);
+/* The levels are on the heap, as a thread's stack may be small. `solved` is what became of the
+ * level that was left last; a new level starts as if a part had just been solved. */
+static mo_outcome_t solve(mo_search_t *search, group_t all) {
+    bool solved = true;
+    search->levels[0] = (level_t){.rest = all};
+    for (int depth = 0; depth >= 0;) {
+        level_t *level = &search->levels[depth];
+        if (!solved) {
+            undo(search, level->mark);
+            rule_lifted(search, level->part, level->placed);
+        } else if (!level->rest.count || !(solved = start_part(search, level))) {
+            depth--;
+            continue;
+        }
+        level->placed = may_fit(search, level->part) ? choose(search, level->part) : NULL;
+        solved = level->placed != NULL;
+        if (solved ? search->effort->ticks > search->goal.deadline : --search->goal.dead_ends < 0)
+            return MO_SEARCH_GAVE_UP;
+        if (!solved) {
+            depth--;
+            continue;
+        }
+        MO_ASSERT(depth < search->problem->count);
+        level->mark = search->trail_count;
+        search->levels[++depth] = (level_t){.rest = place(search, level->part, level->placed)};
     }
-    return outcome;
+    return solved ? MO_SEARCH_FOUND : MO_SEARCH_IMPOSSIBLE;
 }
 
 /* Long pieces, or large and long ones, with some noise; and perhaps, before others, those that live
@@ -299,20 +330,20 @@ static void draw_appeals(mo_search_t *search, int64_t capacity, mo_effort_t *eff
     enum { PLAIN, BUSIEST_FIRST, BLAMED_FIRST, BIASES };
     const mo_problem_t *problem = search->problem;
     const int bias = mo_draw(effort, BIASES), by_area = mo_draw(effort, 2);
-    const int64_t unit = capacity / (1 << 12) + 1;
+    const int64_t unit = capacity / SIZE_UNITS + 1;
     int64_t most_blame = 1;
     for (int i = 0; i < problem->count; i++)
         most_blame = MO_MAX(most_blame, search->items[i].blame);
     for (int i = 0; i < problem->count; i++) {
         const mo_piece_t *piece = &problem->pieces[i];
         const int64_t blamed = search->items[i].blame;
-        int64_t appeal = (piece->end - piece->first) * (int64_t)(256 + mo_draw(effort, 256));
+        int64_t appeal = (piece->end - piece->first) * (int64_t)(NOISE + mo_draw(effort, NOISE));
         appeal *= by_area ? piece->size / unit + 1 : 1;
         if (bias == BLAMED_FIRST)
-            appeal *= blamed * 1024 / most_blame + 64;
+            appeal *= blamed * BLAME_SCALE / most_blame + BLAME_OF_NONE;
         if (bias == BUSIEST_FIRST)
-            appeal += piece->busiest / unit << 40;
-        search->items[i] = (item_t){*piece, .appeal = appeal, .blame = blamed - blamed / 8};
+            appeal += piece->busiest / unit << BUSIEST_SHIFT;
+        search->items[i] = (item_t){*piece, .appeal = appeal, .blame = blamed - blamed / FADING};
         search->open[i] = &search->items[i];
     }
 }
@@ -325,7 +356,7 @@ mo_outcome_t mo_search_run(mo_search_t *search, mo_goal_t goal, int64_t *offsets
     search->focus = foci[mo_draw(effort, MO_COUNT(foci))];
     draw_appeals(search, goal.capacity, effort);
     for (int s = 0; s < problem->sections; s++)
-        search->sections[s].blame -= search->sections[s].blame / 8;
+        search->sections[s].blame -= search->sections[s].blame / FADING;
     search->trail_count = 0;
     search->goal = goal;
     search->effort = effort;
@@ -347,7 +378,8 @@ mo_status_t mo_search_create(mo_search_t **out, const mo_problem_t *problem) {
     search->sections = calloc((size_t)problem->sections, sizeof *search->sections);
     /* For each placement, each piece that is left changes once at most, and is ruled on once. */
     search->trail = malloc(count * (count + 2) * sizeof *search->trail);
-    if (!search->items || !search->open || !search->sections || !search->trail) {
+    search->levels = malloc((count + 1) * sizeof *search->levels);
+    if (!search->levels || !search->items || !search->open || !search->sections || !search->trail) {
         mo_search_destroy(search);
         return MO_NO_MEMORY_FOR("the planner");
     }
@@ -363,5 +395,6 @@ void mo_search_destroy(mo_search_t *search) {
     free(search->open);
     free(search->sections);
     free(search->trail);
+    free(search->levels);
     free(search);
 }

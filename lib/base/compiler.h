@@ -1,4 +1,4 @@
-/* Compiler hints and small macros. */
+/* Compiler hints, assertions and small macros. */
 #ifndef MO_BASE_COMPILER_H
 #define MO_BASE_COMPILER_H
 
@@ -14,11 +14,28 @@
 #define MO_LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define MO_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
+/* For the library's own invariants, never for input. Only test builds check them. */
+#ifdef MO_ASSERTIONS
+#include <assert.h>
+#define MO_ASSERT(condition) assert(condition)
+#else
+#define MO_ASSERT(condition) ((void)sizeof(!(condition)))
+#endif
+
+#if defined(__x86_64__) || defined(__aarch64__)
+#define MO_HAS_VECTORS 1
+#else
+#define MO_HAS_VECTORS 0
+#endif
+
 #define MO_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define MO_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MO_MAX(a, b) ((a) > (b) ? (a) : (b))
 
-/* The cache line, and the alignment of every buffer that the library allocates. */
-#define MO_LINE 64
+/* What tiles are tuned for, and what keeps two threads' data apart. */
+#define MO_CACHE_LINE 64
+
+/* Of every buffer that the library allocates, and of its capacity. The headers promise it. */
+#define MO_BUFFER_ALIGNMENT 64
 
 #endif

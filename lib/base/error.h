@@ -47,11 +47,4 @@ static inline mo_status_t mo_check_flags(unsigned flags, unsigned known) {
 
 mo_status_t mo_check_addressable(uint64_t bytes);
 
-/* For a caller's struct that starts with its size. It has the `oldest` bytes at least; past the
- * `known` ones, it may only hold zeros, which ask for nothing. */
-mo_status_t mo_check_struct_size(const void *given, size_t oldest, size_t known, const char *name);
-
-/* Fills as much of a caller's struct as both sides know, and leaves its size as it is. */
-mo_status_t mo_fill_sized_struct(void *given, const void *values, size_t known, const char *name);
-
 #endif

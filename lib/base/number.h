@@ -33,11 +33,6 @@ static inline bool mo_dtype_is_complex(mo_dtype_t dtype) {
     return mo_traits[dtype].scalar != dtype;
 }
 
-/* The bytes that one element touches, so 1 for 4-bit types. */
-static inline size_t mo_dtype_size(mo_dtype_t dtype) {
-    return (mo_traits[dtype].bits + 7U) / 8;
-}
-
 /* Any real element, exactly: when finite it is `magnitude` x 2^`exponent`. */
 typedef struct {
     enum { MO_FINITE, MO_INFINITE, MO_NAN } kind;

@@ -1,4 +1,4 @@
-/* What the library asks of the operating system. */
+/* The whole boundary to the operating system. Outside the os_*.c files the library is ISO C. */
 #ifndef MO_BASE_OS_H
 #define MO_BASE_OS_H
 
@@ -8,12 +8,56 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* A block aligned to MO_LINE, or NULL. Large ones ask for huge pages. */
+/* Memory. */
+
+/* A block aligned to MO_BUFFER_ALIGNMENT, or NULL. Large ones ask for huge pages. */
 void *mo_os_allocate(size_t size);
-void mo_os_free(void *block);
+void mo_os_free(void *block, size_t size);
 
 /* Leaves each as it is if it is unknown. */
 void mo_os_measure_memory(uint64_t *total, uint64_t *available);
+
+/* Threads. base/lock.h builds the locks from these. */
+
+#define MO_THREAD_LOCAL _Thread_local
+
+/* Lets other threads run, for longer the more `attempts` have failed. */
+void mo_os_pause(unsigned attempts);
+
+void mo_os_at_fork(void (*before)(void), void (*in_parent)(void), void (*in_child)(void));
+
+typedef struct mo_thread_hook {
+    void (*run)(struct mo_thread_hook *hook);
+    struct mo_thread_hook *next;
+} mo_thread_hook_t;
+
+/* Has `hook->run` called when this thread ends. False if there is no room. */
+bool mo_os_at_thread_end(mo_thread_hook_t *hook);
+
+/* Files. `name` is for messages. */
+
+/* The same for all descriptors of one file. */
+typedef struct {
+    uint64_t volume, number;
+} mo_file_id_t;
+
+mo_status_t mo_os_open_file(int *fd, const char *path, bool writes);
+void mo_os_close_file(int fd);
+
+/* Refuses what is not a regular file. */
+mo_status_t mo_os_examine_file(int fd, const char *name, uint64_t *size, mo_file_id_t *id);
+
+/* Zeroed memory with no name, whose size no process can change. */
+mo_status_t mo_os_create_shared(int *fd, size_t size);
+
+typedef enum { MO_MAP_WRITABLE = 1, MO_MAP_PRIVATE = 2 } mo_map_flags_t;
+
+/* `offset` is any byte, and `size` is not 0. */
+mo_status_t mo_os_map(void **out, int fd, const char *name, uint64_t offset, size_t size,
+                      unsigned flags);
+void mo_os_unmap(void *start, size_t size);
+
+/* Libraries. */
 
 /* A variable that names a path to load code from. NULL if it is empty, or in a setuid program. */
 const char *mo_os_path_variable(const char *name);
@@ -29,7 +73,26 @@ bool mo_os_library_is_in(void *library, const char *folder);
 /* Keeps the library, or whatever it is linked into, from being unloaded. */
 void mo_os_stay_loaded(void);
 
+enum { MO_CALLER_TEXT_SIZE = 512 };
+
 /* Writes "FILE+0xOFFSET" for the call that will return to `return_address`. */
 void mo_os_describe_caller(const void *return_address, char *text, size_t size);
+
+/* What POSIX's C library has and C11's lacks. */
+
+/* For free. NULL without memory. */
+char *mo_os_copy_text(const char *text);
+
+/* Puts this thread in the C locale. Leaving takes what entering gave. */
+void *mo_os_enter_c_locale(void);
+void mo_os_leave_c_locale(void *outer);
+
+/* A balanced tree of the caller's entries. An empty one is NULL. */
+typedef int (*mo_compare_t)(const void *left, const void *right);
+
+/* The entry that is in the tree afterwards: this one, or its equal. NULL without memory. */
+void *mo_os_tree_add(void **tree, void *entry, mo_compare_t compare);
+void *mo_os_tree_find(void *const *tree, const void *entry, mo_compare_t compare);
+void mo_os_tree_remove(void **tree, const void *entry, mo_compare_t compare);
 
 #endif

@@ -1,10 +1,10 @@
 #include "base/text.h"
 
-#include "base/checked.h"
-
+#include <errno.h>
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 void mo_text_add(mo_text_t *text, const char *format, ...) {
     size_t room = text->length < text->size ? text->size - text->length : 0;
@@ -28,8 +28,12 @@ bool mo_text_is(const char *text, const char *word) {
 }
 
 bool mo_text_read_digits(const char **cursor, uint64_t *out) {
-    bool fits = true;
-    for (*out = 0; mo_is_digit(**cursor); ++*cursor)
-        fits = fits && MO_MUL_FITS(*out, 10, out) && MO_ADD_FITS(*out, **cursor - '0', out);
-    return fits;
+    *out = 0;
+    if (!mo_is_digit(**cursor)) /* strtoull would also take spaces and a sign */
+        return true;
+    char *end = NULL;
+    errno = 0;
+    *out = strtoull(*cursor, &end, 10);
+    *cursor = end;
+    return errno != ERANGE;
 }

@@ -11,8 +11,7 @@ static mo_status_t allocate_on_host(void *state, size_t size, void **handle) {
 
 static void free_on_host(void *state, void *handle, size_t size) {
     (void)state;
-    (void)size;
-    mo_os_free(handle);
+    mo_os_free(handle, size);
 }
 
 static mo_status_t describe_host(void *state, mo_device_info_t *info) {
@@ -27,6 +26,6 @@ mo_device_t mo_cpu_device = {.backend = {.handles = MO_HANDLE_HOST,
                                          .free = free_on_host,
                                          .describe = describe_host},
                              .permanent = true,
-                             .alignment = MO_LINE,
+                             .alignment = MO_BUFFER_ALIGNMENT,
                              .name = "cpu",
                              .kind = "cpu"};

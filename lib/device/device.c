@@ -1,6 +1,7 @@
 #include "device/device.h"
 
 #include "base/error.h"
+#include "base/sized.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -29,18 +30,20 @@ mo_status_t mo_device_create(mo_device_t **out, const char *name, const mo_backe
     MO_CLEAR_OUT(out);
     MO_REQUIRE(name);
     MO_REQUIRE(backend);
-    MO_TRY(mo_check_struct_size(backend, sizeof *backend, sizeof *backend, "backend"));
-    MO_TRY(check_backend(backend));
+    mo_device_t draft = {.state = state, .alignment = MO_BUFFER_ALIGNMENT};
+    MO_TRY(mo_read_sized_struct(&draft.backend, sizeof draft.backend, backend,
+                                MO_FIRST_SIZE_OF_BACKEND, "backend"));
+    MO_TRY(check_backend(&draft.backend));
     if (strlen(name) >= MO_DEVICE_NAME_SIZE)
         return MO_INVALID("a device's name has at most %d bytes", MO_DEVICE_NAME_SIZE - 1);
-    mo_device_t draft = {.backend = *backend, .state = state, .alignment = MO_LINE};
     const int kind_length = (int)strcspn(name, ":");
     snprintf(draft.name, sizeof draft.name, "%s", name);
     snprintf(draft.kind, sizeof draft.kind, "%.*s", kind_length, name);
     draft.index = name[kind_length] ? (int)strtol(name + kind_length + 1, NULL, 10) : 0;
     mo_device_info_t info = {.struct_size = sizeof info};
     MO_TRY(mo_device_get_info(&draft, &info));
-    draft.alignment = MO_MAX(info.alignment & -info.alignment, MO_LINE);
+    draft.alignment = MO_MAX(info.alignment & -info.alignment, MO_BUFFER_ALIGNMENT);
+    draft.total_memory = info.total_memory;
     mo_device_t *device = malloc(sizeof *device);
     if (!device)
         return MO_NO_MEMORY_FOR("a device");
@@ -67,9 +70,13 @@ void mo_device_release(mo_device_t *device) {
 mo_status_t mo_device_get_info(mo_device_t *device, mo_device_info_t *info) {
     MO_REQUIRE(info);
     device = mo_device_or_cpu(device);
-    mo_device_info_t found = {
-        sizeof found,        device->name, device->kind, "", device->index, device->backend.handles,
-        .alignment = MO_LINE};
+    mo_device_info_t found = {sizeof found,
+                              device->name,
+                              device->kind,
+                              "",
+                              device->index,
+                              device->backend.handles,
+                              .alignment = MO_BUFFER_ALIGNMENT};
     if (device->backend.describe)
         MO_TRY(device->backend.describe(device->state, &found));
     /* OpenCL does not say what is free, so this is the best that is known. */
@@ -79,25 +86,6 @@ mo_status_t mo_device_get_info(mo_device_t *device, mo_device_info_t *info) {
     return mo_fill_sized_struct(info, &found, sizeof found, "info");
 }
 
-mo_status_t mo_device_allocate_block(mo_device_t *device, size_t size, void **handle) {
-    *handle = NULL;
-    if (size == 0)
-        return MO_OK;
-    MO_TRY(device->backend.allocate(device->state, size, handle));
-    if (MO_UNLIKELY(!*handle || ((uintptr_t)*handle % MO_LINE && mo_device_has_pointers(device)))) {
-        mo_record_error("%s allocated %p, which is NULL or not aligned to 64", device->name,
-                        *handle);
-        if (*handle)
-            device->backend.free(device->state, *handle, size);
-        return MO_DEVICE_ERROR;
-    }
-    size_t live = atomic_fetch_add_explicit(&device->live_bytes, size, memory_order_relaxed) + size;
-    size_t peak = atomic_load_explicit(&device->peak_bytes, memory_order_relaxed);
-    while (peak < live && !atomic_compare_exchange_weak(&device->peak_bytes, &peak, live)) {
-    }
-    return MO_OK;
-}
-
 mo_status_t mo_device_finish(mo_device_t *device, void *queue, mo_status_t status) {
     if (status == MO_OK && (status = mo_device_wait(device, queue)) == MO_OK)
         return MO_OK;
@@ -105,13 +93,6 @@ mo_status_t mo_device_finish(mo_device_t *device, void *queue, mo_status_t statu
     snprintf(cause, sizeof cause, "%s", mo_last_error());
     (void)mo_device_wait(device, queue);
     return MO_FAIL(status, "%s", cause);
-}
-
-void mo_device_free_block(mo_device_t *device, void *handle, size_t size) {
-    if (size == 0)
-        return;
-    atomic_fetch_sub_explicit(&device->live_bytes, size, memory_order_relaxed);
-    device->backend.free(device->state, handle, size);
 }
 
 size_t mo_device_live_bytes(const mo_device_t *device) {

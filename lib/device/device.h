@@ -8,15 +8,20 @@
 
 enum { MO_DEVICE_NAME_SIZE = 64 };
 
+/* Set before the device is handed out, apart from the last three groups. */
 struct mo_device {
-    mo_backend_t backend;
-    void *state;
-    bool permanent; /* never closed, so its references are not counted */
+    mo_backend_t backend; /* a copy, with zeros for the slots that its maker did not know */
+    void *state;          /* the back end's, which `close` frees */
+    void *default_queue;  /* the driver's name for the NULL queue, where it has one */
+    bool permanent;       /* never closed, so its references are not counted */
     int index;
-    size_t alignment; /* of its allocations */
+    size_t alignment;      /* of its allocations */
+    uint64_t total_memory; /* 0 if unknown */
     char name[MO_DEVICE_NAME_SIZE], kind[MO_DEVICE_NAME_SIZE];
-    struct mo_device *next_open;
-    mo_refcount_t references;
+
+    struct mo_device *next_open;     /* the registry's, under MO_LOCK_REGISTRY */
+    struct mo_stream *newest_stream; /* of its list, under MO_LOCK_STREAMS */
+    mo_refcount_t references;        /* from the user, objects, storages, streams and blocks */
     atomic_size_t live_bytes, peak_bytes;
 };
 
@@ -43,10 +48,6 @@ static inline void mo_device_drop(mo_device_t *device) {
     if (device != &mo_cpu_device)
         mo_device_release(device);
 }
-
-/* `size` is a multiple of MO_LINE. Size 0 gives NULL and never reaches the back end. */
-mo_status_t mo_device_allocate_block(mo_device_t *device, size_t size, void **handle);
-void mo_device_free_block(mo_device_t *device, void *handle, size_t size);
 
 static inline mo_status_t mo_device_wait(mo_device_t *device, void *queue) {
     return device->backend.wait ? device->backend.wait(device->state, queue) : MO_OK;

@@ -6,19 +6,11 @@
 
 typedef struct mo_driver {
     const char *kind;
-    /* Loads the library if it has not yet, under the registry's lock. The count is above 0. */
+    /* Loads the library if it has not yet, under MO_LOCK_REGISTRY. The count is above 0. */
     mo_status_t (*count)(const struct mo_driver *driver, int *count);
     mo_status_t (*open)(const struct mo_driver *driver, mo_device_t **out, const char *name,
                         int index);
 } mo_driver_t;
-
-extern const mo_driver_t mo_opencl_driver;
-
-/* The queue that an OpenCL device uses without a stream. NULL for other devices. */
-void *mo_cl_default_queue(const mo_device_t *device);
-
-/* NULL past the last. */
-const mo_driver_t *mo_vendor_driver(size_t index);
 
 /* What MEMOBJ_<KIND>_LIBRARY says, or NULL. */
 const char *mo_driver_chosen_library(const char *kind);

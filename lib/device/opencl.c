@@ -1,18 +1,29 @@
-/* The OpenCL back end. */
 #include "device/opencl.h"
+
+#include "device/opencl_kernels.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
+typedef struct {
+    mo_cl_context_t context;
+    mo_cl_device_t device;
+    mo_cl_queue_t queue;      /* for calls with no stream */
+    mo_cl_queue_t allocating; /* so that an allocation waits for nobody's work */
+    mo_device_info_t info;
+    char model[256];
+    mo_cl_kernels_t kernels;
+} state_t;
+
 #define QUERY(call, object, what, out) mo_cl.call(object, what, sizeof(out), &(out), NULL)
 
-static mo_cl_queue_t queue_of(const mo_cl_state_t *state, void *queue) {
+static mo_cl_queue_t queue_of(const state_t *state, void *queue) {
     return queue ? queue : state->queue;
 }
 
 /* Drivers find room for a buffer only at its first use, so it is moved to the device at once. */
 static mo_status_t allocate(void *context, size_t size, void **handle) {
-    const mo_cl_state_t *state = context;
+    const state_t *state = context;
     if (size > state->info.max_allocation)
         return MO_FAIL(MO_OUT_OF_MEMORY,
                        "%s cannot allocate %zu bytes; its largest buffer has %" PRIu64,
@@ -69,14 +80,14 @@ static mo_status_t copy(void *state, void *given, const mo_copy_t *rows) {
     if (rows->direction != MO_DEVICE_TO_DEVICE)
         return mo_cl_check("copy", copy_with_host(queue, rows));
     if (rows->height > 1)
-        return mo_cl_copy_rows(state, queue, rows);
+        return mo_cl_copy_rows(&((state_t *)state)->kernels, queue, rows);
     return mo_cl_check("copy", mo_cl.EnqueueCopyBuffer(queue, rows->src.handle, rows->dst.handle,
                                                        rows->src.offset, rows->dst.offset,
                                                        rows->width, 0, NULL, NULL));
 }
 
 static mo_status_t fill(void *state, void *queue, const mo_fill_t *runs) {
-    return mo_cl_fill(state, queue_of(state, queue), runs);
+    return mo_cl_fill(&((state_t *)state)->kernels, queue_of(state, queue), runs);
 }
 
 static mo_status_t wait_for(void *state, void *queue) {
@@ -84,7 +95,7 @@ static mo_status_t wait_for(void *state, void *queue) {
 }
 
 static mo_status_t create_queue(void *context, void **queue) {
-    const mo_cl_state_t *state = context;
+    const state_t *state = context;
     int32_t code = 0;
     *queue = mo_cl.CreateCommandQueue(state->context, state->device, 0, &code);
     return mo_cl_check("create a queue", code);
@@ -106,7 +117,7 @@ static mo_status_t order(void *state, void *queue, void *earlier) {
 }
 
 static mo_status_t check_buffer(void *context, void *handle, size_t capacity) {
-    const mo_cl_state_t *state = context;
+    const state_t *state = context;
     size_t size = 0;
     void *owner = NULL;
     if (QUERY(GetMemObjectInfo, handle, MO_CL_MEM_SIZE, size) ||
@@ -119,7 +130,7 @@ static mo_status_t check_buffer(void *context, void *handle, size_t capacity) {
 }
 
 static mo_status_t check_queue(void *context, void *queue) {
-    const mo_cl_state_t *state = context;
+    const state_t *state = context;
     void *owner = NULL, *device = NULL;
     uint64_t properties = 0;
     if (QUERY(GetCommandQueueInfo, queue, MO_CL_QUEUE_CONTEXT, owner) ||
@@ -133,7 +144,7 @@ static mo_status_t check_queue(void *context, void *queue) {
 }
 
 static mo_status_t describe(void *context, mo_device_info_t *info) {
-    const mo_cl_state_t *state = context;
+    const state_t *state = context;
     info->model = state->model;
     info->alignment = state->info.alignment;
     info->total_memory = state->info.total_memory;
@@ -142,15 +153,12 @@ static mo_status_t describe(void *context, mo_device_info_t *info) {
 }
 
 static void close_device(void *context) {
-    mo_cl_state_t *state = context;
-    for (int i = 0; i < MO_CL_KERNEL_COUNT; i++)
-        if (state->kernels[i])
-            mo_cl.ReleaseKernel(state->kernels[i]);
+    state_t *state = context;
+    mo_cl_release_kernels(&state->kernels);
     if (state->allocating)
         mo_cl.ReleaseCommandQueue(state->allocating);
     mo_cl.ReleaseCommandQueue(state->queue);
     mo_cl.ReleaseContext(state->context);
-    pthread_mutex_destroy(&state->lock);
     free(state);
 }
 
@@ -170,10 +178,11 @@ static const mo_backend_t backend = {sizeof backend,
                                      .check_queue = check_queue,
                                      .order = order};
 
-static mo_status_t inspect(mo_cl_state_t *state) {
+static mo_status_t inspect(state_t *state) {
     void *device = NULL;
     (void)QUERY(GetCommandQueueInfo, state->queue, MO_CL_QUEUE_DEVICE, device); /* checked next */
-    state->device = device;
+    state->kernels.context = state->context;
+    state->kernels.device = state->device = device;
     MO_TRY(check_queue(state, state->queue));
     uint32_t alignment_bits = 0;
     int32_t code = 0;
@@ -184,7 +193,7 @@ static mo_status_t inspect(mo_cl_state_t *state) {
         (code = QUERY(GetDeviceInfo, device, MO_CL_DEVICE_GLOBAL_MEM_SIZE,
                       state->info.total_memory)) == 0 &&
         (code = QUERY(GetDeviceInfo, device, MO_CL_DEVICE_MAX_WORK_GROUP_SIZE,
-                      state->group_size)) == 0)
+                      state->kernels.group_size)) == 0)
         code = QUERY(GetDeviceInfo, device, MO_CL_DEVICE_MAX_MEM_ALLOC_SIZE,
                      state->info.max_allocation);
     state->info.alignment = alignment_bits / 8;
@@ -193,13 +202,12 @@ static mo_status_t inspect(mo_cl_state_t *state) {
 
 mo_status_t mo_cl_create_device(mo_device_t **out, const char *name, mo_cl_context_t context,
                                 mo_cl_queue_t queue) {
-    mo_cl_state_t draft = {.context = context, .queue = queue};
+    state_t draft = {.context = context, .queue = queue};
     MO_TRY(inspect(&draft));
-    mo_cl_state_t *state = malloc(sizeof *state);
+    state_t *state = malloc(sizeof *state);
     if (!state)
         return MO_NO_MEMORY_FOR("a device");
     *state = draft;
-    pthread_mutex_init(&state->lock, NULL);
     mo_cl.RetainContext(context);
     mo_cl.RetainCommandQueue(queue);
     void *allocating = NULL;
@@ -207,17 +215,14 @@ mo_status_t mo_cl_create_device(mo_device_t **out, const char *name, mo_cl_conte
     state->allocating = allocating;
     if (status == MO_OK)
         status = mo_device_create(out, name, &backend, state);
-    if (status != MO_OK)
+    if (status == MO_OK)
+        (*out)->default_queue = queue;
+    else
         close_device(state);
     return status;
 }
 
 void *mo_device_opencl_context(const mo_device_t *device) {
-    return device && device->backend.allocate == allocate
-               ? ((mo_cl_state_t *)device->state)->context
-               : NULL;
-}
-
-void *mo_cl_default_queue(const mo_device_t *device) {
-    return mo_device_opencl_context(device) ? queue_of(device->state, NULL) : NULL;
+    return device && device->backend.allocate == allocate ? ((state_t *)device->state)->context
+                                                          : NULL;
 }

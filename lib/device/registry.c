@@ -1,26 +1,29 @@
 /* Finding devices by name. */
 #include "base/error.h"
-#include "base/os.h"
+#include "base/fpmode.h"
+#include "base/lock.h"
 #include "base/text.h"
-#include "device/driver.h"
+#include "device/opencl_driver.h"
+#include "device/vendor_table.h"
 
-#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static mo_device_t *open_devices;
+static _Atomic(mo_device_t *) open_devices; /* added to under MO_LOCK_REGISTRY */
 
 static const mo_driver_t *driver_at(size_t index) {
     return index ? mo_vendor_driver(index - 1) : &mo_opencl_driver;
 }
 
-const char *mo_driver_chosen_library(const char *kind) {
-    char name[MO_DEVICE_NAME_SIZE];
-    snprintf(name, sizeof name, "MEMOBJ_%s_LIBRARY", kind);
-    for (char *c = name; *c; c++)
-        *c = (char)(*c >= 'a' ? *c - 'a' + 'A' : *c);
-    return mo_os_path_variable(name);
+/* Drivers compute with floats as they start, and their threads inherit the mode. */
+static void enter_driver(mo_fpmode_t *saved) {
+    mo_lock(MO_LOCK_REGISTRY);
+    mo_fpmode_enter(saved);
+}
+
+static void leave_driver(const mo_fpmode_t *saved) {
+    mo_fpmode_leave(saved);
+    mo_unlock(MO_LOCK_REGISTRY);
 }
 
 static mo_status_t open_once(mo_device_t **out, const mo_driver_t *driver, int index) {
@@ -61,9 +64,10 @@ mo_status_t mo_device_open(mo_device_t **out, const char *name) {
         mo_text_add(&text, ", %s:N", driver_at(i)->kind);
         if (!mo_text_is(kind, driver_at(i)->kind))
             continue;
-        pthread_mutex_lock(&lock);
+        mo_fpmode_t mode;
+        enter_driver(&mode);
         mo_status_t status = open_once(out, driver_at(i), (int)index);
-        pthread_mutex_unlock(&lock);
+        leave_driver(&mode);
         return status;
     }
     return MO_FAIL(MO_NO_DEVICE, "no device is called \"%s\"; the names are cpu%s", name, kinds);
@@ -77,9 +81,10 @@ mo_status_t mo_device_list(void (*visit)(const char *name, const char *reason, v
         const mo_driver_t *driver = driver_at(i);
         char text[MO_MESSAGE_SIZE];
         int count = 0;
-        pthread_mutex_lock(&lock);
+        mo_fpmode_t mode;
+        enter_driver(&mode);
         const bool found = driver->count(driver, &count) == MO_OK;
-        pthread_mutex_unlock(&lock);
+        leave_driver(&mode);
         snprintf(text, sizeof text, "%s", mo_last_error());
         if (!found)
             visit(driver->kind, text, context);

@@ -1,50 +1,64 @@
 #include "device/stream.h"
 
 #include "base/error.h"
-#include "device/driver.h"
+#include "base/lock.h"
+#include "base/os.h"
 
 #include <stdlib.h>
-#include <string.h>
 
-/* A smaller share takes about as long as waking the thread for it. */
-enum { MIN_TASK_BYTES = 256 << 10 };
-
-/* The streams of devices, for mo_device_sync. */
-static pthread_mutex_t list_lock = PTHREAD_MUTEX_INITIALIZER;
-static pthread_cond_t unpinned = PTHREAD_COND_INITIALIZER;
-static mo_stream_t *newest;
-static uint64_t last_serial;
-
-static void lock_list(void) {
-    pthread_mutex_lock(&list_lock);
-}
-
-static void unlock_list(void) {
-    pthread_mutex_unlock(&list_lock);
-}
-
-static void survive_fork(void) {
-    pthread_atfork(lock_list, unlock_list, unlock_list);
-}
+enum {
+    MIN_TASK_BYTES = 256 << 10, /* a smaller share takes about as long as waking a thread for it */
+    /* Of buffers that only its queued work keeps alive, a stream holds at most these bytes, and at
+     * most this share of the device. Then it waits. */
+    MAX_HELD_BYTES = 256 << 20,
+    HELD_SHARE = 8,
+};
 
 static mo_status_t create(mo_stream_t **out, mo_device_t *device, void *queue) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, survive_fork);
     mo_stream_t *stream = calloc(1, sizeof *stream);
-    if (!stream || pthread_mutex_init(&stream->lock, NULL) != 0) {
-        free(stream);
+    if (!stream)
         return MO_NO_MEMORY_FOR("a stream");
-    }
     stream->device = mo_device_hold(device);
     stream->threads = 1;
     stream->queue = queue;
-    stream->references = 1;
-    lock_list();
-    stream->serial = ++last_serial;
-    stream->older = newest;
-    *out = newest = stream;
-    unlock_list();
+    mo_refcount_init(&stream->references);
+    stream->visitors = 1; /* for the user's references, together */
+    mo_lock(MO_LOCK_STREAMS);
+    if ((stream->older = device->newest_stream))
+        stream->older->newer = stream;
+    *out = device->newest_stream = stream;
+    mo_unlock(MO_LOCK_STREAMS);
     return MO_OK;
+}
+
+static void visit(mo_stream_t *stream) {
+    mo_lock(MO_LOCK_STREAMS);
+    stream->visitors++;
+    mo_unlock(MO_LOCK_STREAMS);
+}
+
+static void leave(mo_stream_t *stream) {
+    mo_lock(MO_LOCK_STREAMS);
+    const bool last = --stream->visitors == 0;
+    if (last && stream->older)
+        stream->older->newer = stream->newer;
+    if (last)
+        *(stream->newer ? &stream->newer->older : &stream->device->newest_stream) = stream->older;
+    mo_unlock(MO_LOCK_STREAMS);
+    if (!last)
+        return;
+    MO_ASSERT(stream->closed && stream->held.count == 0);
+    mo_device_drop(stream->device);
+    free(stream->held.entries);
+    free(stream);
+}
+
+/* The lock is held. */
+static int *queue_users(mo_stream_t *stream) {
+    if (stream->users_forked != mo_fork_count())
+        stream->queue_users = 0;
+    stream->users_forked = mo_fork_count();
+    return &stream->queue_users;
 }
 
 mo_status_t mo_stream_create_parallel(mo_stream_t **out, int threads,
@@ -87,43 +101,36 @@ mo_status_t mo_stream_wrap(mo_stream_t **out, mo_device_t *device, void *queue) 
 }
 
 mo_stream_t *mo_stream_retain(mo_stream_t *stream) {
-    if (stream) {
-        lock_list();
-        stream->references++;
-        unlock_list();
-    }
+    if (stream)
+        mo_refcount_add(&stream->references);
     return stream;
 }
 
-static void release_all(mo_buffer_t *held, int count) {
-    for (int i = 0; i < count; i++)
-        mo_buffer_release(&held[i]);
+/* Once this returns, nobody else is in the driver with its queue, or will be. */
+static void close_queue(mo_stream_t *stream) {
+    for (unsigned attempts = 0;; attempts++) {
+        mo_lock(MO_LOCK_STREAMS);
+        stream->closed = true;
+        const bool in_use = *queue_users(stream) > 0;
+        mo_unlock(MO_LOCK_STREAMS);
+        if (!in_use)
+            return;
+        mo_os_pause(attempts);
+    }
 }
 
 void mo_stream_release(mo_stream_t *stream) {
-    if (!stream)
+    if (!stream || !mo_refcount_drop(&stream->references))
         return;
-    lock_list();
-    const bool last = --stream->references == 0;
-    for (mo_stream_t **link = &newest; last && *link; link = &(*link)->older)
-        if (*link == stream) {
-            *link = stream->older;
-            break;
-        }
-    while (last && stream->pins)
-        pthread_cond_wait(&unpinned, &list_lock);
-    unlock_list();
-    if (!last)
-        return;
+    close_queue(stream);
+    const uint64_t work = mo_held_last_work(&stream->held);
     /* A queue that cannot be waited for is broken, and runs nothing more. */
-    if (stream->held_count)
+    if (work)
         (void)mo_device_finish(stream->device, stream->queue, MO_OK);
-    release_all(stream->held, stream->held_count);
+    mo_held_let_go(&stream->held, work);
     if (stream->owns_queue)
         stream->device->backend.destroy_queue(stream->device->state, stream->queue);
-    mo_device_drop(stream->device);
-    pthread_mutex_destroy(&stream->lock);
-    free(stream);
+    leave(stream);
 }
 
 mo_device_t *mo_stream_device(const mo_stream_t *stream) {
@@ -133,30 +140,21 @@ mo_device_t *mo_stream_device(const mo_stream_t *stream) {
 void *mo_stream_native_queue(const mo_stream_t *stream) {
     if (!stream)
         return NULL;
-    return stream->queue ? stream->queue : mo_cl_default_queue(stream->device);
+    return stream->queue ? stream->queue : stream->device->default_queue;
 }
 
-/* A pin is dropped before the callbacks run, as they may release the stream. */
-static mo_status_t wait_and_let_go(mo_stream_t *stream, bool pinned) {
-    mo_buffer_t done[MO_MAX_HELD];
-    pthread_mutex_lock(&stream->lock);
-    const mo_status_t status = mo_device_wait(stream->device, stream->queue);
-    const int count = status == MO_OK ? stream->held_count : 0;
-    memcpy(done, stream->held, (size_t)count * sizeof done[0]);
-    stream->held_count -= count;
-    pthread_mutex_unlock(&stream->lock);
-    if (pinned) {
-        lock_list();
-        stream->pins--;
-        pthread_cond_broadcast(&unpinned);
-        unlock_list();
-    }
-    release_all(done, count);
-    return status;
-}
-
+/* No lock is held meanwhile, so other threads go on queueing. What they add stays held. */
 mo_status_t mo_stream_wait(mo_stream_t *stream) {
-    return stream && stream->device->backend.wait ? wait_and_let_go(stream, false) : MO_OK;
+    if (!stream || !stream->device->backend.wait)
+        return MO_OK;
+    const uint64_t work = mo_held_last_work(&stream->held);
+    MO_TRY(mo_device_wait(stream->device, stream->queue));
+    if (work) {
+        visit(stream); /* a callback may release it */
+        mo_held_let_go(&stream->held, work);
+        leave(stream);
+    }
+    return MO_OK;
 }
 
 mo_status_t mo_stream_order_after(mo_stream_t *stream, mo_stream_t *earlier) {
@@ -165,55 +163,73 @@ mo_status_t mo_stream_order_after(mo_stream_t *stream, mo_stream_t *earlier) {
     return stream->device->backend.order(stream->device->state, stream->queue, earlier->queue);
 }
 
-/* The device's newest stream from before `serial`, pinned so that its release must wait. */
-static mo_stream_t *stream_before(const mo_device_t *device, uint64_t serial) {
-    lock_list();
-    mo_stream_t *stream = newest;
-    while (stream && (stream->device != device || stream->serial >= serial))
-        stream = stream->older;
+/* For a visitor, who may find that the stream is being released. */
+static mo_status_t wait_unless_closed(mo_stream_t *stream, uint64_t work) {
+    mo_lock(MO_LOCK_STREAMS);
+    const bool closed = stream->closed;
+    *queue_users(stream) += !closed;
+    mo_unlock(MO_LOCK_STREAMS);
+    if (closed)
+        return MO_OK;
+    const mo_status_t status = mo_device_wait(stream->device, stream->queue);
+    mo_lock(MO_LOCK_STREAMS);
+    stream->queue_users--;
+    mo_unlock(MO_LOCK_STREAMS);
+    if (status == MO_OK)
+        mo_held_let_go(&stream->held, work);
+    return status;
+}
+
+/* Visits the stream after `previous`, or the first, and leaves `previous`. */
+static mo_stream_t *visit_next(mo_device_t *device, mo_stream_t *previous) {
+    mo_lock(MO_LOCK_STREAMS);
+    mo_stream_t *stream = previous ? previous->older : device->newest_stream;
     if (stream)
-        stream->pins++;
-    unlock_list();
+        stream->visitors++;
+    mo_unlock(MO_LOCK_STREAMS);
+    if (previous)
+        leave(previous);
     return stream;
+}
+
+static mo_status_t wait_for_streams(mo_device_t *device, bool idle_ones_too, bool *held_any) {
+    for (mo_stream_t *stream = NULL;
+         device->backend.wait && (stream = visit_next(device, stream));) {
+        const uint64_t work = mo_held_last_work(&stream->held);
+        const mo_status_t status = work || idle_ones_too ? wait_unless_closed(stream, work) : MO_OK;
+        *held_any |= work != 0;
+        if (status != MO_OK) {
+            leave(stream);
+            return status;
+        }
+    }
+    return MO_OK;
+}
+
+mo_status_t mo_device_let_go(mo_device_t *device, bool *held_any) {
+    return wait_for_streams(device, false, held_any);
 }
 
 mo_status_t mo_device_sync(mo_device_t *device) {
     device = mo_device_or_cpu(device);
-    uint64_t serial = UINT64_MAX;
-    for (mo_stream_t *stream; (stream = stream_before(device, serial));) {
-        serial = stream->serial;
-        MO_TRY(wait_and_let_go(stream, true));
-    }
+    MO_TRY(wait_for_streams(device, true, &(bool){false}));
     return device->backend.sync ? device->backend.sync(device->state)
                                 : mo_device_wait(device, NULL);
 }
 
-/* Takes the references that it does not have yet. False if there is no room. */
-static bool hold(mo_stream_t *stream, mo_buffer_t *held, int count) {
-    pthread_mutex_lock(&stream->lock);
-    const bool fits = stream->held_count + count <= MO_MAX_HELD;
-    for (int i = 0; fits && i < count; i++) {
-        int at = 0;
-        while (at < stream->held_count && stream->held[at].context != held[i].context)
-            at++;
-        if (at == stream->held_count) {
-            stream->held[stream->held_count++] = held[i];
-            held[i] = (mo_buffer_t){0};
-        }
-    }
-    pthread_mutex_unlock(&stream->lock);
-    return fits;
-}
-
 mo_status_t mo_stream_submit(mo_stream_t *stream, mo_device_t *device, mo_status_t status,
-                             mo_buffer_t *held, int count) {
+                             mo_held_t *held, int count) {
     const bool goes_on =
         status == MO_OK && stream && stream->device == device && device->backend.wait;
+    const uint64_t share = device->total_memory / HELD_SHARE;
+    const uint64_t most_bytes = share ? MO_MIN(share, MAX_HELD_BYTES) : MAX_HELD_BYTES;
     if (!goes_on)
         status = mo_device_finish(device, mo_stream_queue(stream, device), status);
-    else if (!hold(stream, held, count) && (status = mo_stream_wait(stream)) != MO_OK)
+    else if (!mo_held_add(&stream->held, held, count, most_bytes) &&
+             (status = mo_stream_wait(stream)) != MO_OK)
         status = mo_device_finish(device, stream->queue, status);
-    release_all(held, count);
+    for (int i = 0; i < count; i++)
+        mo_buffer_release(&held[i].reference);
     return status;
 }
 

@@ -3,30 +3,29 @@
 #define MO_DEVICE_STREAM_H
 
 #include "device/device.h"
+#include "device/held.h"
 
 #include <memobj/stream.h>
 
-#include <pthread.h>
-
-/* When queued work holds this many storages, the host waits for it. */
-enum { MO_MAX_HELD = 256 };
-
 struct mo_stream {
+    /* Set when it is made. */
     mo_device_t *device; /* a reference */
     int threads;
     mo_parallel_for_t parallel_for;
     void *context;
-
-    void *queue;
+    void *queue; /* NULL for the device's own */
     bool owns_queue;
-    /* Under the lock of the list of all streams. */
-    size_t references, pins;
-    uint64_t serial;
-    struct mo_stream *older;
-    /* Under `lock`. */
-    pthread_mutex_t lock;
-    int held_count;
-    mo_buffer_t held[MO_MAX_HELD];
+
+    mo_refcount_t references; /* the user's; the last one closes the stream */
+    mo_held_list_t held;
+
+    /* Under MO_LOCK_STREAMS. Calls on the whole device walk its streams and hold none of the user's
+     * references, so they must survive a release. */
+    struct mo_stream *older, *newer;
+    bool closed;
+    int visitors;          /* the struct stays, and stays listed, until they have left */
+    int queue_users;       /* the visitors inside the driver, whom closing waits for */
+    unsigned users_forked; /* mo_fork_count when they came; after a fork they are gone */
 };
 
 /* How many tasks a job that moves `bytes` is worth. `stream` may be NULL. */
@@ -47,6 +46,9 @@ static inline void *mo_stream_queue(const mo_stream_t *stream, const mo_device_t
 /* Ends work that was queued with `status`. On the device's own stream it goes on, and holds the
  * references in `held` until it is waited for. Otherwise it is waited for now. */
 mo_status_t mo_stream_submit(mo_stream_t *stream, mo_device_t *device, mo_status_t status,
-                             mo_buffer_t *held, int count);
+                             mo_held_t *held, int count);
+
+/* Waits for those of a device's streams that hold anything, so that they let go of it. */
+mo_status_t mo_device_let_go(mo_device_t *device, bool *held_any);
 
 #endif

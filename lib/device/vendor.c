@@ -2,6 +2,7 @@
 #include "device/vendor.h"
 
 #include "base/error.h"
+#include "device/self_test.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -163,7 +164,7 @@ static int measure(const state_t *state, mo_device_info_t *info) {
     size_t free_bytes = 0, total = 0;
     const int code = state->calls->MemGetInfo(&free_bytes, &total);
     info->model = state->model;
-    info->alignment = MO_MAX(state->vendor->alignment, MO_LINE);
+    info->alignment = MO_MAX(state->vendor->alignment, MO_BUFFER_ALIGNMENT);
     info->free_memory = free_bytes;
     info->total_memory = info->max_allocation = total;
     return code;
@@ -188,11 +189,15 @@ static const mo_backend_t backend = {sizeof backend,
                                      .destroy_queue = destroy_queue,
                                      .order = order};
 
-static void read_model(state_t *state) {
-    _Alignas(MO_LINE) char properties[MO_CUDA_PROPERTIES_ROOM];
+static mo_status_t read_model(state_t *state) {
     const mo_runtime_t *calls = state->calls;
+    char *properties = malloc(MO_CUDA_PROPERTIES_ROOM);
+    if (!properties)
+        return MO_NO_MEMORY_FOR("a device");
     if (calls->GetDeviceProperties && calls->GetDeviceProperties(properties, state->index) == 0)
         memcpy(state->model, properties, sizeof state->model - 1);
+    free(properties);
+    return MO_OK;
 }
 
 /* Learns the status for a lack of memory by asking for far more than there is. */
@@ -208,18 +213,17 @@ static mo_status_t learn_out_of_memory(state_t *state) {
     return MO_OK;
 }
 
-mo_status_t mo_vendor_open(const mo_driver_t *driver, mo_device_t **out, const char *name,
-                           int index) {
-    const mo_vendor_t *vendor = (const mo_vendor_t *)driver;
+mo_status_t mo_vendor_open(mo_device_t **out, const mo_vendor_t *vendor,
+                           const mo_runtime_t *runtime, const char *name, int index) {
     state_t *state = malloc(sizeof *state);
     if (!state)
         return MO_NO_MEMORY_FOR("a device");
-    *state = (state_t){vendor, mo_vendor_runtime(vendor), index, vendor->out_of_memory, ""};
+    *state = (state_t){vendor, runtime, index, vendor->out_of_memory, ""};
     mo_status_t status = MO_OK;
     if (vendor->confirmed)
-        read_model(state);
+        status = read_model(state);
     else if ((status = learn_out_of_memory(state)) == MO_OK)
-        status = mo_backend_prove(&backend, state);
+        status = mo_backend_self_test(&backend, state);
     if (status == MO_DEVICE_ERROR)
         status = MO_FAIL(MO_NO_DEVICE, "%s does not behave as its runtime is known to: %s", name,
                          mo_last_error());

@@ -10,7 +10,6 @@
 
 typedef struct {
     MO_VENDOR_CALLS(MO_DECLARE_CALL, int, int, void *, void *, void)
-    int count; /* of devices; 0 until it is loaded */
 } mo_runtime_t;
 
 enum { MO_MAX_VENDOR_LIBRARIES = 8 };
@@ -28,12 +27,7 @@ typedef struct {
     bool cambricon; /* other names, and another order of arguments */
 } mo_vendor_t;
 
-const mo_runtime_t *mo_vendor_runtime(const mo_vendor_t *vendor);
-
-mo_status_t mo_vendor_open(const mo_driver_t *driver, mo_device_t **out, const char *name,
-                           int index);
-
-/* A small round trip through every call whose numbers or arguments could be other than we think. */
-mo_status_t mo_backend_prove(const mo_backend_t *backend, void *state);
+mo_status_t mo_vendor_open(mo_device_t **out, const mo_vendor_t *vendor,
+                           const mo_runtime_t *runtime, const char *name, int index);
 
 #endif

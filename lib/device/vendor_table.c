@@ -1,4 +1,5 @@
-/* The vendors, and loading their libraries. */
+#include "device/vendor_table.h"
+
 #include "base/error.h"
 #include "base/os.h"
 #include "base/text.h"
@@ -8,8 +9,10 @@
 #include <string.h>
 
 static mo_status_t count_devices(const mo_driver_t *driver, int *count);
+static mo_status_t open_device(const mo_driver_t *driver, mo_device_t **out, const char *name,
+                               int index);
 
-#define DRIVER(kind) .driver = {kind, count_devices, mo_vendor_open}
+#define DRIVER(kind) .driver = {kind, count_devices, open_device}
 #define CUDA_DIRECTIONS .directions = {0, MO_CUDA_TO_DEVICE, MO_CUDA_TO_HOST, MO_CUDA_ON_DEVICE}
 
 /* Iluvatar and Hygon ship a libcudart too, so theirs are looked for in their own folders only. */
@@ -46,14 +49,22 @@ static const mo_vendor_t vendors[] = {
      CUDA_DIRECTIONS},
 };
 
-static mo_runtime_t runtimes[MO_COUNT(vendors)];
+/* Under MO_LOCK_REGISTRY. */
+typedef struct {
+    mo_runtime_t runtime;
+    atomic_int device_count; /* 0 until the runtime is loaded */
+} loaded_t;
+
+static loaded_t loaded[MO_COUNT(vendors)];
 
 const mo_driver_t *mo_vendor_driver(size_t index) {
     return index < MO_COUNT(vendors) ? &vendors[index].driver : NULL;
 }
 
-const mo_runtime_t *mo_vendor_runtime(const mo_vendor_t *vendor) {
-    return &runtimes[vendor - vendors];
+static mo_status_t open_device(const mo_driver_t *driver, mo_device_t **out, const char *name,
+                               int index) {
+    const mo_vendor_t *vendor = (const mo_vendor_t *)driver;
+    return mo_vendor_open(out, vendor, &loaded[vendor - vendors].runtime, name, index);
 }
 
 static const char *home_of(const mo_vendor_t *vendor) {
@@ -105,36 +116,39 @@ static mo_status_t check_maker(const mo_vendor_t *vendor, void *library) {
 }
 
 /* A library that has run is never unloaded, as it may have started threads. */
-static mo_status_t load(const mo_vendor_t *vendor, const char *path, mo_runtime_t *out) {
+static mo_status_t load(const mo_vendor_t *vendor, const char *path, loaded_t *out) {
     void *library = NULL;
     mo_runtime_t runtime = {0};
     MO_TRY(mo_os_load_library(path, &library));
     if (!strchr(path, '/'))
         MO_TRY(check_maker(vendor, library));
     MO_TRY(find_calls(vendor, library, &runtime));
-    const int code = runtime.GetDeviceCount(&runtime.count);
+    int count = 0;
+    const int code = runtime.GetDeviceCount(&count);
     if (code != 0)
         return MO_FAIL(MO_NO_DEVICE, "error %d, %s", code,
                        runtime.GetErrorString ? runtime.GetErrorString(code) : "with no text");
-    if (runtime.count <= 0)
+    if (count <= 0)
         return MO_FAIL(MO_NO_DEVICE, "it finds no device");
-    *out = runtime;
+    out->runtime = runtime;
+    out->device_count = count;
     return MO_OK;
 }
 
 static mo_status_t count_devices(const mo_driver_t *driver, int *count) {
     const mo_vendor_t *vendor = (const mo_vendor_t *)driver;
-    mo_runtime_t *runtime = &runtimes[vendor - vendors];
+    loaded_t *own = &loaded[vendor - vendors];
     const char *chosen = mo_driver_chosen_library(driver->kind);
     char tried[MO_MESSAGE_SIZE] = "", path[4096];
     mo_text_t text = {tried, sizeof tried, 0};
-    for (size_t i = 0; !runtime->count && (chosen ? i == 0 : vendor->libraries[i] != NULL); i++) {
+    for (size_t i = 0; !own->device_count && (chosen ? i == 0 : vendor->libraries[i] != NULL);
+         i++) {
         const char *library = chosen ? chosen : vendor->libraries[i];
         const bool at_home = !chosen && library[0] == '$';
         snprintf(path, sizeof path, "%s%s", at_home ? home_of(vendor) : "", library + at_home);
-        if (load(vendor, path, runtime) != MO_OK)
+        if (load(vendor, path, own) != MO_OK)
             mo_text_add(&text, "%s%s (%s)", i ? "; " : "", path, mo_last_error());
     }
-    *count = runtime->count;
+    *count = own->device_count;
     return *count ? MO_OK : MO_FAIL(MO_NO_DEVICE, "no %s device; tried %s", driver->kind, tried);
 }

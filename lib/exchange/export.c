@@ -103,7 +103,7 @@ static mo_status_t describe(mo_dl_tensor_t *tensor, const mo_memory_t *memory, u
     tensor->lanes = 1;
     const int64_t first =
         flags & MO_EXPORT_PHYSICAL ? list_positions(tensor, desc) : list_data(tensor, desc);
-    if (tensor->bits == 4 && first % 2)
+    if (mo_index_in_unit(desc->shape.dtype, first))
         return MO_FAIL(MO_UNSUPPORTED, "the data of %s starts on an odd nibble; reorder it first",
                        MO_TEXT_OF(desc));
     const mo_place_t place = mo_place_advance(memory->binding.place, mo_desc_bytes(desc, first));
@@ -118,8 +118,7 @@ static mo_status_t share(export_t **out, const mo_memory_t *memory, unsigned fla
     if (legacy && binding->read_only)
         return MO_FAIL(MO_NOT_WRITABLE, "%s is read-only, which a legacy DLPack tensor cannot say",
                        MO_TEXT_OF(memory->desc));
-    if (mo_storage_ownership(binding->storage) == MO_OWNERSHIP_BORROWED &&
-        !(flags & MO_EXPORT_BORROWED))
+    if (mo_object_ownership(memory) == MO_OWNERSHIP_BORROWED && !(flags & MO_EXPORT_BORROWED))
         return MO_INVALID("the buffer of %s is borrowed, so an export cannot keep it alive; "
                           "pass MO_EXPORT_BORROWED if you will",
                           MO_TEXT_OF(memory->desc));

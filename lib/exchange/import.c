@@ -1,6 +1,6 @@
 /* DLPack tensors coming in. */
 #include "base/checked.h"
-#include "device/opencl.h"
+#include "device/opencl_driver.h"
 #include "exchange/dlpack.h"
 
 #include <stdio.h>
@@ -88,7 +88,7 @@ MO_INLINE mo_status_t locate(mo_place_t *place, const mo_dl_tensor_t *tensor,
     place->handle = desc->size ? tensor->data : NULL;
     if (!place->handle)
         return MO_OK;
-    if (mo_traits[desc->shape.dtype].bits == 4 && desc->origin % 2)
+    if (mo_index_in_unit(desc->shape.dtype, desc->origin))
         return MO_FAIL(MO_UNSUPPORTED, "%s would start on an odd nibble", MO_TEXT_OF(desc));
     const size_t below = mo_desc_bytes(desc, desc->origin), size = desc->size;
     const bool pointers = mo_device_has_pointers(place->device);
@@ -114,8 +114,9 @@ MO_INLINE mo_status_t adopt(mo_memory_t **out, const mo_dl_tensor_t *tensor, mo_
     if (status == MO_OK)
         status = locate(&place, tensor, desc);
     if (status == MO_OK)
-        status = mo_memory_adopt_place(
-            out, &desc, &place, ours ? &(mo_buffer_t){.context = ours} : &owner, flags, caller);
+        status = mo_memory_adopt_place(out, &desc, &place,
+                                       &(mo_owner_t){owner.release, owner.context, .storage = ours},
+                                       flags, caller);
     if (status == MO_OK && ours)
         mo_buffer_release(&owner);
     if (desc)

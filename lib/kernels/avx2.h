@@ -49,11 +49,11 @@ MO_VECTOR_INLINE void store_lane_pairs(void *first, void *second, ints_t a, ints
 }
 
 /* Past the cache. `at` is aligned to the vector. */
-MO_VECTOR_INLINE void store_streaming(void *at, ints_t vector) {
+MO_VECTOR_INLINE void store_nontemporal(void *at, ints_t vector) {
     _mm256_stream_si256(at, (__m256i)vector);
 }
 
-MO_VECTOR_INLINE void finish_streaming(void) {
+MO_VECTOR_INLINE void fence_nontemporal(void) {
     _mm_sfence();
 }
 

@@ -1,4 +1,6 @@
 /* The scalar reference for conversions. */
+#include "base/strict_float.h"
+
 #include "kernels/convert.h"
 
 #include <math.h>

@@ -3,7 +3,7 @@
 #include "kernels/vector.h"
 
 #if MO_HAS_VECTORS
-enum { CHUNK = 512 };
+enum { CHUNK = 256 };
 
 /* Whether going by way of f32 gives the bits of the scalar reference. */
 static bool fits_f32(const mo_conversion_t *conversion) {
@@ -53,16 +53,16 @@ static MO_VECTOR void scale(const mo_conversion_t *conversion, float *values, si
 }
 
 static bool is_dense(mo_dtype_t dtype, int64_t at, int64_t stride, int64_t count) {
-    return stride == 1 && (mo_traits[dtype].bits != 4 || (at | count) % 2 == 0);
+    return stride == 1 && !mo_index_in_unit(dtype, at | count);
 }
 
 static ptrdiff_t byte_of(mo_dtype_t dtype, int64_t at) {
-    return (ptrdiff_t)(mo_traits[dtype].bits == 4 ? at / 2 : at * (mo_traits[dtype].bits / 8));
+    return (ptrdiff_t)mo_byte_of(dtype, at);
 }
 
 static void copy_codes(mo_dtype_t dtype, uint8_t *dst, int64_t dst_at, int64_t dst_stride,
                        const uint8_t *src, int64_t src_at, int64_t src_stride, int64_t count) {
-    if (mo_traits[dtype].bits == 4) {
+    if (mo_dtype_is_packed(dtype)) {
         for (int64_t i = 0; i < count; i++)
             mo_code_store(dtype, dst, dst_at + i * dst_stride,
                           mo_code_load(dtype, src, src_at + i * src_stride));
@@ -81,8 +81,8 @@ static MO_NOINLINE void convert_in_chunks(const mo_conversion_t *conversion, uin
                                           const mo_span_t *span) {
     const mo_dtype_t to = conversion->dst, from = conversion->src;
     const int64_t *stride = span->stride;
-    _Alignas(MO_LINE) float values[CHUNK + WORDS];
-    _Alignas(MO_LINE) uint8_t codes[CHUNK * sizeof(double)];
+    _Alignas(MO_CACHE_LINE) float values[CHUNK + WORDS];
+    _Alignas(MO_CACHE_LINE) uint8_t codes[CHUNK * sizeof(double)];
     for (int64_t done = 0; done < span->count; done += CHUNK) {
         const int64_t count = MO_MIN(span->count - done, CHUNK);
         const int64_t dst_at = at[MO_DST] + done * stride[MO_DST];

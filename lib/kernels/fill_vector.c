@@ -39,7 +39,7 @@ MO_VECTOR_INLINE void touch_runs(uint8_t *start, const mo_region_t *region, size
     const mo_loop_t inner = region->loops[0], outer = region->loops[1];
     const size_t last = region->width - piece;
     /* Far more lines than the cache holds come in faster when they are asked for early. */
-    const bool far = inner.pitch >= MO_LINE / 2 && inner.count * inner.pitch >= PREFETCH_FROM;
+    const bool far = inner.pitch >= MO_CACHE_LINE / 2 && inner.count * inner.pitch >= PREFETCH_FROM;
     const ptrdiff_t ahead = far ? (ptrdiff_t)inner.pitch * PREFETCHED_RUNS : 0;
     for (size_t j = 0; j < outer.count; j++) {
         uint8_t *row = start + j * outer.pitch;

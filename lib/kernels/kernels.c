@@ -1,17 +1,15 @@
 #include "kernels/kernels.h"
 
+#include "base/compiler.h"
+
 #include <memobj/cpu.h>
 
 static const mo_kernels_t tables[] = {
-    {mo_fill_scalar,
-     mo_is_filled_scalar,
-     {mo_copy_scalar, mo_copy_scalar, mo_transpose_scalar, mo_shuffle_scalar},
+    {{mo_copy_scalar, mo_copy_scalar, mo_transpose_scalar, mo_shuffle_scalar},
      mo_convert_scalar,
      NULL},
 #if MO_HAS_VECTORS
-    {mo_fill_vector,
-     mo_is_filled_vector,
-     {mo_copy_vector, mo_stream_vector, mo_transpose_vector, mo_shuffle_vector},
+    {{mo_copy_vector, mo_copy_nontemporal_vector, mo_transpose_vector, mo_shuffle_vector},
      mo_convert_vector,
      mo_fence_vector},
 #endif

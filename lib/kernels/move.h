@@ -39,6 +39,24 @@ typedef struct {
 
 typedef void (*mo_move_kernel_t)(uint8_t *dst, const uint8_t *src, const mo_move_t *move);
 
+typedef enum {
+    MO_MOVE_COPY,
+    MO_MOVE_NONTEMPORAL, /* a copy that goes past the cache; `fence` must follow the last one */
+    MO_MOVE_TRANSPOSE,
+    MO_MOVE_SHUFFLE,
+    MO_MOVE_KINDS
+} mo_move_kind_t;
+
+void mo_copy_scalar(uint8_t *dst, const uint8_t *src, const mo_move_t *move);
+void mo_transpose_scalar(uint8_t *dst, const uint8_t *src, const mo_move_t *move);
+void mo_shuffle_scalar(uint8_t *dst, const uint8_t *src, const mo_move_t *move);
+
+void mo_copy_vector(uint8_t *dst, const uint8_t *src, const mo_move_t *move);
+void mo_copy_nontemporal_vector(uint8_t *dst, const uint8_t *src, const mo_move_t *move);
+void mo_transpose_vector(uint8_t *dst, const uint8_t *src, const mo_move_t *move);
+void mo_shuffle_vector(uint8_t *dst, const uint8_t *src, const mo_move_t *move);
+void mo_fence_vector(void);
+
 /* Rows of zeros are read from outside the source, so the sum is not pointer arithmetic. */
 static inline const uint8_t *mo_row_address(const uint8_t *src, ptrdiff_t offset) {
     return (const uint8_t *)((uintptr_t)src + (uintptr_t)offset); /* NOLINT(*-int-to-ptr) */

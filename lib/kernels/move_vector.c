@@ -46,8 +46,8 @@ MO_VECTOR_INLINE void copy_half_lines(uint8_t *dst, const uint8_t *src, const mo
         for (ptrdiff_t i = 0; i < inner.count; i++) {
             uint8_t *to = dst + j * outer.dst + i * inner.dst;
             const uint8_t *from = src + j * outer.src + i * inner.src;
-            copy_piece(to, from, MO_LINE / 2);
-            copy_piece(to + outer.dst, from + MO_LINE / 2, MO_LINE / 2);
+            copy_piece(to, from, MO_CACHE_LINE / 2);
+            copy_piece(to + outer.dst, from + MO_CACHE_LINE / 2, MO_CACHE_LINE / 2);
         }
     }
 }
@@ -60,7 +60,7 @@ MO_VECTOR void mo_copy_vector(uint8_t *dst, const uint8_t *src, const mo_move_t 
         copy_runs(dst, src, move, 64, MANY_PIECES);
     else if (width >= 64)
         copy_short_runs(dst, src, move, 64);
-    else if (width == MO_LINE / 2 && move->outer.src == width && move->outer.count % 2 == 0)
+    else if (width == MO_CACHE_LINE / 2 && move->outer.src == width && move->outer.count % 2 == 0)
         copy_half_lines(dst, src, move);
     else if (width >= 32)
         copy_short_runs(dst, src, move, 32);
@@ -75,28 +75,28 @@ MO_VECTOR void mo_copy_vector(uint8_t *dst, const uint8_t *src, const mo_move_t 
 }
 
 /* Only whole lines go past the cache: a part of one would be written to memory twice. */
-MO_VECTOR_INLINE void stream_run(uint8_t *dst, const uint8_t *src, size_t width) {
-    size_t at = MO_MIN(-(uintptr_t)dst % MO_LINE, width);
+MO_VECTOR_INLINE void copy_run_nontemporal(uint8_t *dst, const uint8_t *src, size_t width) {
+    size_t at = MO_MIN(-(uintptr_t)dst % MO_CACHE_LINE, width);
     if (at)
         memcpy(dst, src, at);
-    for (; at + MO_LINE <= width; at += MO_LINE)
-        for (size_t part = 0; part < MO_LINE; part += VECTOR)
-            store_streaming(dst + at + part, load(src + at + part));
+    for (; at + MO_CACHE_LINE <= width; at += MO_CACHE_LINE)
+        for (size_t part = 0; part < MO_CACHE_LINE; part += VECTOR)
+            store_nontemporal(dst + at + part, load(src + at + part));
     if (at < width)
         memcpy(dst + at, src + at, width - at);
 }
 
-MO_VECTOR void mo_stream_vector(uint8_t *dst, const uint8_t *src, const mo_move_t *move) {
+MO_VECTOR void mo_copy_nontemporal_vector(uint8_t *dst, const uint8_t *src, const mo_move_t *move) {
     const mo_repeat_t inner = move->inner, outer = move->outer;
     const size_t width = (size_t)move->width;
     for (ptrdiff_t j = 0; j < outer.count; j++)
         for (ptrdiff_t i = 0; i < inner.count; i++)
-            stream_run(dst + j * outer.dst + i * inner.dst, src + j * outer.src + i * inner.src,
-                       width);
+            copy_run_nontemporal(dst + j * outer.dst + i * inner.dst,
+                                 src + j * outer.src + i * inner.src, width);
 }
 
 MO_VECTOR void mo_fence_vector(void) {
-    finish_streaming();
+    fence_nontemporal();
 }
 
 typedef ints_t picks_t[MO_MAX_LANES][MO_MAX_LANES];

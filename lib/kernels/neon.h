@@ -45,11 +45,11 @@ MO_VECTOR_INLINE void store_lane_pairs(void *first, void *second, ints_t a, ints
 }
 
 /* These cores stop caching by themselves when whole lines are written in a row. */
-MO_VECTOR_INLINE void store_streaming(void *at, ints_t vector) {
+MO_VECTOR_INLINE void store_nontemporal(void *at, ints_t vector) {
     store_lane(at, vector, 16);
 }
 
-MO_VECTOR_INLINE void finish_streaming(void) {
+MO_VECTOR_INLINE void fence_nontemporal(void) {
 }
 
 #define ZIP(bits, count)                                                                           \

@@ -3,8 +3,13 @@
 #ifndef MO_KERNELS_VECTOR_H
 #define MO_KERNELS_VECTOR_H
 
+#include "base/strict_float.h"
+
 #include "base/compiler.h"
-#include "kernels/kernels.h"
+#include "base/units.h"
+#include "kernels/convert.h"
+#include "kernels/fill.h"
+#include "kernels/move.h"
 
 #include <string.h>
 

@@ -2,9 +2,9 @@
 #ifndef MO_LAYOUT_DESC_H
 #define MO_LAYOUT_DESC_H
 
-#include "base/number.h"
 #include "base/refcount.h"
 #include "base/region.h"
+#include "base/units.h"
 
 #include <memobj/desc.h>
 
@@ -20,8 +20,9 @@ typedef struct {
     uint8_t fill[MO_MAX_ELEMENT_SIZE];
 } mo_shape_t;
 
+/* Set once, when it is made. Only `references` changes after that. */
 struct mo_desc {
-    size_t size;
+    size_t size;           /* in bytes, as is `padding_size` */
     size_t alignment_mask; /* the address bits that a handle must have clear */
     size_t padding_size;
     bool dense;    /* every position in the span is stored once, in `shape.order` */
@@ -43,7 +44,14 @@ typedef struct {
     int64_t weight; /* positions that one step of this digit covers */
 } mo_digit_t;
 
-enum { MO_MAX_DIGITS = MO_MAX_BLOCKS + 1 };
+/* The digits of all dims. Each dim's start at `first`, outermost first, and end with weight 1. */
+typedef struct {
+    mo_digit_t all[MO_MAX_RANK + MO_MAX_BLOCKS];
+    uint8_t first[MO_MAX_RANK + 1];
+} mo_digits_t;
+
+_Static_assert(MO_MAX_LOOPS >= MO_MAX_RANK + MO_MAX_BLOCKS, "a region has a loop for each digit");
+_Static_assert((int)MO_PATTERN_SIZE == MO_MAX_ELEMENT_SIZE, "a pattern is whole elements");
 
 /* Starts a row-major shape. */
 mo_status_t mo_shape_init(mo_shape_t *shape, mo_dtype_t dtype, int rank, const int64_t *dims);
@@ -64,8 +72,7 @@ mo_status_t mo_desc_of_foreign(mo_desc_t **out, mo_dtype_t dtype, int rank, cons
 /* Plain bytes. */
 mo_status_t mo_desc_of_bytes(mo_desc_t **out, uint64_t size);
 
-/* Outermost first. Returns how many. */
-int mo_desc_digits(const mo_desc_t *desc, int dim, mo_digit_t digits[MO_MAX_DIGITS]);
+void mo_desc_list_digits(const mo_desc_t *desc, mo_digits_t *digits);
 
 /* The elements that a position on `dim` adds to the origin. Position 0 is the halo's first. */
 int64_t mo_desc_dim_offset(const mo_desc_t *desc, int dim, int64_t position);
@@ -84,13 +91,12 @@ static inline bool mo_shape_has_halo(const mo_shape_t *shape) {
 }
 
 static inline bool mo_desc_pads_spare_nibble(const mo_desc_t *desc) {
-    return mo_traits[desc->shape.dtype].bits == 4 && desc->span % 2 && !desc->shape.keeps_spare;
+    return mo_index_in_unit(desc->shape.dtype, desc->span) && !desc->shape.keeps_spare;
 }
 
 /* For an element offset that falls on a byte. */
 static inline size_t mo_desc_bytes(const mo_desc_t *desc, int64_t elements) {
-    size_t bits = mo_traits[desc->shape.dtype].bits;
-    return bits == 4 ? (size_t)(elements / 2) : (size_t)elements * (bits / 8);
+    return (size_t)mo_byte_of(desc->shape.dtype, elements);
 }
 
 const char *mo_desc_text(const mo_desc_t *desc, char buffer[MO_DESC_TEXT_SIZE]);

@@ -21,9 +21,11 @@ typedef struct {
 
 static void list_axes(const mo_desc_t *desc, search_t *search) {
     search->count = 0;
+    mo_digits_t listed;
+    mo_desc_list_digits(desc, &listed);
+    const mo_digit_t *digits = listed.all;
     for (int d = 0; d < desc->shape.rank; d++) {
-        mo_digit_t digits[MO_MAX_DIGITS];
-        for (int i = mo_desc_digits(desc, d, digits) - 1; i >= 0; i--) {
+        for (int i = listed.first[d + 1] - 1; i >= listed.first[d]; i--) {
             if (digits[i].extent < 2)
                 continue;
             axis_t axis = {.last = digits[i].extent - 1,

@@ -57,22 +57,26 @@ size_t mo_desc_padding_size(const mo_desc_t *desc) {
     return desc ? desc->padding_size : 0;
 }
 
-int mo_desc_digits(const mo_desc_t *desc, int dim, mo_digit_t digits[MO_MAX_DIGITS]) {
+void mo_desc_list_digits(const mo_desc_t *desc, mo_digits_t *digits) {
     const mo_shape_t *shape = &desc->shape;
-    int count = 1;
-    for (int b = 0; b < shape->block_count; b++)
-        count += shape->blocks[b].dim == dim;
-    int64_t stride = 1, weight = 1;
-    for (int b = shape->block_count - 1, at = count; b >= 0; b--) {
-        int64_t size = shape->blocks[b].size;
-        if (shape->blocks[b].dim == dim) {
-            digits[--at] = (mo_digit_t){size, stride, weight};
-            weight *= size;
+    int at = 0;
+    for (int d = 0; d < shape->rank; d++) {
+        digits->first[d] = (uint8_t)at++;
+        for (int b = 0; b < shape->block_count; b++)
+            at += shape->blocks[b].dim == d;
+        int64_t stride = 1, weight = 1;
+        for (int b = shape->block_count - 1, next = at; b >= 0; b--) {
+            const int64_t size = shape->blocks[b].size;
+            if (shape->blocks[b].dim == d) {
+                digits->all[--next] = (mo_digit_t){size, stride, weight};
+                weight *= size;
+            }
+            stride *= size;
         }
-        stride *= size;
+        const int64_t steps = weight == 1 ? desc->padded[d] : desc->padded[d] / weight;
+        digits->all[digits->first[d]] = (mo_digit_t){steps, shape->strides[d], weight};
     }
-    digits[0] = (mo_digit_t){desc->padded[dim] / weight, shape->strides[dim], weight};
-    return count;
+    digits->first[shape->rank] = (uint8_t)at;
 }
 
 int64_t mo_desc_dim_offset(const mo_desc_t *desc, int dim, int64_t position) {

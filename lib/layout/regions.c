@@ -25,15 +25,13 @@ typedef struct {
     void *context;
     int64_t low[MO_MAX_RANK], high[MO_MAX_RANK]; /* the box of positions being cut */
     step_t steps[MO_MAX_LOOPS];                  /* of the digits chosen so far */
+    mo_digits_t digits;
     mo_region_t region;
 } walk_t;
 
 static void set_pattern(walk_t *walk, const uint8_t *element) {
-    mo_dtype_t dtype = walk->desc->shape.dtype;
-    size_t last = mo_dtype_size(dtype) - 1;
     for (size_t i = 0; i < MO_PATTERN_SIZE; i++)
-        walk->region.pattern[i] =
-            mo_traits[dtype].bits == 4 ? (uint8_t)((element[0] & 0xF) * 0x11) : element[i & last];
+        walk->region.pattern[i] = mo_repeated_byte(walk->desc->shape.dtype, element, i);
 }
 
 static mo_status_t emit(walk_t *walk, const nest_t *nest, int64_t start, int64_t length,
@@ -53,28 +51,33 @@ static mo_status_t emit(walk_t *walk, const nest_t *nest, int64_t start, int64_t
 
 /* Splits odd strides into their even and odd turns, so that all runs start on the same half of a
  * byte. Each run is then a high nibble, whole bytes and a low nibble. */
-static mo_status_t emit_nibbles(walk_t *walk, nest_t nest) {
-    for (int i = 0; i < nest.count; i++) {
-        step_t step = nest.steps[i];
+static mo_status_t emit_nibbles(walk_t *walk, nest_t *nest) {
+    for (int i = 0; i < nest->count; i++) {
+        const step_t step = nest->steps[i];
         if (step.count < 2 || step.stride % 2 == 0)
             continue;
-        int64_t doubled = step.count > 2 ? step.stride * 2 : 0;
-        nest.steps[i] = (step_t){step.count - step.count / 2, doubled};
-        MO_TRY(emit_nibbles(walk, nest));
-        nest.steps[i].count = step.count / 2;
-        nest.offset += step.stride;
+        for (int turn = 0; turn < 2; turn++) {
+            nest->steps[i] = (step_t){step.count / 2 + (turn ? 0 : step.count % 2),
+                                      step.count > 2 ? step.stride * 2 : 0};
+            nest->offset += turn * step.stride;
+            MO_TRY(emit_nibbles(walk, nest));
+        }
+        nest->offset -= step.stride;
+        nest->steps[i] = step;
+        return MO_OK;
     }
-    int64_t start = nest.offset, end = start + nest.length;
+    int64_t start = nest->offset, end = start + nest->length;
     if (start % 2)
-        MO_TRY(emit(walk, &nest, start++, 1, 0xF0));
+        MO_TRY(emit(walk, nest, start++, 1, 0xF0));
     if (end - start > 1)
-        MO_TRY(emit(walk, &nest, start, end - start, 0xFF));
-    return end % 2 && end > start ? emit(walk, &nest, end - 1, 1, 0x0F) : MO_OK;
+        MO_TRY(emit(walk, nest, start, end - start, 0xFF));
+    return end % 2 && end > start ? emit(walk, nest, end - 1, 1, 0x0F) : MO_OK;
 }
 
 /* Puts the chosen digits in memory order and joins those that follow on from each other. */
-static mo_status_t emit_box(walk_t *walk, int depth, int64_t offset) {
+static MO_NOINLINE mo_status_t emit_box(walk_t *walk, int depth, int64_t offset) {
     step_t sorted[MO_MAX_LOOPS];
+    MO_ASSERT(depth <= MO_MAX_LOOPS);
     for (int i = 0; i < depth; i++) {
         step_t step = walk->steps[i];
         if (step.stride < 0) {
@@ -96,8 +99,8 @@ static mo_status_t emit_box(walk_t *walk, int depth, int64_t offset) {
         else
             nest.steps[nest.count++] = sorted[i];
     }
-    if (mo_traits[walk->desc->shape.dtype].bits == 4)
-        return emit_nibbles(walk, nest);
+    if (mo_dtype_is_packed(walk->desc->shape.dtype))
+        return emit_nibbles(walk, &nest);
     return emit(walk, &nest, nest.offset, nest.length, 0xFF);
 }
 
@@ -130,9 +133,8 @@ static mo_status_t cut_range(walk_t *walk, int dim, const mo_digit_t *digit, int
 static mo_status_t cut_dim(walk_t *walk, int dim, int depth, int64_t offset) {
     if (dim == walk->desc->shape.rank)
         return emit_box(walk, depth, offset);
-    mo_digit_t digits[MO_MAX_DIGITS];
-    mo_desc_digits(walk->desc, dim, digits);
-    return cut_range(walk, dim, digits, walk->low[dim], walk->high[dim], depth, offset);
+    return cut_range(walk, dim, &walk->digits.all[walk->digits.first[dim]], walk->low[dim],
+                     walk->high[dim], depth, offset);
 }
 
 /* Emits what lies outside `low` to `high` on one dim, and shrinks the box to that. */
@@ -166,6 +168,7 @@ static MO_NOINLINE mo_status_t work_out_padding(const mo_desc_t *desc, mo_region
                                                 void *context) {
     const mo_shape_t *shape = &desc->shape;
     walk_t walk = {.desc = desc, .visit = visit, .context = context};
+    mo_desc_list_digits(desc, &walk.digits);
     memcpy(walk.high, desc->padded, sizeof walk.high);
     int order[MO_MAX_RANK] = {0};
     order_for_peeling(shape, order);
@@ -198,6 +201,7 @@ mo_status_t mo_visit_data(const mo_desc_t *desc, const uint8_t *element, mo_regi
     if (desc->size == 0)
         return MO_OK;
     walk_t walk = {.desc = desc, .visit = visit, .context = context};
+    mo_desc_list_digits(desc, &walk.digits);
     for (int d = 0; d < desc->shape.rank; d++) {
         walk.low[d] = desc->shape.before[d];
         walk.high[d] = walk.low[d] + desc->shape.dims[d];

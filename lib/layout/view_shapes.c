@@ -43,7 +43,7 @@ mo_status_t mo_desc_slice(mo_desc_t **out, size_t *offset, const mo_desc_t *pare
     int64_t first = empty ? 0 : parent->origin;
     for (int d = 0; d < shape.rank && !empty; d++)
         MO_TRY(slice_dim(&shape, parent, d, start[d], &first));
-    if (mo_traits[shape.dtype].bits == 4 && first % 2)
+    if (mo_index_in_unit(shape.dtype, first))
         return MO_INVALID("that slice of %s starts on an odd nibble, element %" PRId64,
                           MO_TEXT_OF(parent), first);
     *offset = mo_desc_bytes(parent, first);

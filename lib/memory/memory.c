@@ -2,11 +2,11 @@
 #include "memory/memory.h"
 
 #include "base/error.h"
+#include "base/os.h"
 #include "device/stream.h"
 #include "memory/tracking.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 static inline mo_status_t create(mo_memory_t **out, const mo_desc_t *desc, bool lent,
                                  mo_device_t *device, const void *caller) {
@@ -15,12 +15,12 @@ static inline mo_status_t create(mo_memory_t **out, const mo_desc_t *desc, bool 
         return MO_NO_MEMORY_FOR("a memory object");
     memory->desc = lent ? (mo_desc_t *)desc : mo_desc_retain(desc);
     memory->desc_is_lent = lent;
-    memory->is_mapping = false;
+    memory->mapping = MO_NOT_A_MAPPING;
     memory->binding = (mo_binding_t){.place.device = mo_device_hold(mo_device_or_cpu(device))};
     memory->label = NULL;
     memory->record = NULL;
     mo_refcount_init(&memory->references);
-    mo_refcount_init(&memory->slot.tenants);
+    mo_refcount_init(&memory->embedded.allocation_references);
     *out = memory;
     return mo_tracking_is_on() ? mo_memory_keep_if_ok(out, mo_tracking_add(memory, caller)) : MO_OK;
 }
@@ -36,6 +36,8 @@ mo_status_t mo_memory_new_with_lent_desc(mo_memory_t **out, const mo_desc_t *des
 }
 
 void mo_memory_rebind(mo_memory_t *memory, const mo_desc_t *desc, const mo_binding_t *binding) {
+    MO_ASSERT(binding->place.device == memory->binding.place.device);
+    MO_ASSERT(!binding->storage || binding->capacity >= desc->size);
     if (memory->desc_is_lent)
         mo_desc_retain(memory->desc);
     memory->desc_is_lent = false;
@@ -49,6 +51,16 @@ void mo_memory_rebind(mo_memory_t *memory, const mo_desc_t *desc, const mo_bindi
     if (old_desc)
         mo_desc_release(old_desc);
     mo_storage_release(old_storage); /* last, as its callback may use or release this object */
+}
+
+void mo_memory_limit_capacity(mo_memory_t *memory, size_t capacity) {
+    MO_ASSERT(memory->desc->size <= capacity && capacity <= memory->binding.capacity);
+    memory->binding.capacity = capacity;
+}
+
+void mo_memory_mark_as_mapping(mo_memory_t *memory, mo_mapping_t mapping, bool read_only) {
+    memory->mapping = mapping;
+    memory->binding.read_only |= read_only;
 }
 
 mo_memory_t *mo_memory_retain(mo_memory_t *memory) {
@@ -68,12 +80,13 @@ void mo_memory_release(mo_memory_t *memory) {
         mo_desc_release(memory->desc);
     mo_device_drop(memory->binding.place.device);
     mo_storage_t *storage = memory->binding.storage;
-    if (storage == &memory->slot && mo_refcount_is_sole(&storage->references)) {
-        mo_refcount_init(&storage->tenants); /* both leave at once, with nobody to race */
+    if (storage == &memory->embedded && mo_refcount_is_sole(&storage->references)) {
+        mo_refcount_init(
+            &storage->allocation_references); /* both leave at once, with nobody to race */
         mo_storage_destroy(storage);
         return;
     }
-    if (mo_refcount_drop(&memory->slot.tenants))
+    if (mo_refcount_drop(&memory->embedded.allocation_references))
         free(memory);
     mo_storage_release(storage);
 }
@@ -92,7 +105,7 @@ mo_status_t mo_memory_require_writable(const mo_memory_t *memory) {
 }
 
 mo_status_t mo_memory_require_rebindable(const mo_memory_t *memory) {
-    if (memory->is_mapping)
+    if (memory->mapping)
         return MO_FAIL(MO_IN_USE, "the object %s is a mapping, so it keeps its buffer",
                        MO_TEXT_OF(memory->desc));
     return MO_OK;
@@ -100,11 +113,14 @@ mo_status_t mo_memory_require_rebindable(const mo_memory_t *memory) {
 
 mo_status_t mo_memory_submit(mo_stream_t *stream, mo_device_t *device, mo_status_t status,
                              const mo_memory_t *first, const mo_memory_t *second) {
-    mo_buffer_t held[2];
-    for (int i = 0; i < 2; i++)
-        held[i] =
-            (mo_buffer_t){.release = mo_storage_release_callback,
-                          .context = mo_storage_retain((i ? second : first)->binding.storage)};
+    mo_held_t held[2];
+    for (int i = 0; i < 2; i++) {
+        mo_storage_t *storage = mo_storage_retain((i ? second : first)->binding.storage);
+        const bool borrowed = mo_storage_ownership(storage) == MO_OWNERSHIP_BORROWED;
+        held[i] = (mo_held_t){
+            {NULL, borrowed ? 0 : storage->buffer.capacity, mo_storage_release_callback, storage},
+            .references = &storage->references};
+    }
     return mo_stream_submit(stream, device, status, held, 2);
 }
 
@@ -125,7 +141,7 @@ mo_device_t *mo_memory_device(const mo_memory_t *memory) {
 }
 
 mo_ownership_t mo_memory_ownership(const mo_memory_t *memory) {
-    return mo_storage_ownership(memory ? memory->binding.storage : NULL);
+    return memory ? mo_object_ownership(memory) : MO_OWNERSHIP_NONE;
 }
 
 bool mo_memory_is_shared(const mo_memory_t *memory) {
@@ -154,12 +170,8 @@ size_t mo_memory_alignment(const mo_memory_t *memory) {
 mo_status_t mo_memory_set_label(mo_memory_t *memory, const char *label) {
     MO_REQUIRE(memory);
     char *copy = NULL, *old = memory->label;
-    if (label) {
-        size_t size = strlen(label) + 1;
-        if (!(copy = malloc(size)))
-            return MO_NO_MEMORY_FOR("a label");
-        memcpy(copy, label, size);
-    }
+    if (label && !(copy = mo_os_copy_text(label)))
+        return MO_NO_MEMORY_FOR("a label");
     mo_tracking_begin_change(memory);
     memory->label = copy;
     mo_tracking_end_change(memory);

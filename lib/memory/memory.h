@@ -1,32 +1,8 @@
-/* The memory object's fields, and the steps that make one. */
+/* The steps that make and rebind an object, for the calls that hand one out. */
 #ifndef MO_MEMORY_MEMORY_H
 #define MO_MEMORY_MEMORY_H
 
-#include "layout/desc.h"
-#include "memory/place.h"
-#include "memory/storage.h"
-
-/* All that changes when an object gets another buffer. */
-typedef struct {
-    mo_storage_t *storage; /* NULL without a buffer */
-    mo_place_t place;
-    size_t capacity; /* from `place` on */
-    bool read_only;
-    bool is_part; /* of a parent, a file or the like, so its bytes serve no other descriptor */
-} mo_binding_t;
-
-struct mo_memory {
-    /* Room for a storage, which saves an allocation. It is first, so that the storage can free the
-     * whole if it outlives the object. */
-    mo_storage_t slot;
-    mo_refcount_t references;
-    mo_desc_t *desc;
-    bool desc_is_lent; /* the first storage holds the reference, so a pool needs no shared count */
-    bool is_mapping;   /* from mo_memory_map */
-    mo_binding_t binding;
-    char *label;
-    struct mo_record *record; /* NULL unless tracked */
-};
+#include "memory/object.h"
 
 /* For tracking: the code that called this public function. */
 #define MO_CALLER __builtin_return_address(0)
@@ -44,11 +20,19 @@ mo_status_t mo_memory_new_with_lent_desc(mo_memory_t **out, const mo_desc_t *des
 mo_status_t mo_memory_wrap_for(mo_memory_t **out, const mo_desc_t *desc, mo_device_t *device,
                                const mo_buffer_t *buffer, unsigned flags, const void *caller);
 
-/* Adopts the tensor at `place`, with the `release` and `context` of `owner`; with no `release`, the
- * context is a storage to share. The bytes may have other owners that count their own references,
- * so tracking does not claim them. On success it takes the reference in `*desc` and clears that. */
+/* Who keeps a place alive: a buffer's `release` and `context`, or else a storage to share. */
+typedef struct {
+    void (*release)(void *handle, void *context);
+    void *context;
+    mo_storage_t *storage;
+    bool is_ours; /* the library made the bytes, so they count as owned */
+} mo_owner_t;
+
+/* An object on the tensor at `place`. The bytes may have other owners that count their own
+ * references, so tracking does not claim them. On success it takes the reference in `*desc` and
+ * clears that. */
 mo_status_t mo_memory_adopt_place(mo_memory_t **out, mo_desc_t **desc, const mo_place_t *place,
-                                  const mo_buffer_t *owner, unsigned flags, const void *caller);
+                                  const mo_owner_t *owner, unsigned flags, const void *caller);
 
 /* Ends a call that made `*out`: on failure the object is released and `*out` cleared. */
 static inline mo_status_t mo_memory_keep_if_ok(mo_memory_t **out, mo_status_t status) {
@@ -72,8 +56,12 @@ static inline void mo_memory_bind(mo_memory_t *memory, const mo_desc_t *desc,
 }
 
 /* Another object on the same storage, `offset` bytes further in. */
-mo_status_t mo_memory_view(mo_memory_t **out, const mo_memory_t *parent, const mo_desc_t *desc,
-                           size_t offset, const void *caller);
+mo_status_t mo_memory_new_view(mo_memory_t **out, const mo_memory_t *parent, const mo_desc_t *desc,
+                               size_t offset, const void *caller);
+
+/* Each is for an object that has not been handed out yet. */
+void mo_memory_limit_capacity(mo_memory_t *memory, size_t capacity);
+void mo_memory_mark_as_mapping(mo_memory_t *memory, mo_mapping_t mapping, bool read_only);
 
 mo_status_t mo_memory_require_buffer(const mo_memory_t *memory);
 mo_status_t mo_memory_require_writable(const mo_memory_t *memory);

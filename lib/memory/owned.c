@@ -1,6 +1,7 @@
 #include "memory/owned.h"
 
 #include "base/checked.h"
+#include "device/allocate.h"
 #include "memory/padding.h"
 #include "memory/tracking.h"
 
@@ -10,8 +11,8 @@ static inline mo_status_t bind_owned(mo_memory_t *memory, const mo_desc_t *desc,
     atomic_init(&storage->ownership, MO_OWNERSHIP_OWNED);
     const mo_place_t place = {storage->device, storage->buffer.handle, 0};
     mo_status_t status = mo_prepare_new_buffer(place, desc, flags);
-    if (status == MO_OK && mo_tracking_is_on())
-        status = mo_tracking_claim(storage, &storage->buffer, desc, memory);
+    if (status == MO_OK)
+        status = mo_tracking_claim(&storage->claim, memory, place.handle, desc);
     if (status == MO_OK)
         mo_memory_bind(memory, desc,
                        (mo_binding_t){storage, place, storage->buffer.capacity, false, false});
@@ -22,9 +23,9 @@ static inline mo_status_t bind_owned(mo_memory_t *memory, const mo_desc_t *desc,
 
 static mo_status_t allocate_for(mo_memory_t *memory, const mo_desc_t *desc, unsigned flags) {
     mo_storage_t *storage = NULL;
-    MO_TRY(mo_storage_create(&storage, &memory->slot, memory->binding.place.device));
+    MO_TRY(mo_storage_create(&storage, &memory->embedded, memory->binding.place.device));
     mo_buffer_t *buffer = &storage->buffer;
-    buffer->capacity = mo_align_up(desc->size, MO_LINE);
+    buffer->capacity = mo_align_up(desc->size, MO_BUFFER_ALIGNMENT);
     mo_status_t status =
         mo_device_allocate_block(storage->device, buffer->capacity, &buffer->handle);
     if (status == MO_OK)
@@ -41,15 +42,15 @@ mo_status_t mo_memory_create_for(mo_memory_t **out, const mo_desc_t *desc, mo_de
 
 mo_status_t mo_memory_create_aligned(mo_memory_t **out, const mo_desc_t *desc, mo_device_t *device,
                                      size_t alignment, const void *caller) {
-    if (alignment <= MO_LINE || desc->size == 0)
+    if (alignment <= MO_BUFFER_ALIGNMENT || desc->size == 0)
         return mo_memory_create_for(out, desc, device, MO_TRUST_PADDING, caller);
     mo_desc_t *bytes = NULL;
     mo_memory_t *room = NULL;
     MO_TRY(mo_desc_of_bytes(&bytes, (uint64_t)desc->size + alignment));
     mo_status_t status = mo_memory_create_for(&room, bytes, device, 0, caller);
     if (status == MO_OK)
-        status = mo_memory_view(out, room, desc,
-                                -mo_place_address(&room->binding.place) % alignment, caller);
+        status = mo_memory_new_view(out, room, desc,
+                                    -mo_place_address(&room->binding.place) % alignment, caller);
     mo_memory_release(room);
     mo_desc_release(bytes);
     return status;
@@ -63,7 +64,7 @@ mo_status_t mo_memory_create_recycled(mo_memory_t **out, const mo_desc_t *desc, 
         block->release(block->handle, block->context);
         return status;
     }
-    mo_storage_t *storage = mo_storage_init(&(*out)->slot, true, device);
+    mo_storage_t *storage = mo_storage_init(&(*out)->embedded, true, device);
     storage->buffer = *block;
     return mo_memory_keep_if_ok(out, bind_owned(*out, desc, storage, flags));
 }

@@ -27,14 +27,14 @@ mo_status_t mo_apply_padding_flags(const mo_place_t *place, const mo_desc_t *des
                        desc->overlaps ? "overlaps itself" : "is read-only");
     if (!(flags & MO_TRUST_PADDING))
         MO_TRY(flags & (MO_VERIFY_PADDING | MO_READ_ONLY) ? verify(place, desc, NULL)
-                                                          : mo_paint(place, desc, NULL));
-    return flags & MO_ZERO_DATA ? mo_paint(place, desc, zero) : MO_OK;
+                                                          : mo_write_pattern(place, desc, NULL));
+    return flags & MO_ZERO_DATA ? mo_write_pattern(place, desc, zero) : MO_OK;
 }
 
 mo_status_t mo_memory_zero_pad(mo_memory_t *memory, mo_stream_t *stream) {
     MO_REQUIRE(memory);
     MO_TRY(mo_memory_require_writable(memory));
-    return mo_memory_paint(memory, NULL, stream);
+    return mo_memory_write_pattern(memory, NULL, stream);
 }
 
 mo_status_t mo_memory_verify_padding(const mo_memory_t *memory, mo_stream_t *stream) {

@@ -3,7 +3,7 @@
 #define MO_MEMORY_PADDING_H
 
 #include "base/error.h"
-#include "memory/paint.h"
+#include "memory/pattern.h"
 
 static inline mo_status_t mo_check_user_buffer_flags(unsigned flags) {
     if (MO_LIKELY(flags <= MO_TRUST_PADDING))
@@ -31,7 +31,7 @@ static inline mo_status_t mo_prepare_new_buffer(mo_place_t place, const mo_desc_
         MO_TRY(mo_clear((mo_place_t[]){place}, desc->size));
     if (!desc->padding_size || (flags & MO_TRUST_PADDING))
         return MO_OK;
-    return mo_paint((mo_place_t[]){place}, desc, NULL);
+    return mo_write_pattern((mo_place_t[]){place}, desc, NULL);
 }
 
 #endif

@@ -1,49 +1,54 @@
-/* A storage: the one owner of a buffer, shared by an object, its views and queued work. */
+/* A storage: the one owner of a buffer. Objects, exports and queued work each hold a reference, and
+ * the last one to go frees or releases the buffer. */
 #ifndef MO_MEMORY_STORAGE_H
 #define MO_MEMORY_STORAGE_H
 
 #include "base/error.h"
-#include "device/device.h"
+#include "memory/adoptions.h"
 
 #include <memobj/memory.h>
 
 #include <stdlib.h>
 
-typedef struct mo_storage mo_storage_t;
-
-struct mo_storage {
+typedef struct mo_storage {
     mo_refcount_t references;
-    /* Of the allocation that it lies in: itself while in use, and the object whose slot it is. */
-    mo_refcount_t tenants;
-    /* Borrowed may turn into adopted while other threads look, so it is atomic, and `buffer` and
-     * `read_only` are not read until it has. */
+    /* To save an allocation, an object's first storage is embedded in the object. Either may
+     * outlive the other, so this counts the two, and the last to go calls free. */
+    mo_refcount_t allocation_references;
+    /* These three change only while one object is the sole holder, which may adopt what it had
+     * borrowed. Tracking may read `ownership` meanwhile. */
     _Atomic(mo_ownership_t) ownership;
     bool read_only;
-    struct mo_claim *claim; /* set while tracking knows its bytes */
-    mo_device_t *device;
-    mo_buffer_t buffer; /* owned and with no `release`: the device frees it */
-};
+    mo_claim_t *claim;   /* NULL unless tracking knows its bytes */
+    mo_device_t *device; /* a reference */
+    /* Owned and with no `release`: the device frees it. Borrowed: all the bytes that its holders
+     * were given, which grows under MO_LOCK_ADOPTIONS. */
+    mo_buffer_t buffer;
+    mo_adoptions_t adoptions; /* empty unless it is borrowed */
+} mo_storage_t;
 
 /* A borrowed storage with one reference. */
-static inline mo_storage_t *mo_storage_init(mo_storage_t *storage, bool in_object,
+static inline mo_storage_t *mo_storage_init(mo_storage_t *storage, bool embedded,
                                             mo_device_t *device) {
     mo_refcount_init(&storage->references);
-    atomic_init(&storage->tenants, in_object ? 2 : 1);
+    atomic_init(&storage->allocation_references, embedded ? 2 : 1);
     atomic_init(&storage->ownership, MO_OWNERSHIP_BORROWED);
     storage->read_only = false;
     storage->claim = NULL;
     storage->device = mo_device_hold(device);
     storage->buffer = (mo_buffer_t){0};
+    atomic_init(&storage->adoptions, NULL);
     return storage;
 }
 
-/* It goes in `slot`, an object's own, if that is vacant. */
-static inline mo_status_t mo_storage_create(mo_storage_t **out, mo_storage_t *slot,
+/* It goes in `embedded`, an object's own, if that is not in use. */
+static inline mo_status_t mo_storage_create(mo_storage_t **out, mo_storage_t *embedded,
                                             mo_device_t *device) {
-    mo_storage_t *storage = mo_refcount_is_sole(&slot->tenants) ? slot : malloc(sizeof *storage);
+    mo_storage_t *storage =
+        mo_refcount_is_sole(&embedded->allocation_references) ? embedded : malloc(sizeof *storage);
     if (!storage)
         return MO_NO_MEMORY_FOR("a storage");
-    *out = mo_storage_init(storage, storage == slot, device);
+    *out = mo_storage_init(storage, storage == embedded, device);
     return MO_OK;
 }
 
@@ -54,6 +59,9 @@ void mo_storage_destroy(mo_storage_t *storage);
 
 /* A mo_buffer_t's `release` whose context is a reference to a storage. */
 void mo_storage_release_callback(void *handle, void *storage);
+
+/* Adds `bytes` to those of a borrowed storage if they overlap them, and says whether they did. */
+bool mo_storage_extend(mo_storage_t *storage, const mo_buffer_t *bytes);
 
 static inline mo_storage_t *mo_storage_retain(mo_storage_t *storage) {
     mo_refcount_add(&storage->references);
@@ -68,6 +76,12 @@ static inline void mo_storage_release(mo_storage_t *storage) {
 static inline mo_ownership_t mo_storage_ownership(mo_storage_t *storage) {
     return storage ? atomic_load_explicit(&storage->ownership, memory_order_acquire)
                    : MO_OWNERSHIP_NONE;
+}
+
+/* Whether it owns nothing and has one holder, who may then use it for any other buffer. */
+static inline bool mo_storage_is_reusable(mo_storage_t *storage) {
+    return mo_storage_ownership(storage) == MO_OWNERSHIP_BORROWED &&
+           mo_refcount_is_sole(&storage->references) && !mo_adoptions_any(&storage->adoptions);
 }
 
 #endif

@@ -4,8 +4,8 @@
 #include "base/error.h"
 #include "memory/memory.h"
 
-mo_status_t mo_memory_view(mo_memory_t **out, const mo_memory_t *parent, const mo_desc_t *desc,
-                           size_t offset, const void *caller) {
+mo_status_t mo_memory_new_view(mo_memory_t **out, const mo_memory_t *parent, const mo_desc_t *desc,
+                               size_t offset, const void *caller) {
     MO_TRY(mo_memory_require_buffer(parent));
     mo_binding_t binding = parent->binding;
     MO_TRY(mo_memory_new(out, desc, binding.place.device, caller));
@@ -19,7 +19,7 @@ mo_status_t mo_memory_view(mo_memory_t **out, const mo_memory_t *parent, const m
 
 static mo_status_t view_taking_desc(mo_memory_t **out, const mo_memory_t *parent, mo_desc_t *desc,
                                     size_t offset, const void *caller) {
-    mo_status_t status = mo_memory_view(out, parent, desc, offset, caller);
+    mo_status_t status = mo_memory_new_view(out, parent, desc, offset, caller);
     mo_desc_release(desc);
     return status;
 }

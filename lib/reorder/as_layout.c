@@ -30,7 +30,7 @@ mo_status_t mo_memory_as_layout(mo_memory_t **out, const mo_memory_t *memory, co
     MO_TRY(mo_check_same_dims(desc, memory->desc));
     const bool fits = already_fits(memory, desc, alignment);
     if (fits) {
-        MO_TRY(mo_memory_view(out, memory, desc, 0, MO_CALLER));
+        MO_TRY(mo_memory_new_view(out, memory, desc, 0, MO_CALLER));
     } else {
         mo_job_t job;
         MO_TRY(mo_job_init(&job, desc, memory->desc, NULL));

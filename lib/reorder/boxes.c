@@ -6,11 +6,10 @@
 #include "base/checked.h"
 #include "base/compiler.h"
 
-enum { MAX_ZEROS = 64 };
-
 typedef struct {
     const mo_job_t *job;
     const mo_desc_t *descs[2]; /* by operand */
+    mo_digits_t digits[2];
     mo_box_visitor_t visit;
     void *context;
     mo_nest_t chosen; /* the spans and offsets so far */
@@ -28,10 +27,10 @@ typedef struct {
  * that with the data saves a second pass over the same cache lines. */
 static int64_t zeros_after_dim(const mo_desc_t *dst, int dim) {
     const mo_shape_t *shape = &dst->shape;
-    if (!shape->block_count || mo_traits[shape->dtype].bits == 4 || shape->after[dim])
+    if (!shape->block_count || mo_dtype_is_packed(shape->dtype) || shape->after[dim])
         return 0;
     const mo_block_t inner = shape->blocks[shape->block_count - 1];
-    if (inner.dim != dim || inner.size > MAX_ZEROS)
+    if (inner.dim != dim || inner.size > MO_MAX_ZEROS)
         return 0;
     return (dst->padded[dim] - shape->before[dim] - shape->dims[dim]) % inner.size;
 }
@@ -44,7 +43,7 @@ bool mo_boxes_pad(const mo_job_t *job) {
     return !mo_desc_pads_spare_nibble(dst);
 }
 
-static bool emit(walk_t *walk) {
+static MO_NOINLINE bool emit(walk_t *walk) {
     mo_nest_t box;
     mo_nest_copy(&box, &walk->chosen);
     if (box.zeros) {
@@ -57,7 +56,7 @@ static bool emit(walk_t *walk) {
     return walk->visit(&box, walk->context);
 }
 
-static bool cut_range(walk_t *walk, range_t range);
+static bool cut_range(walk_t *walk, const range_t *range);
 
 static bool cut_dim(walk_t *walk, int dim) {
     const mo_shape_t *shape = &walk->job->dst->shape;
@@ -66,14 +65,15 @@ static bool cut_dim(walk_t *walk, int dim) {
         dim++;
     if (dim == shape->rank)
         return emit(walk);
-    mo_digit_t digits[2][MO_MAX_DIGITS];
+    range_t range = {dim, 0, shape->dims[dim], {NULL, NULL}};
     for (int k = 0; k < 2; k++)
-        mo_desc_digits(walk->descs[k], dim, digits[k]);
-    return cut_range(walk, (range_t){dim, 0, shape->dims[dim], {digits[0], digits[1]}});
+        range.digit[k] = &walk->digits[k].all[walk->digits[k].first[dim]];
+    return cut_range(walk, &range);
 }
 
 /* A span of `count` turns, each `indices` further along the dim. */
 static void push_span(walk_t *walk, const range_t *range, int64_t count, int64_t indices) {
+    MO_ASSERT(walk->chosen.count < MO_MAX_SPANS - 1);
     mo_span_t *span = &walk->chosen.spans[walk->chosen.count++];
     span->count = count;
     for (int k = 0; k < 2; k++)
@@ -119,32 +119,32 @@ static bool cut_at_steps(walk_t *walk, const range_t *range, int side, int64_t l
     for (piece.low = low; piece.low < high; piece.low = piece.high) {
         int64_t room = until_step(walk, range, side, piece.low + 1) + 1;
         piece.high = piece.low + MO_MIN(room, high - piece.low);
-        if (!cut_range(walk, piece))
+        if (!cut_range(walk, &piece))
             return false;
     }
     return true;
 }
 
-static bool cut_range(walk_t *walk, range_t range) {
-    const int coarser = range.digit[MO_SRC]->weight > range.digit[MO_DST]->weight;
-    const int64_t coarse = range.digit[coarser]->weight, fine = range.digit[!coarser]->weight;
+static bool cut_range(walk_t *walk, const range_t *range) {
+    const int coarser = range->digit[MO_SRC]->weight > range->digit[MO_DST]->weight;
+    const int64_t coarse = range->digit[coarser]->weight, fine = range->digit[!coarser]->weight;
     if (coarse == 1)
-        return finish_dim(walk, &range);
-    const int64_t head = until_step(walk, &range, coarser, range.low);
+        return finish_dim(walk, range);
+    const int64_t head = until_step(walk, range, coarser, range->low);
     int64_t period = 0, periods = 0;
     if (MO_MUL_FITS(coarse, fine / mo_gcd(coarse, fine), &period))
-        periods = (range.high - range.low - head) / period;
+        periods = (range->high - range->low - head) / period;
     /* Zeros follow the last turn alone, so that one stays out of the loop. */
-    if (range.low + head + periods * period == walk->job->dst->shape.dims[range.dim])
-        periods -= zeros_after_dim(walk->job->dst, range.dim) != 0;
+    if (range->low + head + periods * period == walk->job->dst->shape.dims[range->dim])
+        periods -= zeros_after_dim(walk->job->dst, range->dim) != 0;
     if (periods < 2)
-        return cut_at_steps(walk, &range, coarser, range.low, range.high);
-    const int64_t first = range.low + head;
-    push_span(walk, &range, periods, period);
-    bool go_on = cut_at_steps(walk, &range, coarser, first, first + period);
+        return cut_at_steps(walk, range, coarser, range->low, range->high);
+    const int64_t first = range->low + head;
+    push_span(walk, range, periods, period);
+    bool go_on = cut_at_steps(walk, range, coarser, first, first + period);
     walk->chosen.count--;
-    return go_on && cut_at_steps(walk, &range, coarser, range.low, first) &&
-           cut_at_steps(walk, &range, coarser, first + periods * period, range.high);
+    return go_on && cut_at_steps(walk, range, coarser, range->low, first) &&
+           cut_at_steps(walk, range, coarser, first + periods * period, range->high);
 }
 
 bool mo_visit_boxes(const mo_job_t *job, mo_box_visitor_t visit, void *context) {
@@ -156,6 +156,8 @@ bool mo_visit_boxes(const mo_job_t *job, mo_box_visitor_t visit, void *context) 
     walk.context = context;
     walk.descs[MO_DST] = job->dst;
     walk.descs[MO_SRC] = job->src;
+    mo_desc_list_digits(job->dst, &walk.digits[MO_DST]);
+    mo_desc_list_digits(job->src, &walk.digits[MO_SRC]);
     walk.chosen.at[MO_DST] = job->dst->origin;
     walk.chosen.at[MO_SRC] = job->src->origin;
     walk.chosen.at[MO_SCALE] = walk.chosen.zeros = 0;

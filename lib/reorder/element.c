@@ -1,7 +1,7 @@
 /* Filling a tensor, and reading and writing single elements. */
 #include "base/checked.h"
 #include "layout/fill_value.h"
-#include "memory/paint.h"
+#include "memory/pattern.h"
 #include "reorder/job.h"
 
 #include <inttypes.h>
@@ -13,7 +13,7 @@ mo_status_t mo_memory_fill(mo_memory_t *memory, double value, mo_stream_t *strea
     MO_TRY(mo_check_no_overlap(memory->desc));
     uint8_t element[MO_MAX_ELEMENT_SIZE];
     MO_TRY(mo_fill_from_double(memory->desc->shape.dtype, value, element));
-    return mo_memory_paint(memory, element, stream);
+    return mo_memory_write_pattern(memory, element, stream);
 }
 
 /* The bytes that hold an element, and which half of them it is if it is a nibble. */
@@ -30,7 +30,7 @@ static mo_status_t read_cell(cell_t *cell, const mo_memory_t *memory, const int6
     MO_TRY(mo_desc_offset(desc, index, &offset));
     cell->place = mo_place_advance(memory->binding.place, mo_desc_bytes(desc, offset));
     cell->size = mo_dtype_size(desc->shape.dtype);
-    cell->nibble = mo_traits[desc->shape.dtype].bits == 4 ? offset % 2 : 0;
+    cell->nibble = mo_index_in_unit(desc->shape.dtype, offset);
     return mo_place_copy(mo_place_on_host(cell->bytes), cell->place, cell->size);
 }
 

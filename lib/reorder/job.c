@@ -1,6 +1,8 @@
 #include "reorder/job.h"
 
 #include "base/error.h"
+#include "base/number_text.h"
+#include "base/sized.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -52,10 +54,11 @@ static mo_status_t take_factors(mo_job_t *job, const mo_reorder_options_t *optio
     for (size_t i = 0; i < options->scale_count; i++) {
         MO_REQUIRE(options->scales);
         /* By its bits, since a subnormal compares equal to zero under flush-to-zero. */
-        uint64_t size = mo_code_load(MO_F32, options->scales, (int64_t)i) & INT32_MAX;
+        const uint64_t code = mo_code_load(MO_F32, options->scales, (int64_t)i),
+                       size = code & INT32_MAX;
         if (size == 0 || size > mo_traits[MO_F32].largest)
-            return MO_INVALID("scale %zu is %g; it must be finite and not zero", i,
-                              (double)options->scales[i]);
+            return MO_INVALID("scale %zu is %s; it must be finite and not zero", i,
+                              MO_TEXT_OF_ELEMENT(MO_F32, code));
         if (!options->zero_points || options->zero_points[i] == 0)
             continue;
         if (!holds_zero_point(quantized, options->zero_points[i]))
@@ -69,7 +72,6 @@ static mo_status_t take_factors(mo_job_t *job, const mo_reorder_options_t *optio
 }
 
 static mo_status_t take_options(mo_job_t *job, const mo_reorder_options_t *options) {
-    MO_TRY(mo_check_struct_size(options, sizeof *options, sizeof *options, "options"));
     MO_TRY(mo_check_flags(options->flags, MO_SATURATE | MO_QUANTIZE | MO_DEQUANTIZE));
     job->conversion.saturate = options->flags & MO_SATURATE;
     const unsigned direction = options->flags & (MO_QUANTIZE | MO_DEQUANTIZE);
@@ -100,5 +102,10 @@ mo_status_t mo_job_init(mo_job_t *job, const mo_desc_t *dst, const mo_desc_t *sr
     MO_TRY(mo_check_same_dims(dst, src));
     MO_TRY(mo_check_conversion(to->dtype, from->dtype));
     MO_TRY(mo_check_no_overlap(dst));
-    return options ? take_options(job, options) : MO_OK;
+    if (!options)
+        return MO_OK;
+    mo_reorder_options_t chosen;
+    MO_TRY(mo_read_sized_struct(&chosen, sizeof chosen, options, MO_FIRST_SIZE_OF_REORDER_OPTIONS,
+                                "options"));
+    return take_options(job, &chosen);
 }

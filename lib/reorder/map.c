@@ -7,11 +7,11 @@
 /* Both are objects over every stored position, padding too. */
 typedef struct {
     mo_memory_t *device_side, *host_side;
-} mapping_t;
+} sides_t;
 
 static void end_mapping(void *handle, void *context) {
     (void)handle;
-    mapping_t *mapping = context;
+    sides_t *mapping = context;
     mo_memory_release(mapping->device_side);
     mo_memory_release(mapping->host_side);
     free(mapping);
@@ -30,11 +30,11 @@ static mo_status_t describe_positions(mo_desc_t **out, const mo_desc_t *desc) {
     return mo_desc_from_shape(out, &shape);
 }
 
-static mo_status_t copy_down(mapping_t *mapping, const mo_memory_t *memory, mo_stream_t *stream,
+static mo_status_t copy_down(sides_t *mapping, const mo_memory_t *memory, mo_stream_t *stream,
                              const void *caller) {
     mo_desc_t *positions = NULL;
     MO_TRY(describe_positions(&positions, memory->desc));
-    mo_status_t status = mo_memory_view(&mapping->device_side, memory, positions, 0, caller);
+    mo_status_t status = mo_memory_new_view(&mapping->device_side, memory, positions, 0, caller);
     if (status == MO_OK)
         status =
             mo_memory_create_for(&mapping->host_side, positions, NULL, MO_TRUST_PADDING, caller);
@@ -54,23 +54,22 @@ mo_status_t mo_memory_map(mo_memory_t **out, mo_memory_t *memory, unsigned flags
     flags |= memory->binding.read_only || desc->overlaps ? MO_READ_ONLY : 0;
     if (mo_device_is_host(memory->binding.place.device)) {
         MO_TRY(mo_stream_wait(stream));
-        MO_TRY(mo_memory_view(out, memory, desc, 0, MO_CALLER));
-        (*out)->binding.read_only = flags;
-        (*out)->is_mapping = true;
+        MO_TRY(mo_memory_new_view(out, memory, desc, 0, MO_CALLER));
+        mo_memory_mark_as_mapping(*out, MO_MAPPED_IN_PLACE, flags);
         return MO_OK;
     }
-    mapping_t *mapping = calloc(1, sizeof *mapping);
+    sides_t *mapping = calloc(1, sizeof *mapping);
     if (!mapping)
         return MO_NO_MEMORY_FOR("a mapping");
     mo_status_t status = copy_down(mapping, memory, stream, MO_CALLER);
     mo_desc_t *reference = mo_desc_retain(desc);
     if (status == MO_OK)
         status = mo_memory_adopt_place(out, &reference, &mapping->host_side->binding.place,
-                                       &(mo_buffer_t){.release = end_mapping, .context = mapping},
+                                       &(mo_owner_t){.release = end_mapping, .context = mapping},
                                        flags | MO_TRUST_PADDING, MO_CALLER);
     mo_desc_release(reference);
     if (status == MO_OK)
-        (*out)->is_mapping = true;
+        mo_memory_mark_as_mapping(*out, MO_MAPPED_BY_COPY, flags);
     else
         end_mapping(NULL, mapping);
     return status;
@@ -79,13 +78,11 @@ mo_status_t mo_memory_map(mo_memory_t **out, mo_memory_t *memory, unsigned flags
 mo_status_t mo_memory_unmap(mo_memory_t *mapped, mo_stream_t *stream) {
     if (!mapped)
         return MO_OK;
-    mo_storage_t *storage = mapped->binding.storage;
-    if (!mapped->is_mapping)
+    if (!mapped->mapping)
         return MO_INVALID("the object %s is not one that mo_memory_map gave",
                           MO_TEXT_OF(mapped->desc));
-    /* A mapping of a mapping is a view, whose storage is not in its own slot. */
-    if (storage == &mapped->slot && !mapped->binding.read_only) {
-        const mapping_t *mapping = storage->buffer.context;
+    if (mapped->mapping == MO_MAPPED_BY_COPY && !mapped->binding.read_only) {
+        const sides_t *mapping = mapped->binding.storage->buffer.context;
         MO_TRY(mo_reorder(mapping->device_side, mapping->host_side, NULL, stream));
     }
     mo_memory_release(mapped);

@@ -66,7 +66,7 @@ void mo_nest_narrow(mo_nest_t *nest, int index, int64_t first, int64_t count) {
 
 /* Along a dense span, tasks get whole cache lines, which also keeps nibbles in their pairs. */
 static int64_t grain_of(const mo_span_t *span) {
-    return span->stride[MO_DST] == 1 || span->stride[MO_SRC] == 1 ? MO_LINE : 1;
+    return span->stride[MO_DST] == 1 || span->stride[MO_SRC] == 1 ? MO_CACHE_LINE : 1;
 }
 
 bool mo_nest_share(mo_nest_t *nest, int task, int tasks) {
@@ -87,28 +87,6 @@ bool mo_nest_share(mo_nest_t *nest, int task, int tasks) {
     if (end <= begin)
         return false;
     mo_nest_narrow(nest, split, begin, end - begin);
-    mo_nest_simplify(nest);
-    return true;
-}
-
-bool mo_nest_has_whole_bytes(const mo_nest_t *nest, int operand) {
-    if (nest->count == 0 || nest->spans[0].stride[operand] != 1)
-        return false;
-    int64_t all = nest->at[operand] | nest->spans[0].count;
-    for (int i = 1; i < nest->count; i++)
-        all |= nest->spans[i].stride[operand];
-    return all % 2 == 0;
-}
-
-bool mo_nest_pair_nibbles(mo_nest_t *nest) {
-    if (!mo_nest_has_whole_bytes(nest, MO_DST) || !mo_nest_has_whole_bytes(nest, MO_SRC))
-        return false;
-    for (int k = 0; k < 2; k++) {
-        nest->at[k] /= 2;
-        for (int i = 1; i < nest->count; i++)
-            nest->spans[i].stride[k] /= 2;
-    }
-    nest->spans[0].count /= 2;
     mo_nest_simplify(nest);
     return true;
 }

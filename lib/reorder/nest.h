@@ -9,6 +9,9 @@
 /* One for each dim, for each block on either side, and for the bytes of an element. */
 enum { MO_MAX_SPANS = MO_MAX_RANK + 2 * MO_MAX_BLOCKS + 1 };
 
+/* The largest block whose tail is written with the data. */
+enum { MO_MAX_ZEROS = 64 };
+
 /* Its elements lie at `at` plus any sum of steps along the spans. */
 typedef struct {
     int64_t at[MO_OPERANDS];
@@ -34,12 +37,6 @@ void mo_nest_narrow(mo_nest_t *nest, int index, int64_t first, int64_t count);
 
 /* Narrows a simplified nest to one task's part. False if that is nothing. */
 bool mo_nest_share(mo_nest_t *nest, int task, int tasks);
-
-/* For a 4-bit operand of a simplified nest: whether it has both halves of each of its bytes. */
-bool mo_nest_has_whole_bytes(const mo_nest_t *nest, int operand);
-
-/* Turns a nest of nibbles into one of bytes, if all stay in their pairs. */
-bool mo_nest_pair_nibbles(mo_nest_t *nest);
 
 /* From elements to bytes, on both sides. */
 void mo_nest_scale(mo_nest_t *nest, int64_t element_size);

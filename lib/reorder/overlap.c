@@ -1,6 +1,8 @@
 #include "reorder/overlap.h"
 
 #include "base/checked.h"
+#include "memory/file_bytes.h"
+#include "reorder/boxes.h"
 
 static uint64_t bits_of(const mo_desc_t *desc, int64_t elements) {
     return (uint64_t)elements * mo_traits[desc->shape.dtype].bits;
@@ -31,11 +33,23 @@ static bool take_turns(const mo_desc_t *low, const mo_desc_t *high, uint64_t bit
     return false;
 }
 
+static bool may_meet(const mo_desc_t *a, uint64_t a_starts, const mo_desc_t *b, uint64_t b_starts) {
+    if (a_starts > b_starts)
+        return may_meet(b, b_starts, a, a_starts);
+    const uint64_t apart = b_starts - a_starts;
+    return apart < a->size && b->size && !take_turns(a, b, apart * 8);
+}
+
 bool mo_may_share_bytes(const mo_memory_t *a, const mo_memory_t *b) {
     const mo_place_t *x = &a->binding.place, *y = &b->binding.place;
-    uintptr_t first = mo_place_address(x), second = mo_place_address(y);
-    const mo_desc_t *low = (first <= second ? a : b)->desc, *high = (first <= second ? b : a)->desc;
-    uintptr_t apart = first <= second ? second - first : first - second;
-    return mo_places_share_space(x, y) && apart < low->size && high->size &&
-           !take_turns(low, high, (uint64_t)apart * 8);
+    return mo_places_share_space(x, y) &&
+           may_meet(a->desc, mo_place_address(x), b->desc, mo_place_address(y));
+}
+
+bool mo_meet_in_file(const mo_job_t *job, const mo_memory_t *dst, const mo_memory_t *src) {
+    mo_file_bytes_t to, from;
+    return mo_file_bytes_of(dst, &to) && !to.is_private && mo_file_bytes_of(src, &from) &&
+           to.file.volume == from.file.volume && to.file.number == from.file.number &&
+           may_meet(dst->desc, to.offset, src->desc, from.offset) &&
+           !(to.offset == from.offset && mo_job_is_identity(job));
 }

@@ -3,8 +3,13 @@
 #define MO_REORDER_OVERLAP_H
 
 #include "memory/memory.h"
+#include "reorder/job.h"
 
 /* It says yes where it cannot tell quickly. */
 bool mo_may_share_bytes(const mo_memory_t *a, const mo_memory_t *b);
+
+/* Whether writing `dst` would change bytes of `src` that are yet to be read, because both map one
+ * file. Their addresses do not show that. */
+bool mo_meet_in_file(const mo_job_t *job, const mo_memory_t *dst, const mo_memory_t *src);
 
 #endif

@@ -3,11 +3,10 @@
 #ifndef MO_REORDER_PASS_H
 #define MO_REORDER_PASS_H
 
-#include "base/text.h"
 #include "reorder/job.h"
 #include "reorder/step.h"
 
-enum { MO_MAX_STEPS = 3, MO_SCRATCH_SIZE = 26 << 10 };
+enum { MO_MAX_STEPS = 3 };
 
 typedef struct {
     int step_count;
@@ -20,13 +19,7 @@ typedef struct {
 typedef bool (*mo_pass_visitor_t)(const mo_pass_t *pass, void *context);
 
 /* Plans one box. What is left over from whole tiles gets passes of its own. */
-bool mo_visit_passes(const mo_job_t *job, mo_nest_t *box, mo_pass_visitor_t visit, void *context);
-
-void mo_pass_describe(const mo_pass_t *pass, mo_text_t *text);
-
-void mo_pass_run(const mo_pass_t *pass, uint8_t *dst, const uint8_t *src);
-
-/* Plans a box and runs it. */
-void mo_box_run(const mo_job_t *job, mo_nest_t *box, void *dst, const void *src);
+bool mo_visit_passes(const mo_job_t *job, mo_nest_t *box, mo_room_t room, mo_pass_visitor_t visit,
+                     void *context);
 
 #endif

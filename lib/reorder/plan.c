@@ -1,5 +1,6 @@
 /* Reusable plans. */
 #include "reorder/boxes.h"
+#include "reorder/describe.h"
 #include "reorder/reorder.h"
 
 #include <string.h>
@@ -25,7 +26,7 @@ static bool keep_pass(const mo_pass_t *pass, void *context) {
 
 static bool plan_box(mo_nest_t *box, void *context) {
     mo_reorder_plan_t *plan = context;
-    return mo_visit_passes(&plan->job, box, keep_pass, plan);
+    return mo_visit_passes(&plan->job, box, MO_FULL_ROOM, keep_pass, plan);
 }
 
 static void copy_factors(mo_reorder_plan_t *plan) {

@@ -1,46 +1,69 @@
 #include "reorder/reorder.h"
 
 #include "device/stream.h"
-#include "memory/paint.h"
+#include "memory/pattern.h"
 #include "reorder/boxes.h"
+#include "reorder/nibbles.h"
 #include "reorder/overlap.h"
+#include "reorder/run.h"
 #include "reorder/transfer.h"
+
+#include <string.h>
 
 typedef struct {
     const mo_job_t *job;
+    mo_passes_t ready;
     uint8_t *dst;
     const uint8_t *src;
     int task, tasks;
+    const mo_scratch_t *scratch;
 } task_t;
 
 static bool run_box(mo_nest_t *box, void *context) {
     const task_t *task = context;
     if (task->tasks > 1) {
         /* Two boxes may each hold half of one byte, so all such are left to one task. */
-        bool halves =
-            mo_traits[task->job->conversion.dst].bits == 4 && !mo_nest_has_whole_bytes(box, MO_DST);
+        const bool halves =
+            mo_dtype_is_packed(task->job->conversion.dst) && !mo_nest_has_whole_bytes(box, MO_DST);
         if (halves ? task->task != 0 : !mo_nest_share(box, task->task, task->tasks))
             return true;
     }
-    mo_box_run(task->job, box, task->dst, task->src);
+    mo_box_run(task->job, box, task->dst, task->src, task->scratch);
     return true;
+}
+
+static void run_with_scratch(const mo_scratch_t *scratch, void *context) {
+    task_t *task = context;
+    task->scratch = scratch;
+    if (task->tasks > 1 || task->ready.count == 0 || scratch->room.tile_bytes < MO_TILE_BYTES)
+        mo_visit_boxes(task->job, run_box, task);
+    else
+        for (int i = 0; i < task->ready.count; i++)
+            mo_pass_run(&task->ready.passes[i], task->dst, task->src, scratch);
 }
 
 static void run_task(int index, void *whole) {
     task_t task = *(const task_t *)whole;
     task.task = index;
-    mo_visit_boxes(task.job, run_box, &task);
+    mo_with_scratch(run_with_scratch, &task);
 }
 
-static void run_on_host(const mo_job_t *job, mo_passes_t ready, void *dst, const void *src,
-                        mo_stream_t *stream) {
+static mo_status_t run_on_host(const mo_job_t *job, mo_passes_t ready, const mo_memory_t *dst,
+                               const mo_memory_t *src, mo_stream_t *stream) {
+    MO_TRY(mo_stream_join(stream, &mo_cpu_device));
     const size_t bytes = MO_MAX(job->dst->size, job->src->size);
-    task_t whole = {job, dst, src, 0, stream ? mo_stream_task_count(stream, bytes) : 1};
-    if (whole.tasks > 1 || ready.count == 0)
-        mo_stream_run(stream, whole.tasks, run_task, &whole);
-    else
-        for (int i = 0; i < ready.count; i++)
-            mo_pass_run(&ready.passes[i], dst, src);
+    task_t whole = {job, ready, dst->binding.place.handle, src->binding.place.handle,
+                    .tasks = stream ? mo_stream_task_count(stream, bytes) : 1};
+    void *copy = NULL;
+    if (mo_meet_in_file(job, dst, src)) {
+        if (!(copy = malloc(job->src->size)))
+            return MO_NO_MEMORY_FOR("a copy of the source, which the destination maps too");
+        whole.src = memcpy(copy, whole.src, job->src->size);
+    }
+    mo_stream_run(stream, whole.tasks, run_task, &whole);
+    if (copy)
+        free(copy);
+    return MO_OK;
 }
 
 mo_status_t mo_job_run(const mo_job_t *job, mo_passes_t ready, mo_memory_t *dst,
@@ -51,8 +74,7 @@ mo_status_t mo_job_run(const mo_job_t *job, mo_passes_t ready, mo_memory_t *dst,
     if (!mo_may_share_bytes(dst, src)) {
         if (!mo_device_is_host(to->device) || !mo_device_is_host(from->device))
             return mo_transfer(job, dst, src, stream);
-        MO_TRY(mo_stream_join(stream, &mo_cpu_device));
-        run_on_host(job, ready, to->handle, from->handle, stream);
+        MO_TRY(run_on_host(job, ready, dst, src, stream));
         if (!job->dst->padding_size || mo_boxes_pad(job))
             return MO_OK;
     } else if (to->handle != from->handle || to->offset != from->offset ||
@@ -60,7 +82,7 @@ mo_status_t mo_job_run(const mo_job_t *job, mo_passes_t ready, mo_memory_t *dst,
         return MO_INVALID("source %s and destination %s may share bytes", MO_TEXT_OF(job->src),
                           MO_TEXT_OF(job->dst));
     }
-    return mo_memory_paint(dst, NULL, stream);
+    return mo_memory_write_pattern(dst, NULL, stream);
 }
 
 mo_status_t mo_reorder(mo_memory_t *dst, const mo_memory_t *src,

@@ -1,11 +1,15 @@
-/* Running a pass on host memory. */
+#include "reorder/run.h"
+
+#include "base/compiler.h"
 #include "base/fpmode.h"
-#include "reorder/pass.h"
 
 #include <string.h>
 
 /* Enough for a row of a transposition, and for a block's tail. */
-static const uint8_t zeros[MO_MAX_SIDE * 8];
+static const uint8_t zeros[MO_MAX_SIDE * sizeof(uint64_t)];
+
+_Static_assert(sizeof zeros >= (size_t)MO_MAX_ZEROS * MO_MAX_ELEMENT_SIZE,
+               "a tail is copied from them");
 
 /* A step, with what it needs while it runs. */
 typedef struct {
@@ -20,8 +24,7 @@ typedef struct {
     uint8_t *dst;
     const uint8_t *src;
     stage_t stages[MO_MAX_STEPS];
-    ptrdiff_t row_at[MO_MAX_SIDE], column_at[MO_MAX_SIDE]; /* a pass transposes only once */
-    _Alignas(MO_LINE) uint8_t scratch[2][MO_SCRATCH_SIZE];
+    const mo_scratch_t *scratch;
 } runner_t;
 
 /* The first span is followed by `gap` entries that are set later. */
@@ -109,7 +112,7 @@ static void run_tile(runner_t *runner, const int64_t at[MO_OPERANDS]) {
         const bool last = i == pass->step_count - 1;
         const int top = stage->step->around.count - 1;
         const int64_t own[] = {last ? at[MO_DST] : 0, i == 0 ? at[MO_SRC] : 0, at[MO_SCALE]};
-        uint8_t *dst = last ? runner->dst : runner->scratch[i];
+        uint8_t *dst = last ? runner->dst : runner->scratch->tiles[i];
         if (stage->step->converts)
             repeat_convert(stage, top, dst, src, own);
         else
@@ -129,13 +132,15 @@ static void run_tiles(runner_t *runner, int level, const int64_t at[MO_OPERANDS]
         run_tiles(runner, level - 1, ADVANCED(at, span, i));
 }
 
-void mo_pass_run(const mo_pass_t *pass, uint8_t *dst, const uint8_t *src) {
+void mo_pass_run(const mo_pass_t *pass, uint8_t *dst, const uint8_t *src,
+                 const mo_scratch_t *scratch) {
     const mo_kernels_t *kernels = mo_kernels();
     runner_t runner;
     runner.pass = pass;
     runner.dst = dst;
     runner.src = src;
-    bool converts = false, streams = false;
+    runner.scratch = scratch;
+    bool converts = false, nontemporal = false;
     for (int i = 0; i < pass->step_count; i++) {
         stage_t *stage = &runner.stages[i];
         const mo_step_t *step = stage->step = &pass->steps[i];
@@ -144,12 +149,14 @@ void mo_pass_run(const mo_pass_t *pass, uint8_t *dst, const uint8_t *src) {
         if (step->converts)
             continue;
         stage->move = step->move;
-        streams |= step->kind == MO_MOVE_STREAM;
+        nontemporal |= step->kind == MO_MOVE_NONTEMPORAL;
         if (step->kind == MO_MOVE_TRANSPOSE) {
-            list_offsets(runner.row_at, &step->rows, step->zeros);
-            list_offsets(runner.column_at, &step->columns, 0);
-            stage->move.row_at = stage->row_at = runner.row_at;
-            stage->move.column_at = runner.column_at;
+            /* A pass transposes only once, so one pair of tables will do. */
+            MO_ASSERT(MO_MAX(step->move.rows, step->move.columns) <= scratch->room.max_side);
+            list_offsets(scratch->row_at, &step->rows, step->zeros);
+            list_offsets(scratch->column_at, &step->columns, 0);
+            stage->move.row_at = stage->row_at = scratch->row_at;
+            stage->move.column_at = scratch->column_at;
         }
     }
     mo_fpmode_t mode;
@@ -158,21 +165,23 @@ void mo_pass_run(const mo_pass_t *pass, uint8_t *dst, const uint8_t *src) {
     run_tiles(&runner, pass->tiles.count - 1, pass->tiles.at);
     if (converts)
         mo_fpmode_leave(&mode);
-    if (streams && kernels->fence)
+    if (nontemporal && kernels->fence)
         kernels->fence();
 }
 
 typedef struct {
     uint8_t *dst;
     const uint8_t *src;
+    const mo_scratch_t *scratch;
 } buffers_t;
 
 static bool run_pass(const mo_pass_t *pass, void *context) {
     const buffers_t *buffers = context;
-    mo_pass_run(pass, buffers->dst, buffers->src);
+    mo_pass_run(pass, buffers->dst, buffers->src, buffers->scratch);
     return true;
 }
 
-void mo_box_run(const mo_job_t *job, mo_nest_t *box, void *dst, const void *src) {
-    mo_visit_passes(job, box, run_pass, &(buffers_t){dst, src});
+void mo_box_run(const mo_job_t *job, mo_nest_t *box, void *dst, const void *src,
+                const mo_scratch_t *scratch) {
+    mo_visit_passes(job, box, scratch->room, run_pass, &(buffers_t){dst, src, scratch});
 }

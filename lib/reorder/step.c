@@ -23,13 +23,13 @@ static mo_repeat_t take_repeat(mo_nest_t *nest, int index) {
 typedef struct {
     mo_side_t *side;
     int dense_operand;
-    int64_t length;
+    int64_t length, longest;
 } chain_t;
 
 /* Moves the span that goes on from the chain's end out of the nest. */
 static bool extend(chain_t *chain, mo_nest_t *nest, ptrdiff_t width) {
     int index = mo_nest_find(nest, chain->dense_operand, chain->length * width);
-    if (index < 0 || nest->spans[index].count > MO_MAX_SIDE / chain->length)
+    if (index < 0 || nest->spans[index].count > chain->longest / chain->length)
         return false;
     mo_span_t span = mo_nest_take(nest, index);
     mo_side_t *side = chain->side;
@@ -44,20 +44,21 @@ static bool is_crowded(const mo_side_t *side) {
     ptrdiff_t lines = 1, sets = 1, finest = CACHE_WAY;
     for (int i = 0; i < side->count; i++) {
         const ptrdiff_t stride = side->spans[i].stride | CACHE_WAY;
-        const ptrdiff_t grain = MO_MAX(stride & -stride, MO_LINE);
+        const ptrdiff_t grain = MO_MAX(stride & -stride, MO_CACHE_LINE);
         finest = MO_MIN(finest, grain);
         lines *= side->spans[i].count;
         sets *= MO_MIN(side->spans[i].count, CACHE_WAY / grain);
     }
-    return finest > MO_LINE && lines / MO_MIN(sets, CACHE_WAY / finest) > CACHE_WAYS;
+    return finest > MO_CACHE_LINE && lines / MO_MIN(sets, CACHE_WAY / finest) > CACHE_WAYS;
 }
 
-static bool choose_transpose(mo_step_t *step) {
+static bool choose_transpose(mo_step_t *step, int64_t max_side) {
     mo_move_t *move = &step->move;
     mo_nest_t rest;
     mo_nest_copy(&rest, &step->around);
     step->rows.count = step->columns.count = 0;
-    chain_t rows = {&step->rows, MO_DST, 1}, columns = {&step->columns, MO_SRC, 1};
+    chain_t rows = {&step->rows, MO_DST, 1, max_side},
+            columns = {&step->columns, MO_SRC, 1, max_side};
     if (!extend(&rows, &rest, move->width) || !extend(&columns, &rest, move->width))
         return false;
     rows.length += rest.zeros;
@@ -133,17 +134,17 @@ static bool choose_shuffle(mo_step_t *step, int mixed) {
     return true;
 }
 
-static void choose_copy(mo_step_t *step, bool streams) {
+static void choose_copy(mo_step_t *step, bool nontemporal) {
     mo_nest_t *nest = &step->around;
     step->gathers = nest->zeros != 0;
     if (step->gathers)
         step->zeros = (ptrdiff_t)nest->zeros * step->move.width;
-    step->kind = streams ? MO_MOVE_STREAM : MO_MOVE_COPY;
+    step->kind = nontemporal ? MO_MOVE_NONTEMPORAL : MO_MOVE_COPY;
     step->move.inner = take_repeat(nest, 0);
     step->move.outer = take_repeat(nest, 0);
 }
 
-void mo_step_move(mo_step_t *step, size_t element_size, bool streams) {
+void mo_step_move(mo_step_t *step, size_t element_size, bool nontemporal, int64_t max_side) {
     mo_nest_t *nest = &step->around;
     mo_move_t *move = &step->move;
     const int64_t size = (int64_t)element_size;
@@ -161,7 +162,8 @@ void mo_step_move(mo_step_t *step, size_t element_size, bool streams) {
         nest->zeros = 0;
     }
     if (!step->zeros && move->width <= 8 && mo_is_power_of_two((size_t)move->width) &&
-        (choose_shuffle(step, MO_DST) || choose_shuffle(step, MO_SRC) || choose_transpose(step)))
+        (choose_shuffle(step, MO_DST) || choose_shuffle(step, MO_SRC) ||
+         choose_transpose(step, max_side)))
         return;
-    choose_copy(step, streams);
+    choose_copy(step, nontemporal);
 }

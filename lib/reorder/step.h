@@ -4,9 +4,11 @@
 
 #include "kernels/kernels.h"
 #include "reorder/nest.h"
+#include "reorder/scratch.h"
 
-/* The most rows, and the most columns, in one transposition. */
-enum { MO_MAX_SIDE = 640, MO_MAX_SIDE_SPANS = 10 };
+enum { MO_MAX_SIDE_SPANS = 10 };
+
+_Static_assert(MO_MAX_SIDE < 1 << MO_MAX_SIDE_SPANS, "each span at least doubles a side");
 
 /* The rows or the columns of a transposition: dense on one side, at these strides on the other. */
 typedef struct {
@@ -36,6 +38,6 @@ typedef struct {
 
 /* Each starts from `step->around`, which holds the whole nest in elements, at offset 0. */
 void mo_step_convert(mo_step_t *step, const mo_conversion_t *conversion);
-void mo_step_move(mo_step_t *step, size_t element_size, bool streams);
+void mo_step_move(mo_step_t *step, size_t element_size, bool nontemporal, int64_t max_side);
 
 #endif

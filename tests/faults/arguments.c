@@ -59,6 +59,8 @@ TEST(queries_and_releases_take_null) {
     mo_workspace_trim(SIZE_MAX);
     mo_workspace_set_limit(0);
     mo_tracking_set_enabled(false);
+    mo_cpu_set_huge_pages(false);
+    ck_assert(!mo_cpu_get_huge_pages());
     ck_assert(!mo_device_live_bytes(NULL) && !mo_device_peak_bytes(NULL) &&
               !mo_workspace_idle_bytes() && !mo_workspace_get_limit() &&
               !mo_tracking_get_enabled());

@@ -1,8 +1,9 @@
 #include "faults/inject.h"
 
-#include "device/opencl.h"
+#include "device/opencl_calls.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
 
@@ -47,6 +48,13 @@ static bool must_fail(void) {
     }
 /* NOLINTEND(bugprone-macro-parentheses) */
 
+/* glibc has other names for the calls that take 64-bit offsets. */
+#ifdef __GLIBC__
+#define WRAP_LARGE(type, name, ...) WRAP(type, name##64, __VA_ARGS__)
+#else
+#define WRAP_LARGE WRAP
+#endif
+
 typedef int (*compare_t)(const void *, const void *);
 
 WRAP(void *, malloc, (size_t size), (size), NULL, true)
@@ -56,14 +64,14 @@ WRAP(int, posix_memalign, (void **out, size_t alignment, size_t size), (out, ali
      ENOMEM, true)
 WRAP(void *, tsearch, (void *key, void **root, compare_t compare), (key, root, compare), NULL,
      false)
-WRAP(int, pthread_mutex_init, (void *mutex, void *kind), (mutex, kind), ENOMEM, false)
+WRAP(char *, strdup, (const char *text), (text), NULL, true)
 WRAP(int, pthread_setspecific, (pthread_key_t key, void *value), (key, value), ENOMEM, false)
-WRAP(void *, mmap64, (void *at, size_t size, int access, int flags, int fd, int64_t offset),
-     (at, size, access, flags, fd, offset), MAP_FAILED, true)
-WRAP(int, open64, (const char *path, int flags, int mode), (path, flags, mode), -1, false)
-WRAP(int, fstat64, (int fd, void *status), (fd, status), -1, false)
-WRAP(int, ftruncate64, (int fd, int64_t size), (fd, size), -1, false)
-WRAP(int, fcntl64, (int fd, int command, void *argument), (fd, command, argument), -1, false)
+WRAP_LARGE(void *, mmap, (void *at, size_t size, int access, int flags, int fd, int64_t offset),
+           (at, size, access, flags, fd, offset), MAP_FAILED, true)
+WRAP_LARGE(int, open, (const char *path, int flags, int mode), (path, flags, mode), -1, false)
+WRAP_LARGE(int, fstat, (int fd, void *status), (fd, status), -1, false)
+WRAP_LARGE(int, ftruncate, (int fd, int64_t size), (fd, size), -1, false)
+WRAP_LARGE(int, fcntl, (int fd, int command, void *argument), (fd, command, argument), -1, false)
 WRAP(int, memfd_create, (const char *name, unsigned flags), (name, flags), -1, false)
 WRAP(void *, dlopen, (const char *path, int flags), (path, flags), NULL, false)
 

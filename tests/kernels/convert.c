@@ -18,7 +18,7 @@ static void list_codes(mo_dtype_t dtype, uint8_t *codes, random_t *random) {
     }
 }
 
-TEST_EACH(convert_kernels_match_the_scalar_one, MO_F64) {
+TEST_VECTORS(convert_kernels_match_the_scalar_one, MO_F64) {
     random_t random = {(uint64_t)_i};
     const mo_dtype_t src = (mo_dtype_t)(_i + 1);
     uint8_t *codes = memset(scratch(0, (size_t)CODES * 8), 0, (size_t)CODES * 8);

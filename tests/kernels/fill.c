@@ -1,5 +1,5 @@
 /* The fill kernels in use against the scalar ones, at every width and alignment. */
-#include "kernels/kernels.h"
+#include "kernels/regions_on_host.h"
 #include "support/fixtures.h"
 #include "support/random.h"
 
@@ -18,7 +18,7 @@ static mo_region_t random_region(random_t *random, size_t element, size_t width)
     return region;
 }
 
-TEST(fill_kernels_match_the_scalar_ones) {
+TEST_VECTORS(fill_kernels_match_the_scalar_ones, 1) {
     random_t random = {6};
     for (size_t element = 1; element <= 16; element *= 2)
         for (size_t width = element; width < 6000; width += width < 200 ? element : 97 * element) {
@@ -29,10 +29,10 @@ TEST(fill_kernels_match_the_scalar_ones) {
             random_bytes(&random, expected, size);
             memcpy(got.bytes, expected, size);
             mo_fill_scalar(expected, &region);
-            mo_kernels()->fill(got.bytes, &region);
+            mo_fill_kernels()->fill(got.bytes, &region);
             EXPECT(memcmp(got.bytes, expected, size) == 0, "fill of width %zu", width);
             for (int flips = 0; flips < 20; flips++) {
-                EXPECT(mo_kernels()->is_filled(got.bytes, &region) ==
+                EXPECT(mo_fill_kernels()->is_filled(got.bytes, &region) ==
                            mo_is_filled_scalar(got.bytes, &region),
                        "check of width %zu", width);
                 memcpy(got.bytes, expected, size);

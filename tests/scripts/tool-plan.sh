@@ -19,6 +19,17 @@ same_plan() {
     diff <(echo "$expected") <("$@")
 }
 
+# Surrogate pairs fall across every place where the reader's chunks end.
+long_utf16() {
+    { echo id,lower,upper,size && seq -f $'%g\xF0\x9F\x98\x80\xF0\x9F\x98\x80,0,1,8' 5000; } >"$scratch/long.csv"
+    diff <("$tool" plan "$scratch/long.csv") <(iconv -f UTF-8 -t UTF-16 "$scratch/long.csv" | "$tool" plan -)
+}
+
+damaged_utf16() {
+    { printf 'id,lower,upper,size\na' | iconv -t UTF-16 && printf '\x00\xDC' &&
+        printf ',0,1,8\n' | iconv -t UTF-16LE && echo; } | "$tool" plan -
+}
+
 in_utf16() {
     printf '\xEF\xBB\xBF%s\n' "${expected//,/$'\t'}" | iconv -f UTF-8 -t "$1" | "$tool" plan -
 }
@@ -38,6 +49,8 @@ its own output|id,lower,upper,size,offset\na,0,2,8,0\nb,1,3,4,8\né,2,4,6,0\n
 FILES
 check "UTF-16LE" same_plan in_utf16 UTF-16LE
 check "UTF-16BE" same_plan in_utf16 UTF-16BE
+check "UTF-16 of many chunks" long_utf16
+check "UTF-16 with half a pair and half a unit" gives 0 $'a\xEF\xBF\xBD,0,1,8,0' damaged_utf16
 
 while IFS='|' read -r message text; do
     check "$message" gives 1 "$message" plan_text "${text/#+/$header}"

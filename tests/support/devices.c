@@ -18,6 +18,9 @@ int device_turns(void) {
 /* Asking the driver would start its threads before the tests fork. */
 const char *skip_without_opencl(int turn) {
     (void)turn;
+#ifndef __GLIBC__
+    return "OpenCL's driver is built for another C library";
+#endif
     if (getenv("MEMOBJ_EMULATED"))
         return "OpenCL's driver is built for another CPU";
     glob_t drivers;

@@ -28,8 +28,22 @@ void register_test(const char *file, const TTest *test, int turns, const char *(
         runner = srunner_create(suite);
 }
 
+const char *skip_on_scalar_cpus(int turn) {
+    (void)turn;
+    return mo_cpu_get_isa() == MO_ISA_SCALAR ? "no vector kernels for this CPU" : NULL;
+}
+
 const char *skip_without_vectors(int turn) {
-    return turn && mo_cpu_get_isa() == MO_ISA_SCALAR ? "no vector kernels for this CPU" : NULL;
+    return turn ? skip_on_scalar_cpus(turn) : NULL;
+}
+
+const char *skip_unless_native(int turn) {
+    (void)turn;
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+    return "a sanitizer manages this process's memory";
+#else
+    return getenv("MEMOBJ_QEMU") ? "an emulator manages this process's memory" : NULL;
+#endif
 }
 
 void use_isa(int turn) {

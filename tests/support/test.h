@@ -48,12 +48,20 @@ bool same_bytes(const void *a, const void *b, size_t size);
 /* Runs the body on each instruction set: turn 0 is scalar, turn 1 the best that the CPU has. */
 #define TEST_EACH_ISA(name) TEST_UNLESS(name, 2, skip_without_vectors)
 const char *skip_without_vectors(int turn);
+
+/* For tests of the vector kernels alone. */
+#define TEST_VECTORS(name, turns) TEST_UNLESS(name, turns, skip_on_scalar_cpus)
+const char *skip_on_scalar_cpus(int turn);
 void use_isa(int turn);
 
 /* A property test's number of trials: divided by MEMOBJ_SLOWDOWN, which slow builds set. */
 int scaled_down(int trials);
 
 const char *skip_on_32_bits(int turn);
+
+/* For tests of stacks, forks and address spaces, which sanitizers and emulators have their own of.
+ */
+const char *skip_unless_native(int turn);
 
 /* For tests that read the public data in the folder MEMOBJ_DATA. */
 const char *skip_without_data(int turn);

@@ -1,0 +1,88 @@
+#include "alloc/free_list.h"
+
+#include "base/error.h"
+#include "base/os.h"
+#include "device/allocate.h"
+
+/* On cache lines of its own, as its neighbours may be other threads'. */
+#define RECORD_SIZE mo_align_up(sizeof(mo_cached_block_t), MO_CACHE_LINE)
+
+_Static_assert(MO_CLASS_COUNT <= UINT8_MAX, "a byte names a class");
+
+typedef struct {
+    int count;
+    uint8_t classes[MO_CLASS_COUNT];
+} classes_t;
+
+static classes_t classes_in_use(const mo_free_list_t *list) {
+    classes_t used = {0};
+    for (int size_class = 0; list->bytes && size_class < MO_CLASS_COUNT; size_class++)
+        if (list->newest[size_class])
+            used.classes[used.count++] = (uint8_t)size_class;
+    return used;
+}
+
+static mo_cached_block_t *oldest_among(const mo_free_list_t *list, const classes_t *used) {
+    mo_cached_block_t *oldest = NULL;
+    for (int i = 0; i < used->count; i++) {
+        const mo_cached_block_t *newest = list->newest[used->classes[i]];
+        if (newest && (!oldest || newest->newer->idle_since < oldest->idle_since))
+            oldest = newest->newer;
+    }
+    return oldest;
+}
+
+uint64_t mo_free_list_oldest(const mo_free_list_t *list) {
+    const classes_t used = classes_in_use(list);
+    const mo_cached_block_t *oldest = oldest_among(list, &used);
+    return oldest ? oldest->idle_since : UINT64_MAX;
+}
+
+mo_cached_block_t *mo_free_list_evict(mo_free_list_t *list, size_t keep_bytes, uint64_t latest) {
+    if (list->bytes <= keep_bytes)
+        return NULL;
+    const classes_t used = classes_in_use(list);
+    mo_cached_block_t *evicted = NULL, *block = NULL;
+    while (list->bytes > keep_bytes && (block = oldest_among(list, &used)) &&
+           block->idle_since <= latest) {
+        mo_free_list_remove(list, block);
+        block->older = evicted;
+        evicted = block;
+    }
+    return evicted;
+}
+
+static size_t class_size(unsigned size_class) {
+    const unsigned shift = size_class < 8 ? 0 : size_class / 4 - 1;
+    return ((size_t)(size_class - 4 * shift + 1) << shift) * MO_BUFFER_ALIGNMENT;
+}
+
+mo_status_t mo_cached_block_create(mo_cached_block_t **out, mo_device_t *device,
+                                   unsigned size_class) {
+    MO_ASSERT(size_class < MO_CLASS_COUNT);
+    mo_cached_block_t *block = mo_os_allocate(RECORD_SIZE);
+    if (!block)
+        return MO_NO_MEMORY_FOR("a block's record");
+    *block = (mo_cached_block_t){.size = class_size(size_class), .size_class = size_class};
+    mo_status_t status = mo_device_allocate_block(device, block->size, &block->handle);
+    if (status != MO_OK) {
+        mo_os_free(block, RECORD_SIZE);
+        return status;
+    }
+    block->device = mo_device_hold(device);
+    *out = block;
+    return MO_OK;
+}
+
+size_t mo_cached_blocks_destroy(mo_cached_block_t *chain) {
+    size_t count = 0;
+    for (mo_cached_block_t *next; chain; chain = next, count++) {
+        next = chain->older;
+        mo_cached_block_expose(chain, chain->size); /* a user's allocator may hand it out again */
+        mo_device_free_block(chain->device, chain->handle, chain->size);
+        mo_device_drop(chain->device);
+        mo_desc_release(chain->desc);
+        mo_os_free(chain, RECORD_SIZE);
+    }
+    return count;
+}

@@ -1,0 +1,48 @@
+/* Locks that need no set-up, and that a forked child never finds taken. */
+#ifndef MO_BASE_LOCK_H
+#define MO_BASE_LOCK_H
+
+#include "base/compiler.h"
+
+#include <stdatomic.h>
+#include <stdbool.h>
+
+enum { MO_POOL_SHARDS = 16 };
+
+/* Every lock of the library, in the order in which they may nest. */
+typedef enum {
+    /* Held across a driver's calls, which may take seconds or fork. A child finds them free, so
+     * what they guard is published by one last store. */
+    MO_LOCK_REGISTRY,
+    MO_LOCK_OPENCL_LOADING,
+    MO_LOCK_OPENCL_KERNELS,
+    /* Held briefly, and never across a callback. A fork waits for them. */
+    MO_LOCK_TRACKING,
+    MO_LOCK_ADOPTIONS,
+    MO_LOCK_STREAMS,
+    MO_LOCK_FIRST_SHARD, /* each is for that shard of every pool */
+    MO_LOCK_COUNT = MO_LOCK_FIRST_SHARD + MO_POOL_SHARDS
+} mo_lock_t;
+
+typedef struct {
+    _Alignas(MO_CACHE_LINE) atomic_bool taken;
+} mo_lock_state_t;
+
+extern mo_lock_state_t mo_locks[MO_LOCK_COUNT];
+
+MO_COLD void mo_lock_wait(mo_lock_t lock);
+
+static inline void mo_lock(mo_lock_t lock) {
+    if (MO_UNLIKELY(atomic_exchange_explicit(&mo_locks[lock].taken, true, memory_order_acquire)))
+        mo_lock_wait(lock);
+}
+
+static inline void mo_unlock(mo_lock_t lock) {
+    MO_ASSERT(atomic_load(&mo_locks[lock].taken));
+    atomic_store_explicit(&mo_locks[lock].taken, false, memory_order_release);
+}
+
+/* Goes up in each child, which tells it what the parent's other threads left behind. */
+unsigned mo_fork_count(void);
+
+#endif

@@ -1,0 +1,65 @@
+/* Loading libraries, and finding where code was loaded from. */
+#include "base/os_posix.h"
+
+#include <dlfcn.h>
+#include <inttypes.h>
+#include <link.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+const char *mo_os_path_variable(const char *name) {
+    const char *value = secure_getenv(name);
+    return value && *value ? value : NULL;
+}
+
+mo_status_t mo_os_load_library(const char *path, void **library) {
+    if ((*library = dlopen(path, RTLD_NOW | RTLD_LOCAL)))
+        return MO_OK;
+    const char *reason = dlerror();
+    const size_t length = strlen(path);
+    const char *named = reason ? strstr(reason, path) : NULL;
+    if (named && named[length] == ':')
+        reason = strstr(named, "No such file") ? "not found" : named + length + 2;
+    return MO_FAIL(MO_NO_DEVICE, "%s", reason ? reason : "it cannot be loaded");
+}
+
+bool mo_os_find_function(void *library, const char *name, void *slot) {
+    void *address = dlsym(library, name);
+    memcpy(slot, &address, sizeof address);
+    return address;
+}
+
+bool mo_os_library_is_in(void *library, const char *folder) {
+    struct link_map *map = NULL;
+    if (dlinfo(library, RTLD_DI_LINKMAP, &map) != 0)
+        return false;
+    char *path = realpath(map->l_name, NULL), *real_folder = realpath(folder, NULL);
+    const size_t length = real_folder ? strlen(real_folder) : 0;
+    const bool inside =
+        path && real_folder && strncmp(path, real_folder, length) == 0 && path[length] == '/';
+    free(path);
+    free(real_folder);
+    return inside;
+}
+
+void mo_os_stay_loaded(void) {
+    static const char here;
+    Dl_info module;
+    if (dladdr(&here, &module) && module.dli_fname &&
+        !dlopen(module.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE))
+        dlerror(); /* it is the program itself; the caller's own dlerror should not say so */
+}
+
+void mo_os_describe_caller(const void *return_address, char *text, size_t size) {
+    const char *call = (const char *)return_address - 1;
+    Dl_info module;
+    if (!dladdr(call, &module) || !module.dli_fname) {
+        snprintf(text, size, "program+0x%" PRIxPTR, (uintptr_t)call);
+        return;
+    }
+    /* A program that is not position independent has absolute addresses in its debug data. */
+    const ElfW(Ehdr) *header = module.dli_fbase;
+    uintptr_t base = header->e_type == ET_EXEC ? 0 : (uintptr_t)header;
+    snprintf(text, size, "%s+0x%" PRIxPTR, module.dli_fname, (uintptr_t)call - base);
+}

@@ -1,0 +1,90 @@
+/* Allocating aligned blocks, the large ones on huge pages. */
+#include "base/os_posix.h"
+
+#include "base/checked.h"
+#include "base/checker.h"
+#include "base/setting.h"
+
+#include <memobj/cpu.h>
+
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum { HUGE_PAGE = 2 << 20, HUGE_PAGES_FROM = 4 << 20 };
+
+static mo_setting_t huge_pages;
+
+void mo_cpu_set_huge_pages(bool enabled) {
+    mo_setting_set(&huge_pages, enabled);
+}
+
+bool mo_cpu_get_huge_pages(void) {
+    return mo_setting_get(&huge_pages, "MEMOBJ_HUGE_PAGES", true);
+}
+
+/* The word before a block holds what malloc gave, or NULL if the block is a mapping. */
+static void **origin_of(void *block) {
+    return (void **)block - 1;
+}
+
+/* A mapping of its own, since advice given on malloc's heap would outlive the block. It starts a
+ * page early, for the word before the block. */
+static MO_NOINLINE void *map_huge_pages(size_t size) {
+    const size_t page = (size_t)sysconf(_SC_PAGESIZE), whole = mo_align_up(size, page);
+    char *start =
+        mmap(NULL, HUGE_PAGE + whole, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (start == MAP_FAILED)
+        return NULL;
+    const size_t before = -((uintptr_t)start + page) % HUGE_PAGE, after = HUGE_PAGE - page - before;
+    char *block = start + before + page;
+    if (before)
+        munmap(start, before);
+    if (after)
+        munmap(block + whole, after);
+#ifdef MADV_HUGEPAGE
+    (void)madvise(block, whole, MADV_HUGEPAGE); /* only a wish */
+#endif
+    return block;
+}
+
+static MO_NOINLINE void unmap_huge_pages(char *block, size_t size) {
+    const size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    munmap(block - page, page + size);
+}
+
+void *mo_os_allocate(size_t size) {
+    if (mo_checker_present()) {
+        /* Exact, so that the checker's red zone starts at the first byte past the block. */
+        void *exact = NULL;
+        return posix_memalign(&exact, MO_BUFFER_ALIGNMENT, size) == 0 ? exact : NULL;
+    }
+    if (size > MO_MAX_BYTES - HUGE_PAGES_FROM)
+        return NULL;
+    if (size >= HUGE_PAGES_FROM && mo_cpu_get_huge_pages())
+        return map_huge_pages(size);
+    /* Aligning by hand is several times quicker than posix_memalign, which splits chunks. */
+    char *start = malloc(size + MO_BUFFER_ALIGNMENT);
+    if (!start)
+        return NULL;
+    char *block = start + MO_BUFFER_ALIGNMENT - (uintptr_t)start % MO_BUFFER_ALIGNMENT;
+    *origin_of(block) = start;
+    return block;
+}
+
+void mo_os_free(void *block, size_t size) {
+    void *origin = mo_checker_present() ? block : *origin_of(block);
+    if (origin)
+        free(origin);
+    else
+        unmap_huge_pages(block, size);
+}
+
+void mo_os_measure_memory(uint64_t *total, uint64_t *available) {
+    const long page = sysconf(_SC_PAGESIZE), pages = sysconf(_SC_PHYS_PAGES),
+               unused = sysconf(_SC_AVPHYS_PAGES);
+    if (page > 0 && pages > 0 && unused >= 0) {
+        *total = (uint64_t)pages * (uint64_t)page;
+        *available = (uint64_t)unused * (uint64_t)page;
+    }
+}

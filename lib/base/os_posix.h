@@ -1,0 +1,15 @@
+/* Included first by each os_*.c, so that they compile with no configure step. */
+#ifndef MO_BASE_OS_POSIX_H
+#define MO_BASE_OS_POSIX_H
+
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE 1
+#endif
+#ifndef _FILE_OFFSET_BITS
+#define _FILE_OFFSET_BITS 64
+#endif
+
+#include "base/error.h"
+#include "base/os.h"
+
+#endif

@@ -1,0 +1,49 @@
+/* Waiting for other threads, and hearing of a fork or a thread's end. */
+#include "base/os_posix.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <time.h>
+
+/* Yielding alone would spin for ever over a thread of lower real-time priority. */
+void mo_os_pause(unsigned attempts) {
+    enum { YIELDS = 64, LONGEST_NANOSECONDS = 1000000 };
+    if (attempts < YIELDS) {
+        sched_yield();
+        return;
+    }
+    /* A sleep is where a thread may be cancelled, which must not happen halfway through a call. */
+    int cancelling = 0;
+    const long nanoseconds = (long)MO_MIN(attempts, LONGEST_NANOSECONDS / 1000) * 1000;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancelling);
+    nanosleep(&(struct timespec){.tv_nsec = nanoseconds}, NULL);
+    pthread_setcancelstate(cancelling, NULL);
+}
+
+void mo_os_at_fork(void (*before)(void), void (*in_parent)(void), void (*in_child)(void)) {
+    pthread_atfork(before, in_parent, in_child);
+}
+
+static pthread_key_t hooks;
+static bool has_key;
+
+static void run_hooks(void *first) {
+    for (mo_thread_hook_t *hook = first, *next; hook; hook = next) {
+        next = hook->next;
+        hook->run(hook);
+    }
+}
+
+static void create_key(void) {
+    mo_os_stay_loaded(); /* threads may end after a dlclose */
+    has_key = pthread_key_create(&hooks, run_hooks) == 0;
+}
+
+bool mo_os_at_thread_end(mo_thread_hook_t *hook) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, create_key);
+    if (!has_key)
+        return false;
+    hook->next = pthread_getspecific(hooks);
+    return pthread_setspecific(hooks, hook) == 0;
+}

@@ -1,0 +1,29 @@
+/* A switch for the whole process, which a call sets, or else an environment variable. */
+#ifndef MO_BASE_SETTING_H
+#define MO_BASE_SETTING_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MO_SETTING_UNREAD, MO_SETTING_OFF, MO_SETTING_ON };
+
+typedef atomic_int mo_setting_t;
+
+static inline void mo_setting_set(mo_setting_t *setting, bool on) {
+    atomic_store(setting, on ? MO_SETTING_ON : MO_SETTING_OFF);
+}
+
+/* The variable is read once: "0" is off, and any other text on. */
+static inline bool mo_setting_get(mo_setting_t *setting, const char *variable, bool otherwise) {
+    int state = atomic_load(setting);
+    if (state == MO_SETTING_UNREAD) {
+        const char *text = getenv(variable);
+        const bool on = text && *text ? strcmp(text, "0") != 0 : otherwise;
+        atomic_compare_exchange_strong(setting, &state, on ? MO_SETTING_ON : MO_SETTING_OFF);
+    }
+    return atomic_load(setting) == MO_SETTING_ON;
+}
+
+#endif

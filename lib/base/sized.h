@@ -1,0 +1,27 @@
+/* Callers' structs that start with their size, and every size that was ever released. */
+#ifndef MO_BASE_SIZED_H
+#define MO_BASE_SIZED_H
+
+#include <memobj/arena.h>
+#include <memobj/backend.h>
+#include <memobj/reorder.h>
+
+#define MO_SIZE_UP_TO(type, field) (offsetof(type, field) + sizeof(__typeof__(((type *)0)->field)))
+
+/* The size of each in its first release, by what was then its last field. These never change. Any
+ * size from there on is accepted, so later releases need no entry. */
+enum {
+    MO_FIRST_SIZE_OF_ARENA_OPTIONS = MO_SIZE_UP_TO(mo_arena_options_t, context),
+    MO_FIRST_SIZE_OF_BACKEND = MO_SIZE_UP_TO(mo_backend_t, order),
+    MO_FIRST_SIZE_OF_REORDER_OPTIONS = MO_SIZE_UP_TO(mo_reorder_options_t, zero_points),
+};
+
+/* Copies a caller's struct to ours, of `known` bytes, with zeros for the fields that it is too old
+ * to have. Fields that are too new for us must be zero, which asks for nothing. */
+mo_status_t mo_read_sized_struct(void *ours, size_t known, const void *given, size_t first_size,
+                                 const char *name);
+
+/* Fills as much of a caller's struct as both sides know, and leaves its size as it is. */
+mo_status_t mo_fill_sized_struct(void *given, const void *ours, size_t known, const char *name);
+
+#endif

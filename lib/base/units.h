@@ -1,0 +1,56 @@
+/* From elements to bytes. A unit is the fewest elements that fill whole bytes: one element, or a
+ * pair of 4-bit ones. Code elsewhere asks here, and knows no type's width. */
+#ifndef MO_BASE_UNITS_H
+#define MO_BASE_UNITS_H
+
+#include "base/checked.h"
+#include "base/number.h"
+
+/* Whether elements share bytes, so that one cannot be moved alone. */
+static inline bool mo_dtype_is_packed(mo_dtype_t dtype) {
+    return mo_traits[dtype].bits < 8;
+}
+
+/* The bytes of a unit. */
+static inline size_t mo_dtype_size(mo_dtype_t dtype) {
+    return (mo_traits[dtype].bits + 7U) / 8;
+}
+
+/* The address bits that an aligned element has clear. */
+static inline size_t mo_alignment_mask(mo_dtype_t dtype) {
+    return mo_dtype_size(mo_traits[dtype].scalar) - 1;
+}
+
+/* 0 if the element starts a unit. */
+static inline int mo_index_in_unit(mo_dtype_t dtype, int64_t element) {
+    return mo_dtype_is_packed(dtype) ? (int)(element & 1) : 0;
+}
+
+/* Where an element's unit starts. It also turns a stride of whole units into bytes. */
+static inline int64_t mo_byte_of(mo_dtype_t dtype, int64_t element) {
+    return mo_dtype_is_packed(dtype) ? element >> 1 : element * (mo_traits[dtype].bits / 8);
+}
+
+/* The first element of the unit that holds a byte. */
+static inline int64_t mo_element_of(mo_dtype_t dtype, int64_t byte) {
+    return mo_dtype_is_packed(dtype) ? byte * 2 : byte / (mo_traits[dtype].bits / 8);
+}
+
+/* The bytes of the units that hold `count` elements. False if that is past MO_MAX_BYTES. */
+static inline bool mo_count_bytes(mo_dtype_t dtype, int64_t count, size_t *bytes) {
+    const int64_t units = mo_dtype_is_packed(dtype) ? mo_ceil_div(count, 2) : count;
+    return MO_MUL_FITS(units, mo_dtype_size(dtype), bytes) && *bytes <= MO_MAX_BYTES;
+}
+
+/* The element that owns the lowest of the `bits` of a byte. */
+static inline int64_t mo_element_of_bits(mo_dtype_t dtype, int64_t byte, unsigned bits) {
+    return mo_element_of(dtype, byte) + (mo_dtype_is_packed(dtype) && !(bits & 0x0F));
+}
+
+/* Byte `index` of a run in which every element is `element`. */
+static inline uint8_t mo_repeated_byte(mo_dtype_t dtype, const uint8_t *element, size_t index) {
+    return mo_dtype_is_packed(dtype) ? (uint8_t)((element[0] & 0x0F) * 0x11)
+                                     : element[index & (mo_dtype_size(dtype) - 1)];
+}
+
+#endif

@@ -1,0 +1,19 @@
+/* Loading OpenCL's calls, and their statuses. */
+#ifndef MO_DEVICE_OPENCL_CALLS_H
+#define MO_DEVICE_OPENCL_CALLS_H
+
+#include "base/error.h"
+#include "device/opencl_api.h"
+
+/* Set once mo_cl_load has succeeded. */
+extern mo_cl_calls_t mo_cl;
+
+mo_status_t mo_cl_load(void);
+
+/* The status for a driver's code. */
+mo_status_t mo_cl_check(const char *doing, int32_t code);
+
+/* MO_NO_DEVICE, naming the library and the last error. */
+mo_status_t mo_cl_no_device(void);
+
+#endif

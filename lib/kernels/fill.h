@@ -1,0 +1,21 @@
+/* The kernels that fill and check runs. They have a table of their own, so that a program which
+ * only pads links none of the others. */
+#ifndef MO_KERNELS_FILL_H
+#define MO_KERNELS_FILL_H
+
+#include "base/region.h"
+
+#include <stdbool.h>
+
+/* Both cover the region's two innermost loops, from `start`. Its mask is 0xFF. */
+typedef struct {
+    void (*fill)(uint8_t *start, const mo_region_t *region);
+    bool (*is_filled)(const uint8_t *start, const mo_region_t *region);
+} mo_fill_kernels_t;
+
+void mo_fill_scalar(uint8_t *start, const mo_region_t *region);
+bool mo_is_filled_scalar(const uint8_t *start, const mo_region_t *region);
+void mo_fill_vector(uint8_t *start, const mo_region_t *region);
+bool mo_is_filled_vector(const uint8_t *start, const mo_region_t *region);
+
+#endif

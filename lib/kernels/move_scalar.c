@@ -1,0 +1,58 @@
+/* The scalar kernels that move bytes. */
+#include "base/compiler.h"
+#include "kernels/move.h"
+
+#include <string.h>
+
+MO_INLINE void copy_runs(uint8_t *dst, const uint8_t *src, const mo_move_t *move, size_t width) {
+    const mo_repeat_t inner = move->inner, outer = move->outer;
+    for (ptrdiff_t j = 0; j < outer.count; j++)
+        for (ptrdiff_t i = 0; i < inner.count; i++)
+            memcpy(dst + j * outer.dst + i * inner.dst, src + j * outer.src + i * inner.src, width);
+}
+
+void mo_copy_scalar(uint8_t *dst, const uint8_t *src, const mo_move_t *move) {
+    switch (move->width) {
+    case 1: copy_runs(dst, src, move, 1); break;
+    case 2: copy_runs(dst, src, move, 2); break;
+    case 4: copy_runs(dst, src, move, 4); break;
+    default: copy_runs(dst, src, move, (size_t)move->width); break;
+    }
+}
+
+MO_INLINE void transpose(uint8_t *dst, const uint8_t *src, const mo_move_t *move, ptrdiff_t width) {
+    const mo_repeat_t inner = move->inner;
+    const ptrdiff_t rows = move->rows, *row_at = move->row_at;
+    for (ptrdiff_t i = 0; i < inner.count; i++)
+        for (ptrdiff_t x = 0; x < move->columns; x++) {
+            uint8_t *column = dst + i * inner.dst + move->column_at[x];
+            for (ptrdiff_t y = 0; y < rows; y++)
+                memcpy(column + y * width,
+                       mo_row_address(src, i * inner.src + row_at[y] + x * width), (size_t)width);
+        }
+}
+
+void mo_transpose_scalar(uint8_t *dst, const uint8_t *src, const mo_move_t *move) {
+    switch (move->width) {
+    case 1: transpose(dst, src, move, 1); break;
+    case 2: transpose(dst, src, move, 2); break;
+    case 4: transpose(dst, src, move, 4); break;
+    default: transpose(dst, src, move, 8); break;
+    }
+}
+
+static void shuffle_unit(uint8_t *dst, const uint8_t *src, const mo_move_t *move) {
+    for (int at = 0; at < move->outputs * MO_LANE; at++) {
+        int pick = move->picks[at];
+        dst[at / MO_LANE * move->output_step + at % MO_LANE] =
+            pick == MO_PICK_ZERO ? 0 : src[pick / MO_LANE * move->input_step + pick % MO_LANE];
+    }
+}
+
+void mo_shuffle_scalar(uint8_t *dst, const uint8_t *src, const mo_move_t *move) {
+    const mo_repeat_t inner = move->inner, outer = move->outer;
+    for (ptrdiff_t j = 0; j < outer.count; j++)
+        for (ptrdiff_t i = 0; i < inner.count; i++)
+            shuffle_unit(dst + j * outer.dst + i * inner.dst, src + j * outer.src + i * inner.src,
+                         move);
+}

@@ -1,0 +1,301 @@
+/* Checking a shape and making a descriptor of it. */
+#include "layout/desc.h"
+
+#include "base/checked.h"
+#include "base/error.h"
+#include "layout/fill_value.h"
+#include "layout/regions.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+mo_status_t mo_shape_init(mo_shape_t *shape, mo_dtype_t dtype, int rank, const int64_t *dims) {
+    if (!mo_dtype_is_known(dtype))
+        return MO_INVALID("%d is not a data type", (int)dtype);
+    if (rank < 0 || rank > MO_MAX_RANK)
+        return MO_INVALID("rank %d is not between 0 and %d", rank, MO_MAX_RANK);
+    if (rank > 0)
+        MO_REQUIRE(dims);
+    *shape = (mo_shape_t){.dtype = dtype, .rank = rank};
+    for (int d = 0; d < rank; d++) {
+        if (dims[d] < 0)
+            return MO_INVALID("dim %d is negative: %" PRId64, d, dims[d]);
+        shape->dims[d] = dims[d];
+        shape->order[d] = d;
+    }
+    return MO_OK;
+}
+
+static uint64_t magnitude(int64_t value) {
+    return value < 0 ? -(uint64_t)value : (uint64_t)value;
+}
+
+static inline void sort_by_strides(mo_shape_t *shape) {
+    shape->has_strides = true;
+    for (int i = 1; i < shape->rank; i++) {
+        int dim = shape->order[i], at = i;
+        uint64_t stride = magnitude(shape->strides[dim]);
+        for (; at > 0 && magnitude(shape->strides[shape->order[at - 1]]) < stride; at--)
+            shape->order[at] = shape->order[at - 1];
+        shape->order[at] = dim;
+    }
+}
+
+void mo_shape_use_strides(mo_shape_t *shape) {
+    sort_by_strides(shape);
+}
+
+static mo_status_t too_large(const mo_desc_t *desc, const char *what) {
+    char dims[MO_DESC_TEXT_SIZE];
+    mo_text_t text = {dims, sizeof dims, 0};
+    mo_text_add(&text, "%s:", mo_dtype_name(desc->shape.dtype));
+    mo_text_add_list(&text, desc->shape.dims, desc->shape.rank, "x");
+    return MO_FAIL(MO_OVERFLOW, "%s is too large: its %s", dims, what);
+}
+
+/* Sets the padded dims and the number of positions. Zero dims count as 1 there, so that an empty
+ * tensor's strides fit too. */
+static bool pad_dims(mo_desc_t *desc, int64_t *positions) {
+    const mo_shape_t *shape = &desc->shape;
+    for (int d = 0; d < shape->rank; d++)
+        desc->block[d] = 1;
+    for (int b = 0; b < shape->block_count; b++) {
+        int64_t *block = &desc->block[shape->blocks[b].dim];
+        if (!MO_MUL_FITS(*block, shape->blocks[b].size, block))
+            return false;
+    }
+    *positions = desc->element_count = 1;
+    for (int d = 0; d < shape->rank; d++) {
+        int64_t used = 0, block = desc->block[d];
+        if (!MO_ADD_FITS(shape->before[d], shape->dims[d], &used) ||
+            !MO_ADD_FITS(used, shape->after[d], &used) ||
+            !MO_MUL_FITS(mo_ceil_div(used, block), block, &desc->padded[d]) ||
+            !MO_MUL_FITS(*positions, MO_MAX(desc->padded[d], block), positions))
+            return false;
+        desc->element_count *= shape->dims[d];
+    }
+    return true;
+}
+
+/* Fills in dense strides or compares the given ones with them, and measures the span. */
+static bool place_dims(mo_desc_t *desc) {
+    mo_shape_t *shape = &desc->shape;
+    int64_t dense_stride = 1;
+    for (int d = 0; d < shape->rank; d++)
+        dense_stride *= desc->block[d];
+    desc->span = dense_stride;
+    desc->dense = true;
+    for (int i = shape->rank - 1; i >= 0; i--) {
+        int d = shape->order[i];
+        int64_t steps = desc->padded[d] / desc->block[d] - 1, reach = 0;
+        if (!shape->has_strides)
+            shape->strides[d] = dense_stride;
+        if (steps <= 0 || desc->element_count == 0) {
+            dense_stride *= MO_MAX(steps, 0) + 1;
+            continue;
+        }
+        desc->dense &= shape->strides[d] == dense_stride;
+        dense_stride *= steps + 1;
+        if (!MO_MUL_FITS(steps, magnitude(shape->strides[d]), &reach) ||
+            !MO_ADD_FITS(desc->span, reach, &desc->span))
+            return false;
+        desc->origin += shape->strides[d] < 0 ? reach : 0;
+    }
+    if (desc->element_count == 0)
+        desc->span = 0;
+    return true;
+}
+
+static mo_status_t measure(mo_desc_t *desc) {
+    mo_shape_t *shape = &desc->shape;
+    for (int d = 0; d < shape->rank; d++)
+        if (shape->before[d] < 0 || shape->after[d] < 0)
+            return MO_INVALID("the halo of dim %d is negative: %" PRId64 "+%" PRId64, d,
+                              shape->before[d], shape->after[d]);
+    int64_t positions = 0;
+    if (!pad_dims(desc, &positions))
+        return too_large(desc, "padded dims hold more than 2^63 elements");
+    if (!place_dims(desc))
+        return too_large(desc, "strides span more than 2^63 elements");
+    if (!mo_count_bytes(shape->dtype, desc->span, &desc->size))
+        return too_large(desc, "size in bytes is past what this machine can address");
+
+    /* What makes no difference is cleared, so that it does not tell equal descriptors apart. */
+    if (!mo_shape_has_halo(shape))
+        memset(shape->fill, 0, sizeof shape->fill);
+    shape->keeps_spare &= mo_index_in_unit(shape->dtype, desc->span) != 0;
+
+    int64_t padding = desc->size ? positions - desc->element_count : 0;
+    desc->overlaps = !desc->dense && mo_desc_find_overlap(desc);
+    if (desc->overlaps && padding)
+        return MO_INVALID("the strides of %s overlap, which leaves no room for its padding",
+                          MO_TEXT_OF(desc));
+    mo_count_bytes(shape->dtype, padding + mo_desc_pads_spare_nibble(desc), &desc->padding_size);
+    desc->alignment_mask = mo_alignment_mask(shape->dtype);
+    return MO_OK;
+}
+
+/* Most descriptors have so few regions that one walk both counts and keeps them. */
+enum { MAX_KEPT_REGIONS = 24, USUAL_REGIONS = 6 };
+
+typedef struct {
+    int count, room;
+    mo_region_t *regions;
+} region_list_t;
+
+static mo_status_t keep_region(const mo_region_t *region, void *context) {
+    region_list_t *list = context;
+    if (list->count == MAX_KEPT_REGIONS) {
+        list->count = 0;
+        return MO_OVERFLOW; /* only stops the walk */
+    }
+    if (list->count < list->room)
+        list->regions[list->count] = *region;
+    list->count++;
+    return MO_OK;
+}
+
+mo_status_t mo_desc_from_shape(mo_desc_t **out, const mo_shape_t *shape) {
+    mo_desc_t draft = {.shape = *shape};
+    MO_TRY(measure(&draft));
+    mo_region_t usual[USUAL_REGIONS];
+    region_list_t list = {0, USUAL_REGIONS, usual};
+    (void)mo_visit_padding(&draft, keep_region, &list);
+
+    const size_t region_bytes = (size_t)list.count * sizeof usual[0];
+    mo_desc_t *desc = malloc(sizeof *desc + region_bytes);
+    if (!desc)
+        return MO_NO_MEMORY_FOR("a descriptor");
+    memcpy(desc, &draft, sizeof draft);
+    if (list.count <= USUAL_REGIONS)
+        memcpy(desc->regions, usual, region_bytes);
+    else
+        (void)mo_visit_padding(&draft, keep_region, &(region_list_t){0, list.count, desc->regions});
+    desc->region_count = list.count;
+    mo_refcount_init(&desc->references);
+    *out = desc;
+    return MO_OK;
+}
+
+mo_status_t mo_desc_create(mo_desc_t **out, mo_dtype_t dtype, int rank, const int64_t *dims,
+                           const char *layout) {
+    MO_CLEAR_OUT(out);
+    mo_shape_t shape;
+    MO_TRY(mo_shape_init(&shape, dtype, rank, dims));
+    if (layout)
+        MO_TRY(mo_shape_set_layout(&shape, layout));
+    return mo_desc_from_shape(out, &shape);
+}
+
+mo_status_t mo_desc_of_bytes(mo_desc_t **out, uint64_t size) {
+    MO_TRY(mo_check_addressable(size));
+    return mo_desc_create(out, MO_U8, 1, (int64_t[]){(int64_t)size}, NULL);
+}
+
+static MO_NOINLINE mo_status_t create_strided(mo_desc_t **out, mo_dtype_t dtype, int rank,
+                                              const int64_t *dims, const int64_t *strides,
+                                              bool keeps_spare) {
+    mo_shape_t shape;
+    MO_TRY(mo_shape_init(&shape, dtype, rank, dims));
+    shape.keeps_spare = keeps_spare;
+    if (strides) {
+        memcpy(shape.strides, strides, (size_t)rank * sizeof *strides);
+        mo_shape_use_strides(&shape);
+    }
+    return mo_desc_from_shape(out, &shape);
+}
+
+mo_status_t mo_desc_create_strided(mo_desc_t **out, mo_dtype_t dtype, int rank, const int64_t *dims,
+                                   const int64_t *strides) {
+    MO_CLEAR_OUT(out);
+    if (rank > 0)
+        MO_REQUIRE(strides);
+    return create_strided(out, dtype, rank, dims, strides, false);
+}
+
+/* What `measure` would find, in one pass, for the tensors that other libraries mostly hand over:
+ * not empty, of whole bytes, and with each stride past the reach of the smaller ones. False for
+ * others. */
+static inline bool measure_nested(mo_desc_t *desc, const int64_t *dims) {
+    mo_shape_t *shape = &desc->shape;
+    int64_t count = 1, span = 1, origin = 0;
+    bool dense = true;
+    for (int i = shape->rank; i > 0; i--) {
+        const int d = shape->order[i - 1]; /* NOLINT(*uninitialized.Assign): the caller set all */
+        const int64_t dim = dims[d],
+                      stride = shape->has_strides ? shape->strides[d] : (shape->strides[d] = span);
+        shape->dims[d] = desc->padded[d] = dim;
+        shape->before[d] = shape->after[d] = 0;
+        desc->block[d] = 1;
+        if (dim == 1)
+            continue;
+        int64_t reach = 0;
+        if (dim < 1 || magnitude(stride) < (uint64_t)span ||
+            !MO_MUL_FITS(dim - 1, magnitude(stride), &reach) || !MO_ADD_FITS(span, reach, &span))
+            return false;
+        dense &= stride == count;
+        origin += stride < 0 ? reach : 0;
+        count *= dim;
+    }
+    desc->element_count = count;
+    desc->span = span;
+    desc->origin = origin;
+    desc->dense = dense;
+    desc->overlaps = false;
+    desc->padding_size = 0;
+    desc->alignment_mask = mo_alignment_mask(shape->dtype);
+    return !mo_dtype_is_packed(shape->dtype) && mo_count_bytes(shape->dtype, span, &desc->size);
+}
+
+mo_status_t mo_desc_of_foreign(mo_desc_t **out, mo_dtype_t dtype, int rank, const int64_t *dims,
+                               const int64_t *strides) {
+    mo_desc_t *desc = malloc(sizeof *desc);
+    if (!desc)
+        return MO_NO_MEMORY_FOR("a descriptor");
+    mo_shape_t *shape = &desc->shape;
+    shape->dtype = dtype;
+    shape->rank = rank;
+    shape->block_count = desc->region_count = 0;
+    shape->has_strides = shape->keeps_spare = false;
+    memset(shape->fill, 0, sizeof shape->fill);
+    for (int d = 0; d < rank; d++) {
+        shape->order[d] = d;
+        shape->strides[d] = strides ? strides[d] : 0;
+    }
+    if (strides)
+        sort_by_strides(shape);
+    if (MO_LIKELY(measure_nested(desc, dims))) {
+        mo_refcount_init(&desc->references);
+        *out = desc;
+        return MO_OK;
+    }
+    free(desc);
+    return create_strided(out, dtype, rank, dims, strides, true);
+}
+
+mo_status_t mo_desc_create_with_halo(mo_desc_t **out, const mo_desc_t *base, const int64_t *before,
+                                     const int64_t *after, double fill) {
+    MO_CLEAR_OUT(out);
+    MO_REQUIRE(base);
+    mo_shape_t shape = base->shape;
+    shape.has_strides = !base->dense;
+    for (int d = 0; d < shape.rank; d++) {
+        shape.before[d] = before ? before[d] : 0;
+        shape.after[d] = after ? after[d] : 0;
+    }
+    MO_TRY(mo_fill_from_double(shape.dtype, fill, shape.fill));
+    return mo_desc_from_shape(out, &shape);
+}
+
+mo_desc_t *mo_desc_retain(const mo_desc_t *desc) {
+    mo_desc_t *counted = (mo_desc_t *)desc; /* the count is the one field that changes */
+    if (counted)
+        mo_refcount_add(&counted->references);
+    return counted;
+}
+
+void mo_desc_release(mo_desc_t *desc) {
+    if (desc && mo_refcount_drop(&desc->references))
+        free(desc);
+}

@@ -1,0 +1,49 @@
+/* The memory object's fields. Any folder reads them, and only this one writes them. */
+#ifndef MO_MEMORY_OBJECT_H
+#define MO_MEMORY_OBJECT_H
+
+#include "layout/desc.h"
+#include "memory/place.h"
+#include "memory/storage.h"
+
+/* All that changes when an object gets another buffer. */
+typedef struct {
+    mo_storage_t *storage; /* a reference; NULL without a buffer */
+    mo_place_t place;      /* of the lowest byte; its device is a reference, and never changes */
+    size_t capacity;       /* from `place` on */
+    bool read_only;
+    bool is_part; /* of a parent, a file or the like, so its bytes serve no other descriptor */
+} mo_binding_t;
+
+typedef enum { MO_NOT_A_MAPPING, MO_MAPPED_IN_PLACE, MO_MAPPED_BY_COPY } mo_mapping_t;
+
+/* Whoever rebinds or labels an object has it to itself, so no lock guards it. If it is tracked,
+ * `desc`, `binding` and `label` change under MO_LOCK_TRACKING, as a listing reads them. */
+struct mo_memory {
+    mo_storage_t embedded;    /* first, so that it can free the whole if it outlives the object */
+    mo_refcount_t references; /* the user's */
+    mo_desc_t *desc;          /* a reference, unless `desc_is_lent` */
+    bool desc_is_lent;        /* the pool's block holds it, which saves threads a shared count */
+    mo_mapping_t mapping;     /* how mo_memory_map made it; a mapping is never rebound */
+    mo_binding_t binding;
+    char *label;              /* its own; NULL for none */
+    struct mo_record *record; /* tracking's; NULL unless it was on when the object was made */
+};
+
+static inline mo_range_t mo_object_bytes(const mo_memory_t *memory) {
+    return mo_range_of(memory->binding.place.device, memory->binding.place.handle,
+                       memory->desc->size);
+}
+
+/* That of its storage, unless all of its bytes lie in an adopted part of a borrowed one. */
+static inline mo_ownership_t mo_object_ownership(const mo_memory_t *memory) {
+    mo_storage_t *storage = memory->binding.storage;
+    mo_adoption_t part;
+    if (storage && MO_UNLIKELY(mo_adoptions_any(&storage->adoptions)) &&
+        mo_adoptions_find(&storage->adoptions, mo_object_bytes(memory), &part) &&
+        mo_range_holds(part.bytes, mo_object_bytes(memory)))
+        return MO_OWNERSHIP_ADOPTED;
+    return mo_storage_ownership(storage);
+}
+
+#endif

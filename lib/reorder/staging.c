@@ -1,0 +1,177 @@
+#include "reorder/staging.h"
+
+#include "base/error.h"
+#include "device/stream.h"
+#include "reorder/copies.h"
+#include "reorder/nibbles.h"
+#include "reorder/run.h"
+
+#include <stdlib.h>
+
+enum {
+    STAGING_BYTES = 4 << 20,
+    HOST_WEIGHT = 4096, /* short runs cost the host little, so tiles favour the device's side */
+};
+
+static mo_dtype_t dtype_of(const mo_staging_t *staging, int side) {
+    return side == MO_DST ? staging->job->conversion.dst : staging->job->conversion.src;
+}
+
+/* Points one side of `part` at its buffer, packed in that side's order, and makes `copied` the nest
+ * of bytes that joins the two, with the device as its source. A run is widened to whole units; it
+ * is true if that took in other elements. */
+static bool lay_out_in_buffer(mo_nest_t *copied, mo_nest_t *part, const mo_tile_t *tile, int side,
+                              mo_dtype_t dtype) {
+    const mo_span_t *first = part->count ? &part->spans[tile->order[side][0]] : NULL;
+    const bool has_run = first && mo_abs(first->stride[side]) == 1;
+    const int64_t run = has_run ? mo_tile_stored(tile, tile->order[side][0], side) : 1;
+    const int64_t low = part->at[side] - (has_run && first->stride[side] < 0 ? run - 1 : 0);
+    const int64_t skew = mo_index_in_unit(dtype, low);
+    const int64_t run_bytes = mo_byte_of(dtype, skew + run - 1) + (int64_t)mo_dtype_size(dtype);
+    copied->at[MO_SRC] = mo_byte_of(dtype, low);
+    copied->at[MO_DST] = copied->at[MO_SCALE] = copied->zeros = 0;
+    copied->spans[0] = (mo_span_t){run_bytes, {1, 1, 0}};
+    copied->count = 1;
+    part->at[side] += skew - low;
+    int64_t pitch = run_bytes;
+    for (int i = has_run; i < part->count; i++) {
+        mo_span_t *span = &part->spans[tile->order[side][i]];
+        const int64_t stride = span->stride[side];
+        if (stride == 0 || span->count == 1)
+            continue;
+        const int64_t back = stride < 0 ? (span->count - 1) * pitch : 0,
+                      step = stride < 0 ? -pitch : pitch;
+        copied->spans[copied->count++] =
+            (mo_span_t){span->count, {step, mo_byte_of(dtype, stride), 0}};
+        copied->at[MO_DST] += back;
+        span->stride[side] = mo_element_of(dtype, step);
+        part->at[side] += mo_element_of(dtype, back);
+        pitch *= span->count;
+    }
+    return mo_element_of(dtype, run_bytes) != run;
+}
+
+/* Copies between a side's device and its buffer. */
+static MO_NOINLINE mo_status_t exchange(const mo_staging_t *staging, int side,
+                                        const mo_nest_t *copied, bool up) {
+    const mo_place_t there = staging->places[side], here = mo_place_on_host(staging->buffers[side]);
+    mo_copies_t copies;
+    mo_nest_copy(&copies.around, copied);
+    if (up)
+        mo_nest_swap_sides(&copies.around);
+    mo_copies_plan(&copies);
+    const mo_place_t places[2] = {up ? there : here, up ? here : there};
+    return mo_device_finish(there.device, mo_stream_queue(staging->stream, there.device),
+                            mo_copies_queue(&copies, places, staging->stream));
+}
+
+typedef struct {
+    const mo_job_t *job;
+    mo_nest_t part;
+    void *bytes[2];
+} on_host_t;
+
+static void reorder_on_host(const mo_scratch_t *scratch, void *context) {
+    on_host_t *host = context;
+    mo_box_run(host->job, &host->part, host->bytes[MO_DST], host->bytes[MO_SRC], scratch);
+}
+
+/* The tile that starts at these turns of the box's spans. */
+static MO_NOINLINE mo_status_t stage_tile(const mo_staging_t *staging, const mo_tile_t *tile,
+                                          const int64_t *first) {
+    on_host_t host;
+    mo_nest_t copied;
+    host.job = staging->job;
+    mo_nest_copy(&host.part, tile->box);
+    for (int i = 0; i < host.part.count; i++)
+        mo_nest_narrow(&host.part, i, first[i], tile->take[i]);
+    for (int side = MO_SRC; side >= MO_DST; side--) {
+        host.bytes[side] =
+            staging->buffers[side] ? staging->buffers[side] : staging->places[side].handle;
+        if (staging->buffers[side] &&
+            (lay_out_in_buffer(&copied, &host.part, tile, side, dtype_of(staging, side)) ||
+             side == MO_SRC))
+            MO_TRY(exchange(staging, side, &copied, false));
+    }
+    mo_nest_simplify(&host.part);
+    mo_with_scratch(reorder_on_host, &host);
+    return staging->buffers[MO_DST] ? exchange(staging, MO_DST, &copied, true) : MO_OK;
+}
+
+static mo_status_t stage_tiles(const mo_staging_t *staging, mo_tile_t *tile, int level,
+                               int64_t *first) {
+    if (level < 0)
+        return stage_tile(staging, tile, first);
+    const int64_t count = tile->box->spans[level].count, take = tile->take[level];
+    for (first[level] = 0; first[level] < count; first[level] += take) {
+        tile->take[level] = MO_MIN(take, count - first[level]);
+        MO_TRY(stage_tiles(staging, tile, level - 1, first));
+    }
+    tile->take[level] = take;
+    return MO_OK;
+}
+
+static MO_NOINLINE mo_status_t stage_even_box(const mo_staging_t *staging, mo_nest_t *box) {
+    mo_tile_t tile;
+    mo_tile_init(&tile, box);
+    mo_tile_fit(&tile, (mo_tile_limits_t){{staging->buffers[MO_DST] ? 1 : HOST_WEIGHT,
+                                           staging->buffers[MO_SRC] ? 1 : HOST_WEIGHT},
+                                          staging->room,
+                                          staging->room,
+                                          INT64_MAX});
+    return stage_tiles(staging, &tile, box->count - 1, (int64_t[MO_MAX_SPANS]){0});
+}
+
+static MO_NOINLINE int find_odd_span(const mo_staging_t *staging, mo_nest_t *box) {
+    mo_tile_t tile;
+    mo_tile_init(&tile, box);
+    int odd = -1;
+    for (int side = 0; side < 2; side++)
+        if (odd < 0 && staging->buffers[side] && mo_dtype_is_packed(dtype_of(staging, side)))
+            odd = mo_tile_find_odd_span(&tile, side);
+    return odd;
+}
+
+/* Halves a box into even and odd turns until no span is odd. Bit i of `halves` says which half the
+ * i-th split keeps. Starting from the whole box each time needs no stack of nests. */
+mo_status_t mo_stage_box(const mo_staging_t *staging, const mo_nest_t *box) {
+    for (uint64_t halves = 0;;) {
+        mo_nest_t part;
+        int splits = 0;
+        mo_nest_copy(&part, box);
+        mo_nest_simplify(&part);
+        for (int odd; (odd = find_odd_span(staging, &part)) >= 0; splits++) {
+            const int64_t turn = halves >> splits & 1, count = part.spans[odd].count;
+            mo_nest_narrow(&part, odd, turn, count / 2 + (turn ? 0 : count % 2));
+            for (int k = 0; k < MO_OPERANDS && part.spans[odd].count > 1; k++)
+                part.spans[odd].stride[k] *= 2;
+            mo_nest_simplify(&part);
+        }
+        MO_TRY(stage_even_box(staging, &part));
+        while (splits > 0 && halves >> (splits - 1) & 1)
+            halves ^= UINT64_C(1) << --splits;
+        if (splits == 0)
+            return MO_OK;
+        halves |= UINT64_C(1) << (splits - 1);
+    }
+}
+
+mo_status_t mo_staging_start(mo_staging_t *staging) {
+    const mo_desc_t *dst = staging->job->dst;
+    const int64_t size = (int64_t)MO_MAX(mo_dtype_size(dtype_of(staging, MO_DST)),
+                                         mo_dtype_size(dtype_of(staging, MO_SRC)));
+    staging->room = 1;
+    for (int d = 0; d < dst->shape.rank; d++)
+        staging->room *= dst->padded[d];
+    staging->room = MO_MIN(staging->room, STAGING_BYTES / size);
+    for (int side = 0; side < 2; side++)
+        if (!mo_device_is_host(staging->places[side].device) &&
+            !(staging->buffers[side] = malloc((size_t)(staging->room * size))))
+            return MO_NO_MEMORY_FOR("staging");
+    return mo_stream_wait(staging->stream);
+}
+
+void mo_staging_end(mo_staging_t *staging) {
+    free(staging->buffers[MO_DST]);
+    free(staging->buffers[MO_SRC]);
+}

@@ -1,0 +1,27 @@
+/* Reordering a box through host memory, a tile at a time: down, reordered, and up. */
+#ifndef MO_REORDER_STAGING_H
+#define MO_REORDER_STAGING_H
+
+#include "memory/place.h"
+#include "reorder/job.h"
+#include "reorder/nest.h"
+
+typedef struct {
+    const mo_job_t *job;
+    mo_stream_t *stream;
+    mo_place_t places[2]; /* by operand, as is `buffers` */
+    int64_t room;         /* elements in a tile */
+    uint8_t *buffers[2];  /* NULL for a side that is on the host */
+} mo_staging_t;
+
+/* Allocates the buffers, and waits for the stream's earlier work. The first three fields are set.
+ */
+mo_status_t mo_staging_start(mo_staging_t *staging);
+
+/* It is done on return. */
+mo_status_t mo_stage_box(const mo_staging_t *staging, const mo_nest_t *box);
+
+/* Also after a start that failed, or none. */
+void mo_staging_end(mo_staging_t *staging);
+
+#endif

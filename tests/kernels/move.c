@@ -1,0 +1,132 @@
+/* Each kernel that moves bytes, against what kernels/move.h says it does, between guard pages. */
+#include "kernels/kernels.h"
+#include "support/fixtures.h"
+#include "support/random.h"
+
+typedef struct {
+    guarded_t dst, src;
+    size_t size; /* of dst */
+    uint8_t *expected;
+} sides_t;
+
+static sides_t make_sides(random_t *random, ptrdiff_t dst_size, ptrdiff_t src_size) {
+    const sides_t sides = {guarded_create((size_t)dst_size, one_in(random, 2)),
+                           guarded_create((size_t)src_size, one_in(random, 2)), (size_t)dst_size,
+                           scratch(0, (size_t)dst_size)};
+    random_bytes(random, sides.dst.bytes, sides.size);
+    random_bytes(random, sides.src.bytes, (size_t)src_size);
+    memcpy(sides.expected, sides.dst.bytes, sides.size);
+    return sides;
+}
+
+static void check_move(mo_move_kind_t kind, const mo_move_t *move, sides_t sides) {
+    mo_kernels()->move[kind](sides.dst.bytes, sides.src.bytes, move);
+    EXPECT(same_bytes(sides.dst.bytes, sides.expected, sides.size),
+           "kind %d, width %td, %td rows, %td columns, %d inputs", kind, move->width, move->rows,
+           move->columns, move->inputs);
+    guarded_release(sides.dst);
+    guarded_release(sides.src);
+}
+
+/* A loop around what reaches `*dst` and `*src` bytes, which then reach to its end. */
+static mo_repeat_t draw_loop(random_t *random, int most, ptrdiff_t *dst, ptrdiff_t *src) {
+    const int gap = one_in(random, 2) ? 0 : 9;
+    const mo_repeat_t loop = {random_in(random, 1, most), *dst + random_in(random, 0, gap),
+                              *src + random_in(random, 0, gap)};
+    *dst += (loop.count - 1) * loop.dst;
+    *src += (loop.count - 1) * loop.src;
+    return loop;
+}
+
+TEST_EACH_ISA(copies_move_their_runs) {
+    use_isa(_i);
+    random_t random = {21};
+    for (int trial = 0; trial < 1500; trial++) {
+        mo_move_t move = {.width = trial % 300 ? trial % 300 : 2000 + trial};
+        ptrdiff_t dst = move.width, src = move.width;
+        mo_repeat_t *first = trial % 2 ? &move.inner : &move.outer;
+        *first = draw_loop(&random, 40, &dst, &src);
+        *(trial % 2 ? &move.outer : &move.inner) = draw_loop(&random, 4, &dst, &src);
+        const sides_t sides = make_sides(&random, dst, src);
+        for (ptrdiff_t j = 0; j < move.outer.count; j++)
+            for (ptrdiff_t i = 0; i < move.inner.count; i++)
+                memcpy(sides.expected + j * move.outer.dst + i * move.inner.dst,
+                       sides.src.bytes + j * move.outer.src + i * move.inner.src,
+                       (size_t)move.width);
+        check_move(one_in(&random, 3) ? MO_MOVE_NONTEMPORAL : MO_MOVE_COPY, &move, sides);
+    }
+}
+
+/* Lines in order or shuffled, `pitch` apart. Returns the stride, or 0 if there is none. */
+static ptrdiff_t draw_lines(random_t *random, ptrdiff_t *table, ptrdiff_t count, ptrdiff_t pitch) {
+    int order[200];
+    const bool strided = one_in(random, 2);
+    random_order(random, order, (int)count);
+    for (ptrdiff_t i = 0; i < count; i++)
+        table[i] = (strided ? i : order[i]) * pitch;
+    return strided ? pitch : 0;
+}
+
+TEST_EACH_ISA(transposes_turn_rows_into_columns) {
+    use_isa(_i);
+    random_t random = {22};
+    ptrdiff_t row_at[200], column_at[200];
+    for (int trial = 0; trial < scaled_down(4000); trial++) {
+        const int width = 1 << trial % 4, least = width < 4 ? MO_MIN_TRANSPOSED / width : 2;
+        mo_move_t move = {.width = width,
+                          .reads_in_order = one_in(&random, 2),
+                          .row_at = row_at,
+                          .column_at = column_at};
+        move.rows = random_in(&random, least, one_in(&random, 4) ? 140 : 34);
+        move.columns = random_in(&random, least, one_in(&random, 4) ? 140 : 34);
+        ptrdiff_t dst = move.rows * width, src = move.columns * width;
+        const ptrdiff_t down = dst + random_in(&random, 0, 3),
+                        across = src + random_in(&random, 0, 3);
+        move.row_stride = draw_lines(&random, row_at, move.rows, across);
+        move.column_stride = draw_lines(&random, column_at, move.columns, down);
+        dst += (move.columns - 1) * down;
+        src += (move.rows - 1) * across;
+        move.inner = draw_loop(&random, 2, &dst, &src);
+        const sides_t sides = make_sides(&random, dst, src);
+        for (ptrdiff_t i = 0; i < move.inner.count; i++)
+            for (ptrdiff_t y = 0; y < move.rows; y++)
+                for (ptrdiff_t x = 0; x < move.columns; x++)
+                    memcpy(sides.expected + i * move.inner.dst + column_at[x] + y * width,
+                           sides.src.bytes + i * move.inner.src + row_at[y] + x * width,
+                           (size_t)width);
+        check_move(MO_MOVE_TRANSPOSE, &move, sides);
+    }
+}
+
+TEST_EACH_ISA(shuffles_take_their_picks) {
+    use_isa(_i);
+    random_t random = {23};
+    for (int trial = 0; trial < scaled_down(2000); trial++) {
+        mo_move_t move = {.outputs = random_in(&random, 1, MO_MAX_LANES),
+                          .input_step = MO_LANE,
+                          .output_step = MO_LANE};
+        move.inputs = one_in(&random, 2) ? move.outputs : random_in(&random, 1, move.outputs);
+        *(one_in(&random, 2) ? &move.input_step : &move.output_step) += random_in(&random, 0, 40);
+        for (int at = 0; at < move.outputs * MO_LANE; at++)
+            move.picks[at] = one_in(&random, 9)
+                                 ? MO_PICK_ZERO
+                                 : (uint8_t)random_in(&random, 0, move.inputs * MO_LANE - 1);
+        ptrdiff_t dst = (move.outputs - 1) * move.output_step + MO_LANE,
+                  src = (move.inputs - 1) * move.input_step + MO_LANE;
+        move.inner = draw_loop(&random, 9, &dst, &src);
+        move.outer = draw_loop(&random, 3, &dst, &src);
+        const sides_t sides = make_sides(&random, dst, src);
+        for (ptrdiff_t unit = 0; unit < move.inner.count * move.outer.count; unit++) {
+            const ptrdiff_t i = unit % move.inner.count, j = unit / move.inner.count;
+            uint8_t *to = sides.expected + j * move.outer.dst + i * move.inner.dst;
+            const uint8_t *from = sides.src.bytes + j * move.outer.src + i * move.inner.src;
+            for (int at = 0; at < move.outputs * MO_LANE; at++) {
+                const int pick = move.picks[at];
+                to[at / MO_LANE * move.output_step + at % MO_LANE] =
+                    pick == MO_PICK_ZERO ? 0
+                                         : from[pick / MO_LANE * move.input_step + pick % MO_LANE];
+            }
+        }
+        check_move(MO_MOVE_SHUFFLE, &move, sides);
+    }
+}
