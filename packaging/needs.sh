@@ -75,7 +75,8 @@ need_musl_check() {
             tar -xf check_*.orig.tar.* --strip-components 1 &&
             quietly ./configure CC=musl-gcc --prefix="$folder" --disable-shared --with-pic \
                 --disable-subunit --disable-build-docs &&
-            quietly make -C lib && quietly make -C src install && rm "$folder"/lib/*.la
+            quietly make -C lib && quietly make -C src install &&
+            cp check_stdint.h "$folder/include" && rm "$folder"/lib/*.la
     )
     touch "$folder/done"
 }

@@ -184,8 +184,3 @@ const char *mo_memory_get_label(const mo_memory_t *memory) {
         return NULL;
     return memory->label ? memory->label : "";
 }
-
-const char *mo_ownership_name(mo_ownership_t ownership) {
-    static const char *const names[] = {"none", "owned", "borrowed", "adopted"};
-    return (size_t)ownership < MO_COUNT(names) ? names[ownership] : "unknown ownership";
-}

@@ -41,3 +41,8 @@ bool mo_storage_extend(mo_storage_t *storage, const mo_buffer_t *bytes) {
     mo_unlock(MO_LOCK_ADOPTIONS);
     return overlaps;
 }
+
+const char *mo_ownership_name(mo_ownership_t ownership) {
+    static const char *const names[] = {"none", "owned", "borrowed", "adopted"};
+    return (size_t)ownership < MO_COUNT(names) ? names[ownership] : "unknown ownership";
+}

@@ -141,7 +141,7 @@ mo_status_t mo_stage_box(const mo_staging_t *staging, const mo_nest_t *box) {
         mo_nest_copy(&part, box);
         mo_nest_simplify(&part);
         for (int odd; (odd = find_odd_span(staging, &part)) >= 0; splits++) {
-            const int64_t turn = halves >> splits & 1, count = part.spans[odd].count;
+            const int64_t turn = (int64_t)(halves >> splits & 1), count = part.spans[odd].count;
             mo_nest_narrow(&part, odd, turn, count / 2 + (turn ? 0 : count % 2));
             for (int k = 0; k < MO_OPERANDS && part.spans[odd].count > 1; k++)
                 part.spans[odd].stride[k] *= 2;
