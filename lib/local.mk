@@ -8,12 +8,12 @@ lib_libinternal_la_SOURCES = \
     lib/alloc/free_list.h lib/alloc/packing.h lib/alloc/planner.c lib/alloc/planner.h \
     lib/alloc/pool.c lib/alloc/search.c lib/alloc/workspace.c \
     lib/base/checked.h lib/base/checker.c lib/base/checker.h lib/base/compiler.h lib/base/error.c \
-    lib/base/error.h lib/base/fpmode.h lib/base/isa.c lib/base/lock.c lib/base/lock.h \
-    lib/base/number.c lib/base/number.h lib/base/number_text.c lib/base/number_text.h \
-    lib/base/os.h lib/base/os_files.c lib/base/os_libc.c lib/base/os_loader.c lib/base/os_memory.c \
-    lib/base/os_posix.h lib/base/os_threads.c lib/base/refcount.h lib/base/region.h \
-    lib/base/setting.h lib/base/sized.c lib/base/sized.h lib/base/strict_float.h lib/base/text.c \
-    lib/base/text.h lib/base/units.h lib/base/version.c \
+    lib/base/error.h lib/base/fpmode.h lib/base/isa.c lib/base/isa.h lib/base/lock.c \
+    lib/base/lock.h lib/base/number.c lib/base/number.h lib/base/number_text.c \
+    lib/base/number_text.h lib/base/os.h lib/base/os_files.c lib/base/os_libc.c \
+    lib/base/os_loader.c lib/base/os_memory.c lib/base/os_posix.h lib/base/os_threads.c \
+    lib/base/refcount.h lib/base/region.h lib/base/setting.h lib/base/sized.c lib/base/sized.h \
+    lib/base/strict_float.h lib/base/text.c lib/base/text.h lib/base/units.h lib/base/version.c \
     lib/device/allocate.c lib/device/allocate.h lib/device/cpu.c lib/device/device.c \
     lib/device/device.h lib/device/driver.c lib/device/driver.h lib/device/held.c \
     lib/device/held.h lib/device/opencl.c lib/device/opencl.h lib/device/opencl_api.h \
@@ -24,12 +24,18 @@ lib_libinternal_la_SOURCES = \
     lib/device/vendor_table.c lib/device/vendor_table.h \
     lib/exchange/dlpack.h lib/exchange/dlpack_abi.h lib/exchange/export.c lib/exchange/file.c \
     lib/exchange/import.c \
-    lib/kernels/avx2.h lib/kernels/codecs_vector.c lib/kernels/convert.c lib/kernels/convert.h \
-    lib/kernels/convert_vector.c lib/kernels/fill.h lib/kernels/fill_scalar.c \
-    lib/kernels/fill_vector.c lib/kernels/kernels.c lib/kernels/kernels.h lib/kernels/move.h \
-    lib/kernels/move_scalar.c lib/kernels/move_vector.c lib/kernels/neon.h \
-    lib/kernels/regions_on_host.c lib/kernels/regions_on_host.h lib/kernels/transpose_vector.c \
-    lib/kernels/vector.h \
+    lib/kernels/chain.c lib/kernels/chain.h lib/kernels/codec.h lib/kernels/codecs_avx2.c \
+    lib/kernels/codecs_avx512.c lib/kernels/codecs_neon.c lib/kernels/codecs_vector.h \
+    lib/kernels/convert.h lib/kernels/convert_rows.c lib/kernels/convert_rows.h \
+    lib/kernels/convert_scalar.c lib/kernels/copy_vector.h lib/kernels/dispatch.c \
+    lib/kernels/dispatch.h lib/kernels/elements_vector.h lib/kernels/fill.h \
+    lib/kernels/fill_avx2.c lib/kernels/fill_neon.c lib/kernels/fill_scalar.c \
+    lib/kernels/fill_vector.h lib/kernels/kernels.h lib/kernels/move.h lib/kernels/move_scalar.c \
+    lib/kernels/moves_avx2.c lib/kernels/moves_avx512.c lib/kernels/moves_neon.c \
+    lib/kernels/nontemporal_vector.h lib/kernels/ops_avx2.h lib/kernels/ops_avx512.h \
+    lib/kernels/ops_neon.h lib/kernels/prefetch.h lib/kernels/regions_on_host.c \
+    lib/kernels/regions_on_host.h lib/kernels/shuffle_vector.h lib/kernels/transpose_avx512.h \
+    lib/kernels/transpose_lanes.h lib/kernels/transpose_vector.h lib/kernels/vector_types.h \
     lib/layout/create.c lib/layout/desc.h lib/layout/dtype.c lib/layout/dtype.h \
     lib/layout/fill_value.c lib/layout/fill_value.h lib/layout/format.c lib/layout/names.c \
     lib/layout/parse.c lib/layout/positions.c lib/layout/query.c lib/layout/regions.c \
@@ -44,13 +50,16 @@ lib_libinternal_la_SOURCES = \
     lib/memory/wrap.c \
     lib/reorder/as_layout.c lib/reorder/boxes.c lib/reorder/boxes.h lib/reorder/copies.c \
     lib/reorder/copies.h lib/reorder/describe.c lib/reorder/describe.h lib/reorder/element.c \
-    lib/reorder/job.c lib/reorder/job.h lib/reorder/map.c lib/reorder/nest.c lib/reorder/nest.h \
-    lib/reorder/nibbles.c lib/reorder/nibbles.h lib/reorder/overlap.c lib/reorder/overlap.h \
-    lib/reorder/pass.c lib/reorder/pass.h lib/reorder/plan.c lib/reorder/reorder.c \
+    lib/reorder/job.c lib/reorder/job.h lib/reorder/map.c lib/reorder/move_step.h \
+    lib/reorder/nest.c lib/reorder/nest.h lib/reorder/nibbles.c lib/reorder/nibbles.h \
+    lib/reorder/overlap.c lib/reorder/overlap.h lib/reorder/pass.c lib/reorder/pass.h \
+    lib/reorder/plan.c lib/reorder/recent.c lib/reorder/recent.h lib/reorder/reorder.c \
     lib/reorder/reorder.h lib/reorder/route.c lib/reorder/route.h lib/reorder/run.c \
-    lib/reorder/run.h lib/reorder/scratch.c lib/reorder/scratch.h lib/reorder/staging.c \
-    lib/reorder/staging.h lib/reorder/step.c lib/reorder/step.h lib/reorder/tile.c \
-    lib/reorder/tile.h lib/reorder/transfer.c lib/reorder/transfer.h
+    lib/reorder/run.h lib/reorder/scratch.c lib/reorder/scratch.h lib/reorder/shuffle.c \
+    lib/reorder/shuffle.h lib/reorder/staging.c lib/reorder/staging.h lib/reorder/step.c \
+    lib/reorder/step.h lib/reorder/tile.c lib/reorder/tile.h lib/reorder/tile_steps.c \
+    lib/reorder/tile_steps.h lib/reorder/transfer.c lib/reorder/transfer.h \
+    lib/reorder/transposition.c lib/reorder/transposition.h
 
 lib_LTLIBRARIES = lib/libmemobj.la
 lib_libmemobj_la_SOURCES =

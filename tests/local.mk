@@ -85,9 +85,8 @@ tests_bench_bench_LDFLAGS = $(peer_ldflags)
 tests_bench_bench_SOURCES = \
     tests/bench/alloc.c tests/bench/bench.c tests/bench/bench.h tests/bench/device.c \
     tests/bench/exchange.c tests/bench/object.c tests/bench/pad.c tests/bench/plan.c \
-    tests/bench/reorder.c \
-    tests/peers/onednn.c \
-    tests/peers/onednn.h
+    tests/bench/cliffs.c tests/bench/reorder.c tests/bench/reorder_race.c \
+    tests/bench/reorder_race.h tests/peers/onednn.c tests/peers/onednn.h
 
 .PHONY: check-emulated check-programs peers-programs bench-programs peers bench
 check-programs: all-am $(check_LTLIBRARIES) $(check_PROGRAMS)
@@ -103,6 +102,6 @@ peers: peers-programs
 	    "$(peer_python) -m pytest -q -p no:cacheprovider $(top_srcdir)/tests/peers"
 
 bench: bench-programs
-	@test '$(BENCH)' = float8 || tests/bench/bench $(BENCH)
-	@case '$(BENCH)' in '' | float8) \
-	    $(test_environment) $(peer_python) $(top_srcdir)/tests/bench/float8.py ;; esac
+	@test '$(BENCH)' = pytorch || tests/bench/bench $(BENCH)
+	@case '$(BENCH)' in '' | pytorch) \
+	    $(test_environment) $(peer_python) $(top_srcdir)/tests/bench/pytorch.py ;; esac

@@ -13,10 +13,12 @@ extern "C" {
 typedef enum {
     MO_ISA_SCALAR = 0,
     MO_ISA_AVX2 = 1, /**< with F16C */
-    MO_ISA_NEON = 2
+    MO_ISA_NEON = 2,
+    MO_ISA_AVX512 = 3 /**< F, BW, DQ and VL */
 } mo_isa_t;
 
-/** The best that this CPU has, unless mo_cpu_set_isa or MEMOBJ_ISA=scalar chose otherwise. */
+/** The best that this CPU has, unless mo_cpu_set_isa chose another, or MEMOBJ_ISA (scalar or avx2)
+ * caps it. */
 MO_API mo_isa_t mo_cpu_get_isa(void);
 
 /** Chooses the kernels for the whole process. MO_UNSUPPORTED if this CPU cannot run them. */

@@ -15,8 +15,8 @@ struct DLManagedTensorVersioned;
 /** Adopts a tensor of DLPack 1.x: its deleter runs once, when the last holder of the storage goes.
  * A tensor that is refused is still the caller's.
  *
- * It is read-only if the tensor says so, or with MO_READ_ONLY. Lanes become one more, innermost
- * dim. Work that is queued on the tensor is the caller's to wait for. */
+ * Flags are those of mo_memory_wrap. It is read-only too if the tensor says so. Lanes become one
+ * more, innermost dim. Work that is queued on the tensor is the caller's to wait for. */
 MO_API mo_status_t mo_memory_from_dlpack(mo_memory_t **out, struct DLManagedTensorVersioned *tensor,
                                          unsigned flags);
 MO_API mo_status_t mo_memory_from_dlpack_legacy(mo_memory_t **out, struct DLManagedTensor *tensor,
@@ -27,10 +27,13 @@ enum {
         0x10000, /**< the caller vouches that a borrowed buffer outlives the export */
     MO_EXPORT_PHYSICAL =
         0x20000, /**< every stored position, with blocks as dims, outermost first */
-    /** A writable copy in place of a tensor that is read-only or has a negative stride. PyTorch
-     * writes to the first kind and aborts on the second. */
+    /** A writable copy in place of a tensor that is read-only, steps backwards or is misaligned.
+     * PyTorch writes to the first kind and aborts on the second; the third is otherwise refused. */
     MO_EXPORT_COPY_IF_UNSAFE = 0x40000,
-    MO_EXPORT_LANES = 0x80000 /**< the last dim goes out as lanes, as PyTorch's float4 needs */
+    MO_EXPORT_LANES = 0x80000, /**< the last dim goes out as lanes */
+    /** Pairs along the last dim go out as one element of two lanes, so f4_e2m1:4x32 is PyTorch's
+     * float4_e2m1fn_x2 of 4x16. */
+    MO_EXPORT_PAIRS = 0x800000
 };
 
 /** A tensor that keeps the storage alive until its deleter runs, on any thread, whatever becomes of

@@ -15,8 +15,8 @@ typedef enum {
     MO_FILE_SHARED = 0x400000         /**< writes reach the file, those of the padding too */
 } mo_file_mode_t;
 
-/** Maps the descriptor's bytes from `offset` on, which needs the alignment of the element's scalar.
- * Flags are those of mo_memory_wrap; with MO_TRUST_PADDING nothing is read. */
+/** Maps the descriptor's bytes from `offset` on, which needs the alignment of the element's scalar
+ * or MO_UNALIGNED. Flags are those of mo_memory_wrap; with MO_TRUST_PADDING nothing is read. */
 MO_API mo_status_t mo_memory_from_file(mo_memory_t **out, const mo_desc_t *desc, const char *path,
                                        uint64_t offset, mo_file_mode_t mode, unsigned flags);
 

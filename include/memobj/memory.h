@@ -33,13 +33,18 @@ enum {
     MO_ZERO_DATA = 8       /**< also set the data to zero bits */
 };
 
+/** A host buffer may start at any byte. Every call works on such an object, but your own code must
+ * not follow its handle as a typed pointer: see mo_memory_alignment. Views inherit it. */
+enum { MO_UNALIGNED = 16 };
+
 /** An object that owns a new buffer: 64-byte aligned, with a capacity that is a multiple of 64.
  * Size 0 has a NULL handle. Flags: MO_TRUST_PADDING, MO_ZERO_DATA. */
 MO_API mo_status_t mo_memory_create(mo_memory_t **out, const mo_desc_t *desc, mo_device_t *device,
                                     unsigned flags);
 
 /** An object on the caller's buffer: adopted if it has a `release`, otherwise borrowed. A NULL
- * `buffer` gives an object without one. The handle needs the alignment of the element's scalar. */
+ * `buffer` gives an object without one. Without MO_UNALIGNED, the handle needs the alignment of
+ * the element's scalar. */
 MO_API mo_status_t mo_memory_wrap(mo_memory_t **out, const mo_desc_t *desc, mo_device_t *device,
                                   const mo_buffer_t *buffer, unsigned flags);
 

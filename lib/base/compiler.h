@@ -22,12 +22,6 @@
 #define MO_ASSERT(condition) ((void)sizeof(!(condition)))
 #endif
 
-#if defined(__x86_64__) || defined(__aarch64__)
-#define MO_HAS_VECTORS 1
-#else
-#define MO_HAS_VECTORS 0
-#endif
-
 #define MO_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define MO_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MO_MAX(a, b) ((a) > (b) ? (a) : (b))

@@ -1,44 +1,68 @@
-/* Which instruction set this CPU has, and which one is in use. */
+/* Which instruction sets this CPU has, and which one is in use. */
+#include "base/isa.h"
+
 #include "base/error.h"
+#include "base/text.h"
 
 #include <memobj/cpu.h>
 
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <string.h>
 
 #if defined(__x86_64__)
 #include <cpuid.h>
 
 static mo_isa_t best_isa(void) {
-    const unsigned needed = bit_OSXSAVE | bit_AVX | bit_F16C, xmm_and_ymm = 6;
-    unsigned a = 0, b = 0, c = 0, d = 0;
+    const unsigned needed = bit_OSXSAVE | bit_AVX | bit_F16C, ymm_state = 0x06, zmm_state = 0xE6;
+    const unsigned avx512 = bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | (unsigned)bit_AVX512VL;
+    unsigned a = 0, b = 0, c = 0, d = 0, saved = 0;
     if (!__get_cpuid(1, &a, &b, &c, &d) || (c & needed) != needed)
         return MO_ISA_SCALAR;
-    /* The CPU may have AVX while the kernel does not save its registers. */
-    __asm__ volatile("xgetbv" : "=a"(a), "=d"(d) : "c"(0));
-    if ((a & xmm_and_ymm) != xmm_and_ymm || !__get_cpuid_count(7, 0, &a, &b, &c, &d))
+    /* The CPU may have registers that the kernel does not save. */
+    __asm__ volatile("xgetbv" : "=a"(saved), "=d"(d) : "c"(0));
+    if ((saved & ymm_state) != ymm_state || !__get_cpuid_count(7, 0, &a, &b, &c, &d) ||
+        !(b & bit_AVX2))
         return MO_ISA_SCALAR;
-    return b & bit_AVX2 ? MO_ISA_AVX2 : MO_ISA_SCALAR;
+#ifdef MO_SIMULATED_AVX512
+    saved = b = ~0U;
+#endif
+    return (saved & zmm_state) == zmm_state && (b & avx512) == avx512 ? MO_ISA_AVX512 : MO_ISA_AVX2;
 }
-#elif defined(__aarch64__)
-static mo_isa_t best_isa(void) {
-    return MO_ISA_NEON;
+
+static bool is_intel(void) {
+    unsigned a = 0, b = 0, c = 0, d = 0;
+    return __get_cpuid(0, &a, &b, &c, &d) && b == signature_INTEL_ebx;
 }
 #else
 static mo_isa_t best_isa(void) {
+#if defined(__aarch64__)
+    return MO_ISA_NEON;
+#else
     return MO_ISA_SCALAR;
+#endif
+}
+
+static bool is_intel(void) {
+    return false;
 }
 #endif
+
+static bool can_run(mo_isa_t isa) {
+    return isa == MO_ISA_SCALAR || isa == best_isa() ||
+           (isa == MO_ISA_AVX2 && best_isa() == MO_ISA_AVX512);
+}
 
 enum { UNPROBED = -1 };
 
 static atomic_int current_isa = UNPROBED;
 
 static MO_COLD int probe(void) {
-    const char *wanted = getenv("MEMOBJ_ISA");
-    int found = wanted && strcmp(wanted, "scalar") == 0 ? MO_ISA_SCALAR : (int)best_isa();
-    int current = UNPROBED;
+    const char *cap = getenv("MEMOBJ_ISA");
+    int found = (int)best_isa(), current = UNPROBED;
+    if (cap && mo_text_is(cap, "scalar"))
+        found = MO_ISA_SCALAR;
+    if (cap && mo_text_is(cap, "avx2") && can_run(MO_ISA_AVX2))
+        found = MO_ISA_AVX2;
     return atomic_compare_exchange_strong(&current_isa, &current, found) ? found : current;
 }
 
@@ -48,8 +72,19 @@ mo_isa_t mo_cpu_get_isa(void) {
 }
 
 mo_status_t mo_cpu_set_isa(mo_isa_t isa) {
-    if (isa != MO_ISA_SCALAR && isa != best_isa())
+    if (!can_run(isa))
         return MO_FAIL(MO_UNSUPPORTED, "this CPU cannot run instruction set %d", (int)isa);
     atomic_store(&current_isa, (int)isa);
     return MO_OK;
+}
+
+/* On a Xeon the third-level cache is far, so prefetching pays as soon as the second overflows, and
+ * one core stores no faster past the cache than through it. On Zen it is the other way round. */
+mo_memory_habits_t mo_cpu_memory_habits(void) {
+    static atomic_int intel = UNPROBED; /* asking traps, in a virtual machine */
+    if (atomic_load_explicit(&intel, memory_order_relaxed) == UNPROBED)
+        intel = is_intel();
+    return atomic_load_explicit(&intel, memory_order_relaxed)
+               ? (mo_memory_habits_t){1 << 20, SIZE_MAX}
+               : (mo_memory_habits_t){16 << 20, 8 << 20};
 }

@@ -20,6 +20,7 @@ typedef enum {
     MO_LOCK_TRACKING,
     MO_LOCK_ADOPTIONS,
     MO_LOCK_STREAMS,
+    MO_LOCK_KERNELS,
     MO_LOCK_FIRST_SHARD, /* each is for that shard of every pool */
     MO_LOCK_COUNT = MO_LOCK_FIRST_SHARD + MO_POOL_SHARDS
 } mo_lock_t;

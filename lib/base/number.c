@@ -103,10 +103,13 @@ static uint64_t encode_float(const mo_traits_t *type, mo_number_t number, bool s
     return sign | (type->infinity ? type->infinity : type->nan);
 }
 
-/* With no mantissa the kept bit is always odd, so ties go up. There is no zero and no sign.
+/* With no mantissa the kept bit is always odd, so ties go up. There is no zero and no sign,
+ * but a zero saturates to the smallest value, as in ONNX's Cast.
  * As in ml_dtypes, whatever is above the smallest value goes up too. */
 static uint64_t encode_e8m0(const mo_traits_t *type, mo_number_t number, bool saturate) {
     bool zero = number.kind == MO_FINITE && number.magnitude == 0;
+    if (zero && saturate)
+        return 0;
     if (number.kind == MO_NAN || number.negative || zero)
         return type->nan;
     if (number.kind == MO_FINITE) {

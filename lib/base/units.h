@@ -47,6 +47,15 @@ static inline int64_t mo_element_of_bits(mo_dtype_t dtype, int64_t byte, unsigne
     return mo_element_of(dtype, byte) + (mo_dtype_is_packed(dtype) && !(bits & 0x0F));
 }
 
+static inline uint8_t mo_nibble_load(const uint8_t *base, int64_t index) {
+    return base[index >> 1] >> (index & 1) * 4 & 0x0F;
+}
+
+static inline void mo_nibble_store(uint8_t *base, int64_t index, uint8_t code) {
+    const int shift = (int)(index & 1) * 4;
+    base[index >> 1] = (uint8_t)((base[index >> 1] & (0xF0 >> shift)) | code << shift);
+}
+
 /* Byte `index` of a run in which every element is `element`. */
 static inline uint8_t mo_repeated_byte(mo_dtype_t dtype, const uint8_t *element, size_t index) {
     return mo_dtype_is_packed(dtype) ? (uint8_t)((element[0] & 0x0F) * 0x11)

@@ -15,7 +15,7 @@ const uint8_t mo_dl_codes[MO_DTYPE_END] = {
     [MO_F16] = MO_DL_FLOAT,       [MO_BF16] = MO_DL_BFLOAT,     [MO_F32] = MO_DL_FLOAT,
     [MO_F64] = MO_DL_FLOAT,       [MO_C64] = MO_DL_COMPLEX,     [MO_C128] = MO_DL_COMPLEX};
 
-enum { MAX_DIMS = MO_MAX_RANK + MO_MAX_BLOCKS };
+enum { MAX_DIMS = MO_MAX_RANK + MO_MAX_BLOCKS + 1 };
 
 typedef struct {
     union {
@@ -46,6 +46,15 @@ static mo_status_t name_device(mo_dl_tensor_t *tensor, const mo_device_t *device
     return tensor->device_type
                ? MO_OK
                : MO_FAIL(MO_UNSUPPORTED, "DLPack has no number for the device %s", device->name);
+}
+
+static bool is_stepped(const mo_desc_t *desc, int dim) {
+    return desc->size && desc->padded[dim] > desc->block[dim];
+}
+
+static bool is_misaligned(const mo_memory_t *memory) {
+    return memory->desc->size &&
+           (mo_place_address(&memory->binding.place) & memory->desc->alignment_mask);
 }
 
 /* Each returns the offset of the first element. */
@@ -95,6 +104,19 @@ static mo_status_t fold_lanes(mo_dl_tensor_t *tensor, const mo_desc_t *desc) {
     return MO_OK;
 }
 
+/* The last dim is halved, and what is taken from it becomes a dim of its own. */
+static mo_status_t split_pairs(mo_dl_tensor_t *tensor, const mo_desc_t *desc) {
+    const int last = tensor->ndim - 1;
+    if (last < 0 || tensor->shape[last] % 2 || (desc->size && tensor->strides[last] != 1))
+        return MO_INVALID("the last dim of %s cannot be pairs: it must be even and dense",
+                          MO_TEXT_OF(desc));
+    tensor->shape[last] /= 2;
+    tensor->strides[last] = tensor->shape[last + 1] = 2;
+    tensor->strides[last + 1] = 1;
+    tensor->ndim++;
+    return MO_OK;
+}
+
 static mo_status_t describe(mo_dl_tensor_t *tensor, const mo_memory_t *memory, unsigned flags) {
     const mo_desc_t *desc = memory->desc;
     MO_TRY(name_device(tensor, memory->binding.place.device));
@@ -109,7 +131,14 @@ static mo_status_t describe(mo_dl_tensor_t *tensor, const mo_memory_t *memory, u
     const mo_place_t place = mo_place_advance(memory->binding.place, mo_desc_bytes(desc, first));
     tensor->data = desc->size ? place.handle : NULL;
     tensor->byte_offset = desc->size ? place.offset : 0;
-    return flags & MO_EXPORT_LANES ? fold_lanes(tensor, desc) : MO_OK;
+    /* PyTorch aborts on a negative stride even where it is never stepped. */
+    for (int d = 0; (flags & MO_EXPORT_COPY_IF_UNSAFE) && d < tensor->ndim; d++)
+        tensor->strides[d] = tensor->strides[d] < 0
+                                 ? -(tensor->strides[d] + (tensor->strides[d] == INT64_MIN))
+                                 : tensor->strides[d];
+    if (flags & MO_EXPORT_PAIRS)
+        MO_TRY(split_pairs(tensor, desc));
+    return flags & (MO_EXPORT_LANES | MO_EXPORT_PAIRS) ? fold_lanes(tensor, desc) : MO_OK;
 }
 
 static mo_status_t share(export_t **out, const mo_memory_t *memory, unsigned flags, bool legacy,
@@ -146,10 +175,11 @@ static mo_status_t share(export_t **out, const mo_memory_t *memory, unsigned fla
 }
 
 static bool is_unsafe(const mo_memory_t *memory) {
-    bool negative = false;
-    for (int d = 0; d < memory->desc->shape.rank; d++)
-        negative |= memory->desc->shape.strides[d] < 0;
-    return negative || memory->binding.read_only;
+    const mo_desc_t *desc = memory->desc;
+    bool backwards = false;
+    for (int d = 0; d < desc->shape.rank; d++)
+        backwards |= desc->shape.strides[d] < 0 && is_stepped(desc, d);
+    return backwards || memory->binding.read_only || is_misaligned(memory);
 }
 
 /* Dense, and in the same order of dims if that will show. */
@@ -177,7 +207,9 @@ static mo_status_t export_memory(export_t **out, const mo_memory_t *memory, unsi
                                  bool legacy, const void *caller) {
     MO_REQUIRE(memory);
     MO_TRY(mo_check_flags(flags, MO_EXPORT_BORROWED | MO_EXPORT_PHYSICAL |
-                                     MO_EXPORT_COPY_IF_UNSAFE | MO_EXPORT_LANES));
+                                     MO_EXPORT_COPY_IF_UNSAFE | MO_EXPORT_LANES | MO_EXPORT_PAIRS));
+    if ((flags & MO_EXPORT_LANES) && (flags & MO_EXPORT_PAIRS))
+        return MO_INVALID("MO_EXPORT_LANES and MO_EXPORT_PAIRS exclude each other");
     MO_TRY(mo_memory_require_buffer(memory));
     if (memory->desc->shape.block_count && !(flags & MO_EXPORT_PHYSICAL))
         return MO_FAIL(
@@ -187,6 +219,11 @@ static mo_status_t export_memory(export_t **out, const mo_memory_t *memory, unsi
             MO_TEXT_OF(memory->desc));
     if ((flags & MO_EXPORT_COPY_IF_UNSAFE) && is_unsafe(memory))
         return share_copy(out, memory, flags, legacy, caller);
+    if (is_misaligned(memory))
+        return MO_FAIL(MO_UNSUPPORTED,
+                       "%s is not aligned for its type, which DLPack's consumers assume; "
+                       "MO_EXPORT_COPY_IF_UNSAFE copies it",
+                       MO_TEXT_OF(memory->desc));
     return share(out, memory, flags, legacy, 0);
 }
 

@@ -21,11 +21,13 @@ static mo_status_t check_mode(mo_file_mode_t mode) {
     return MO_OK;
 }
 
-static mo_status_t check_range(const range_t *range, const mo_desc_t *desc, mo_file_id_t *file) {
-    if (range->offset & desc->alignment_mask)
-        return MO_INVALID("offset %" PRIu64 " is not aligned to the %zu bytes that %s needs",
-                          range->offset, desc->alignment_mask + 1,
-                          mo_dtype_name(desc->shape.dtype));
+static mo_status_t check_range(const range_t *range, const mo_desc_t *desc, unsigned flags,
+                               mo_file_id_t *file) {
+    if ((range->offset & desc->alignment_mask) && !(flags & MO_UNALIGNED))
+        return MO_INVALID(
+            "offset %" PRIu64
+            " is not aligned to the %zu bytes that %s needs; MO_UNALIGNED allows that",
+            range->offset, desc->alignment_mask + 1, mo_dtype_name(desc->shape.dtype));
     uint64_t size = 0;
     MO_TRY(mo_os_examine_file(range->fd, range->name, &size, file));
     if (range->offset > size || desc->size > size - range->offset)
@@ -37,7 +39,7 @@ static mo_status_t check_range(const range_t *range, const mo_desc_t *desc, mo_f
 static mo_status_t map(mo_memory_t **out, const mo_desc_t *desc, range_t range, unsigned flags,
                        const void *caller) {
     mo_file_id_t file;
-    MO_TRY(check_range(&range, desc, &file));
+    MO_TRY(check_range(&range, desc, flags, &file));
     flags |= range.mode == MO_FILE_READ_ONLY ? MO_READ_ONLY : 0;
     mo_file_bytes_t *bytes = malloc(sizeof *bytes);
     if (!bytes)

@@ -1,17 +1,30 @@
-/* The table of CPU kernels: a scalar reference, overridden by the vector ones. */
+/* The table of kernels that reorder: a scalar one, overridden entry by entry by each rising set. */
 #ifndef MO_KERNELS_KERNELS_H
 #define MO_KERNELS_KERNELS_H
 
-#include "kernels/convert.h"
+#include "kernels/codec.h"
 #include "kernels/move.h"
 
 typedef struct {
     mo_move_kernel_t move[MO_MOVE_KINDS];
-    mo_convert_kernel_t convert;
-    void (*fence)(void); /* NULL if none is needed */
+    void (*fence)(void);               /* NULL if none is needed */
+    mo_codec_t codecs[MO_CODEC_COUNT]; /* all NULL for the scalar reference */
+    /* The bytes of a tile, which these kernels keep in the first-level cache. */
+    int tile_bytes;
+    /* Not 0 if a transposition to columns of over half a line writes whole lines, and so does not
+     * mind how they crowd the cache. From elements of this width on it reads whole lines too. */
+    int whole_line_width;
 } mo_kernels_t;
 
-/* Those of the instruction set in use. */
-const mo_kernels_t *mo_kernels(void);
+/* Each is its own translation unit, and is empty on other architectures. */
+void mo_override_moves_avx2(mo_kernels_t *kernels);
+void mo_override_codecs_avx2(mo_kernels_t *kernels);
+void mo_override_moves_avx512(mo_kernels_t *kernels);
+void mo_override_codecs_avx512(mo_kernels_t *kernels);
+void mo_override_moves_neon(mo_kernels_t *kernels);
+void mo_override_codecs_neon(mo_kernels_t *kernels);
+
+/* For columns that would fill no more than half of a wider vector. */
+void mo_transpose_avx2(uint8_t *dst, const uint8_t *src, const mo_move_t *move);
 
 #endif

@@ -2,13 +2,13 @@
 #ifndef MO_KERNELS_MOVE_H
 #define MO_KERNELS_MOVE_H
 
+#include "kernels/prefetch.h"
+
 #include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
 
 enum {
     MO_LANE = 16,         /* bytes that a shuffle reads or writes as one piece */
-    MO_MAX_LANES = 7,     /* on each side of a shuffle */
+    MO_MAX_LANES = 8,     /* on each side of a shuffle */
     MO_PICK_ZERO = 0xFF,  /* past every input */
     MO_MIN_TRANSPOSED = 8 /* bytes in a row and in a column, and at least two elements */
 };
@@ -18,23 +18,29 @@ typedef struct {
     ptrdiff_t count, dst, src;
 } mo_repeat_t;
 
-/* One unit of work, repeated over two loops. Each kernel reads only its own part. */
+/* Byte i of the output lanes is byte picks[i] of the input lanes. Lanes may overlap. */
+typedef struct {
+    int inputs, outputs;
+    ptrdiff_t input_at[MO_MAX_LANES], output_at[MO_MAX_LANES];
+    uint8_t picks[MO_MAX_LANES * MO_LANE];
+} mo_shuffle_t;
+
+/* Each kernel reads only its own part. A copy is repeated over both loops, the others over `inner`.
+ */
 typedef struct {
     mo_repeat_t inner, outer;
+    mo_ahead_t ahead;
     /* Copy: the bytes of a run. Transpose: of an element, 1, 2, 4 or 8. */
     ptrdiff_t width;
 
-    /* Transpose: element x of the row at src + row_at[y] becomes element y of the column at
-     * dst + column_at[x]. It is repeated over `inner` only. */
+    /* Transpose: element x of the row at src + src_at[y] becomes element y of the column at
+     * dst + dst_at[x]. Shuffle: there are `rows` units, from src + src_at[y] to dst + dst_at[y]. */
     ptrdiff_t rows, columns;
-    bool reads_in_order; /* otherwise it writes in order */
-    const ptrdiff_t *row_at, *column_at;
+    const ptrdiff_t *src_at, *dst_at;
     ptrdiff_t row_stride, column_stride; /* if the table goes up in equal steps; otherwise 0 */
-
-    /* Shuffle: byte i of the output lanes is byte picks[i] of the input lanes. */
-    int inputs, outputs;
-    ptrdiff_t input_step, output_step;
-    uint8_t picks[MO_MAX_LANES * MO_LANE];
+    bool reads_in_order;                 /* otherwise it writes in order */
+    bool may_read_on;                    /* a lane past each row's end can be read */
+    const mo_shuffle_t *shuffle;
 } mo_move_t;
 
 typedef void (*mo_move_kernel_t)(uint8_t *dst, const uint8_t *src, const mo_move_t *move);
@@ -50,16 +56,5 @@ typedef enum {
 void mo_copy_scalar(uint8_t *dst, const uint8_t *src, const mo_move_t *move);
 void mo_transpose_scalar(uint8_t *dst, const uint8_t *src, const mo_move_t *move);
 void mo_shuffle_scalar(uint8_t *dst, const uint8_t *src, const mo_move_t *move);
-
-void mo_copy_vector(uint8_t *dst, const uint8_t *src, const mo_move_t *move);
-void mo_copy_nontemporal_vector(uint8_t *dst, const uint8_t *src, const mo_move_t *move);
-void mo_transpose_vector(uint8_t *dst, const uint8_t *src, const mo_move_t *move);
-void mo_shuffle_vector(uint8_t *dst, const uint8_t *src, const mo_move_t *move);
-void mo_fence_vector(void);
-
-/* Rows of zeros are read from outside the source, so the sum is not pointer arithmetic. */
-static inline const uint8_t *mo_row_address(const uint8_t *src, ptrdiff_t offset) {
-    return (const uint8_t *)((uintptr_t)src + (uintptr_t)offset); /* NOLINT(*-int-to-ptr) */
-}
 
 #endif

@@ -22,13 +22,13 @@ void mo_copy_scalar(uint8_t *dst, const uint8_t *src, const mo_move_t *move) {
 
 MO_INLINE void transpose(uint8_t *dst, const uint8_t *src, const mo_move_t *move, ptrdiff_t width) {
     const mo_repeat_t inner = move->inner;
-    const ptrdiff_t rows = move->rows, *row_at = move->row_at;
+    const ptrdiff_t rows = move->rows, *src_at = move->src_at;
     for (ptrdiff_t i = 0; i < inner.count; i++)
         for (ptrdiff_t x = 0; x < move->columns; x++) {
-            uint8_t *column = dst + i * inner.dst + move->column_at[x];
+            uint8_t *column = dst + i * inner.dst + move->dst_at[x];
             for (ptrdiff_t y = 0; y < rows; y++)
                 memcpy(column + y * width,
-                       mo_row_address(src, i * inner.src + row_at[y] + x * width), (size_t)width);
+                       mo_address_past(src, i * inner.src + src_at[y] + x * width), (size_t)width);
         }
 }
 
@@ -41,18 +41,18 @@ void mo_transpose_scalar(uint8_t *dst, const uint8_t *src, const mo_move_t *move
     }
 }
 
-static void shuffle_unit(uint8_t *dst, const uint8_t *src, const mo_move_t *move) {
-    for (int at = 0; at < move->outputs * MO_LANE; at++) {
-        int pick = move->picks[at];
-        dst[at / MO_LANE * move->output_step + at % MO_LANE] =
-            pick == MO_PICK_ZERO ? 0 : src[pick / MO_LANE * move->input_step + pick % MO_LANE];
+static void shuffle_unit(uint8_t *dst, const uint8_t *src, const mo_shuffle_t *shuffle) {
+    for (int at = 0; at < shuffle->outputs * MO_LANE; at++) {
+        const int pick = shuffle->picks[at];
+        dst[shuffle->output_at[at / MO_LANE] + at % MO_LANE] =
+            pick == MO_PICK_ZERO ? 0 : src[shuffle->input_at[pick / MO_LANE] + pick % MO_LANE];
     }
 }
 
 void mo_shuffle_scalar(uint8_t *dst, const uint8_t *src, const mo_move_t *move) {
-    const mo_repeat_t inner = move->inner, outer = move->outer;
-    for (ptrdiff_t j = 0; j < outer.count; j++)
-        for (ptrdiff_t i = 0; i < inner.count; i++)
-            shuffle_unit(dst + j * outer.dst + i * inner.dst, src + j * outer.src + i * inner.src,
-                         move);
+    const mo_repeat_t inner = move->inner;
+    for (ptrdiff_t i = 0; i < inner.count; i++)
+        for (ptrdiff_t y = 0; y < move->rows; y++)
+            shuffle_unit(dst + i * inner.dst + move->dst_at[y],
+                         src + i * inner.src + move->src_at[y], move->shuffle);
 }

@@ -5,13 +5,15 @@
 #include <memobj/cpu.h>
 
 const mo_fill_kernels_t *mo_fill_kernels(void) {
-    static const mo_fill_kernels_t tables[] = {
-        {mo_fill_scalar, mo_is_filled_scalar},
-#if MO_HAS_VECTORS
-        {mo_fill_vector, mo_is_filled_vector},
+    static const mo_fill_kernels_t scalar = {mo_fill_scalar, mo_is_filled_scalar};
+#if defined(__x86_64__)
+    const mo_fill_kernels_t *vector = &mo_fill_kernels_avx2;
+#elif defined(__aarch64__)
+    const mo_fill_kernels_t *vector = &mo_fill_kernels_neon;
+#else
+    const mo_fill_kernels_t *vector = &scalar;
 #endif
-    };
-    return &tables[MO_HAS_VECTORS && mo_cpu_get_isa() != MO_ISA_SCALAR];
+    return mo_cpu_get_isa() == MO_ISA_SCALAR ? &scalar : vector;
 }
 
 static void fill_nibbles(uint8_t *start, const mo_region_t *region) {

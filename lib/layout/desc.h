@@ -74,6 +74,12 @@ mo_status_t mo_desc_of_bytes(mo_desc_t **out, uint64_t size);
 
 void mo_desc_list_digits(const mo_desc_t *desc, mo_digits_t *digits);
 
+enum { MO_DESC_KEY_WORDS = 6 + 4 * MO_MAX_RANK + 2 * MO_MAX_BLOCKS };
+
+/* All that tells descriptors apart, so that equality and hashes cannot disagree. Returns its
+ * length. */
+size_t mo_desc_key(const mo_desc_t *desc, int64_t key[MO_DESC_KEY_WORDS]);
+
 /* The elements that a position on `dim` adds to the origin. Position 0 is the halo's first. */
 int64_t mo_desc_dim_offset(const mo_desc_t *desc, int dim, int64_t position);
 

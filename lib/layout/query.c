@@ -111,10 +111,7 @@ mo_status_t mo_desc_offset(const mo_desc_t *desc, const int64_t *index, int64_t 
     return MO_OK;
 }
 
-enum { MAX_KEY_WORDS = 6 + 4 * MO_MAX_RANK + 2 * MO_MAX_BLOCKS };
-
-/* All that tells descriptors apart, so that equality and the hash cannot disagree. */
-static size_t make_key(const mo_desc_t *desc, int64_t key[MAX_KEY_WORDS]) {
+size_t mo_desc_key(const mo_desc_t *desc, int64_t key[MO_DESC_KEY_WORDS]) {
     const mo_shape_t *shape = &desc->shape;
     memcpy(key, shape->fill, sizeof shape->fill);
     size_t count = sizeof shape->fill / sizeof key[0];
@@ -140,15 +137,15 @@ bool mo_desc_equal(const mo_desc_t *a, const mo_desc_t *b) {
         return false;
     if (a == b)
         return true;
-    int64_t key_a[MAX_KEY_WORDS], key_b[MAX_KEY_WORDS];
-    size_t count = make_key(a, key_a);
-    return count == make_key(b, key_b) && memcmp(key_a, key_b, count * sizeof key_a[0]) == 0;
+    int64_t key_a[MO_DESC_KEY_WORDS], key_b[MO_DESC_KEY_WORDS];
+    size_t count = mo_desc_key(a, key_a);
+    return count == mo_desc_key(b, key_b) && memcmp(key_a, key_b, count * sizeof key_a[0]) == 0;
 }
 
 uint64_t mo_desc_hash(const mo_desc_t *desc) {
-    int64_t key[MAX_KEY_WORDS];
+    int64_t key[MO_DESC_KEY_WORDS];
     uint64_t hash = 0;
-    for (size_t i = 0, count = desc ? make_key(desc, key) : 0; i < count; i++) {
+    for (size_t i = 0, count = desc ? mo_desc_key(desc, key) : 0; i < count; i++) {
         hash = (hash + (uint64_t)key[i] + 1) * UINT64_C(0x9E3779B97F4A7C15);
         hash ^= hash >> 32;
     }

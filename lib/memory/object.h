@@ -12,7 +12,8 @@ typedef struct {
     mo_place_t place;      /* of the lowest byte; its device is a reference, and never changes */
     size_t capacity;       /* from `place` on */
     bool read_only;
-    bool is_part; /* of a parent, a file or the like, so its bytes serve no other descriptor */
+    bool any_address; /* it was bound with MO_UNALIGNED, which its views inherit */
+    bool is_part;     /* of a parent, a file or the like, so its bytes serve no other descriptor */
 } mo_binding_t;
 
 typedef enum { MO_NOT_A_MAPPING, MO_MAPPED_IN_PLACE, MO_MAPPED_BY_COPY } mo_mapping_t;

@@ -15,7 +15,7 @@ static inline mo_status_t bind_owned(mo_memory_t *memory, const mo_desc_t *desc,
         status = mo_tracking_claim(&storage->claim, memory, place.handle, desc);
     if (status == MO_OK)
         mo_memory_bind(memory, desc,
-                       (mo_binding_t){storage, place, storage->buffer.capacity, false, false});
+                       (mo_binding_t){storage, place, .capacity = storage->buffer.capacity});
     else
         mo_storage_release(storage);
     return status;

@@ -8,7 +8,8 @@
 static inline mo_status_t mo_check_user_buffer_flags(unsigned flags) {
     if (MO_LIKELY(flags <= MO_TRUST_PADDING))
         return MO_OK;
-    MO_TRY(mo_check_flags(flags, MO_NEW_BUFFER_FLAGS | MO_VERIFY_PADDING | MO_READ_ONLY));
+    MO_TRY(mo_check_flags(flags,
+                          MO_NEW_BUFFER_FLAGS | MO_VERIFY_PADDING | MO_READ_ONLY | MO_UNALIGNED));
     if ((flags & MO_TRUST_PADDING) && (flags & MO_VERIFY_PADDING))
         return MO_INVALID("MO_TRUST_PADDING and MO_VERIFY_PADDING exclude each other");
     return MO_OK;

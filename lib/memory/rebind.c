@@ -12,8 +12,9 @@ static MO_COLD mo_status_t explain_misfit(const mo_desc_t *desc, const void *han
     if (!handle)
         return MO_INVALID("the buffer's handle is NULL, %s needs %zu bytes", MO_TEXT_OF(desc),
                           desc->size);
-    return MO_INVALID("handle %p is not aligned to the %zu bytes that %s needs", handle,
-                      desc->alignment_mask + 1, mo_dtype_name(desc->shape.dtype));
+    return MO_INVALID("handle %p is not aligned to the %zu bytes that %s needs; on the host, "
+                      "MO_UNALIGNED allows that",
+                      handle, desc->alignment_mask + 1, mo_dtype_name(desc->shape.dtype));
 }
 
 mo_status_t mo_memory_require_no_offset(const mo_memory_t *memory) {
@@ -31,17 +32,19 @@ static inline bool fits(const mo_desc_t *desc, const void *handle, uintptr_t add
 }
 
 static inline mo_status_t check_buffer(const mo_desc_t *desc, const mo_place_t *place,
-                                       size_t capacity) {
+                                       size_t capacity, unsigned flags) {
     const mo_device_t *device = place->device;
-    if (!fits(desc, place->handle, mo_place_address(place), capacity))
+    const bool any_address = (flags & MO_UNALIGNED) && mo_device_is_host(device);
+    if (!fits(desc, place->handle, any_address ? 0 : mo_place_address(place), capacity))
         return explain_misfit(desc, place->handle, capacity);
     if (device->backend.check && place->handle)
         return device->backend.check(device->state, place->handle, place->offset + capacity);
     return MO_OK;
 }
 
-mo_status_t mo_check_user_buffer(const mo_desc_t *desc, const mo_place_t *place, size_t capacity) {
-    return check_buffer(desc, place, capacity);
+mo_status_t mo_check_user_buffer(const mo_desc_t *desc, const mo_place_t *place, size_t capacity,
+                                 unsigned flags) {
+    return check_buffer(desc, place, capacity, flags);
 }
 
 /* A checked buffer on its way in. It is a copy, as padding may overwrite the caller's struct. */
@@ -82,27 +85,27 @@ static mo_status_t bind_inside(mo_memory_t *memory, offer_t *offer, const mo_buf
 }
 
 /* The buffer gets a storage to itself: a new one, or `reused` if that is not NULL. */
-static inline mo_status_t bind_alone(mo_memory_t *memory, offer_t *offer, mo_storage_t *reused) {
+MO_INLINE mo_status_t bind_alone(mo_memory_t *memory, offer_t offer, mo_storage_t *reused) {
     mo_storage_t *storage = reused ? mo_storage_retain(reused) : NULL;
     if (!storage)
-        MO_TRY(mo_storage_create(&storage, &memory->embedded, offer->binding.place.device));
+        MO_TRY(mo_storage_create(&storage, &memory->embedded, offer.binding.place.device));
     mo_status_t status = MO_OK;
-    if (offer->buffer.release)
-        status = mo_tracking_claim(&storage->claim, memory, offer->buffer.handle, memory->desc);
+    if (offer.buffer.release)
+        status = mo_tracking_claim(&storage->claim, memory, offer.buffer.handle, memory->desc);
     if (status == MO_OK)
-        status = mo_prepare_user_buffer(offer->binding.place, memory->desc, offer->flags);
+        status = mo_prepare_user_buffer(offer.binding.place, memory->desc, offer.flags);
     if (status != MO_OK) {
         mo_claim_drop(&storage->claim);
         mo_storage_release(storage);
         return status;
     }
-    storage->buffer = offer->buffer;
-    if (offer->buffer.release) {
-        storage->read_only = offer->binding.read_only;
+    storage->buffer = offer.buffer;
+    if (offer.buffer.release) {
+        storage->read_only = offer.binding.read_only;
         atomic_store_explicit(&storage->ownership, MO_OWNERSHIP_ADOPTED, memory_order_release);
     }
-    offer->binding.storage = storage;
-    mo_memory_bind(memory, memory->desc, offer->binding);
+    offer.binding.storage = storage;
+    mo_memory_bind(memory, memory->desc, offer.binding);
     return MO_OK;
 }
 
@@ -184,7 +187,7 @@ static MO_NOINLINE mo_status_t replace_buffer(mo_memory_t *memory, offer_t *offe
         if (!buffer->release && mo_range_compare(tensor, owned) == 0)
             return bind_around(memory, offer);
     }
-    return bind_alone(memory, offer, NULL);
+    return bind_alone(memory, *offer, NULL);
 }
 
 mo_status_t mo_memory_bind_user_buffer(mo_memory_t *memory, const mo_buffer_t *buffer,
@@ -196,10 +199,11 @@ mo_status_t mo_memory_bind_user_buffer(mo_memory_t *memory, const mo_buffer_t *b
         mo_memory_bind(memory, memory->desc, (mo_binding_t){.place = place});
         return MO_OK;
     }
-    MO_TRY(check_buffer(memory->desc, &place, buffer->capacity));
-    const mo_binding_t binding = {NULL, place, buffer->capacity, .read_only = flags & MO_READ_ONLY};
+    MO_TRY(check_buffer(memory->desc, &place, buffer->capacity, flags));
+    const mo_binding_t binding = {
+        NULL, place, buffer->capacity, flags & MO_READ_ONLY, flags & MO_UNALIGNED, false};
     if (!old || mo_storage_is_reusable(old))
-        return bind_alone(memory, &(offer_t){*buffer, flags, binding}, old);
+        return bind_alone(memory, (offer_t){*buffer, flags, binding}, old);
     return replace_buffer(memory, &(offer_t){*buffer, flags, binding});
 }
 
@@ -216,7 +220,7 @@ mo_status_t mo_memory_set_data_handle(mo_memory_t *memory, const mo_buffer_t *bu
                   fits(desc, buffer->handle, (uintptr_t)buffer->handle, buffer->capacity))) {
         binding->storage->buffer.handle = binding->place.handle = buffer->handle;
         binding->storage->buffer.capacity = binding->capacity = buffer->capacity;
-        binding->read_only = binding->is_part = false;
+        binding->read_only = binding->any_address = binding->is_part = false;
         return MO_OK;
     }
     MO_TRY(mo_memory_require_rebindable(memory));

@@ -5,7 +5,8 @@
 #include "memory/memory.h"
 
 /* Whether the buffer at `place` can hold the tensor. */
-mo_status_t mo_check_user_buffer(const mo_desc_t *desc, const mo_place_t *place, size_t capacity);
+mo_status_t mo_check_user_buffer(const mo_desc_t *desc, const mo_place_t *place, size_t capacity,
+                                 unsigned flags);
 
 /* Checks the flags and the buffer, which may be NULL, pads it, and binds it. */
 mo_status_t mo_memory_bind_user_buffer(mo_memory_t *memory, const mo_buffer_t *buffer,

@@ -20,7 +20,7 @@ mo_status_t mo_memory_adopt_place(mo_memory_t **out, mo_desc_t **desc, const mo_
     const size_t size = (*desc)->size;
     const bool read_only = flags & MO_READ_ONLY;
     MO_TRY(mo_check_user_buffer_flags(flags));
-    MO_TRY(mo_check_user_buffer(*desc, place, size));
+    MO_TRY(mo_check_user_buffer(*desc, place, size, flags));
     MO_TRY(mo_memory_new_with_lent_desc(out, *desc, place->device, caller));
     MO_TRY(mo_memory_keep_if_ok(out, mo_prepare_user_buffer(*place, *desc, flags)));
     mo_memory_t *memory = *out;
@@ -37,6 +37,7 @@ mo_status_t mo_memory_adopt_place(mo_memory_t **out, mo_desc_t **desc, const mo_
         atomic_init(&storage->ownership,
                     owner->is_ours ? MO_OWNERSHIP_OWNED : MO_OWNERSHIP_ADOPTED);
     }
-    mo_memory_bind(memory, memory->desc, (mo_binding_t){storage, *place, size, read_only, true});
+    mo_memory_bind(memory, memory->desc,
+                   (mo_binding_t){storage, *place, size, read_only, flags & MO_UNALIGNED, true});
     return MO_OK;
 }

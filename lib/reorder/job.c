@@ -20,8 +20,9 @@ mo_status_t mo_check_same_dims(const mo_desc_t *dst, const mo_desc_t *src) {
     const mo_shape_t *to = &dst->shape, *from = &src->shape;
     if (to->rank != from->rank ||
         memcmp(to->dims, from->dims, (size_t)to->rank * sizeof to->dims[0]) != 0)
-        return MO_INVALID("the dims differ: source %s, destination %s", MO_TEXT_OF(src),
-                          MO_TEXT_OF(dst));
+        return MO_INVALID("the dims differ: source %s, destination %s; dims keep their logical "
+                          "order whatever the layout, so an nhwc tensor is still NxCxHxW",
+                          MO_TEXT_OF(src), MO_TEXT_OF(dst));
     return MO_OK;
 }
 

@@ -51,13 +51,6 @@ mo_span_t mo_nest_take(mo_nest_t *nest, int index) {
     return taken;
 }
 
-int mo_nest_find(const mo_nest_t *nest, int operand, int64_t stride) {
-    for (int i = 0; i < nest->count; i++)
-        if (nest->spans[i].stride[operand] == stride)
-            return i;
-    return -1;
-}
-
 void mo_nest_narrow(mo_nest_t *nest, int index, int64_t first, int64_t count) {
     for (int k = 0; k < MO_OPERANDS; k++)
         nest->at[k] += first * nest->spans[index].stride[k];

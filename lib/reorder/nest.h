@@ -29,9 +29,6 @@ void mo_nest_simplify(mo_nest_t *nest);
 /* Takes a span out. Past the last there are only spans of one turn. */
 mo_span_t mo_nest_take(mo_nest_t *nest, int index);
 
-/* The span along which `operand` has this stride, or -1. */
-int mo_nest_find(const mo_nest_t *nest, int operand, int64_t stride);
-
 /* Narrows a span to `count` turns from turn `first`. */
 void mo_nest_narrow(mo_nest_t *nest, int index, int64_t first, int64_t count);
 

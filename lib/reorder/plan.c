@@ -20,7 +20,7 @@ static bool keep_pass(const mo_pass_t *pass, void *context) {
     if (plan->ready.count == 0)
         mo_pass_describe(pass, &(mo_text_t){plan->description, DESCRIPTION_SIZE, 0});
     if (plan->ready.passes)
-        plan->ready.passes[plan->ready.count] = *pass;
+        mo_pass_copy(&plan->ready.passes[plan->ready.count], pass);
     return ++plan->ready.count <= MAX_KEPT_PASSES;
 }
 
@@ -81,8 +81,8 @@ mo_status_t mo_reorder_plan_create(mo_reorder_plan_t **out, const mo_desc_t *dst
     return MO_OK;
 }
 
-static mo_status_t require_desc(const char *role, const mo_memory_t *memory,
-                                const mo_desc_t *desc) {
+static MO_NOINLINE mo_status_t require_desc(const char *role, const mo_memory_t *memory,
+                                            const mo_desc_t *desc) {
     if (memory->desc != desc && !mo_desc_equal(memory->desc, desc))
         return MO_INVALID("the %s is %s, but the plan is for %s", role, MO_TEXT_OF(memory->desc),
                           MO_TEXT_OF(desc));

@@ -5,41 +5,40 @@
 #include "reorder/boxes.h"
 #include "reorder/nibbles.h"
 #include "reorder/overlap.h"
-#include "reorder/run.h"
+#include "reorder/recent.h"
 #include "reorder/transfer.h"
 
 #include <string.h>
 
 typedef struct {
-    const mo_job_t *job;
+    mo_operands_t operands;
     mo_passes_t ready;
-    uint8_t *dst;
-    const uint8_t *src;
     int task, tasks;
-    const mo_scratch_t *scratch;
 } task_t;
 
 static bool run_box(mo_nest_t *box, void *context) {
     const task_t *task = context;
     if (task->tasks > 1) {
         /* Two boxes may each hold half of one byte, so all such are left to one task. */
-        const bool halves =
-            mo_dtype_is_packed(task->job->conversion.dst) && !mo_nest_has_whole_bytes(box, MO_DST);
+        const bool halves = mo_dtype_is_packed(task->operands.job->conversion.dst) &&
+                            !mo_nest_has_whole_bytes(box, MO_DST);
         if (halves ? task->task != 0 : !mo_nest_share(box, task->task, task->tasks))
             return true;
     }
-    mo_box_run(task->job, box, task->dst, task->src, task->scratch);
+    mo_box_run(box, &task->operands);
     return true;
 }
 
 static void run_with_scratch(const mo_scratch_t *scratch, void *context) {
     task_t *task = context;
-    task->scratch = scratch;
-    if (task->tasks > 1 || task->ready.count == 0 || scratch->room.tile_bytes < MO_TILE_BYTES)
-        mo_visit_boxes(task->job, run_box, task);
+    task->operands.scratch = scratch;
+    if (task->tasks > 1 || scratch->room.tile_bytes < MO_TILE_BYTES)
+        mo_visit_boxes(task->operands.job, run_box, task);
+    else if (task->ready.count == 0)
+        mo_run_remembering(&task->operands);
     else
         for (int i = 0; i < task->ready.count; i++)
-            mo_pass_run(&task->ready.passes[i], task->dst, task->src, scratch);
+            mo_pass_run(&task->ready.passes[i], &task->operands);
 }
 
 static void run_task(int index, void *whole) {
@@ -52,18 +51,25 @@ static mo_status_t run_on_host(const mo_job_t *job, mo_passes_t ready, const mo_
                                const mo_memory_t *src, mo_stream_t *stream) {
     MO_TRY(mo_stream_join(stream, &mo_cpu_device));
     const size_t bytes = MO_MAX(job->dst->size, job->src->size);
-    task_t whole = {job, ready, dst->binding.place.handle, src->binding.place.handle,
+    task_t whole = {{job, dst->binding.place.handle, src->binding.place.handle, NULL},
+                    ready,
                     .tasks = stream ? mo_stream_task_count(stream, bytes) : 1};
     void *copy = NULL;
     if (mo_meet_in_file(job, dst, src)) {
         if (!(copy = malloc(job->src->size)))
             return MO_NO_MEMORY_FOR("a copy of the source, which the destination maps too");
-        whole.src = memcpy(copy, whole.src, job->src->size);
+        whole.operands.src = memcpy(copy, whole.operands.src, job->src->size);
     }
     mo_stream_run(stream, whole.tasks, run_task, &whole);
     if (copy)
         free(copy);
     return MO_OK;
+}
+
+/* Apart, so that its texts are not on the stack of every reorder. */
+static MO_COLD mo_status_t refuse_sharing(const mo_job_t *job) {
+    return MO_INVALID("source %s and destination %s may share bytes", MO_TEXT_OF(job->src),
+                      MO_TEXT_OF(job->dst));
 }
 
 mo_status_t mo_job_run(const mo_job_t *job, mo_passes_t ready, mo_memory_t *dst,
@@ -79,8 +85,7 @@ mo_status_t mo_job_run(const mo_job_t *job, mo_passes_t ready, mo_memory_t *dst,
             return MO_OK;
     } else if (to->handle != from->handle || to->offset != from->offset ||
                !mo_job_is_identity(job)) {
-        return MO_INVALID("source %s and destination %s may share bytes", MO_TEXT_OF(job->src),
-                          MO_TEXT_OF(job->dst));
+        return refuse_sharing(job);
     }
     return mo_memory_write_pattern(dst, NULL, stream);
 }

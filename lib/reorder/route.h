@@ -8,6 +8,7 @@ typedef struct {
     mo_conversion_t conversion;
     mo_dtype_t moved; /* the type that the layout changes in */
     bool converts_first, moves, converts_last;
+    bool copies_in;   /* the tile is first copied to scratch as it lies */
     bool copies_out;  /* the steps end in scratch, and one more copies the tile from there */
     bool nontemporal; /* the last step writes past the cache */
 } mo_route_t;

@@ -8,7 +8,7 @@
 /* What a pass may count on. */
 typedef struct {
     int64_t tile_bytes;
-    int64_t max_side; /* the most rows, and the most columns, in one transposition */
+    int64_t max_side; /* the most rows, and the most columns, or units, in one move */
 } mo_room_t;
 
 enum { MO_TILE_BYTES = 16 << 10, MO_MAX_SIDE = 640 };
@@ -22,8 +22,10 @@ enum { MO_STRETCH = 4 };
 
 typedef struct {
     mo_room_t room;
-    uint8_t *tiles[2];             /* each holds a tile that is stretched twice */
-    ptrdiff_t *row_at, *column_at; /* each has `max_side` entries */
+    uint8_t *tiles[2];          /* each holds a tile that is stretched twice, and a line more */
+    ptrdiff_t *src_at, *dst_at; /* each has `max_side` entries */
+    uint8_t *chunks;            /* MO_CHUNK_BUFFERS of `chunk_bytes`, for a conversion */
+    ptrdiff_t chunk_bytes;
 } mo_scratch_t;
 
 /* Calls `work` with one of the process's areas or, if all are in use, a small one on the stack. */

@@ -73,7 +73,8 @@ typedef struct {
 
 static void reorder_on_host(const mo_scratch_t *scratch, void *context) {
     on_host_t *host = context;
-    mo_box_run(host->job, &host->part, host->bytes[MO_DST], host->bytes[MO_SRC], scratch);
+    mo_box_run(&host->part,
+               &(mo_operands_t){host->job, host->bytes[MO_DST], host->bytes[MO_SRC], scratch});
 }
 
 /* The tile that starts at these turns of the box's spans. */
@@ -116,7 +117,6 @@ static MO_NOINLINE mo_status_t stage_even_box(const mo_staging_t *staging, mo_ne
     mo_tile_init(&tile, box);
     mo_tile_fit(&tile, (mo_tile_limits_t){{staging->buffers[MO_DST] ? 1 : HOST_WEIGHT,
                                            staging->buffers[MO_SRC] ? 1 : HOST_WEIGHT},
-                                          staging->room,
                                           staging->room,
                                           INT64_MAX});
     return stage_tiles(staging, &tile, box->count - 1, (int64_t[MO_MAX_SPANS]){0});

@@ -3,167 +3,117 @@
 
 #include "base/checked.h"
 #include "base/compiler.h"
+#include "reorder/shuffle.h"
+#include "reorder/transposition.h"
 
-enum { CACHE_WAY = 4096, CACHE_WAYS = 8 };
+#include <string.h>
 
-void mo_step_convert(mo_step_t *step, const mo_conversion_t *conversion) {
+enum {
+    FEW_PICKS = 16,  /* a shuffle that beats a transposition with half-empty lanes */
+    SHORT_LOOP = 16, /* turns that do not pay for starting a loop */
+};
+
+static void keep_loops(mo_step_t *step, const mo_nest_t *nest) {
+    MO_ASSERT(nest->count <= MO_MAX_TILE_SPANS);
+    step->loop_count = nest->count;
+    memcpy(step->at, nest->at, sizeof step->at);
+    for (int i = 0; i < nest->count; i++)
+        step->loops[i] = nest->spans[i];
+}
+
+static int longest_span(const mo_nest_t *nest) {
+    int longest = 0;
+    for (int i = 1; i < nest->count; i++)
+        longest = nest->spans[i].count > nest->spans[longest].count ? i : longest;
+    return longest;
+}
+
+void mo_step_convert(mo_step_t *step, mo_nest_t *nest, const mo_conversion_t *conversion) {
+    mo_convert_step_t *converting = &step->converting;
     step->converts = true;
-    step->conversion = *conversion;
-    mo_nest_simplify(&step->around);
-    step->run = mo_nest_take(&step->around, 0);
+    converting->conversion = *conversion;
+    mo_chain_choose(&converting->chain, conversion);
+    mo_nest_simplify(nest);
+    /* Rows that follow on are converted as one. Otherwise short ones are gathered and scattered. */
+    const bool is_short =
+        nest->count && nest->spans[0].count < SHORT_LOOP && mo_nest_common_run(nest) == 1;
+    converting->run = mo_nest_take(nest, is_short ? longest_span(nest) : 0);
+    const bool few_rows = nest->count && nest->spans[0].count < SHORT_LOOP &&
+                          converting->run.count * nest->spans[0].count < MO_CODEC_RUN;
+    converting->rows = mo_nest_take(nest, few_rows ? longest_span(nest) : 0);
+    keep_loops(step, nest);
 }
 
-static mo_repeat_t take_repeat(mo_nest_t *nest, int index) {
-    mo_span_t span = mo_nest_take(nest, index);
-    return (mo_repeat_t){(ptrdiff_t)span.count, (ptrdiff_t)span.stride[MO_DST],
-                         (ptrdiff_t)span.stride[MO_SRC]};
+/* The largest part of `count` that divides it and fits a side; whole vectors if possible. */
+static int64_t part_that_fits(int64_t count, int64_t max_side) {
+    for (int64_t grain = MO_CACHE_LINE; grain > 0; grain /= 8)
+        for (int64_t part = max_side - max_side % grain; count % grain == 0 && part >= max_side / 8;
+             part -= grain)
+            if (count % part == 0)
+                return part;
+    return count;
 }
 
-/* The elements of `width` bytes that a side has so far. */
-typedef struct {
-    mo_side_t *side;
-    int dense_operand;
-    int64_t length, longest;
-} chain_t;
-
-/* Moves the span that goes on from the chain's end out of the nest. */
-static bool extend(chain_t *chain, mo_nest_t *nest, ptrdiff_t width) {
-    int index = mo_nest_find(nest, chain->dense_operand, chain->length * width);
-    if (index < 0 || nest->spans[index].count > chain->longest / chain->length)
-        return false;
-    mo_span_t span = mo_nest_take(nest, index);
-    mo_side_t *side = chain->side;
-    side->spans[side->count].count = (ptrdiff_t)span.count;
-    side->spans[side->count++].stride = (ptrdiff_t)span.stride[!chain->dense_operand];
-    chain->length *= span.count;
-    return true;
-}
-
-/* Whether more of a side's lines fall in one set of the first-level cache than it has ways. */
-static bool is_crowded(const mo_side_t *side) {
-    ptrdiff_t lines = 1, sets = 1, finest = CACHE_WAY;
-    for (int i = 0; i < side->count; i++) {
-        const ptrdiff_t stride = side->spans[i].stride | CACHE_WAY;
-        const ptrdiff_t grain = MO_MAX(stride & -stride, MO_CACHE_LINE);
-        finest = MO_MIN(finest, grain);
-        lines *= side->spans[i].count;
-        sets *= MO_MIN(side->spans[i].count, CACHE_WAY / grain);
+/* Makes two of each span that is too long for a table. */
+static void split_long_spans(mo_nest_t *nest, int64_t max_side) {
+    for (int i = 0; i < nest->count; i++) {
+        const mo_span_t span = nest->spans[i];
+        const int64_t part =
+            span.count > max_side ? part_that_fits(span.count, max_side) : span.count;
+        if (part == span.count)
+            continue;
+        memmove(&nest->spans[i + 1], &nest->spans[i], (size_t)(nest->count++ - i) * sizeof span);
+        nest->spans[i++].count = part;
+        nest->spans[i] = (mo_span_t){span.count / part,
+                                     {span.stride[MO_DST] * part, span.stride[MO_SRC] * part}};
     }
-    return finest > MO_CACHE_LINE && lines / MO_MIN(sets, CACHE_WAY / finest) > CACHE_WAYS;
 }
 
-static bool choose_transpose(mo_step_t *step, int64_t max_side) {
+/* For elements that are narrower than a lane. */
+static bool fit_vectors(mo_move_step_t *step, mo_nest_t *nest, int64_t max_side) {
+    const bool transposes = !step->zeros && mo_is_power_of_two((size_t)step->move.width);
+    split_long_spans(nest, max_side);
+    if ((transposes && mo_fit_transposition(step, nest, MO_LANE, max_side)) ||
+        mo_fit_shuffle(step, nest, FEW_PICKS, max_side) ||
+        (transposes && mo_fit_transposition(step, nest, MO_MIN_TRANSPOSED, max_side)) ||
+        mo_fit_shuffle(step, nest, MO_MAX_LANES * MO_MAX_LANES, max_side))
+        return true;
+    mo_nest_simplify(nest);
+    return false;
+}
+
+static void fit_copy(mo_move_step_t *step, mo_nest_t *nest, bool nontemporal) {
     mo_move_t *move = &step->move;
-    mo_nest_t rest;
-    mo_nest_copy(&rest, &step->around);
-    step->rows.count = step->columns.count = 0;
-    chain_t rows = {&step->rows, MO_DST, 1, max_side},
-            columns = {&step->columns, MO_SRC, 1, max_side};
-    if (!extend(&rows, &rest, move->width) || !extend(&columns, &rest, move->width))
-        return false;
-    rows.length += rest.zeros;
-    /* A span that would extend both goes to the shorter. */
-    for (bool more = true; more;) {
-        chain_t *shorter = rows.length <= columns.length ? &rows : &columns;
-        more = extend(shorter, &rest, move->width) ||
-               extend(shorter == &rows ? &columns : &rows, &rest, move->width);
-    }
-    if (MO_MIN(rows.length, columns.length) < MO_MAX(MO_MIN_TRANSPOSED / move->width, 2))
-        return false;
-    step->kind = MO_MOVE_TRANSPOSE;
-    step->zeros = (ptrdiff_t)rest.zeros;
-    move->rows = (ptrdiff_t)rows.length;
-    move->columns = (ptrdiff_t)columns.length;
-    move->row_stride = step->rows.count == 1 && !rest.zeros ? step->rows.spans[0].stride : 0;
-    move->column_stride = step->columns.count == 1 ? step->columns.spans[0].stride : 0;
-    /* The side that is taken in order does not mind crowding. */
-    move->reads_in_order = is_crowded(&step->rows);
-    step->thrashes = move->reads_in_order && is_crowded(&step->columns);
-    /* Rows of zeros do not move with the source, so a kernel cannot repeat them. */
-    move->inner = take_repeat(&rest, rest.zeros ? rest.count : 0);
-    mo_nest_copy(&step->around, &rest);
-    return true;
-}
-
-/* The unit of a shuffle is one lane of each of a few planes, and as many lanes of them in turns. */
-static void list_picks(mo_move_t *move, bool interleaves) {
-    const int width = (int)move->width, planes = interleaves ? move->outputs : move->inputs;
-    for (int plane = 0; plane < planes; plane++)
-        for (int first = 0; first < MO_LANE; first += width)
-            for (int byte = 0; byte < width; byte++) {
-                int apart = plane * MO_LANE + first + byte;
-                int mixed = first * planes + plane * width + byte;
-                if (interleaves)
-                    move->picks[mixed] = plane < move->inputs ? (uint8_t)apart : MO_PICK_ZERO;
-                else
-                    move->picks[apart] = (uint8_t)mixed;
-            }
-}
-
-/* For a few planes, such as an image's channels, that lie in turns on the `mixed` side. */
-static bool choose_shuffle(mo_step_t *step, int mixed) {
-    mo_move_t *move = &step->move;
-    mo_nest_t *nest = &step->around;
-    const int64_t width = move->width, per_lane = MO_LANE / width;
-    const int across = mo_nest_find(nest, mixed, width), along = mo_nest_find(nest, !mixed, width);
-    if (across < 0 || along < 0 || across == along || (nest->zeros && mixed != MO_DST))
-        return false;
-    const int64_t planes = nest->spans[across].count + nest->zeros;
-    mo_span_t *units = &nest->spans[along];
-    if (planes > MO_MAX_LANES || planes * width > MO_LANE + 8 ||
-        units->stride[mixed] != planes * width || units->count < per_lane)
-        return false;
-    step->kind = MO_MOVE_SHUFFLE;
-    const int64_t last = units->count - per_lane;
-    step->last_unit =
-        (mo_repeat_t){units->count % per_lane != 0, (ptrdiff_t)(last * units->stride[MO_DST]),
-                      (ptrdiff_t)(last * units->stride[MO_SRC])};
-    *units = (mo_span_t){units->count / per_lane,
-                         {units->stride[MO_DST] * per_lane, units->stride[MO_SRC] * per_lane}};
-    const mo_repeat_t plane = take_repeat(nest, across);
-    move->inputs = (int)plane.count;
-    move->outputs = (int)planes;
-    move->input_step = mixed == MO_SRC ? MO_LANE : plane.src;
-    move->output_step = mixed == MO_DST ? MO_LANE : plane.dst;
-    list_picks(move, mixed == MO_DST);
-    nest->zeros = 0;
-    if (!step->last_unit.count)
-        mo_nest_simplify(nest);
-    move->inner = take_repeat(nest, step->last_unit.count ? along - (along > across) : 0);
-    move->outer = take_repeat(nest, 0);
-    return true;
-}
-
-static void choose_copy(mo_step_t *step, bool nontemporal) {
-    mo_nest_t *nest = &step->around;
     step->gathers = nest->zeros != 0;
     if (step->gathers)
-        step->zeros = (ptrdiff_t)nest->zeros * step->move.width;
+        step->zeros = (ptrdiff_t)nest->zeros * move->width;
     step->kind = nontemporal ? MO_MOVE_NONTEMPORAL : MO_MOVE_COPY;
-    step->move.inner = take_repeat(nest, 0);
-    step->move.outer = take_repeat(nest, 0);
+    /* Runs this short are in a tile, so their order matters less than the loops' own cost. */
+    const bool any_order = move->width < MO_CACHE_LINE / 2;
+    const bool is_short = nest->count && nest->spans[0].count < SHORT_LOOP;
+    move->inner =
+        mo_take_repeat(nest, any_order && is_short && !step->gathers ? longest_span(nest) : 0);
+    move->outer = mo_take_repeat(nest, any_order && step->gathers ? longest_span(nest) : 0);
 }
 
-void mo_step_move(mo_step_t *step, size_t element_size, bool nontemporal, int64_t max_side) {
-    mo_nest_t *nest = &step->around;
-    mo_move_t *move = &step->move;
+void mo_step_move(mo_step_t *step, mo_nest_t *nest, size_t element_size, bool nontemporal,
+                  int64_t max_side) {
+    mo_move_step_t *moving = &step->moving;
     const int64_t size = (int64_t)element_size;
     step->converts = false;
-    step->thrashes = false;
-    step->zeros = step->last_unit.count = 0;
+    moving->zeros = 0;
+    moving->move.width = (ptrdiff_t)size;
+    moving->move.may_read_on = false;
     mo_nest_scale(nest, size);
     mo_nest_simplify(nest);
-    move->width = (ptrdiff_t)size;
     /* What is dense on both sides moves as one wider element. */
     if (nest->count && nest->spans[0].stride[MO_DST] == size &&
         nest->spans[0].stride[MO_SRC] == size) {
-        move->width *= (ptrdiff_t)mo_nest_take(nest, 0).count;
-        step->zeros = (ptrdiff_t)(nest->zeros * size);
+        moving->move.width *= (ptrdiff_t)mo_nest_take(nest, 0).count;
+        moving->zeros = (ptrdiff_t)(nest->zeros * size);
         nest->zeros = 0;
     }
-    if (!step->zeros && move->width <= 8 && mo_is_power_of_two((size_t)move->width) &&
-        (choose_shuffle(step, MO_DST) || choose_shuffle(step, MO_SRC) ||
-         choose_transpose(step, max_side)))
-        return;
-    choose_copy(step, nontemporal);
+    if (moving->move.width >= MO_LANE || !max_side || !fit_vectors(moving, nest, max_side))
+        fit_copy(moving, nest, nontemporal);
+    keep_loops(step, nest);
 }

@@ -25,7 +25,8 @@ void mo_tile_init(mo_tile_t *tile, mo_nest_t *box) {
 int64_t mo_tile_dense_run(const mo_tile_t *tile, int side) {
     int64_t run = 1;
     for (int i = 0;
-         i < tile->box->count && tile->box->spans[tile->order[side][i]].stride[side] == run; i++)
+         i < tile->box->count && mo_abs(tile->box->spans[tile->order[side][i]].stride[side]) == run;
+         i++)
         run *= mo_tile_stored(tile, tile->order[side][i], side);
     return run;
 }
@@ -68,7 +69,7 @@ void mo_tile_fit(mo_tile_t *tile, mo_tile_limits_t limits) {
         int64_t grown = take[index] * (volume <= 16 ? 8 : 2);
         if (count < 2 * grown && count * others <= limits.room)
             grown = count;
-        edges[side].full = grown > MO_MIN(count, limits.longest) || grown * others > limits.room;
+        edges[side].full = grown > count || grown * others > limits.room;
         if (!edges[side].full) {
             take[index] = grown;
             volume = grown * others;

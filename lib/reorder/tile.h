@@ -13,7 +13,6 @@ typedef struct {
 typedef struct {
     int64_t weight[2]; /* of an element on each side; the side with the lighter run grows */
     int64_t room;      /* in elements, with the box's zeros */
-    int64_t longest;   /* of a take */
     int64_t enough;    /* once both runs weigh this much, half of the room will do */
 } mo_tile_limits_t;
 
@@ -23,7 +22,7 @@ void mo_tile_init(mo_tile_t *tile, mo_nest_t *box);
 /* At most two spans are taken in part, beside those of which it takes one turn. */
 void mo_tile_fit(mo_tile_t *tile, mo_tile_limits_t limits);
 
-/* The elements that follow each other on one side of the tile. */
+/* The elements that follow each other, either way, on one side of the tile. */
 int64_t mo_tile_dense_run(const mo_tile_t *tile, int side);
 
 /* The turns of a span that one side stores. */

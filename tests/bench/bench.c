@@ -2,12 +2,13 @@
 
 #include "peers/onednn.h"
 
+#include <limits.h>
 #include <math.h>
 #include <memobj/openmp.h>
 #include <time.h>
 
 enum { MIN_ROUNDS = 7, MAX_ROUNDS = 31 };
-static const double batch_seconds = 1e-3, race_seconds = 0.25;
+static const double batch_seconds = 1e-3, race_seconds = 0.1;
 
 double now_in_seconds(void) {
     struct timespec now;
@@ -57,6 +58,11 @@ mo_desc_t *must_parse(const char *text) {
     return desc;
 }
 
+int number_or(int argc, char **argv, int index, int otherwise) {
+    const long number = index < argc ? strtol(argv[index], NULL, 10) : 0;
+    return number > 0 && number <= INT_MAX ? (int)number : otherwise;
+}
+
 FILE *open_data_if_there(const char *name) {
     const char *folder = getenv("MEMOBJ_DATA");
     char path[4096];
@@ -92,6 +98,11 @@ double median(double *values, int count) {
     return count ? (values[(count - 1) / 2] + values[count / 2]) / 2 : NAN;
 }
 
+double percentile(double *values, int count, int percent) {
+    minimum(values, count);
+    return count ? values[(count * percent + 99) / 100 - 1] : NAN;
+}
+
 double geometric_mean(const double *values, int count) {
     double sum = 0;
     for (int i = 0; i < count; i++)
@@ -113,14 +124,16 @@ static const struct {
     const char *name;
     void (*run)(int argc, char **argv);
 } groups[] = {{"pad", bench_pad},          {"object", bench_object}, {"reorder", bench_reorder},
-              {"alloc", bench_alloc},      {"plan", bench_plan},     {"device", bench_device},
+              {"models", bench_models}, {"unaligned", bench_unaligned}, {"types", bench_types}, {"cliffs", bench_cliffs}, {"hunt", bench_hunt},
+{"alloc", bench_alloc},      {"plan", bench_plan},     {"device", bench_device},
               {"exchange", bench_exchange}};
 
 int main(int argc, char **argv) {
     setvbuf(stdout, NULL, _IOLBF, 0);
+    static const char *const isa_names[] = {[MO_ISA_SCALAR] = "scalar", [MO_ISA_AVX2] = "AVX2", [MO_ISA_NEON] = "NEON", [MO_ISA_AVX512] = "AVX-512"};
     const dnnl_version_t *peer = dnnl_version();
     printf("libmemobj %s (%s kernels), oneDNN %d.%d.%d (%s)\n", mo_version(),
-           mo_cpu_get_isa() == MO_ISA_SCALAR ? "scalar" : "vector", peer->major, peer->minor,
+           isa_names[mo_cpu_get_isa()], peer->major, peer->minor,
            peer->patch, dnnl_cpu_isa2str(dnnl_get_effective_cpu_isa()));
     bool found = false;
     for (int g = 0; g < COUNT(groups); g++)

@@ -32,6 +32,9 @@ double now_in_seconds(void);
 _Noreturn void give_up(const char *call);
 mo_desc_t *must_parse(const char *text);
 
+/* Argument `index` if it is there and above zero. */
+int number_or(int argc, char **argv, int index, int otherwise);
+
 /* A file in the folder MEMOBJ_DATA. Without it, this says that the work is skipped. */
 FILE *open_data_if_there(const char *name);
 
@@ -41,6 +44,7 @@ mo_stream_t *use_threads(int threads);
 /* Each sorts `values`. */
 double median(double *values, int count);
 double minimum(double *values, int count);
+double percentile(double *values, int count, int percent);
 double geometric_mean(const double *values, int count);
 
 /* Prints a figure beside its target, and whether it is met. */
@@ -51,6 +55,11 @@ void at_most(const char *what, double figure, double target);
 void bench_pad(int argc, char **argv);
 void bench_object(int argc, char **argv);
 void bench_reorder(int argc, char **argv);
+void bench_models(int argc, char **argv);
+void bench_unaligned(int argc, char **argv);
+void bench_types(int argc, char **argv);
+void bench_cliffs(int argc, char **argv);
+void bench_hunt(int argc, char **argv);
 void bench_alloc(int argc, char **argv);
 void bench_plan(int argc, char **argv);
 void bench_device(int argc, char **argv);

@@ -19,6 +19,7 @@ static mo_region_t random_region(random_t *random, size_t element, size_t width)
 }
 
 TEST_VECTORS(fill_kernels_match_the_scalar_ones, 1) {
+    use_vector_isa(_i);
     random_t random = {6};
     for (size_t element = 1; element <= 16; element *= 2)
         for (size_t width = element; width < 6000; width += width < 200 ? element : 97 * element) {

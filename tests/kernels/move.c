@@ -1,5 +1,5 @@
 /* Each kernel that moves bytes, against what kernels/move.h says it does, between guard pages. */
-#include "kernels/kernels.h"
+#include "kernels/dispatch.h"
 #include "support/fixtures.h"
 #include "support/random.h"
 
@@ -19,11 +19,13 @@ static sides_t make_sides(random_t *random, ptrdiff_t dst_size, ptrdiff_t src_si
     return sides;
 }
 
-static void check_move(mo_move_kind_t kind, const mo_move_t *move, sides_t sides) {
+static void check_move(random_t *random, mo_move_kind_t kind, mo_move_t *move, sides_t sides) {
+    if (one_in(random, 2))
+        move->ahead = (mo_ahead_t){random_in(random, -9999, 9999), random_in(random, -9999, 9999)};
     mo_kernels()->move[kind](sides.dst.bytes, sides.src.bytes, move);
     EXPECT(same_bytes(sides.dst.bytes, sides.expected, sides.size),
-           "kind %d, width %td, %td rows, %td columns, %d inputs", kind, move->width, move->rows,
-           move->columns, move->inputs);
+           "kind %d, width %td, %td rows, %td columns", kind, move->width, move->rows,
+           move->columns);
     guarded_release(sides.dst);
     guarded_release(sides.src);
 }
@@ -53,7 +55,7 @@ TEST_EACH_ISA(copies_move_their_runs) {
                 memcpy(sides.expected + j * move.outer.dst + i * move.inner.dst,
                        sides.src.bytes + j * move.outer.src + i * move.inner.src,
                        (size_t)move.width);
-        check_move(one_in(&random, 3) ? MO_MOVE_NONTEMPORAL : MO_MOVE_COPY, &move, sides);
+        check_move(&random, one_in(&random, 3) ? MO_MOVE_NONTEMPORAL : MO_MOVE_COPY, &move, sides);
     }
 }
 
@@ -70,63 +72,74 @@ static ptrdiff_t draw_lines(random_t *random, ptrdiff_t *table, ptrdiff_t count,
 TEST_EACH_ISA(transposes_turn_rows_into_columns) {
     use_isa(_i);
     random_t random = {22};
-    ptrdiff_t row_at[200], column_at[200];
+    ptrdiff_t src_at[200], dst_at[200];
     for (int trial = 0; trial < scaled_down(4000); trial++) {
         const int width = 1 << trial % 4, least = width < 4 ? MO_MIN_TRANSPOSED / width : 2;
         mo_move_t move = {.width = width,
                           .reads_in_order = one_in(&random, 2),
-                          .row_at = row_at,
-                          .column_at = column_at};
+                          .src_at = src_at,
+                          .dst_at = dst_at};
         move.rows = random_in(&random, least, one_in(&random, 4) ? 140 : 34);
         move.columns = random_in(&random, least, one_in(&random, 4) ? 140 : 34);
         ptrdiff_t dst = move.rows * width, src = move.columns * width;
         const ptrdiff_t down = dst + random_in(&random, 0, 3),
                         across = src + random_in(&random, 0, 3);
-        move.row_stride = draw_lines(&random, row_at, move.rows, across);
-        move.column_stride = draw_lines(&random, column_at, move.columns, down);
+        move.row_stride = draw_lines(&random, src_at, move.rows, across);
+        move.column_stride = draw_lines(&random, dst_at, move.columns, down);
         dst += (move.columns - 1) * down;
         src += (move.rows - 1) * across;
         move.inner = draw_loop(&random, 2, &dst, &src);
+        move.may_read_on = one_in(&random, 2);
+        src += move.may_read_on ? MO_LANE : 0;
         const sides_t sides = make_sides(&random, dst, src);
         for (ptrdiff_t i = 0; i < move.inner.count; i++)
             for (ptrdiff_t y = 0; y < move.rows; y++)
                 for (ptrdiff_t x = 0; x < move.columns; x++)
-                    memcpy(sides.expected + i * move.inner.dst + column_at[x] + y * width,
-                           sides.src.bytes + i * move.inner.src + row_at[y] + x * width,
+                    memcpy(sides.expected + i * move.inner.dst + dst_at[x] + y * width,
+                           sides.src.bytes + i * move.inner.src + src_at[y] + x * width,
                            (size_t)width);
-        check_move(MO_MOVE_TRANSPOSE, &move, sides);
+        check_move(&random, MO_MOVE_TRANSPOSE, &move, sides);
     }
 }
 
 TEST_EACH_ISA(shuffles_take_their_picks) {
     use_isa(_i);
     random_t random = {23};
+    ptrdiff_t src_at[200], dst_at[200];
     for (int trial = 0; trial < scaled_down(2000); trial++) {
-        mo_move_t move = {.outputs = random_in(&random, 1, MO_MAX_LANES),
-                          .input_step = MO_LANE,
-                          .output_step = MO_LANE};
-        move.inputs = one_in(&random, 2) ? move.outputs : random_in(&random, 1, move.outputs);
-        *(one_in(&random, 2) ? &move.input_step : &move.output_step) += random_in(&random, 0, 40);
-        for (int at = 0; at < move.outputs * MO_LANE; at++)
-            move.picks[at] = one_in(&random, 9)
-                                 ? MO_PICK_ZERO
-                                 : (uint8_t)random_in(&random, 0, move.inputs * MO_LANE - 1);
-        ptrdiff_t dst = (move.outputs - 1) * move.output_step + MO_LANE,
-                  src = (move.inputs - 1) * move.input_step + MO_LANE;
-        move.inner = draw_loop(&random, 9, &dst, &src);
-        move.outer = draw_loop(&random, 3, &dst, &src);
+        mo_shuffle_t shuffle = {.outputs = random_in(&random, 1, MO_MAX_LANES)};
+        mo_move_t move = {.rows = random_in(&random, 1, 11),
+                          .src_at = src_at,
+                          .dst_at = dst_at,
+                          .shuffle = &shuffle};
+        shuffle.inputs = one_in(&random, 2) ? shuffle.outputs : random_in(&random, 1, MO_MAX_LANES);
+        const ptrdiff_t out_step = MO_LANE + random_in(&random, 0, 3),
+                        in_step = random_in(&random, 1, 40);
+        draw_lines(&random, shuffle.output_at, shuffle.outputs, out_step);
+        draw_lines(&random, shuffle.input_at, shuffle.inputs, in_step);
+        for (int at = 0; at < shuffle.outputs * MO_LANE; at++)
+            shuffle.picks[at] = one_in(&random, 9)
+                                    ? MO_PICK_ZERO
+                                    : (uint8_t)random_in(&random, 0, shuffle.inputs * MO_LANE - 1);
+        ptrdiff_t dst = (shuffle.outputs - 1) * out_step + MO_LANE,
+                  src = (shuffle.inputs - 1) * in_step + MO_LANE;
+        draw_lines(&random, dst_at, move.rows, dst);
+        draw_lines(&random, src_at, move.rows, src);
+        dst *= move.rows;
+        src *= move.rows;
+        move.inner = draw_loop(&random, 3, &dst, &src);
         const sides_t sides = make_sides(&random, dst, src);
-        for (ptrdiff_t unit = 0; unit < move.inner.count * move.outer.count; unit++) {
-            const ptrdiff_t i = unit % move.inner.count, j = unit / move.inner.count;
-            uint8_t *to = sides.expected + j * move.outer.dst + i * move.inner.dst;
-            const uint8_t *from = sides.src.bytes + j * move.outer.src + i * move.inner.src;
-            for (int at = 0; at < move.outputs * MO_LANE; at++) {
-                const int pick = move.picks[at];
-                to[at / MO_LANE * move.output_step + at % MO_LANE] =
+        for (ptrdiff_t unit = 0; unit < move.inner.count * move.rows; unit++) {
+            const ptrdiff_t y = unit % move.rows, i = unit / move.rows;
+            uint8_t *to = sides.expected + i * move.inner.dst + dst_at[y];
+            const uint8_t *from = sides.src.bytes + i * move.inner.src + src_at[y];
+            for (int at = 0; at < shuffle.outputs * MO_LANE; at++) {
+                const int pick = shuffle.picks[at];
+                to[shuffle.output_at[at / MO_LANE] + at % MO_LANE] =
                     pick == MO_PICK_ZERO ? 0
-                                         : from[pick / MO_LANE * move.input_step + pick % MO_LANE];
+                                         : from[shuffle.input_at[pick / MO_LANE] + pick % MO_LANE];
             }
         }
-        check_move(MO_MOVE_SHUFFLE, &move, sides);
+        check_move(&random, MO_MOVE_SHUFFLE, &move, sides);
     }
 }

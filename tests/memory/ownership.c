@@ -62,7 +62,7 @@ TEST(a_refused_buffer_stays_the_callers) {
     FAILS(MO_INVALID_ARGUMENT, "handle is NULL",
           mo_memory_set_data_handle(memory, BORROWED(NULL, 256), 0));
     FAILS(MO_DIRTY_PADDING, "dirty", mo_memory_set_data_handle(memory, &odd, MO_VERIFY_PADDING));
-    FAILS(MO_INVALID_ARGUMENT, "flags 0x10", mo_memory_set_data_handle(memory, &odd, 16));
+    FAILS(MO_INVALID_ARGUMENT, "flags 0x4000", mo_memory_set_data_handle(memory, &odd, 0x4000));
     FAILS(MO_INVALID_ARGUMENT, "exclude",
           mo_memory_set_data_handle(memory, &odd, MO_TRUST_PADDING | MO_VERIFY_PADDING));
     FAILS(MO_NOT_WRITABLE, "read-only",

@@ -81,7 +81,7 @@ static uint64_t code_of(mo_dtype_t dtype, long double value, bool saturate) {
         uint64_t code = value > ldexpl(1, -127);
         while (code < 255 && value >= ldexpl(1.5L, (int)code - 127))
             code++;
-        return value > 0 ? code - (code == 255 && saturate) : 255;
+        return value > 0 || (value == 0 && saturate) ? code - (code == 255 && saturate) : 255;
     }
     if (model->kind == FLOATING)
         return nearest_float(model, value, saturate);

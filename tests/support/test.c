@@ -28,15 +28,6 @@ void register_test(const char *file, const TTest *test, int turns, const char *(
         runner = srunner_create(suite);
 }
 
-const char *skip_on_scalar_cpus(int turn) {
-    (void)turn;
-    return mo_cpu_get_isa() == MO_ISA_SCALAR ? "no vector kernels for this CPU" : NULL;
-}
-
-const char *skip_without_vectors(int turn) {
-    return turn ? skip_on_scalar_cpus(turn) : NULL;
-}
-
 const char *skip_unless_native(int turn) {
     (void)turn;
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
@@ -46,10 +37,32 @@ const char *skip_unless_native(int turn) {
 #endif
 }
 
+static mo_isa_t isa_of(int turn) {
+    return turn == 0        ? MO_ISA_SCALAR
+           : ISA_TURNS == 2 ? MO_ISA_NEON
+           : turn == 1      ? MO_ISA_AVX2
+                            : MO_ISA_AVX512;
+}
+
+const char *skip_without_isa(int turn) {
+    const mo_isa_t before = mo_cpu_get_isa();
+    const bool runs = mo_cpu_set_isa(isa_of(turn)) == MO_OK;
+    mo_cpu_set_isa(before);
+    return runs ? NULL : "this CPU lacks that instruction set";
+}
+
 void use_isa(int turn) {
-    if (turn == 0)
-        OK(mo_cpu_set_isa(MO_ISA_SCALAR));
-    ck_assert_int_eq(mo_cpu_get_isa() == MO_ISA_SCALAR, turn == 0);
+    OK(mo_cpu_set_isa(isa_of(turn)));
+    ck_assert_int_eq(mo_cpu_get_isa(), isa_of(turn));
+}
+
+const char *skip_without_vector_isa(int turn) {
+    return skip_without_isa(1 + turn % (ISA_TURNS - 1));
+}
+
+int use_vector_isa(int turn) {
+    use_isa(1 + turn % (ISA_TURNS - 1));
+    return turn / (ISA_TURNS - 1);
 }
 
 const char *skip_on_32_bits(int turn) {

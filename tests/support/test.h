@@ -45,14 +45,22 @@ bool same_bytes(const void *a, const void *b, size_t size);
                text, mo_status_name(returned), mo_last_error());                                   \
     } while (0)
 
-/* Runs the body on each instruction set: turn 0 is scalar, turn 1 the best that the CPU has. */
-#define TEST_EACH_ISA(name) TEST_UNLESS(name, 2, skip_without_vectors)
-const char *skip_without_vectors(int turn);
-
-/* For tests of the vector kernels alone. */
-#define TEST_VECTORS(name, turns) TEST_UNLESS(name, turns, skip_on_scalar_cpus)
-const char *skip_on_scalar_cpus(int turn);
+/* Runs the body on each instruction set of this architecture, from scalar up, after `use_isa(_i)`.
+ */
+#if defined(__x86_64__)
+enum { ISA_TURNS = 3 };
+#else
+enum { ISA_TURNS = 2 };
+#endif
+#define TEST_EACH_ISA(name) TEST_UNLESS(name, ISA_TURNS, skip_without_isa)
+const char *skip_without_isa(int turn);
 void use_isa(int turn);
+
+/* The same without scalar, `turns` times over, after `use_vector_isa(_i)`, which gives the turn. */
+#define TEST_VECTORS(name, turns)                                                                  \
+    TEST_UNLESS(name, (ISA_TURNS - 1) * (turns), skip_without_vector_isa)
+const char *skip_without_vector_isa(int turn);
+int use_vector_isa(int turn);
 
 /* A property test's number of trials: divided by MEMOBJ_SLOWDOWN, which slow builds set. */
 int scaled_down(int trials);

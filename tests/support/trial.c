@@ -85,13 +85,21 @@ static void expect_from(random_t *random, const trial_t *trial, uint8_t *src, ui
 static mo_memory_t *borrow_either(const mo_memory_t *raw, void *bytes, const char *text,
                                   unsigned flags) {
     return raw ? borrow_from(raw, text, flags | MO_TRUST_PADDING)
-               : borrow(text, bytes, flags | MO_TRUST_PADDING);
+               : borrow(text, bytes, flags | MO_TRUST_PADDING | MO_UNALIGNED);
+}
+
+/* Now and then it is at an odd address, a few bytes from its guard. */
+static guarded_t guard(random_t *random, size_t size) {
+    const size_t skew = one_in(random, 4) ? (size_t)random_in(random, 1, 7) : 0;
+    const bool at_end = one_in(random, 2);
+    guarded_t guarded = guarded_create(size + skew, at_end);
+    guarded.bytes += at_end ? 0 : skew;
+    return guarded;
 }
 
 void check_trial(random_t *random, const trial_t *trial, mo_stream_t *stream) {
     const oracle_t *to = &trial->dst, *from = &trial->src;
-    guarded_t dst = guarded_create(to->size, one_in(random, 2));
-    guarded_t src = guarded_create(from->size, one_in(random, 2));
+    guarded_t dst = guard(random, to->size), src = guard(random, from->size);
     uint8_t *expected = scratch(0, to->size + 1);
     random_bytes(random, src.bytes, from->size);
     random_bytes(random, dst.bytes, to->size);

@@ -2,9 +2,12 @@
  *
  * A run is covered by pieces of the largest power of two that fits it, the last of which overlaps
  * the one before. So no byte outside the run is touched, and no masked store is needed. */
-#include "kernels/vector.h"
+#ifndef MO_KERNELS_FILL_VECTOR_H
+#define MO_KERNELS_FILL_VECTOR_H
 
-#if MO_HAS_VECTORS
+#include "kernels/fill.h"
+#include "kernels/move.h"
+
 enum { MEMSET_FROM = 4096, PREFETCH_FROM = 16 << 20, PREFETCHED_RUNS = 64 };
 
 typedef struct {
@@ -47,7 +50,7 @@ MO_VECTOR_INLINE void touch_runs(uint8_t *start, const mo_region_t *region, size
         for (size_t i = 0; i < inner.count; i++) {
             uint8_t *run = row + i * inner.pitch;
             if (ahead)
-                __builtin_prefetch(mo_row_address(run, ahead), 1);
+                __builtin_prefetch(mo_address_past(run, ahead), 1);
             touch(run, piece, pattern, dirty);
             for (size_t at = piece; cover == MANY_PIECES && at < last; at += piece)
                 touch(run + at, piece, pattern, dirty);
@@ -83,7 +86,7 @@ MO_VECTOR_INLINE void touch_region(uint8_t *start, const mo_region_t *region, bi
         touch_runs(start, region, 1, ONE_PIECE, dirty);
 }
 
-MO_VECTOR void mo_fill_vector(uint8_t *start, const mo_region_t *region) {
+static MO_VECTOR void fill(uint8_t *start, const mo_region_t *region) {
     const uint8_t *pattern = region->pattern;
     if (region->width < MEMSET_FROM || memcmp(pattern, pattern + 1, MO_PATTERN_SIZE - 1) != 0) {
         touch_region(start, region, NULL);
@@ -95,7 +98,7 @@ MO_VECTOR void mo_fill_vector(uint8_t *start, const mo_region_t *region) {
                    region->width);
 }
 
-MO_VECTOR bool mo_is_filled_vector(const uint8_t *start, const mo_region_t *region) {
+static MO_VECTOR bool is_filled(const uint8_t *start, const mo_region_t *region) {
     bits_t dirty = {splat(0), 0};
     touch_region((uint8_t *)start, region, &dirty); /* only read, as `dirty` is given */
     return is_all_zero(dirty.vector) && dirty.word == 0;

@@ -1,8 +1,12 @@
 /* Transposing in vectors, a block at a time. A block turns rows of `across` bytes into columns of
  * `down` bytes. Where a side is no multiple of a block, the last block overlaps the one before. */
-#include "kernels/vector.h"
+#ifndef MO_KERNELS_TRANSPOSE_VECTOR_H
+#define MO_KERNELS_TRANSPOSE_VECTOR_H
 
-#if MO_HAS_VECTORS
+#include "kernels/transpose_lanes.h"
+
+_Static_assert(LANES <= 2, "wider vectors need blocks of their own");
+
 typedef struct {
     ptrdiff_t width, across, down;
     bool listed; /* rows and columns are found by table, not by stride */
@@ -12,7 +16,7 @@ typedef struct {
 typedef struct {
     const uint8_t *base;
     const ptrdiff_t *table;
-    ptrdiff_t stride;
+    ptrdiff_t stride, ahead;
 } lines_t;
 
 /* Hides a value's origin. Otherwise the compiler works out every line's address ahead of the loop,
@@ -32,7 +36,7 @@ MO_VECTOR_INLINE lines_t lines_from(lines_t lines, ptrdiff_t first, ptrdiff_t of
 
 MO_VECTOR_INLINE uint8_t *line(lines_t lines, ptrdiff_t index, block_t block) {
     if (block.listed)
-        return (uint8_t *)mo_row_address(lines.base, lines.table[index]);
+        return (uint8_t *)mo_address_past(lines.base, lines.table[index]);
     const uint8_t *fourth = lines.base + index / 4 * 4 * lines.stride;
     ptrdiff_t three_strides = 3 * lines.stride;
     if (index >= 4)
@@ -41,29 +45,13 @@ MO_VECTOR_INLINE uint8_t *line(lines_t lines, ptrdiff_t index, block_t block) {
     return (uint8_t *)fourth + (index % 4 == 3 ? three_strides : index % 4 * lines.stride);
 }
 
-/* Zipping row i with row i + n/2, log2(n) times over, transposes the n x n elements in each lane.
- * The compiler drops what a narrower block does not need. */
-MO_VECTOR_INLINE void transpose_lanes(ints_t *rows, ptrdiff_t width) {
-    const ptrdiff_t n = MO_LANE / width;
-    ints_t zipped[MO_LANE];
-#pragma GCC unroll 4
-    for (ptrdiff_t done = 1; done < n; done *= 2) {
-#pragma GCC unroll 16
-        for (ptrdiff_t y = 0; y < n; y++)
-            zipped[y] = zip(rows[y / 2], rows[y / 2 + n / 2], width, y % 2);
-#pragma GCC unroll 16
-        for (ptrdiff_t y = 0; y < n; y++)
-            rows[y] = zipped[y];
-    }
-}
-
 /* A block as wide as the vector: each lane is a block of its own. */
 MO_VECTOR_INLINE void transpose_wide(lines_t columns, lines_t rows, block_t block) {
     const ptrdiff_t n = MO_LANE / block.width;
     ints_t data[2 * MO_LANE];
 #pragma GCC unroll 16
-    for (ptrdiff_t y = 0; y < block.down / block.width; y++)
-        data[y] = load(line(rows, y, block));
+    for (ptrdiff_t y = 0; y < MO_MAX(block.down / block.width, n); y++)
+        data[y] = y * block.width < block.down ? load(line(rows, y, block)) : splat(0);
     transpose_lanes(data, block.width);
     if (block.down > MO_LANE)
         transpose_lanes(data + n, block.width);
@@ -73,7 +61,7 @@ MO_VECTOR_INLINE void transpose_wide(lines_t columns, lines_t rows, block_t bloc
         if (block.down > MO_LANE)
             store_lane_pairs(left, right, data[x], data[x + n]);
         else
-            store_lanes(left, right, data[x]);
+            store_lanes((uint8_t *[]){left, right}, 0, data[x], (size_t)block.down);
     }
 }
 
@@ -84,7 +72,8 @@ MO_VECTOR_INLINE void transpose_narrow(lines_t columns, lines_t rows, block_t bl
 #pragma GCC unroll 16
     for (ptrdiff_t y = 0; y < n; y++)
         if (block.down > MO_LANE)
-            data[y] = load_lanes(line(rows, y, block), line(rows, y + n, block), across);
+            data[y] = load_lanes(
+                (const uint8_t *[]){line(rows, y, block), line(rows, y + n, block)}, 0, across);
         else if (y * block.width < block.down)
             data[y] = load_lane(line(rows, y, block), across);
         else
@@ -98,10 +87,20 @@ MO_VECTOR_INLINE void transpose_narrow(lines_t columns, lines_t rows, block_t bl
             store_lane(line(columns, x, block), data[x], (size_t)block.down);
 }
 
+MO_VECTOR_INLINE void prefetch_lines(lines_t lines, ptrdiff_t count, block_t block) {
+    for (ptrdiff_t i = 0; i < count; i++)
+        MO_PREFETCH_FAR(lines.base,
+                        (block.listed ? lines.table[i] : i * lines.stride) + lines.ahead);
+}
+
 MO_VECTOR_INLINE void transpose_block(lines_t columns, lines_t rows, block_t block, ptrdiff_t x,
                                       ptrdiff_t y) {
     columns = lines_from(columns, x, y * block.width, block);
     rows = lines_from(rows, y, x * block.width, block);
+    if (MO_UNLIKELY(rows.ahead) && x * block.width % MO_CACHE_LINE < block.across)
+        prefetch_lines(rows, block.down / block.width, block);
+    if (MO_UNLIKELY(columns.ahead) && y * block.width % MO_CACHE_LINE < block.down)
+        prefetch_lines(columns, block.across / block.width, block);
     if (block.across > MO_LANE)
         transpose_wide(columns, rows, block);
     else
@@ -139,7 +138,7 @@ MO_VECTOR_INLINE void go_across(lines_t columns, lines_t rows, ptrdiff_t row_cou
 MO_VECTOR_INLINE void transpose(lines_t columns, lines_t rows, const mo_move_t *move,
                                 ptrdiff_t width, ptrdiff_t down) {
     /* Whether the wide block fits in the registers. */
-    const bool wide = down >= MO_LANE && down / width <= 8;
+    const bool wide = down <= MO_LANE || down / width <= 8;
     const block_t widest = {width, wide ? VECTOR : MO_LANE, down, true};
     const block_t strided = {width, widest.across, down, false};
     const block_t lane = {width, MO_LANE, down, true},
@@ -170,8 +169,10 @@ MO_VECTOR_INLINE void transpose(lines_t columns, lines_t rows, const mo_move_t *
 MO_VECTOR_INLINE void transpose_repeatedly(uint8_t *dst, const uint8_t *src, const mo_move_t *move,
                                            ptrdiff_t width) {
     for (ptrdiff_t i = 0; i < move->inner.count; i++) {
-        const lines_t columns = {dst + i * move->inner.dst, move->column_at, move->column_stride};
-        const lines_t rows = {src + i * move->inner.src, move->row_at, move->row_stride};
+        const lines_t columns = {dst + i * move->inner.dst, move->dst_at, move->column_stride,
+                                 move->ahead.dst};
+        const lines_t rows = {src + i * move->inner.src, move->src_at, move->row_stride,
+                              move->ahead.src};
         if (LANES > 1 && move->rows * width >= VECTOR)
             transpose(columns, rows, move, width, VECTOR);
         else if (move->rows * width >= MO_LANE || width == 8)
@@ -192,7 +193,7 @@ FOR_WIDTH(2)
 FOR_WIDTH(4)
 FOR_WIDTH(8)
 
-void mo_transpose_vector(uint8_t *dst, const uint8_t *src, const mo_move_t *move) {
+static void transpose_any(uint8_t *dst, const uint8_t *src, const mo_move_t *move) {
     static const mo_move_kernel_t by_width[] = {
         [1] = transpose_1, [2] = transpose_2, [4] = transpose_4, [8] = transpose_8};
     by_width[move->width](dst, src, move);

@@ -34,7 +34,9 @@ void mo_convert_scalar(const mo_conversion_t *conversion, uint8_t *dst, const ui
     const mo_dtype_t from = mo_traits[conversion->src].scalar;
     const int dst_parts = to == conversion->dst ? 1 : 2,
               src_parts = from == conversion->src ? 1 : 2;
-    const bool copies = conversion->dst == conversion->src && !conversion->scaling;
+    const bool copies =
+        conversion->only_packs || (conversion->dst == conversion->src && !conversion->scaling);
+    const mo_dtype_t stored = conversion->loose ? MO_U8 : to;
     for (int64_t i = 0; i < span->count; i++)
         for (int part = 0; part < dst_parts; part++) {
             uint64_t code = 0;
@@ -47,7 +49,7 @@ void mo_convert_scalar(const mo_conversion_t *conversion, uint8_t *dst, const ui
                     number = scaled(conversion, number, at[MO_SCALE] + i * span->stride[MO_SCALE]);
                 code = mo_number_encode(to, number, conversion->saturate);
             }
-            mo_code_store(to, dst, (at[MO_DST] + i * span->stride[MO_DST]) * dst_parts + part,
+            mo_code_store(stored, dst, (at[MO_DST] + i * span->stride[MO_DST]) * dst_parts + part,
                           code);
         }
 }

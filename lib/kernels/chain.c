@@ -1,0 +1,111 @@
+/* Integers go straight to integers, and f64 to integers. The rest meets in f32, which a wider
+ * source reaches by rounding to odd, so that the result is still rounded once. */
+#include "kernels/chain.h"
+
+#include "base/compiler.h"
+#include "base/units.h"
+
+_Static_assert(MO_CODEC_COUNT <= UINT8_MAX, "a byte names a codec");
+
+static int size_of(mo_dtype_t dtype) {
+    return (int)mo_dtype_size(dtype);
+}
+
+static bool is_float(mo_dtype_t dtype) {
+    return mo_traits[dtype].class_of == MO_CLASS_FLOAT;
+}
+
+static int64_t least_of(mo_dtype_t dtype) {
+    return mo_traits[dtype].class_of == MO_CLASS_SIGNED ? -(int64_t)mo_traits[dtype].largest - 1
+                                                        : 0;
+}
+
+static void add(mo_chain_t *chain, int codec, mo_dtype_t result) {
+    MO_ASSERT(chain->count < MO_MAX_CODECS);
+    chain->codecs[chain->count++] = (uint8_t)codec;
+    chain->widest = (uint8_t)MO_MAX(chain->widest, size_of(result));
+}
+
+static void add_integers(mo_chain_t *chain, mo_dtype_t dst, mo_dtype_t src) {
+    /* To bool, whatever is not zero is above the limit. */
+    const bool is_signed = mo_traits[src].class_of == MO_CLASS_SIGNED && dst != MO_BOOL;
+    if (src == MO_BOOL && size_of(dst) > 1) { /* widening does not clamp from above */
+        add_integers(chain, MO_U8, src);
+        add(chain, MO_INTEGER_CODEC(false, 1, size_of(dst)), dst);
+        return;
+    }
+    chain->limits.low = MO_MAX(least_of(dst), least_of(src));
+    chain->limits.high = MO_MIN(mo_traits[dst].largest, mo_traits[src].largest);
+    add(chain, MO_INTEGER_CODEC(is_signed, size_of(src), size_of(dst)), dst);
+}
+
+/* Whether f32 may round `src` in a way that shows in `dst`. It rounds only integers past 2^24,
+ * which the types that end before that cannot tell apart. */
+static bool would_round_twice(mo_dtype_t dst, mo_dtype_t src) {
+    return dst != MO_F32 && (src == MO_F64 || (!is_float(src) && size_of(src) >= 4 &&
+                                               (dst == MO_BF16 || dst == MO_E8M0)));
+}
+
+static void add_by_way_of_f32(mo_chain_t *chain, mo_dtype_t dst, mo_dtype_t src,
+                              mo_scaling_t scaling) {
+    const bool to_odd = !scaling && would_round_twice(dst, src);
+    if (src != MO_F32)
+        add(chain, (to_odd ? MO_CODEC_DECODE_TO_ODD : MO_CODEC_DECODE) + (int)src, MO_F32);
+    if (scaling)
+        add(chain, scaling == MO_SCALING_QUANTIZE ? MO_CODEC_QUANTIZE : MO_CODEC_DEQUANTIZE,
+            MO_F32);
+    /* A decoder leaves an f32 as it should be, unless that must saturate. */
+    if (dst != MO_F32 || src == MO_F32 || scaling || chain->limits.saturate)
+        add(chain, MO_CODEC_ENCODE + (int)dst, dst);
+}
+
+/* Between real types, of which `src` has whole bytes. */
+static void add_real(mo_chain_t *chain, mo_dtype_t dst, mo_dtype_t src, mo_scaling_t scaling) {
+    if (!scaling && !is_float(src) && !is_float(dst))
+        add_integers(chain, dst, src);
+    else if (!scaling && dst == MO_F64 && size_of(src) >= 4 && src != MO_F32)
+        add(chain, MO_CODEC_TO_F64 + (int)src, dst);
+    else if (!scaling && src == MO_F64 && (dst == MO_F32 || (!is_float(dst) && dst != MO_BOOL)))
+        add(chain, MO_CODEC_FROM_F64 + (int)dst, dst);
+    else
+        add_by_way_of_f32(chain, dst, src, scaling);
+}
+
+/* Returns the type of the bytes: the destination's own if that is no wider, as a table then does
+ * all of the work, and otherwise one that holds every value. */
+static mo_dtype_t add_unpacking(mo_chain_t *chain, const mo_conversion_t *conversion) {
+    const mo_dtype_t src = conversion->src, holder = is_float(src) ? MO_F8_E5M2 : MO_S8;
+    const mo_dtype_t bytes =
+        !conversion->scaling && size_of(conversion->dst) == 1 ? conversion->dst : holder;
+    for (uint8_t code = 0; code < sizeof chain->limits.table; code++)
+        chain->limits.table[code] =
+            bytes == src ? code
+                         : (uint8_t)mo_number_encode(bytes, mo_number_decode(src, code),
+                                                     conversion->saturate);
+    add(chain, MO_CODEC_UNPACK, bytes);
+    return bytes;
+}
+
+void mo_chain_choose(mo_chain_t *chain, const mo_conversion_t *conversion) {
+    const mo_dtype_t dst = conversion->dst, part = mo_traits[dst].scalar;
+    const mo_scaling_t scaling = conversion->scaling;
+    mo_dtype_t src = conversion->src;
+    *chain = (mo_chain_t){
+        .widest = (uint8_t)size_of(src),
+        .limits = {least_of(dst), mo_traits[dst].largest, .saturate = conversion->saturate}};
+    /* f32 cannot add a zero point to 32 bits exactly. */
+    if (conversion->zero_points && size_of(scaling == MO_SCALING_QUANTIZE ? dst : src) == 4)
+        return;
+    if (mo_dtype_is_complex(src)) {
+        add(chain, dst == MO_C128 ? MO_CODEC_C64_TO_C128 : MO_CODEC_C128_TO_C64, dst);
+        return;
+    }
+    if (mo_dtype_is_packed(src))
+        src = add_unpacking(chain, conversion);
+    if (!conversion->only_packs && (src != dst || scaling))
+        add_real(chain, part, src, scaling);
+    if (part != dst)
+        add(chain, dst == MO_C64 ? MO_CODEC_F32_TO_C64 : MO_CODEC_F64_TO_C128, dst);
+    if (mo_dtype_is_packed(dst) && !conversion->loose)
+        add(chain, MO_CODEC_PACK, dst);
+}

@@ -1,0 +1,20 @@
+/* The codecs that make up a conversion. */
+#ifndef MO_KERNELS_CHAIN_H
+#define MO_KERNELS_CHAIN_H
+
+#include "kernels/codec.h"
+#include "kernels/convert.h"
+
+enum { MO_MAX_CODECS = 5 };
+
+typedef struct {
+    int count; /* 0 where only the scalar reference will do */
+    uint8_t codecs[MO_MAX_CODECS];
+    uint8_t widest; /* the bytes of the largest element along the way */
+    mo_limits_t limits;
+} mo_chain_t;
+
+/* It is the same for every instruction set. */
+void mo_chain_choose(mo_chain_t *chain, const mo_conversion_t *conversion);
+
+#endif

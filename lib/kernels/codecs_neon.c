@@ -1,0 +1,14 @@
+/* The codecs in NEON. */
+#include "base/strict_float.h"
+
+#include "kernels/kernels.h"
+
+#if defined(__aarch64__)
+#include "kernels/ops_neon.h"
+
+#include "kernels/codecs_vector.h"
+
+void mo_override_codecs_neon(mo_kernels_t *kernels) {
+    override_codecs(kernels->codecs);
+}
+#endif

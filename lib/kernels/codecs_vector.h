@@ -1,0 +1,286 @@
+/* The codecs, written once over an instruction set's operations, which the includer has. NaNs come
+ * out as the scalar reference gives them: quiet, with their sign and no payload. */
+#ifndef MO_KERNELS_CODECS_VECTOR_H
+#define MO_KERNELS_CODECS_VECTOR_H
+
+#include "kernels/codec.h"
+#include "kernels/elements_vector.h"
+
+/* Defines a codec from what it does to a block of elements at `in` and `out`. A run's last block
+ * overlaps the one before, so no byte outside is touched and no mask is needed. */
+#define CODEC(name, from_size, to_size, block, ...)                                                \
+    static MO_VECTOR void name(const mo_codec_call_t *call) {                                      \
+        _Static_assert((int)(block) <= MO_CODEC_RUN, "a run holds a block");                       \
+        const mo_limits_t limits = *call->limits;                                                  \
+        const mo_ahead_t ahead = call->ahead;                                                      \
+        const ptrdiff_t last = call->count - (block);                                              \
+        (void)limits;                                                                              \
+        MO_ASSERT(last >= 0);                                                                      \
+        for (ptrdiff_t row = 0; row < call->rows; row++) {                                         \
+            uint8_t *const to = call->out + (call->out_at + row * call->out_pitch) * (to_size);    \
+            const uint8_t *const from =                                                            \
+                call->in + (call->in_at + row * call->in_pitch) * (from_size);                     \
+            for (ptrdiff_t at = 0;; at = MO_MIN(at + (block), last)) {                             \
+                uint8_t *const out = to + at * (to_size);                                          \
+                const uint8_t *const in = from + at * (from_size);                                 \
+                prefetch_block(in, ahead.src, (block) * (from_size));                              \
+                prefetch_block(out, ahead.dst, (block) * (to_size));                               \
+                __VA_ARGS__;                                                                       \
+                if (at == last)                                                                    \
+                    break;                                                                         \
+            }                                                                                      \
+        }                                                                                          \
+    }
+
+/* With nothing ahead it asks for the block itself, which costs less than a branch. */
+MO_VECTOR_INLINE void prefetch_block(const uint8_t *at, ptrdiff_t ahead, int bytes) {
+    MO_PREFETCH_NEAR(at, ahead);
+    if (bytes > MO_CACHE_LINE)
+        MO_PREFETCH_NEAR(at, ahead + MO_CACHE_LINE);
+}
+
+/* Integer to integer: widen, clamp and narrow. */
+
+#define INTEGER_BLOCK(from, to) MO_MIN(2 * VECTOR / MO_MAX(from, to), MO_CODEC_RUN)
+
+MO_VECTOR_INLINE ints_t load_clamped(const uint8_t *in, int from, int wide, bool is_signed,
+                                     const mo_limits_t *limits) {
+    ints_t value = load_widening(in, from, wide, is_signed);
+    if (from == wide) /* a wider type holds whatever is not negative */
+        value = lesser(value, splat_of(limits->high, wide), wide, is_signed);
+    return is_signed ? greater(value, splat_of((uint64_t)limits->low, wide), wide) : value;
+}
+
+MO_VECTOR_INLINE void convert_integers(uint8_t *out, const uint8_t *in, int from, int to,
+                                       bool is_signed, const mo_limits_t *limits) {
+    const int wide = MO_MAX(from, to);
+    const ints_t first = load_clamped(in, from, wide, is_signed, limits);
+    if (INTEGER_BLOCK(from, to) * wide == VECTOR)
+        store(out, first);
+    else
+        store_both(out, first,
+                   load_clamped(in + VECTOR * from / wide, from, wide, is_signed, limits), wide,
+                   to);
+}
+
+#define EACH_SIZE(DO, ...)                                                                         \
+    DO(__VA_ARGS__, 1) DO(__VA_ARGS__, 2) DO(__VA_ARGS__, 4) DO(__VA_ARGS__, 8)
+#define EACH_PAIR_OF_SIZES(DO, is_signed)                                                          \
+    EACH_SIZE(DO, is_signed, 1)                                                                    \
+    EACH_SIZE(DO, is_signed, 2) EACH_SIZE(DO, is_signed, 4) EACH_SIZE(DO, is_signed, 8)
+#define DEFINE_INTEGERS(is_signed, from, to)                                                       \
+    CODEC(integers_##is_signed##_##from##_##to, from, to, INTEGER_BLOCK(from, to),                 \
+          convert_integers(out, in, from, to, is_signed, &limits))
+EACH_PAIR_OF_SIZES(DEFINE_INTEGERS, 0)
+EACH_PAIR_OF_SIZES(DEFINE_INTEGERS, 1)
+
+/* Each of the others decodes a pair of vectors, of floats or of doubles, and encodes them. */
+
+#define DECODER(name, size, ...) CODEC(name, size, 4, 2 * WORDS, store_floats(out, __VA_ARGS__))
+DECODER(decode_bool, 1, load_booleans(in))
+DECODER(decode_s8, 1, load_integers(in, 1, true))
+DECODER(decode_u8, 1, load_integers(in, 1, false))
+DECODER(decode_s16, 2, load_integers(in, 2, true))
+DECODER(decode_u16, 2, load_integers(in, 2, false))
+DECODER(decode_s32, 4, load_integers(in, 4, true))
+DECODER(decode_e4m3, 1, load_e4m3(in))
+DECODER(decode_e5m2, 1, with_plain_nans(from_f16s((shorts_t)load_widening(in, 1, 2, false) << 8)))
+DECODER(decode_e8m0, 1, load_e8m0(in))
+DECODER(decode_f16, 2, with_plain_nans(from_f16s((shorts_t)load(in))))
+DECODER(decode_bf16, 2, with_plain_nans(load_bf16(in)))
+
+#define ENCODER(name, size, ...)                                                                   \
+    CODEC(name, 4, size, 2 * WORDS, const float_pair_t pair = load_floats(in); __VA_ARGS__)
+ENCODER(encode_bool, 1, store_booleans(out, pair))
+ENCODER(encode_8_bits, 1, store_integers(out, pair, 1, &limits))
+ENCODER(encode_16_bits, 2, store_integers(out, pair, 2, &limits))
+ENCODER(encode_s32, 4, store_s32(out, pair))
+ENCODER(encode_e2m1, 1, store_small_floats(out, pair, E2M1, true))
+ENCODER(encode_e4m3, 1, store_small_floats(out, pair, E4M3, limits.saturate))
+ENCODER(encode_e5m2, 1, store_small_floats(out, pair, E5M2, limits.saturate))
+ENCODER(encode_e8m0, 1, store_e8m0(out, pair, limits.saturate))
+ENCODER(encode_f16, 2, store_f16s(out, within(pair, 65504, limits.saturate)))
+ENCODER(encode_bf16, 2, store_bf16(out, within(pair, 0x1.FEp127F, limits.saturate)))
+ENCODER(encode_f32, 4, store_floats(out, within(pair, FLT_MAX, limits.saturate)))
+
+#define WIDE(name, from_size, to_size, loaded, ...)                                                \
+    CODEC(name, from_size, to_size, 2 * QUADS, const double_pair_t pair = loaded; __VA_ARGS__)
+#define WIDE_TO_F32(name, size, loaded)                                                            \
+    WIDE(name, size, 4, loaded, store(out, (ints_t)narrow_doubles(pair.a, pair.b)))
+WIDE_TO_F32(decode_u32, 4, load_wide_integers(in, 4, false, false))
+WIDE_TO_F32(decode_s64, 8, load_wide_integers(in, 8, true, true))
+WIDE_TO_F32(decode_u64, 8, load_wide_integers(in, 8, false, true))
+WIDE_TO_F32(odd_s32, 4, rounded_to_odd(load_wide_integers(in, 4, true, false), false))
+WIDE_TO_F32(odd_u32, 4, rounded_to_odd(load_wide_integers(in, 4, false, false), false))
+WIDE_TO_F32(odd_s64, 8, rounded_to_odd(load_wide_integers(in, 8, true, true), false))
+WIDE_TO_F32(odd_u64, 8, rounded_to_odd(load_wide_integers(in, 8, false, true), false))
+WIDE_TO_F32(odd_f64, 8, rounded_to_odd(load_doubles(in), true))
+WIDE(decode_f64, 8, 4, load_doubles(in), store_as_f32(out, pair, false))
+WIDE(f64_to_f32, 8, 4, load_doubles(in), store_as_f32(out, pair, limits.saturate))
+WIDE(s32_to_f64, 4, 8, load_wide_integers(in, 4, true, false), store_doubles(out, pair))
+WIDE(u32_to_f64, 4, 8, load_wide_integers(in, 4, false, false), store_doubles(out, pair))
+WIDE(s64_to_f64, 8, 8, load_wide_integers(in, 8, true, false), store_doubles(out, pair))
+WIDE(u64_to_f64, 8, 8, load_wide_integers(in, 8, false, false), store_doubles(out, pair))
+WIDE(f64_to_f64, 8, 8, load_doubles(in), store_as_f64(out, pair, limits.saturate))
+WIDE(encode_f64, 4, 8, load_f32_widened(in), store_as_f64(out, pair, limits.saturate))
+WIDE(encode_u32, 4, 4, load_f32_widened(in), store_wide_integers(out, pair, 4, &limits))
+WIDE(encode_s64, 4, 8, load_f32_widened(in), store_longs(out, pair, true))
+WIDE(encode_u64, 4, 8, load_f32_widened(in), store_longs(out, pair, false))
+WIDE(f64_to_8_bits, 8, 1, load_doubles(in), store_wide_integers(out, pair, 1, &limits))
+WIDE(f64_to_16_bits, 8, 2, load_doubles(in), store_wide_integers(out, pair, 2, &limits))
+WIDE(f64_to_32_bits, 8, 4, load_doubles(in), store_wide_integers(out, pair, 4, &limits))
+WIDE(f64_to_s64, 8, 8, load_doubles(in), store_longs(out, pair, true))
+WIDE(f64_to_u64, 8, 8, load_doubles(in), store_longs(out, pair, false))
+
+CODEC(c64_to_c128, 8, 16, QUADS, store_as_f64(out, load_f32_widened(in), limits.saturate))
+CODEC(c128_to_c64, 16, 8, QUADS, store_as_f32(out, load_doubles(in), limits.saturate))
+CODEC(f32_to_c64, 4, 8, QUADS, store(out, load_widening(in, 4, 8, false)))
+CODEC(f64_to_c128, 8, 16, 1, memcpy(memset(out, 0, 16), in, 8))
+
+/* Nibbles. One at either end of a run that shares its byte goes alone. */
+
+static MO_VECTOR void unpack(const mo_codec_call_t *given) {
+    const mo_codec_call_t call = *given;
+    const uint8_t *table = call.limits->table;
+    const ints_t codes = load_in_each_lane(table);
+    for (ptrdiff_t row = 0; row < call.rows; row++) {
+        const int64_t first = call.in_at + row * call.in_pitch;
+        const uint8_t *in = call.in + (first >> 1);
+        uint8_t *out = call.out + call.out_at + row * call.out_pitch;
+        const ptrdiff_t count = call.count - (ptrdiff_t)(first & 1), last = (count & ~1) - VECTOR;
+        MO_ASSERT(last >= 0);
+        if (first & 1)
+            *out++ = table[*in++ >> 4];
+        if (count & 1)
+            out[count - 1] = table[in[count / 2] & 0x0F];
+        for (ptrdiff_t at = 0;; at = MO_MIN(at + VECTOR, last)) {
+            const shorts_t pairs = (shorts_t)load_widening(in + (at >> 1), 1, 2, false);
+            MO_PREFETCH_NEAR(in + (at >> 1), call.ahead.src);
+            MO_PREFETCH_NEAR(out + at, call.ahead.dst);
+            store(out + at, pick(codes, (ints_t)((pairs | pairs << 4) & 0x0F0F)));
+            if (at == last)
+                break;
+        }
+    }
+}
+
+MO_VECTOR_INLINE ints_t join_nibbles(const uint8_t *in) {
+    const shorts_t pairs = (shorts_t)load(in) & 0x0F0F;
+    return (ints_t)(pairs | pairs >> 4);
+}
+
+static MO_VECTOR void pack(const mo_codec_call_t *given) {
+    const mo_codec_call_t call = *given;
+    for (ptrdiff_t row = 0; row < call.rows; row++) {
+        const int64_t first = call.out_at + row * call.out_pitch;
+        const uint8_t *in = call.in + call.in_at + row * call.in_pitch;
+        uint8_t *out = call.out + (first >> 1);
+        const ptrdiff_t count = call.count - (ptrdiff_t)(first & 1),
+                        last = (count & ~1) - 2 * (ptrdiff_t)VECTOR;
+        MO_ASSERT(last >= 0);
+        if (first & 1) {
+            *out = (uint8_t)((*out & 0x0F) | *in++ << 4);
+            out++;
+        }
+        if (count & 1)
+            out[count / 2] = (uint8_t)((out[count / 2] & 0xF0) | (in[count - 1] & 0x0F));
+        for (ptrdiff_t at = 0;; at = MO_MIN(at + 2 * (ptrdiff_t)VECTOR, last)) {
+            MO_PREFETCH_NEAR(out + (at >> 1), call.ahead.dst);
+            store_narrowing(out + (at >> 1), join_nibbles(in + at), join_nibbles(in + at + VECTOR),
+                            2, 1);
+            if (at == last)
+                break;
+        }
+    }
+}
+
+/* Scales. */
+
+MO_VECTOR_INLINE ints_t load_factors(mo_factors_t factors, ptrdiff_t row, ptrdiff_t at,
+                                     bool per_row) {
+    const uint8_t *first = (const uint8_t *)factors.first + row * factors.pitch * 4;
+    int32_t one = 0;
+    return per_row ? splat(*(int32_t *)memcpy(&one, first, sizeof one)) : load(first + at * 4);
+}
+
+MO_VECTOR_INLINE void scale_rows(const mo_codec_call_t *given, bool quantizes, bool per_row) {
+    _Static_assert((int)WORDS <= MO_SCALED_RUN, "a run holds a vector");
+    const mo_codec_call_t call = *given;
+    const ptrdiff_t last = call.count - WORDS;
+    for (ptrdiff_t row = 0; row < call.rows; row++) {
+        uint8_t *out = call.out + (call.out_at + row * call.out_pitch) * 4;
+        const uint8_t *in = call.in + (call.in_at + row * call.in_pitch) * 4;
+        for (ptrdiff_t at = 0;; at = MO_MIN(at + WORDS, last)) {
+            const floats_t scale = (floats_t)load_factors(call.scales, row, at, per_row);
+            floats_t value = (floats_t)load(in + at * 4);
+            MO_PREFETCH_NEAR(in + at * 4, call.ahead.src);
+            if (quantizes)
+                value /= scale;
+            if (call.zero_points.first) {
+                const floats_t zero = __builtin_convertvector(
+                    load_factors(call.zero_points, row, at, per_row), floats_t);
+                value = quantizes ? round_to_even(value) + zero : value - zero;
+            }
+            store(out + at * 4, (ints_t)(quantizes ? value : value * scale));
+            if (at == last)
+                break;
+        }
+    }
+}
+
+#define SCALER(name, quantizes)                                                                    \
+    static MO_VECTOR void name(const mo_codec_call_t *call) {                                      \
+        if (call->factor_per_row)                                                                  \
+            scale_rows(call, quantizes, true);                                                     \
+        else                                                                                       \
+            scale_rows(call, quantizes, false);                                                    \
+    }
+SCALER(quantize, true)
+SCALER(dequantize, false)
+
+#define LIST_INTEGERS(is_signed, from, to)                                                         \
+    [MO_INTEGER_CODEC(is_signed, from, to)] = integers_##is_signed##_##from##_##to,
+
+/* clang-format off */
+static const mo_codec_t vector_codecs[MO_CODEC_COUNT] = {
+    EACH_PAIR_OF_SIZES(LIST_INTEGERS, 0) EACH_PAIR_OF_SIZES(LIST_INTEGERS, 1)
+#define DECODE(dtype) [MO_CODEC_DECODE + MO_##dtype]
+    DECODE(BOOL) = decode_bool, DECODE(S8) = decode_s8, DECODE(U8) = decode_u8,
+    DECODE(S16) = decode_s16, DECODE(U16) = decode_u16, DECODE(S32) = decode_s32,
+    DECODE(U32) = decode_u32, DECODE(S64) = decode_s64, DECODE(U64) = decode_u64,
+    DECODE(F8_E4M3) = decode_e4m3, DECODE(F8_E5M2) = decode_e5m2, DECODE(E8M0) = decode_e8m0,
+    DECODE(F16) = decode_f16, DECODE(BF16) = decode_bf16, DECODE(F64) = decode_f64,
+#define TO_ODD(dtype) [MO_CODEC_DECODE_TO_ODD + MO_##dtype]
+    TO_ODD(S32) = odd_s32, TO_ODD(U32) = odd_u32, TO_ODD(S64) = odd_s64, TO_ODD(U64) = odd_u64,
+    TO_ODD(F64) = odd_f64,
+#define ENCODE(dtype) [MO_CODEC_ENCODE + MO_##dtype]
+    ENCODE(BOOL) = encode_bool, ENCODE(S4) = encode_8_bits, ENCODE(U4) = encode_8_bits,
+    ENCODE(S8) = encode_8_bits, ENCODE(U8) = encode_8_bits, ENCODE(S16) = encode_16_bits,
+    ENCODE(U16) = encode_16_bits, ENCODE(S32) = encode_s32, ENCODE(U32) = encode_u32,
+    ENCODE(S64) = encode_s64, ENCODE(U64) = encode_u64, ENCODE(F4_E2M1) = encode_e2m1,
+    ENCODE(F8_E4M3) = encode_e4m3, ENCODE(F8_E5M2) = encode_e5m2, ENCODE(E8M0) = encode_e8m0,
+    ENCODE(F16) = encode_f16, ENCODE(BF16) = encode_bf16, ENCODE(F32) = encode_f32,
+    ENCODE(F64) = encode_f64,
+#define TO_F64(dtype) [MO_CODEC_TO_F64 + MO_##dtype]
+    TO_F64(S32) = s32_to_f64, TO_F64(U32) = u32_to_f64, TO_F64(S64) = s64_to_f64,
+    TO_F64(U64) = u64_to_f64, TO_F64(F64) = f64_to_f64,
+#define FROM_F64(dtype) [MO_CODEC_FROM_F64 + MO_##dtype]
+    FROM_F64(S4) = f64_to_8_bits, FROM_F64(U4) = f64_to_8_bits, FROM_F64(S8) = f64_to_8_bits,
+    FROM_F64(U8) = f64_to_8_bits, FROM_F64(S16) = f64_to_16_bits, FROM_F64(U16) = f64_to_16_bits,
+    FROM_F64(S32) = f64_to_32_bits, FROM_F64(U32) = f64_to_32_bits, FROM_F64(S64) = f64_to_s64,
+    FROM_F64(U64) = f64_to_u64, FROM_F64(F32) = f64_to_f32,
+    [MO_CODEC_UNPACK] = unpack,
+    [MO_CODEC_PACK] = 2 * VECTOR <= MO_CODEC_RUN ? pack : NULL,
+    [MO_CODEC_QUANTIZE] = quantize, [MO_CODEC_DEQUANTIZE] = dequantize,
+    [MO_CODEC_F32_TO_C64] = f32_to_c64, [MO_CODEC_F64_TO_C128] = f64_to_c128,
+    [MO_CODEC_C64_TO_C128] = c64_to_c128, [MO_CODEC_C128_TO_C64] = c128_to_c64,
+};
+/* clang-format on */
+
+static void override_codecs(mo_codec_t codecs[MO_CODEC_COUNT]) {
+    for (int id = 0; id < MO_CODEC_COUNT; id++)
+        if (vector_codecs[id])
+            codecs[id] = vector_codecs[id];
+}
+
+#endif

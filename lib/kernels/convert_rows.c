@@ -1,0 +1,211 @@
+/* A chunk of a few rows, or of a part of one, goes through all of the codecs before the next does.
+ * Between codecs it is dense. At either end it is gathered or scattered, unless the codec can take
+ * it where it lies. */
+#include "kernels/convert_rows.h"
+
+#include "base/compiler.h"
+#include "base/units.h"
+
+#include <string.h>
+
+/* Where one side of a chunk lies, in elements. */
+typedef struct {
+    mo_dtype_t dtype;
+    uint8_t *base;
+    int64_t at, stride, pitch;
+} side_t;
+
+typedef struct {
+    const mo_convert_work_t *work;
+    ptrdiff_t count, rows;
+    side_t sides[2]; /* by operand */
+    int64_t factor;
+} chunk_t;
+
+static bool is_one_run(const side_t *side, ptrdiff_t count, ptrdiff_t rows) {
+    return rows == 1 || side->pitch == count;
+}
+
+static bool has_whole_units(const side_t *side, ptrdiff_t count, ptrdiff_t rows) {
+    return !mo_index_in_unit(side->dtype, side->at | count | (rows > 1 ? side->pitch : 0));
+}
+
+/* Whether a codec can take the rows where they lie, as they are or, if `joined`, as one. */
+static bool suits_codec(const side_t *side, ptrdiff_t count, ptrdiff_t rows, bool joined) {
+    if (joined && is_one_run(side, count, rows)) {
+        count *= rows;
+        rows = 1;
+    }
+    return side->stride == 1 &&
+           count >= MO_CODEC_RUN + (has_whole_units(side, count, rows) ? 0 : 2);
+}
+
+static side_t dense_side(mo_dtype_t dtype, uint8_t *buffer, ptrdiff_t count) {
+    return (side_t){dtype, buffer, 0, 1, count};
+}
+
+static void copy_nibbles(const chunk_t *chunk, side_t to, side_t from) {
+    for (ptrdiff_t row = 0; row < chunk->rows; row++) {
+        int64_t out = to.at + row * to.pitch, in = from.at + row * from.pitch;
+        for (ptrdiff_t i = 0; i < chunk->count; i++, out += to.stride, in += from.stride)
+            mo_nibble_store(to.base, out, mo_nibble_load(from.base, in));
+    }
+}
+
+static void copy_elements(const chunk_t *chunk, side_t to, side_t from) {
+    const mo_dtype_t dtype = to.dtype;
+    const bool runs = to.stride == 1 && from.stride == 1 &&
+                      has_whole_units(&to, chunk->count, chunk->rows) &&
+                      has_whole_units(&from, chunk->count, chunk->rows);
+    if (!runs && mo_dtype_is_packed(dtype)) {
+        copy_nibbles(chunk, to, from);
+        return;
+    }
+    const mo_repeat_t rows = {chunk->rows, (ptrdiff_t)mo_byte_of(dtype, to.pitch),
+                              (ptrdiff_t)mo_byte_of(dtype, from.pitch)};
+    const mo_repeat_t elements = {chunk->count, (ptrdiff_t)mo_byte_of(dtype, to.stride),
+                                  (ptrdiff_t)mo_byte_of(dtype, from.stride)};
+    mo_move_t move;
+    move.width = (ptrdiff_t)mo_byte_of(dtype, runs ? chunk->count : 1);
+    move.inner = runs ? rows : elements;
+    move.outer = runs ? (mo_repeat_t){1, 0, 0} : rows;
+    move.ahead = chunk->work->ahead;
+    *(to.base == chunk->sides[MO_DST].base ? &move.ahead.src : &move.ahead.dst) = 0;
+    chunk->work->kernels->move[MO_MOVE_COPY](to.base + mo_byte_of(dtype, to.at),
+                                             from.base + mo_byte_of(dtype, from.at), &move);
+}
+
+/* One for each element of the chunk, in `buffer`, and a harmless one past a short chunk's end. */
+static mo_factors_t spread_factors(const chunk_t *chunk, const void *factors, uint8_t *buffer) {
+    if (!factors)
+        return (mo_factors_t){NULL, 0};
+    const side_t from = {MO_U32, (uint8_t *)factors, chunk->factor,
+                         chunk->work->run.stride[MO_SCALE], chunk->work->rows.stride[MO_SCALE]};
+    for (ptrdiff_t i = chunk->count * chunk->rows; i < MO_CODEC_RUN; i++)
+        memcpy(buffer + 4 * i, factors, 4);
+    copy_elements(chunk, dense_side(MO_U32, buffer, chunk->count), from);
+    return (mo_factors_t){buffer, chunk->count};
+}
+
+/* Gives `call` its factors, and the chunk's own rows if the factors can be used where they lie. */
+static void add_factors(mo_codec_call_t *call, const chunk_t *chunk) {
+    const mo_convert_work_t *work = chunk->work;
+    const mo_conversion_t *conversion = &work->conversion;
+    const int64_t stride = work->run.stride[MO_SCALE];
+    const ptrdiff_t pitch = (ptrdiff_t)work->rows.stride[MO_SCALE];
+    const bool in_place = (stride == 0 || stride == 1) && chunk->count >= MO_SCALED_RUN &&
+                          chunk->count * chunk->rows >= MO_CODEC_RUN;
+    call->factor_per_row = in_place && stride == 0;
+    if (in_place) {
+        call->count = chunk->count;
+        call->rows = chunk->rows;
+        call->scales = (mo_factors_t){conversion->scales + chunk->factor, pitch};
+        call->zero_points = (mo_factors_t){
+            conversion->zero_points ? conversion->zero_points + chunk->factor : NULL, pitch};
+    } else {
+        call->scales =
+            spread_factors(chunk, conversion->scales, work->buffers + 2 * work->chunk_bytes);
+        call->zero_points =
+            spread_factors(chunk, conversion->zero_points, work->buffers + 3 * work->chunk_bytes);
+    }
+}
+
+static void run_codec(const chunk_t *chunk, int index, const side_t *out, const side_t *in) {
+    const mo_convert_work_t *work = chunk->work;
+    const int id = work->chain->codecs[index];
+    const bool joined =
+        is_one_run(out, chunk->count, chunk->rows) && is_one_run(in, chunk->count, chunk->rows);
+    mo_codec_call_t call;
+    call.out = out->base;
+    call.in = in->base;
+    call.out_at = out->at;
+    call.in_at = in->at;
+    call.out_pitch = out->pitch;
+    call.in_pitch = in->pitch;
+    call.count = joined ? MO_MAX(chunk->count * chunk->rows, MO_CODEC_RUN) : chunk->count;
+    call.rows = joined ? 1 : chunk->rows;
+    call.ahead = (mo_ahead_t){out == &chunk->sides[MO_DST] ? work->ahead.dst : 0,
+                              in == &chunk->sides[MO_SRC] ? work->ahead.src : 0};
+    call.limits = &work->chain->limits;
+    if (id == MO_CODEC_QUANTIZE || id == MO_CODEC_DEQUANTIZE)
+        add_factors(&call, chunk);
+    work->kernels->codecs[id](&call);
+}
+
+static void convert_chunk(const chunk_t *chunk) {
+    const mo_convert_work_t *work = chunk->work;
+    const ptrdiff_t count = chunk->count, rows = chunk->rows;
+    const side_t *dst = &chunk->sides[MO_DST], *in = &chunk->sides[MO_SRC];
+    /* A codec takes both of its sides in the same rows. */
+    const bool scatters = !suits_codec(dst, count, rows, true);
+    const bool joins = work->chain->count > 1 || scatters || is_one_run(dst, count, rows);
+    const bool gathers = !suits_codec(in, count, rows, joins) ||
+                         (work->chain->count == 1 && !scatters && !is_one_run(in, count, rows) &&
+                          !suits_codec(dst, count, rows, false));
+    side_t buffers[2] = {dense_side(in->dtype, work->buffers, count),
+                         dense_side(dst->dtype, work->buffers + work->chunk_bytes, count)};
+    int next = 0;
+    if (gathers) {
+        if (count * rows < MO_CODEC_RUN + 2 || mo_dtype_is_packed(in->dtype))
+            memset(work->buffers, 0,
+                   (size_t)MO_MIN(work->chunk_bytes,
+                                  MO_MAX(count * rows, MO_CODEC_RUN * MO_MAX_ELEMENT_SIZE)));
+        copy_elements(chunk, buffers[0], *in);
+        in = &buffers[next++];
+    }
+    for (int i = 0; i < work->chain->count; i++) {
+        const side_t *out = i == work->chain->count - 1 && !scatters ? dst : &buffers[next++ % 2];
+        run_codec(chunk, i, out, in);
+        in = out;
+    }
+    if (scatters)
+        copy_elements(chunk, *dst, dense_side(dst->dtype, in->base, count));
+}
+
+static void convert_by_reference(const mo_convert_work_t *work, uint8_t *dst, const uint8_t *src,
+                                 const int64_t at[MO_OPERANDS]) {
+    for (int64_t row = 0; row < work->rows.count; row++) {
+        int64_t first[MO_OPERANDS];
+        for (int k = 0; k < MO_OPERANDS; k++)
+            first[k] = at[k] + row * work->rows.stride[k];
+        mo_convert_scalar(&work->conversion, dst, src, first, &work->run);
+    }
+}
+
+void mo_convert_rows(const mo_convert_work_t *work, uint8_t *dst, const uint8_t *src,
+                     const int64_t at[MO_OPERANDS]) {
+    const mo_conversion_t *conversion = &work->conversion;
+    const mo_chain_t *chain = work->chain;
+    const mo_span_t *run = &work->run, *rows = &work->rows;
+    const ptrdiff_t length = (ptrdiff_t)run->count, height = (ptrdiff_t)rows->count;
+    const ptrdiff_t room = work->chunk_bytes >> __builtin_ctz(chain->widest);
+    if (!chain->count || !work->kernels->codecs[chain->codecs[0]] || room < MO_CODEC_RUN) {
+        convert_by_reference(work, dst, src, at);
+        return;
+    }
+    chunk_t chunk = {
+        work,
+        length,
+        height,
+        {{conversion->loose ? MO_U8 : conversion->dst, dst, at[MO_DST], run->stride[MO_DST],
+          rows->stride[MO_DST]},
+         {conversion->src, (uint8_t *)src, at[MO_SRC], run->stride[MO_SRC], rows->stride[MO_SRC]}},
+        at[MO_SCALE]};
+    if (chain->count == 1 && suits_codec(&chunk.sides[MO_DST], length, height, false) &&
+        suits_codec(&chunk.sides[MO_SRC], length, height, false)) {
+        run_codec(&chunk, 0, &chunk.sides[MO_DST], &chunk.sides[MO_SRC]);
+        return;
+    }
+    const ptrdiff_t high = MO_MAX(room / length, 1);
+    for (ptrdiff_t y = 0; y < height; y += high)
+        for (ptrdiff_t x = 0; x < length; x += chunk.count) {
+            /* A row's last part is left long enough for a codec. */
+            const ptrdiff_t left = length - x;
+            chunk.count = left <= room ? left : left < room + room / 2 ? room / 2 : room;
+            chunk.rows = MO_MIN(high, height - y);
+            for (int k = 0; k < 2; k++)
+                chunk.sides[k].at = at[k] + y * rows->stride[k] + x * run->stride[k];
+            chunk.factor = at[MO_SCALE] + y * rows->stride[MO_SCALE] + x * run->stride[MO_SCALE];
+            convert_chunk(&chunk);
+        }
+}

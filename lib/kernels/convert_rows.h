@@ -1,0 +1,26 @@
+/* Running a chain of codecs over rows of elements with any strides. */
+#ifndef MO_KERNELS_CONVERT_ROWS_H
+#define MO_KERNELS_CONVERT_ROWS_H
+
+#include "kernels/chain.h"
+#include "kernels/kernels.h"
+
+/* Two for elements between codecs, and one each for scales and zero points. */
+enum { MO_CHUNK_BUFFERS = 4, MO_LEAST_CHUNK_BYTES = MO_CODEC_RUN * 8 };
+
+typedef struct {
+    const mo_kernels_t *kernels;
+    mo_conversion_t conversion;
+    const mo_chain_t *chain;
+    mo_span_t run, rows;
+    mo_ahead_t ahead;
+    uint8_t *buffers; /* MO_CHUNK_BUFFERS of `chunk_bytes` */
+    ptrdiff_t chunk_bytes;
+} mo_convert_work_t;
+
+/* Converts the rows that start at element `at` of each operand. The default floating-point mode
+ * must be in force. */
+void mo_convert_rows(const mo_convert_work_t *work, uint8_t *dst, const uint8_t *src,
+                     const int64_t at[MO_OPERANDS]);
+
+#endif

@@ -1,0 +1,114 @@
+/* Copying runs in vectors. Where a size is no multiple of a piece, the last piece overlaps the one
+ * before, so no byte outside is touched and no masked access is needed. */
+#ifndef MO_KERNELS_COPY_VECTOR_H
+#define MO_KERNELS_COPY_VECTOR_H
+
+#include "kernels/move.h"
+
+enum { MEMCPY_FROM = 2048 };
+
+typedef int32_t half_line_t __attribute__((vector_size(MO_MIN(VECTOR, 32))));
+
+MO_VECTOR_INLINE void copy_piece(uint8_t *dst, const uint8_t *src, ptrdiff_t piece) {
+    half_line_t half;
+    for (ptrdiff_t at = 0; at + VECTOR <= piece; at += VECTOR)
+        store(dst + at, load(src + at));
+    if (piece < VECTOR && piece == sizeof half) /* a plain memcpy would take two lanes */
+        memcpy(dst, memcpy(&half, src, sizeof half), sizeof half);
+    else if (piece < VECTOR)
+        memcpy(dst, src, (size_t)piece);
+}
+
+MO_VECTOR_INLINE void copy_runs(uint8_t *dst, const uint8_t *src, const mo_move_t *move,
+                                ptrdiff_t piece, cover_t cover, bool prefetches) {
+    const mo_repeat_t inner = move->inner, outer = move->outer;
+    const mo_ahead_t ahead = move->ahead;
+    const ptrdiff_t last = move->width - piece;
+    for (ptrdiff_t j = 0; j < outer.count; j++) {
+#pragma GCC unroll 2
+        for (ptrdiff_t i = 0; i < inner.count; i++) {
+            uint8_t *to = dst + j * outer.dst + i * inner.dst;
+            const uint8_t *from = src + j * outer.src + i * inner.src;
+            if (prefetches) {
+                MO_PREFETCH_FAR(from, ahead.src);
+                MO_PREFETCH_FAR(to, ahead.dst);
+            }
+            copy_piece(to, from, piece);
+            for (ptrdiff_t at = piece; cover == MANY_PIECES && at < last; at += piece) {
+                if (prefetches) {
+                    MO_PREFETCH_NEAR(from + at, ahead.src);
+                    MO_PREFETCH_NEAR(to + at, ahead.dst);
+                }
+                copy_piece(to + at, from + at, piece);
+            }
+            if (prefetches && cover != ONE_PIECE && piece == MO_CACHE_LINE) {
+                MO_PREFETCH_FAR(from + last + piece - 1, ahead.src);
+                MO_PREFETCH_FAR(to + last + piece - 1, ahead.dst);
+            }
+            if (cover != ONE_PIECE)
+                copy_piece(to + last, from + last, piece);
+        }
+    }
+}
+
+/* Runs that follow each other closely on both sides are left to the hardware's prefetching. */
+MO_VECTOR_INLINE void copy_in_pieces(uint8_t *dst, const uint8_t *src, const mo_move_t *move,
+                                     ptrdiff_t piece, cover_t cover) {
+    const size_t near = MO_CACHE_LINE / 2;
+    const bool far_apart = piece >= MO_LANE || (size_t)move->inner.src + near > 2 * near ||
+                           (size_t)move->inner.dst > near;
+    if ((move->ahead.dst || move->ahead.src) && far_apart)
+        copy_runs(dst, src, move, piece, cover, true);
+    else
+        copy_runs(dst, src, move, piece, cover, false);
+}
+
+MO_VECTOR_INLINE void copy_short_runs(uint8_t *dst, const uint8_t *src, const mo_move_t *move,
+                                      ptrdiff_t piece) {
+    if (move->width == piece || piece == 1)
+        copy_in_pieces(dst, src, move, piece, ONE_PIECE);
+    else
+        copy_in_pieces(dst, src, move, piece, TWO_PIECES);
+}
+
+/* Two turns of the outer loop at once, so that each line of the source is fetched only once. */
+MO_VECTOR_INLINE void copy_half_lines(uint8_t *dst, const uint8_t *src, const mo_move_t *move) {
+    const mo_repeat_t inner = move->inner, outer = move->outer;
+    for (ptrdiff_t j = 0; j < outer.count; j += 2) {
+#pragma GCC unroll 2
+        for (ptrdiff_t i = 0; i < inner.count; i++) {
+            uint8_t *to = dst + j * outer.dst + i * inner.dst;
+            const uint8_t *from = src + j * outer.src + i * inner.src;
+            copy_piece(to, from, MO_CACHE_LINE / 2);
+            copy_piece(to + outer.dst, from + MO_CACHE_LINE / 2, MO_CACHE_LINE / 2);
+        }
+    }
+}
+
+static MO_VECTOR void copy(uint8_t *dst, const uint8_t *src, const mo_move_t *move) {
+    const ptrdiff_t width = move->width;
+    const bool prefetches = move->ahead.dst || move->ahead.src;
+    if (width >= MEMCPY_FROM && !prefetches)
+        mo_copy_scalar(dst, src, move);
+    else if (width > 128)
+        copy_in_pieces(dst, src, move, 64, MANY_PIECES);
+    else if (width >= 64)
+        copy_short_runs(dst, src, move, 64);
+    else if (width == MO_CACHE_LINE / 2 && move->outer.src == width && move->outer.count % 2 == 0 &&
+             !prefetches)
+        copy_half_lines(dst, src, move);
+    else if (width >= 32)
+        copy_short_runs(dst, src, move, 32);
+    else if (width >= 16)
+        copy_short_runs(dst, src, move, 16);
+    else if (width >= 8)
+        copy_short_runs(dst, src, move, 8);
+    else if (width >= 4)
+        copy_short_runs(dst, src, move, 4);
+    else if (width >= 2)
+        copy_short_runs(dst, src, move, 2);
+    else
+        copy_short_runs(dst, src, move, 1);
+}
+
+#endif

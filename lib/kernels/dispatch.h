@@ -1,0 +1,10 @@
+/* Choosing the table of kernels. */
+#ifndef MO_KERNELS_DISPATCH_H
+#define MO_KERNELS_DISPATCH_H
+
+#include "kernels/kernels.h"
+
+/* Those of the instruction set in use. */
+const mo_kernels_t *mo_kernels(void);
+
+#endif

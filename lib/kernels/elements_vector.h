@@ -1,0 +1,289 @@
+/* Each type, loaded as and stored from two vectors of floats or of doubles. */
+#ifndef MO_KERNELS_ELEMENTS_VECTOR_H
+#define MO_KERNELS_ELEMENTS_VECTOR_H
+
+#include "kernels/codec.h"
+
+#include <float.h>
+
+enum { F32_MANTISSA = 23, F32_BIAS = 127, F32_INFINITY = 0x7F800000, F32_QUIET = 0x400000 };
+
+typedef struct {
+    floats_t a, b;
+} float_pair_t;
+
+typedef struct {
+    doubles_t a, b;
+} double_pair_t;
+
+MO_VECTOR_INLINE void store_both(uint8_t *out, ints_t a, ints_t b, int from, int to) {
+    if (from > to) {
+        store_narrowing(out, a, b, from, to);
+        return;
+    }
+    store(out, a);
+    store(out + VECTOR, b);
+}
+
+/* Floats. */
+
+MO_VECTOR_INLINE float_pair_t load_floats(const uint8_t *in) {
+    return (float_pair_t){(floats_t)load(in), (floats_t)load(in + VECTOR)};
+}
+
+MO_VECTOR_INLINE void store_floats(uint8_t *out, float_pair_t pair) {
+    store_both(out, (ints_t)pair.a, (ints_t)pair.b, 4, 4);
+}
+
+MO_VECTOR_INLINE ints_t magnitude_of(floats_t value) {
+    return (ints_t)value & INT32_MAX;
+}
+
+MO_VECTOR_INLINE floats_t with_plain_nan(floats_t value) {
+    const ints_t is_nan = magnitude_of(value) > F32_INFINITY;
+    return (floats_t)(((ints_t)value & ~(is_nan & (F32_QUIET - 1))) | (is_nan & F32_QUIET));
+}
+
+MO_VECTOR_INLINE float_pair_t with_plain_nans(float_pair_t pair) {
+    if (MO_UNLIKELY(has_nan(pair.a, pair.b)))
+        return (float_pair_t){with_plain_nan(pair.a), with_plain_nan(pair.b)};
+    return pair;
+}
+
+/* Ready for a type whose own rounding does the rest. */
+MO_VECTOR_INLINE float_pair_t within(float_pair_t pair, float largest, bool saturate) {
+    if (saturate)
+        pair = (float_pair_t){clamp(pair.a, -largest, largest), clamp(pair.b, -largest, largest)};
+    return with_plain_nans(pair);
+}
+
+MO_VECTOR_INLINE floats_t without_nan(floats_t value) {
+    return (floats_t)((ints_t)value & (value == value)); /* NOLINT(misc-redundant-expression) */
+}
+
+MO_VECTOR_INLINE float_pair_t load_integers(const uint8_t *in, int size, bool is_signed) {
+    return (float_pair_t){
+        __builtin_convertvector(load_widening(in, size, 4, is_signed), floats_t),
+        __builtin_convertvector(load_widening(in + (ptrdiff_t)WORDS * size, size, 4, is_signed),
+                                floats_t)};
+}
+
+MO_VECTOR_INLINE float_pair_t load_booleans(const uint8_t *in) {
+    const float_pair_t pair = load_integers(in, 1, false);
+    return (float_pair_t){clamp(pair.a, 0, 1), clamp(pair.b, 0, 1)};
+}
+
+MO_VECTOR_INLINE void store_booleans(uint8_t *out, float_pair_t pair) {
+    store_narrowing(out, lesser(magnitude_of(pair.a), splat(1), 4, true),
+                    lesser(magnitude_of(pair.b), splat(1), 4, true), 4, 1);
+}
+
+MO_VECTOR_INLINE void store_integers(uint8_t *out, float_pair_t pair, int size,
+                                     const mo_limits_t *limits) {
+    const float low = (float)(int32_t)limits->low, high = (float)(int32_t)limits->high;
+    store_narrowing(out, to_ints(clamp(without_nan(pair.a), low, high)),
+                    to_ints(clamp(without_nan(pair.b), low, high)), 4, size);
+}
+
+/* The largest float below 2^31 lacks only the lowest bits of the largest integer. */
+MO_VECTOR_INLINE ints_t to_s32(floats_t value) {
+    return to_ints(clamp(without_nan(value), -0x1p31F, 0x1.FFFFFEp30F)) |
+           ((value >= 0x1p31F) & 0x7F);
+}
+
+MO_VECTOR_INLINE void store_s32(uint8_t *out, float_pair_t pair) {
+    store_both(out, to_s32(pair.a), to_s32(pair.b), 4, 4);
+}
+
+MO_VECTOR_INLINE float_pair_t from_f16s(shorts_t codes) {
+    return (float_pair_t){from_f16(codes, 0), from_f16(codes, 1)};
+}
+
+MO_VECTOR_INLINE void store_f16s(uint8_t *out, float_pair_t pair) {
+    store_f16(out, pair.a);
+    store_f16(out + VECTOR / 2, pair.b);
+}
+
+MO_VECTOR_INLINE float_pair_t load_bf16(const uint8_t *in) {
+    return (float_pair_t){(floats_t)((words_t)load_widening(in, 2, 4, false) << 16),
+                          (floats_t)((words_t)load_widening(in + VECTOR / 2, 2, 4, false) << 16)};
+}
+
+/* NaNs are plain, so none carries into the sign. */
+MO_VECTOR_INLINE ints_t to_bf16(floats_t value) {
+    const words_t bits = (words_t)value;
+    return (ints_t)((bits + (bits >> 16 & 1) + 0x7FFF) >> 16);
+}
+
+MO_VECTOR_INLINE void store_bf16(uint8_t *out, float_pair_t pair) {
+    store_narrowing(out, to_bf16(pair.a), to_bf16(pair.b), 4, 2);
+}
+
+/* Its bits, moved into an f16, are 2^-8 of its value, subnormals too. */
+MO_VECTOR_INLINE float_pair_t load_e4m3(const uint8_t *in) {
+    const uint16_t nan = 0x7F << 7, f16_nan = 0x7E00;
+    const shorts_t codes = (shorts_t)load_widening(in, 1, 2, true) << 7 & (0x8000 | nan);
+    const float_pair_t pair =
+        from_f16s(codes ^ ((shorts_t)((codes & nan) == nan) & (nan ^ f16_nan)));
+    return (float_pair_t){pair.a * 256, pair.b * 256};
+}
+
+/* The least code is a subnormal and the greatest a NaN, both with just the mantissa's top bit. */
+MO_VECTOR_INLINE floats_t from_e8m0(ints_t code) {
+    return (floats_t)(code << F32_MANTISSA | ((((code + 1) & 0xFE) == 0) & F32_QUIET));
+}
+
+MO_VECTOR_INLINE float_pair_t load_e8m0(const uint8_t *in) {
+    return (float_pair_t){from_e8m0(load_widening(in, 1, 4, false)),
+                          from_e8m0(load_widening(in + WORDS, 1, 4, false))};
+}
+
+/* Ties go up, but 2^-127 itself is no tie. A NaN is all ones. */
+MO_VECTOR_INLINE ints_t to_e8m0(floats_t value, bool saturate) {
+    const ints_t size = magnitude_of(value);
+    const ints_t code = (ints_t)(((words_t)size + F32_QUIET) >> F32_MANTISSA) + (size == F32_QUIET);
+    return saturate ? lesser(code, splat(0xFE), 4, true) | ~(value >= 0) : code | ~(value > 0);
+}
+
+MO_VECTOR_INLINE void store_e8m0(uint8_t *out, float_pair_t pair, bool saturate) {
+    store_narrowing(out, to_e8m0(pair.a, saturate), to_e8m0(pair.b, saturate), 4, 1);
+}
+
+/* The traits again, as constants that the compiler can fold. */
+typedef struct {
+    int bits, mantissa, bias, largest, nan;
+} format_t;
+
+#define E2M1 ((format_t){4, 1, 1, 0x7, 0})
+#define E4M3 ((format_t){8, 3, 7, 0x7E, 0x7F})
+#define E5M2 ((format_t){8, 2, 15, 0x7B, 0x7E})
+
+/* Adding a power of two that is large enough leaves the mantissa, rounded, in the sum's lowest
+ * bits. The code past the largest is infinity or NaN, whichever the type overflows to. */
+MO_VECTOR_INLINE ints_t to_small_float(floats_t value, format_t format, bool saturate) {
+    const int dropped = F32_MANTISSA - format.mantissa, sign_bit = 1 << (format.bits - 1);
+    const int rebias = (F32_BIAS - format.bias) << format.mantissa, one = 1 << format.mantissa;
+    const int highest = format.largest + !saturate;
+    const ints_t size = lesser(magnitude_of(value), splat((highest + rebias) << dropped), 4, true);
+    const ints_t power = greater(size & F32_INFINITY, splat((rebias + one) << dropped), 4);
+    /* Its own low bits take the bias, and the hidden bit, out of the sum below. */
+    const ints_t aligner = power + ((dropped << F32_MANTISSA) + (-(rebias + one) & (sign_bit - 1)));
+    const ints_t code = (ints_t)((floats_t)size + (floats_t)aligner) + (power >> dropped);
+    return (code & splat(sign_bit - 1)) | (((ints_t)value >> (32 - format.bits)) & splat(sign_bit));
+}
+
+MO_VECTOR_INLINE ints_t with_nan_code(ints_t code, floats_t value, format_t format) {
+    const ints_t nan = format.nan ? (code & 0x80) | splat(format.nan) : splat(0);
+    return choose(magnitude_of(value) > F32_INFINITY, nan, code);
+}
+
+MO_VECTOR_INLINE void store_small_floats(uint8_t *out, float_pair_t pair, format_t format,
+                                         bool saturate) {
+    ints_t a = to_small_float(pair.a, format, saturate),
+           b = to_small_float(pair.b, format, saturate);
+    if (MO_UNLIKELY(has_nan(pair.a, pair.b))) {
+        a = with_nan_code(a, pair.a, format);
+        b = with_nan_code(b, pair.b, format);
+    }
+    store_narrowing(out, a, b, 4, 1);
+}
+
+/* Doubles. */
+
+MO_VECTOR_INLINE double_pair_t load_doubles(const uint8_t *in) {
+    return (double_pair_t){(doubles_t)load(in), (doubles_t)load(in + VECTOR)};
+}
+
+MO_VECTOR_INLINE void store_doubles(uint8_t *out, double_pair_t pair) {
+    store_both(out, (ints_t)pair.a, (ints_t)pair.b, 8, 8);
+}
+
+MO_VECTOR_INLINE double_pair_t load_f32_widened(const uint8_t *in) {
+    return (double_pair_t){load_f32_as_doubles(in), load_f32_as_doubles(in + VECTOR / 2)};
+}
+
+MO_VECTOR_INLINE longs_t is_number(doubles_t value) {
+    return (longs_t)(value == value); /* NOLINT(misc-redundant-expression) */
+}
+
+/* Clears the lowest `count` bits, and sets the next if any was set. After such rounding to odd, a
+ * rounding to at least two bits fewer gives what it would have given at once. */
+MO_VECTOR_INLINE quads_t with_sticky_bit(quads_t bits, int count) {
+    const uint64_t low = (UINT64_C(1) << count) - 1;
+    return (bits | ((bits & low) + low)) & ~low;
+}
+
+MO_VECTOR_INLINE doubles_t from_wide_integers(const uint8_t *in, int size, bool is_signed,
+                                              bool to_odd) {
+    const quads_t value = (quads_t)load_widening(in, size, 8, is_signed);
+    if (size < 8)
+        return from_small_longs((longs_t)value);
+    const ints_t is_exact = (ints_t)((value + (is_signed ? UINT64_C(1) << 52 : 0)) >> 53 == 0);
+    return from_longs(
+        (longs_t)(to_odd ? choose(is_exact, (ints_t)value, (ints_t)with_sticky_bit(value, 11))
+                         : (ints_t)value),
+        is_signed);
+}
+
+MO_VECTOR_INLINE double_pair_t load_wide_integers(const uint8_t *in, int size, bool is_signed,
+                                                  bool to_odd) {
+    return (double_pair_t){
+        from_wide_integers(in, size, is_signed, to_odd),
+        from_wide_integers(in + (ptrdiff_t)QUADS * size, size, is_signed, to_odd)};
+}
+
+/* To 14 bits. That is enough for f16, and so few that f32 holds them down to 2^-136, where bf16 has
+ * ended. What is below 2^-140 is raised to that, so that it does not vanish. */
+MO_VECTOR_INLINE doubles_t to_odd_float(doubles_t value, bool may_be_tiny) {
+    const int64_t least = (int64_t)(1023 - 140) << 52;
+    longs_t bits = (longs_t)with_sticky_bit((quads_t)value, 53 - 14);
+    const longs_t size = bits & INT64_MAX;
+    if (may_be_tiny)
+        bits ^= (size ^ least) & (longs_t)(size < least) & ~(longs_t)(size == 0);
+    return (doubles_t)bits;
+}
+
+MO_VECTOR_INLINE double_pair_t rounded_to_odd(double_pair_t pair, bool may_be_tiny) {
+    return (double_pair_t){to_odd_float(pair.a, may_be_tiny), to_odd_float(pair.b, may_be_tiny)};
+}
+
+MO_VECTOR_INLINE void store_as_f32(uint8_t *out, double_pair_t pair, bool saturate) {
+    const floats_t value = narrow_doubles(pair.a, pair.b);
+    store(out, (ints_t)within((float_pair_t){value, value}, FLT_MAX, saturate).a);
+}
+
+MO_VECTOR_INLINE doubles_t to_f64(doubles_t value, bool saturate) {
+    const int64_t quiet = INT64_C(1) << 51;
+    const longs_t is_nan = ~is_number(value);
+    const longs_t bits = (longs_t)(saturate ? clamp_doubles(value, -DBL_MAX, DBL_MAX) : value);
+    return (doubles_t)((bits & ~(is_nan & (quiet - 1))) | (is_nan & quiet));
+}
+
+MO_VECTOR_INLINE void store_as_f64(uint8_t *out, double_pair_t pair, bool saturate) {
+    store_doubles(out, (double_pair_t){to_f64(pair.a, saturate), to_f64(pair.b, saturate)});
+}
+
+/* The integer is in the lowest 32 bits. */
+MO_VECTOR_INLINE ints_t to_wide_integer(doubles_t value, const mo_limits_t *limits) {
+    const doubles_t held = clamp_doubles(value, (double)limits->low, (double)(int64_t)limits->high);
+    return (ints_t)((longs_t)(held + ROUNDER) & is_number(value));
+}
+
+MO_VECTOR_INLINE void store_wide_integers(uint8_t *out, double_pair_t pair, int size,
+                                          const mo_limits_t *limits) {
+    store_narrowing(out, to_wide_integer(pair.a, limits), to_wide_integer(pair.b, limits), 8, size);
+}
+
+/* The largest double within range lacks only the lowest bits of the largest integer. */
+MO_VECTOR_INLINE ints_t to_64_bits(doubles_t value, bool is_signed) {
+    const double end = is_signed ? 0x1p63 : 0x1p64;
+    const doubles_t number = (doubles_t)((longs_t)value & is_number(value));
+    const doubles_t held = clamp_doubles(number, is_signed ? -end : 0, end * 0x1.FFFFFFFFFFFFFp-1);
+    return (ints_t)(to_longs(held, is_signed) | ((longs_t)(value >= end) & 0x7FF));
+}
+
+MO_VECTOR_INLINE void store_longs(uint8_t *out, double_pair_t pair, bool is_signed) {
+    store_both(out, to_64_bits(pair.a, is_signed), to_64_bits(pair.b, is_signed), 8, 8);
+}
+
+#endif

@@ -1,0 +1,178 @@
+/* The operations in AArch64's NEON; ops_avx2.h says what each does. There is one lane. */
+#ifndef MO_KERNELS_OPS_NEON_H
+#define MO_KERNELS_OPS_NEON_H
+
+#include <arm_neon.h>
+
+#define MO_VECTOR
+#define VECTOR 16
+
+#include "kernels/vector_types.h"
+
+/* Lanes. */
+
+MO_VECTOR_INLINE ints_t load_lane(const void *at, size_t bytes) {
+    return (ints_t)(bytes == 8 ? vcombine_u8(vld1_u8(at), vdup_n_u8(0)) : vld1q_u8(at));
+}
+
+MO_VECTOR_INLINE ints_t load_lanes(const uint8_t *const at[LANES], ptrdiff_t offset, size_t bytes) {
+    return load_lane(at[0] + offset, bytes);
+}
+
+MO_VECTOR_INLINE ints_t load_in_each_lane(const void *at) {
+    return load_lane(at, 16);
+}
+
+MO_VECTOR_INLINE void store_lane(void *at, ints_t vector, size_t bytes) {
+    if (bytes == 8)
+        vst1_u8(at, vget_low_u8((uint8x16_t)vector));
+    else
+        vst1q_u8(at, (uint8x16_t)vector);
+}
+
+MO_VECTOR_INLINE void store_lanes(uint8_t *const at[LANES], ptrdiff_t offset, ints_t vector,
+                                  size_t bytes) {
+    store_lane(at[0] + offset, vector, bytes);
+}
+
+MO_VECTOR_INLINE void store_lane_pairs(void *first, void *second, ints_t a, ints_t b) {
+    (void)second;
+    store(first, a);
+    store((char *)first + 16, b);
+}
+
+/* These cores stop caching by themselves when whole lines are written in a row. */
+MO_VECTOR_INLINE void store_nontemporal(void *at, ints_t vector) {
+    store_lane(at, vector, 16);
+}
+
+MO_VECTOR_INLINE void fence_nontemporal(void) {
+}
+
+#define ZIP(bits, count)                                                                           \
+    (ints_t)(high ? vzip2q_u##bits((uint##bits##x##count##_t)a, (uint##bits##x##count##_t)b)       \
+                  : vzip1q_u##bits((uint##bits##x##count##_t)a, (uint##bits##x##count##_t)b))
+
+MO_VECTOR_INLINE ints_t zip(ints_t a, ints_t b, ptrdiff_t width, bool high) {
+    switch (width) {
+    case 1: return ZIP(8, 16);
+    case 2: return ZIP(16, 8);
+    case 4: return ZIP(32, 4);
+    default: return ZIP(64, 2);
+    }
+}
+
+MO_VECTOR_INLINE ints_t prepare_picks(ints_t picks, int first) {
+    return (ints_t)vsubq_u8((uint8x16_t)picks, vdupq_n_u8((uint8_t)first));
+}
+
+MO_VECTOR_INLINE ints_t pick(ints_t vector, ints_t prepared) {
+    return (ints_t)vqtbl1q_u8((uint8x16_t)vector, (uint8x16_t)prepared);
+}
+
+/* Integers. */
+
+MO_VECTOR_INLINE bool is_all_zero(ints_t vector) {
+    return vmaxvq_u32((uint32x4_t)vector) == 0;
+}
+
+#define SIGNED(name, bits, count)                                                                  \
+    (ints_t) name##_s##bits((int##bits##x##count##_t)a, (int##bits##x##count##_t)b)
+#define UNSIGNED(name, bits, count)                                                                \
+    (ints_t) name##_u##bits((uint##bits##x##count##_t)a, (uint##bits##x##count##_t)b)
+
+MO_VECTOR_INLINE ints_t lesser(ints_t a, ints_t b, int bytes, bool is_signed) {
+    switch (bytes) {
+    case 1: return is_signed ? SIGNED(vminq, 8, 16) : UNSIGNED(vminq, 8, 16);
+    case 2: return is_signed ? SIGNED(vminq, 16, 8) : UNSIGNED(vminq, 16, 8);
+    case 4: return is_signed ? SIGNED(vminq, 32, 4) : UNSIGNED(vminq, 32, 4);
+    default: return choose(is_signed ? SIGNED(vcgtq, 64, 2) : UNSIGNED(vcgtq, 64, 2), b, a);
+    }
+}
+
+MO_VECTOR_INLINE ints_t greater(ints_t a, ints_t b, int bytes) {
+    switch (bytes) {
+    case 1: return SIGNED(vmaxq, 8, 16);
+    case 2: return SIGNED(vmaxq, 16, 8);
+    case 4: return SIGNED(vmaxq, 32, 4);
+    default: return choose(SIGNED(vcgtq, 64, 2), a, b);
+    }
+}
+
+#define WIDEN(bits, count)                                                                         \
+    (is_signed ? (ints_t)vmovl_s##bits(vget_low_s##bits((int##bits##x##count##_t)vector))          \
+               : (ints_t)vmovl_u##bits(vget_low_u##bits((uint##bits##x##count##_t)vector)))
+
+MO_VECTOR_INLINE ints_t load_widening(const void *at, int from, int to, bool is_signed) {
+    if (from == to)
+        return load(at);
+    uint64_t narrow = 0;
+    memcpy(&narrow, at, (size_t)(VECTOR * from / to));
+    ints_t vector = (ints_t)(quads_t){narrow, 0};
+    if (from <= 1)
+        vector = WIDEN(8, 16);
+    if (from <= 2 && to > 2)
+        vector = WIDEN(16, 8);
+    return to > 4 ? WIDEN(32, 4) : vector;
+}
+
+MO_VECTOR_INLINE void store_narrowing(void *at, ints_t a, ints_t b, int from, int to) {
+    if (from > 4)
+        a = b = UNSIGNED(vuzp1q, 32, 4);
+    if (from > 2 && to <= 2)
+        a = b = UNSIGNED(vuzp1q, 16, 8);
+    if (to <= 1)
+        a = UNSIGNED(vuzp1q, 8, 16);
+    memcpy(at, &a, (size_t)(2 * VECTOR * to / from));
+}
+
+/* Floats. */
+
+MO_VECTOR_INLINE bool has_nan(floats_t a, floats_t b) {
+    return __builtin_isnan(vmaxvq_f32(vmaxq_f32((float32x4_t)a, (float32x4_t)b)));
+}
+
+MO_VECTOR_INLINE floats_t clamp(floats_t value, float low, float high) {
+    return (floats_t)vminq_f32(vmaxq_f32((float32x4_t)value, vdupq_n_f32(low)), vdupq_n_f32(high));
+}
+
+MO_VECTOR_INLINE doubles_t clamp_doubles(doubles_t value, double low, double high) {
+    return (doubles_t)vminq_f64(vmaxq_f64((float64x2_t)value, vdupq_n_f64(low)), vdupq_n_f64(high));
+}
+
+MO_VECTOR_INLINE floats_t round_to_even(floats_t value) {
+    return (floats_t)vrndnq_f32((float32x4_t)value);
+}
+
+MO_VECTOR_INLINE ints_t to_ints(floats_t value) {
+    return (ints_t)vcvtnq_s32_f32((float32x4_t)value);
+}
+
+MO_VECTOR_INLINE longs_t to_longs(doubles_t value, bool is_signed) {
+    return is_signed ? (longs_t)vcvtnq_s64_f64((float64x2_t)value)
+                     : (longs_t)vcvtnq_u64_f64((float64x2_t)value);
+}
+
+MO_VECTOR_INLINE doubles_t from_longs(longs_t value, bool is_signed) {
+    return (doubles_t)(is_signed ? vcvtq_f64_s64((int64x2_t)value)
+                                 : vcvtq_f64_u64((uint64x2_t)value));
+}
+
+MO_VECTOR_INLINE floats_t from_f16(shorts_t codes, int half) {
+    const float16x8_t both = (float16x8_t)codes;
+    return (floats_t)(half ? vcvt_high_f32_f16(both) : vcvt_f32_f16(vget_low_f16(both)));
+}
+
+MO_VECTOR_INLINE void store_f16(void *at, floats_t value) {
+    vst1_u8(at, vreinterpret_u8_f16(vcvt_f16_f32((float32x4_t)value)));
+}
+
+MO_VECTOR_INLINE doubles_t load_f32_as_doubles(const void *at) {
+    return (doubles_t)vcvt_f64_f32(vreinterpret_f32_u8(vld1_u8(at)));
+}
+
+MO_VECTOR_INLINE floats_t narrow_doubles(doubles_t a, doubles_t b) {
+    return (floats_t)vcvt_high_f32_f64(vcvt_f32_f64((float64x2_t)a), (float64x2_t)b);
+}
+
+#endif
