@@ -94,7 +94,7 @@ need_for() {
             need_for check
             need opencl-c-headers libamdhip64-dev
             need_conda peers 'onednn=3.*=omp*' numpy ml_dtypes pytorch-cpu dlpack safetensors \
-                mimalloc pytest cuda-cudart-dev cuda-crt
+                mimalloc pytest cuda-cudart-dev cuda-crt huggingface_hub
             ;;
         lint)
             need clang clang-format clang-tidy libomp-dev shellcheck g++ groff-base \
@@ -108,6 +108,7 @@ need_for() {
             need musl-tools
             need_musl_check
             ;;
+        simde) need libsimde-dev ;;
         no-avx2) need qemu-user ;;
         aarch64)
             need qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross

@@ -4,7 +4,7 @@ test_scripts = tests/scripts/tool-layout.sh tests/scripts/tool-plan.sh \
     tests/scripts/devices.sh tests/scripts/checkers.sh tests/scripts/docs.sh \
     tests/scripts/guest.sh
 EXTRA_DIST += tests/run-suites.sh tests/lint.sh tests/package.sh tests/scripts tests/abi \
-    tests/fuzz tests/peers tests/bench
+    tests/fuzz tests/peers tests/bench tests/simde
 
 test_environment = SOURCE='$(abs_top_srcdir)' BUILD='$(abs_top_builddir)' CC='$(CC)' \
     CFLAGS='$(CFLAGS)' PEERS='$(PEERS)'
@@ -43,8 +43,8 @@ tests_api_test_SOURCES = \
     tests/guest/float_modes.c tests/guest/fork.c tests/guest/long_use.c tests/guest/mappings.c \
     tests/device/conformance.c tests/device/vendors.c \
     tests/memory/adoption.c tests/memory/model.c tests/memory/ownership.c tests/memory/padding.c tests/memory/tracking.c \
-    tests/memory/views.c \
-    tests/reorder/cases.c tests/reorder/properties.c \
+    tests/memory/unaligned.c tests/memory/views.c \
+    tests/reorder/cases.c tests/reorder/conversions.c tests/reorder/properties.c \
     tests/alloc/arena.c tests/alloc/pool.c tests/alloc/workspace.c \
     tests/exchange/dlpack.c tests/exchange/file.c
 

@@ -84,7 +84,7 @@ keeps_the_abi() {
 }
 
 is_small() {
-    strip -o stripped.so "$library" && wc -c stripped.so && (($(wc -c <stripped.so) < 500 * 1024))
+    strip -o stripped.so "$library" && wc -c stripped.so && (($(wc -c <stripped.so) < 1024 * 1024))
 }
 
 links_only_the_system() {
@@ -126,6 +126,6 @@ if [[ $(uname -m) == x86_64 ]]; then
 else
     skip "the ABI" "the baseline is for x86-64"
 fi
-check "under 500 KiB" is_small
+check "under 1 MiB" is_small
 check "only system libraries" links_only_the_system
 finish

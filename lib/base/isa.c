@@ -85,6 +85,6 @@ mo_memory_habits_t mo_cpu_memory_habits(void) {
     if (atomic_load_explicit(&intel, memory_order_relaxed) == UNPROBED)
         intel = is_intel();
     return atomic_load_explicit(&intel, memory_order_relaxed)
-               ? (mo_memory_habits_t){1 << 20, SIZE_MAX}
+               ? (mo_memory_habits_t){3 << 19, SIZE_MAX}
                : (mo_memory_habits_t){16 << 20, 8 << 20};
 }

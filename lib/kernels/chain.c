@@ -29,11 +29,6 @@ static void add(mo_chain_t *chain, int codec, mo_dtype_t result) {
 static void add_integers(mo_chain_t *chain, mo_dtype_t dst, mo_dtype_t src) {
     /* To bool, whatever is not zero is above the limit. */
     const bool is_signed = mo_traits[src].class_of == MO_CLASS_SIGNED && dst != MO_BOOL;
-    if (src == MO_BOOL && size_of(dst) > 1) { /* widening does not clamp from above */
-        add_integers(chain, MO_U8, src);
-        add(chain, MO_INTEGER_CODEC(false, 1, size_of(dst)), dst);
-        return;
-    }
     chain->limits.low = MO_MAX(least_of(dst), least_of(src));
     chain->limits.high = MO_MIN(mo_traits[dst].largest, mo_traits[src].largest);
     add(chain, MO_INTEGER_CODEC(is_signed, size_of(src), size_of(dst)), dst);
@@ -59,6 +54,10 @@ static void add_by_way_of_f32(mo_chain_t *chain, mo_dtype_t dst, mo_dtype_t src,
         add(chain, MO_CODEC_ENCODE + (int)dst, dst);
 }
 
+static bool fuses_with_bf16(mo_dtype_t dtype) {
+    return dtype == MO_F16 || (!is_float(dtype) && size_of(dtype) <= 2);
+}
+
 /* Between real types, of which `src` has whole bytes. */
 static void add_real(mo_chain_t *chain, mo_dtype_t dst, mo_dtype_t src, mo_scaling_t scaling) {
     if (!scaling && !is_float(src) && !is_float(dst))
@@ -67,6 +66,10 @@ static void add_real(mo_chain_t *chain, mo_dtype_t dst, mo_dtype_t src, mo_scali
         add(chain, MO_CODEC_TO_F64 + (int)src, dst);
     else if (!scaling && src == MO_F64 && (dst == MO_F32 || (!is_float(dst) && dst != MO_BOOL)))
         add(chain, MO_CODEC_FROM_F64 + (int)dst, dst);
+    else if (!scaling && src == MO_BF16 && (fuses_with_bf16(dst) || dst == MO_S32))
+        add(chain, MO_CODEC_FROM_BF16 + (int)dst, dst);
+    else if (!scaling && dst == MO_BF16 && fuses_with_bf16(src))
+        add(chain, MO_CODEC_TO_BF16 + (int)src, dst);
     else
         add_by_way_of_f32(chain, dst, src, scaling);
 }

@@ -16,10 +16,13 @@ typedef enum {
     MO_CODEC_ENCODE = MO_CODEC_DECODE_TO_ODD + MO_DTYPE_END, /* from f32; a nibble gets a byte */
     MO_CODEC_TO_F64 = MO_CODEC_ENCODE + MO_DTYPE_END,
     MO_CODEC_FROM_F64 = MO_CODEC_TO_F64 + MO_DTYPE_END,
-    MO_CODEC_INTEGERS = MO_CODEC_FROM_F64 + MO_DTYPE_END, /* see MO_INTEGER_CODEC */
-    MO_CODEC_UNPACK = MO_CODEC_INTEGERS + 32,             /* nibbles to bytes, through `table` */
-    MO_CODEC_PACK,                                        /* the low nibbles of bytes */
-    MO_CODEC_QUANTIZE,                                    /* f32 to f32, in runs of MO_SCALED_RUN */
+    MO_CODEC_TO_BF16 = MO_CODEC_FROM_F64 + MO_DTYPE_END,
+    MO_CODEC_FROM_BF16 = MO_CODEC_TO_BF16 + MO_DTYPE_END,
+    MO_CODEC_INTEGERS = MO_CODEC_FROM_BF16 + MO_DTYPE_END, /* see MO_INTEGER_CODEC */
+    MO_CODEC_UNPACK = MO_CODEC_INTEGERS + 32,              /* nibbles to bytes, through `table` */
+    MO_CODEC_PACK,                                         /* the low nibbles of bytes */
+    MO_CODEC_LOOKUP,   /* bytes to bytes, through the call's `lookup` */
+    MO_CODEC_QUANTIZE, /* f32 to f32, in runs of MO_SCALED_RUN */
     MO_CODEC_DEQUANTIZE,
     MO_CODEC_F32_TO_C64,
     MO_CODEC_F64_TO_C128,
@@ -54,6 +57,7 @@ typedef struct {
     ptrdiff_t count, rows;
     mo_ahead_t ahead;
     const mo_limits_t *limits;
+    const uint8_t *lookup;            /* 256 bytes */
     mo_factors_t scales, zero_points; /* the second may have no `first` */
     bool factor_per_row;              /* otherwise each element has its own */
 } mo_codec_call_t;

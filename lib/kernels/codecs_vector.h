@@ -7,7 +7,8 @@
 #include "kernels/elements_vector.h"
 
 /* Defines a codec from what it does to a block of elements at `in` and `out`. A run's last block
- * overlaps the one before, so no byte outside is touched and no mask is needed. */
+ * comes in a second turn and overlaps the one before, so no byte outside is touched and no mask is
+ * needed. */
 #define CODEC(name, from_size, to_size, block, ...)                                                \
     static MO_VECTOR void name(const mo_codec_call_t *call) {                                      \
         _Static_assert((int)(block) <= MO_CODEC_RUN, "a run holds a block");                       \
@@ -20,15 +21,14 @@
             uint8_t *const to = call->out + (call->out_at + row * call->out_pitch) * (to_size);    \
             const uint8_t *const from =                                                            \
                 call->in + (call->in_at + row * call->in_pitch) * (from_size);                     \
-            for (ptrdiff_t at = 0;; at = MO_MIN(at + (block), last)) {                             \
-                uint8_t *const out = to + at * (to_size);                                          \
-                const uint8_t *const in = from + at * (from_size);                                 \
-                prefetch_block(in, ahead.src, (block) * (from_size));                              \
-                prefetch_block(out, ahead.dst, (block) * (to_size));                               \
-                __VA_ARGS__;                                                                       \
-                if (at == last)                                                                    \
-                    break;                                                                         \
-            }                                                                                      \
+            for (ptrdiff_t at = 0, end = last; end <= last + 1; at = last, end++)                  \
+                for (; at < end; at += (block)) {                                                  \
+                    uint8_t *const out = to + at * (to_size);                                      \
+                    const uint8_t *const in = from + at * (from_size);                             \
+                    prefetch_block(in, ahead.src, (block) * (from_size));                          \
+                    prefetch_block(out, ahead.dst, (block) * (to_size));                           \
+                    __VA_ARGS__;                                                                   \
+                }                                                                                  \
         }                                                                                          \
     }
 
@@ -46,7 +46,8 @@ MO_VECTOR_INLINE void prefetch_block(const uint8_t *at, ptrdiff_t ahead, int byt
 MO_VECTOR_INLINE ints_t load_clamped(const uint8_t *in, int from, int wide, bool is_signed,
                                      const mo_limits_t *limits) {
     ints_t value = load_widening(in, from, wide, is_signed);
-    if (from == wide) /* a wider type holds whatever is not negative */
+    if (from == wide ||
+        (from == 1 && !is_signed)) /* bool apart, a wider type holds all that is not negative */
         value = lesser(value, splat_of(limits->high, wide), wide, is_signed);
     return is_signed ? greater(value, splat_of((uint64_t)limits->low, wide), wide) : value;
 }
@@ -103,6 +104,25 @@ ENCODER(encode_f16, 2, store_f16s(out, within(pair, 65504, limits.saturate)))
 ENCODER(encode_bf16, 2, store_bf16(out, within(pair, 0x1.FEp127F, limits.saturate)))
 ENCODER(encode_f32, 4, store_floats(out, within(pair, FLT_MAX, limits.saturate)))
 
+/* Both at once for bf16, which is in wide use, and so cheap that a second codec would double the
+ * cost. */
+
+#define FROM_BF16(name, size, ...)                                                                 \
+    CODEC(name, 2, size, 2 * WORDS, const float_pair_t pair = load_bf16(in); __VA_ARGS__)
+FROM_BF16(bf16_to_bool, 1, store_booleans(out, pair))
+FROM_BF16(bf16_to_8_bits, 1, store_integers(out, pair, 1, &limits))
+FROM_BF16(bf16_to_16_bits, 2, store_integers(out, pair, 2, &limits))
+FROM_BF16(bf16_to_s32, 4, store_s32(out, pair))
+FROM_BF16(bf16_to_f16, 2, store_f16s(out, within(pair, 65504, limits.saturate)))
+
+#define TO_BF16(name, size, loaded) CODEC(name, size, 2, 2 * WORDS, store_bf16(out, loaded))
+TO_BF16(bool_to_bf16, 1, load_booleans(in))
+TO_BF16(s8_to_bf16, 1, load_integers(in, 1, true))
+TO_BF16(u8_to_bf16, 1, load_integers(in, 1, false))
+TO_BF16(s16_to_bf16, 2, load_integers(in, 2, true))
+TO_BF16(u16_to_bf16, 2, load_integers(in, 2, false))
+TO_BF16(f16_to_bf16, 2, within(from_f16s((shorts_t)load(in)), 0x1.FEp127F, limits.saturate))
+
 #define WIDE(name, from_size, to_size, loaded, ...)                                                \
     CODEC(name, from_size, to_size, 2 * QUADS, const double_pair_t pair = loaded; __VA_ARGS__)
 #define WIDE_TO_F32(name, size, loaded)                                                            \
@@ -137,30 +157,44 @@ CODEC(c128_to_c64, 16, 8, QUADS, store_as_f32(out, load_doubles(in), limits.satu
 CODEC(f32_to_c64, 4, 8, QUADS, store(out, load_widening(in, 4, 8, false)))
 CODEC(f64_to_c128, 8, 16, 1, memcpy(memset(out, 0, 16), in, 8))
 
-/* Nibbles. One at either end of a run that shares its byte goes alone. */
+MO_VECTOR_INLINE ints_t look_up(const uint8_t *table, ints_t codes) {
+    ints_t found = splat(0);
+#pragma GCC unroll 16
+    for (int first = 0; first < 256; first += 16) {
+        found |= pick(load_in_each_lane(table + first), prepare_picks(codes, 0));
+        codes = (ints_t)((bytes_t)codes - 16);
+    }
+    return found;
+}
+
+CODEC(lookup, 1, 1, VECTOR, store(out, look_up(call->lookup, load(in))))
+
+/* Nibbles. */
+
+/* A vector of them, from the one at `index` on. */
+MO_VECTOR_INLINE ints_t load_nibbles(const uint8_t *bytes, int64_t index) {
+    const uint8_t *in = bytes + (index >> 1);
+    const shorts_t pairs = (shorts_t)load_widening(in, 1, 2, false);
+    if (index & 1)
+        return (ints_t)((pairs >> 4 | (shorts_t)load_widening(in + 1, 1, 2, false) << 8) & 0x0F0F);
+    return (ints_t)((pairs | pairs << 4) & 0x0F0F);
+}
 
 static MO_VECTOR void unpack(const mo_codec_call_t *given) {
     const mo_codec_call_t call = *given;
-    const uint8_t *table = call.limits->table;
-    const ints_t codes = load_in_each_lane(table);
+    const ints_t codes = load_in_each_lane(call.limits->table);
+    const ptrdiff_t last = call.count - VECTOR;
     for (ptrdiff_t row = 0; row < call.rows; row++) {
         const int64_t first = call.in_at + row * call.in_pitch;
-        const uint8_t *in = call.in + (first >> 1);
         uint8_t *out = call.out + call.out_at + row * call.out_pitch;
-        const ptrdiff_t count = call.count - (ptrdiff_t)(first & 1), last = (count & ~1) - VECTOR;
-        MO_ASSERT(last >= 0);
-        if (first & 1)
-            *out++ = table[*in++ >> 4];
-        if (count & 1)
-            out[count - 1] = table[in[count / 2] & 0x0F];
-        for (ptrdiff_t at = 0;; at = MO_MIN(at + VECTOR, last)) {
-            const shorts_t pairs = (shorts_t)load_widening(in + (at >> 1), 1, 2, false);
-            MO_PREFETCH_NEAR(in + (at >> 1), call.ahead.src);
+#pragma GCC unroll 2
+        for (ptrdiff_t at = 0; at < last; at += VECTOR) {
+            MO_PREFETCH_NEAR(call.in + ((first + at) >> 1), call.ahead.src);
             MO_PREFETCH_NEAR(out + at, call.ahead.dst);
-            store(out + at, pick(codes, (ints_t)((pairs | pairs << 4) & 0x0F0F)));
-            if (at == last)
-                break;
+            store(out + at, pick(codes, load_nibbles(call.in, first + at)));
         }
+        MO_PREFETCH_NEAR(call.in + ((first + last) >> 1), call.ahead.src);
+        store(out + last, pick(codes, load_nibbles(call.in, first + last)));
     }
 }
 
@@ -169,6 +203,12 @@ MO_VECTOR_INLINE ints_t join_nibbles(const uint8_t *in) {
     return (ints_t)(pairs | pairs >> 4);
 }
 
+MO_VECTOR_INLINE void pack_block(uint8_t *out, const uint8_t *in, ptrdiff_t ahead) {
+    MO_PREFETCH_NEAR(out, ahead);
+    store_narrowing(out, join_nibbles(in), join_nibbles(in + VECTOR), 2, 1);
+}
+
+/* A nibble at either end of a run that shares its byte goes alone. */
 static MO_VECTOR void pack(const mo_codec_call_t *given) {
     const mo_codec_call_t call = *given;
     for (ptrdiff_t row = 0; row < call.rows; row++) {
@@ -184,13 +224,9 @@ static MO_VECTOR void pack(const mo_codec_call_t *given) {
         }
         if (count & 1)
             out[count / 2] = (uint8_t)((out[count / 2] & 0xF0) | (in[count - 1] & 0x0F));
-        for (ptrdiff_t at = 0;; at = MO_MIN(at + 2 * (ptrdiff_t)VECTOR, last)) {
-            MO_PREFETCH_NEAR(out + (at >> 1), call.ahead.dst);
-            store_narrowing(out + (at >> 1), join_nibbles(in + at), join_nibbles(in + at + VECTOR),
-                            2, 1);
-            if (at == last)
-                break;
-        }
+        for (ptrdiff_t at = 0; at < last; at += 2 * (ptrdiff_t)VECTOR)
+            pack_block(out + (at >> 1), in + at, call.ahead.dst);
+        pack_block(out + (last >> 1), in + last, call.ahead.dst);
     }
 }
 
@@ -261,6 +297,13 @@ static const mo_codec_t vector_codecs[MO_CODEC_COUNT] = {
     ENCODE(F8_E4M3) = encode_e4m3, ENCODE(F8_E5M2) = encode_e5m2, ENCODE(E8M0) = encode_e8m0,
     ENCODE(F16) = encode_f16, ENCODE(BF16) = encode_bf16, ENCODE(F32) = encode_f32,
     ENCODE(F64) = encode_f64,
+#define OF_BF16(dtype) [MO_CODEC_FROM_BF16 + MO_##dtype]
+    OF_BF16(BOOL) = bf16_to_bool, OF_BF16(S4) = bf16_to_8_bits, OF_BF16(U4) = bf16_to_8_bits,
+    OF_BF16(S8) = bf16_to_8_bits, OF_BF16(U8) = bf16_to_8_bits, OF_BF16(S16) = bf16_to_16_bits,
+    OF_BF16(U16) = bf16_to_16_bits, OF_BF16(S32) = bf16_to_s32, OF_BF16(F16) = bf16_to_f16,
+#define AS_BF16(dtype) [MO_CODEC_TO_BF16 + MO_##dtype]
+    AS_BF16(BOOL) = bool_to_bf16, AS_BF16(S8) = s8_to_bf16, AS_BF16(U8) = u8_to_bf16,
+    AS_BF16(S16) = s16_to_bf16, AS_BF16(U16) = u16_to_bf16, AS_BF16(F16) = f16_to_bf16,
 #define TO_F64(dtype) [MO_CODEC_TO_F64 + MO_##dtype]
     TO_F64(S32) = s32_to_f64, TO_F64(U32) = u32_to_f64, TO_F64(S64) = s64_to_f64,
     TO_F64(U64) = u64_to_f64, TO_F64(F64) = f64_to_f64,
@@ -269,7 +312,7 @@ static const mo_codec_t vector_codecs[MO_CODEC_COUNT] = {
     FROM_F64(U8) = f64_to_8_bits, FROM_F64(S16) = f64_to_16_bits, FROM_F64(U16) = f64_to_16_bits,
     FROM_F64(S32) = f64_to_32_bits, FROM_F64(U32) = f64_to_32_bits, FROM_F64(S64) = f64_to_s64,
     FROM_F64(U64) = f64_to_u64, FROM_F64(F32) = f64_to_f32,
-    [MO_CODEC_UNPACK] = unpack,
+    [MO_CODEC_LOOKUP] = lookup, [MO_CODEC_UNPACK] = unpack,
     [MO_CODEC_PACK] = 2 * VECTOR <= MO_CODEC_RUN ? pack : NULL,
     [MO_CODEC_QUANTIZE] = quantize, [MO_CODEC_DEQUANTIZE] = dequantize,
     [MO_CODEC_F32_TO_C64] = f32_to_c64, [MO_CODEC_F64_TO_C128] = f64_to_c128,

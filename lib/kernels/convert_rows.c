@@ -20,6 +20,7 @@ typedef struct {
     ptrdiff_t count, rows;
     side_t sides[2]; /* by operand */
     int64_t factor;
+    bool factors_are_spread; /* by the chunk before, which had the same ones */
 } chunk_t;
 
 static bool is_one_run(const side_t *side, ptrdiff_t count, ptrdiff_t rows) {
@@ -75,15 +76,31 @@ static void copy_elements(const chunk_t *chunk, side_t to, side_t from) {
                                              from.base + mo_byte_of(dtype, from.at), &move);
 }
 
+static void repeat_along_rows(const chunk_t *chunk, uint8_t *buffer, const uint32_t *first,
+                              int64_t pitch) {
+    const ptrdiff_t count = chunk->count, rows = chunk->rows;
+    for (ptrdiff_t row = 0; row < rows; row++, buffer += 4 * count) {
+        uint32_t one;
+        memcpy(&one, first + row * pitch, sizeof one);
+        const uint32_t four[] = {one, one, one, one};
+        for (ptrdiff_t i = 0; i < count - 4; i += 4)
+            memcpy(buffer + 4 * i, four, sizeof four);
+        memcpy(buffer + 4 * (count - 4), four, sizeof four);
+    }
+}
+
 /* One for each element of the chunk, in `buffer`, and a harmless one past a short chunk's end. */
 static mo_factors_t spread_factors(const chunk_t *chunk, const void *factors, uint8_t *buffer) {
-    if (!factors)
-        return (mo_factors_t){NULL, 0};
+    if (!factors || chunk->factors_are_spread)
+        return (mo_factors_t){factors ? buffer : NULL, chunk->count};
     const side_t from = {MO_U32, (uint8_t *)factors, chunk->factor,
                          chunk->work->run.stride[MO_SCALE], chunk->work->rows.stride[MO_SCALE]};
     for (ptrdiff_t i = chunk->count * chunk->rows; i < MO_CODEC_RUN; i++)
         memcpy(buffer + 4 * i, factors, 4);
-    copy_elements(chunk, dense_side(MO_U32, buffer, chunk->count), from);
+    if (from.stride == 0 && chunk->count >= 4)
+        repeat_along_rows(chunk, buffer, (const uint32_t *)factors + from.at, from.pitch);
+    else
+        copy_elements(chunk, dense_side(MO_U32, buffer, chunk->count), from);
     return (mo_factors_t){buffer, chunk->count};
 }
 
@@ -127,6 +144,7 @@ static void run_codec(const chunk_t *chunk, int index, const side_t *out, const 
     call.ahead = (mo_ahead_t){out == &chunk->sides[MO_DST] ? work->ahead.dst : 0,
                               in == &chunk->sides[MO_SRC] ? work->ahead.src : 0};
     call.limits = &work->chain->limits;
+    call.lookup = work->buffers + 2 * work->chunk_bytes;
     if (id == MO_CODEC_QUANTIZE || id == MO_CODEC_DEQUANTIZE)
         add_factors(&call, chunk);
     work->kernels->codecs[id](&call);
@@ -172,17 +190,13 @@ static void convert_by_reference(const mo_convert_work_t *work, uint8_t *dst, co
     }
 }
 
-void mo_convert_rows(const mo_convert_work_t *work, uint8_t *dst, const uint8_t *src,
-                     const int64_t at[MO_OPERANDS]) {
+static void convert_in_chunks(const mo_convert_work_t *work, uint8_t *dst, const uint8_t *src,
+                              const int64_t at[MO_OPERANDS]) {
     const mo_conversion_t *conversion = &work->conversion;
     const mo_chain_t *chain = work->chain;
     const mo_span_t *run = &work->run, *rows = &work->rows;
     const ptrdiff_t length = (ptrdiff_t)run->count, height = (ptrdiff_t)rows->count;
     const ptrdiff_t room = work->chunk_bytes >> __builtin_ctz(chain->widest);
-    if (!chain->count || !work->kernels->codecs[chain->codecs[0]] || room < MO_CODEC_RUN) {
-        convert_by_reference(work, dst, src, at);
-        return;
-    }
     chunk_t chunk = {
         work,
         length,
@@ -190,7 +204,8 @@ void mo_convert_rows(const mo_convert_work_t *work, uint8_t *dst, const uint8_t 
         {{conversion->loose ? MO_U8 : conversion->dst, dst, at[MO_DST], run->stride[MO_DST],
           rows->stride[MO_DST]},
          {conversion->src, (uint8_t *)src, at[MO_SRC], run->stride[MO_SRC], rows->stride[MO_SRC]}},
-        at[MO_SCALE]};
+        at[MO_SCALE],
+        false};
     if (chain->count == 1 && suits_codec(&chunk.sides[MO_DST], length, height, false) &&
         suits_codec(&chunk.sides[MO_SRC], length, height, false)) {
         run_codec(&chunk, 0, &chunk.sides[MO_DST], &chunk.sides[MO_SRC]);
@@ -206,6 +221,50 @@ void mo_convert_rows(const mo_convert_work_t *work, uint8_t *dst, const uint8_t 
             for (int k = 0; k < 2; k++)
                 chunk.sides[k].at = at[k] + y * rows->stride[k] + x * run->stride[k];
             chunk.factor = at[MO_SCALE] + y * rows->stride[MO_SCALE] + x * run->stride[MO_SCALE];
+            chunk.factors_are_spread =
+                y > 0 && length <= room && rows->stride[MO_SCALE] == 0 && chunk.rows == high;
             convert_chunk(&chunk);
         }
+}
+
+/* Converts each of the 256 codes, and then looks the elements up. */
+static MO_NOINLINE void convert_by_lookup(const mo_convert_work_t *given, uint8_t *dst,
+                                          const uint8_t *src, const int64_t at[MO_OPERANDS]) {
+    uint8_t *table = given->buffers + 2 * given->chunk_bytes, *codes = table + given->chunk_bytes;
+    for (int code = 0; code <= UINT8_MAX; code++)
+        codes[code] = (uint8_t)code;
+    mo_chain_t chain = *given->chain;
+    const bool packs = chain.codecs[chain.count - 1] == MO_CODEC_PACK;
+    chain.count -= packs;
+    mo_convert_work_t work = *given;
+    work.chain = &chain;
+    work.conversion.loose = true;
+    work.run = (mo_span_t){UINT8_MAX + 1, {1, 1, 0}};
+    work.rows = (mo_span_t){1, {0}};
+    convert_in_chunks(&work, table, codes, (int64_t[MO_OPERANDS]){0});
+    chain = (mo_chain_t){1 + packs, {MO_CODEC_LOOKUP, MO_CODEC_PACK}, .widest = 1};
+    work = *given;
+    work.chain = &chain;
+    convert_in_chunks(&work, dst, src, at);
+}
+
+/* Between types of one byte that beats the way through f32, once there are enough elements. */
+static bool suits_lookup(const mo_convert_work_t *work) {
+    enum { ENOUGH = 2048 };
+    const mo_conversion_t *conversion = &work->conversion;
+    return work->chain->widest > 1 && !conversion->scaling &&
+           mo_traits[conversion->src].bits == 8 && mo_traits[conversion->dst].bits <= 8 &&
+           work->run.count * work->rows.count >= ENOUGH;
+}
+
+void mo_convert_rows(const mo_convert_work_t *work, uint8_t *dst, const uint8_t *src,
+                     const int64_t at[MO_OPERANDS]) {
+    const mo_chain_t *chain = work->chain;
+    if (!chain->count || !work->kernels->codecs[chain->codecs[0]] ||
+        work->chunk_bytes < (ptrdiff_t)MO_CODEC_RUN * chain->widest)
+        convert_by_reference(work, dst, src, at);
+    else if (suits_lookup(work))
+        convert_by_lookup(work, dst, src, at);
+    else
+        convert_in_chunks(work, dst, src, at);
 }

@@ -5,7 +5,7 @@
 #include "kernels/chain.h"
 #include "kernels/kernels.h"
 
-/* Two for elements between codecs, and one each for scales and zero points. */
+/* Two for elements between codecs, and two for scales and zero points, or for a lookup. */
 enum { MO_CHUNK_BUFFERS = 4, MO_LEAST_CHUNK_BYTES = MO_CODEC_RUN * 8 };
 
 typedef struct {

@@ -16,7 +16,7 @@ typedef struct {
 void mo_fill_scalar(uint8_t *start, const mo_region_t *region);
 bool mo_is_filled_scalar(const uint8_t *start, const mo_region_t *region);
 
-/* Each exists on its own architecture. AVX-512 has none: padding is no faster in it. */
+/* Each exists on its own architecture. AVX-512 uses those of AVX2. */
 extern const mo_fill_kernels_t mo_fill_kernels_avx2, mo_fill_kernels_neon;
 
 #endif

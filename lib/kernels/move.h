@@ -9,6 +9,7 @@
 enum {
     MO_LANE = 16,         /* bytes that a shuffle reads or writes as one piece */
     MO_MAX_LANES = 8,     /* on each side of a shuffle */
+    MO_GROUP = 4,         /* units of a shuffle that lie equally far apart */
     MO_PICK_ZERO = 0xFF,  /* past every input */
     MO_MIN_TRANSPOSED = 8 /* bytes in a row and in a column, and at least two elements */
 };
@@ -22,6 +23,7 @@ typedef struct {
 typedef struct {
     int inputs, outputs;
     ptrdiff_t input_at[MO_MAX_LANES], output_at[MO_MAX_LANES];
+    ptrdiff_t src_apart, dst_apart; /* from one unit of a group to the next */
     uint8_t picks[MO_MAX_LANES * MO_LANE];
 } mo_shuffle_t;
 
@@ -34,7 +36,8 @@ typedef struct {
     ptrdiff_t width;
 
     /* Transpose: element x of the row at src + src_at[y] becomes element y of the column at
-     * dst + dst_at[x]. Shuffle: there are `rows` units, from src + src_at[y] to dst + dst_at[y]. */
+     * dst + dst_at[x]. Shuffle: there are `rows` groups, from src + src_at[y] to dst + dst_at[y].
+     */
     ptrdiff_t rows, columns;
     const ptrdiff_t *src_at, *dst_at;
     ptrdiff_t row_stride, column_stride; /* if the table goes up in equal steps; otherwise 0 */

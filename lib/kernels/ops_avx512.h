@@ -2,9 +2,9 @@
 #ifndef MO_KERNELS_OPS_AVX512_H
 #define MO_KERNELS_OPS_AVX512_H
 
-/* For testing on a CPU without it, the build names a header that has the intrinsics in plain C. */
+/* For testing on a CPU without it, the tests have a header with the intrinsics in plain C. */
 #ifdef MO_SIMULATED_AVX512
-#include MO_SIMULATED_AVX512
+#include <simulated_avx512.h>
 #define MO_VECTOR
 #else
 #include <immintrin.h>

@@ -6,21 +6,41 @@
 
 typedef ints_t picks_t[MO_MAX_LANES][MO_MAX_LANES];
 
-MO_VECTOR_INLINE void shuffle_units(uint8_t *const to[LANES], const uint8_t *const from[LANES],
-                                    const mo_shuffle_t *lanes, picks_t picks, int inputs,
-                                    int outputs) {
+_Static_assert(MO_GROUP % LANES == 0, "a group is whole vectors of units");
+
+/* Those past the vector's last lane are its first again, so that none points outside. */
+#define EACH_LANE(first, apart)                                                                    \
+    {                                                                                              \
+        first, (first) + 1 % LANES *(apart), (first) + 2 % LANES *(apart),                         \
+            (first) + 3 % LANES *(apart)                                                           \
+    }
+
+MO_VECTOR_INLINE void shuffle_units(uint8_t *dst, const uint8_t *src, const mo_shuffle_t *lanes,
+                                    picks_t picks, int inputs, int outputs) {
     ints_t in[MO_MAX_LANES] = {{0}};
 #pragma GCC unroll 8
-    for (int i = 0; i < inputs; i++)
-        in[i] = load_lanes(from, lanes->input_at[i], MO_LANE);
+    for (int i = 0; i < inputs; i++) {
+        const uint8_t *first = src + lanes->input_at[i];
+        MO_HIDE(first);
+        in[i] = load_lanes((const uint8_t *[])EACH_LANE(first, lanes->src_apart), 0, MO_LANE);
+    }
 #pragma GCC unroll 4
     for (int o = 0; o < outputs; o++) {
+        uint8_t *first = dst + lanes->output_at[o];
         ints_t out = splat(0);
 #pragma GCC unroll 8
         for (int i = 0; i < inputs; i++)
             out |= pick(in[i], picks[o][i]);
-        store_lanes(to, lanes->output_at[o], out, MO_LANE);
+        MO_HIDE(first);
+        store_lanes((uint8_t *[])EACH_LANE(first, lanes->dst_apart), 0, out, MO_LANE);
     }
+}
+
+/* A group has as many lines' worth as it has lanes in a unit. Each is asked for by one of them. */
+MO_VECTOR_INLINE void prefetch_group(const uint8_t *at, const ptrdiff_t *lane_at, int lanes,
+                                     ptrdiff_t apart) {
+    for (int k = 0; k < lanes; k++)
+        MO_PREFETCH_FAR(at, lane_at[k] + k * MO_GROUP / lanes * apart);
 }
 
 MO_VECTOR_INLINE void shuffle_all(uint8_t *dst, const uint8_t *src, const mo_move_t *move,
@@ -32,28 +52,21 @@ MO_VECTOR_INLINE void shuffle_all(uint8_t *dst, const uint8_t *src, const mo_mov
             picks[o][i] = prepare_picks(load_in_each_lane(lanes.picks + o * MO_LANE), i * MO_LANE);
     const mo_repeat_t inner = move->inner;
     const mo_ahead_t ahead = move->ahead;
-    const ptrdiff_t units = move->rows, *src_at = move->src_at, *dst_at = move->dst_at;
-    /* The last group overlaps the one before. Fewer units than lanes all take the same. */
-    const ptrdiff_t apart = units >= LANES, last = units - 1 - apart * (LANES - 1),
-                    step = apart ? LANES : 1;
+    const ptrdiff_t groups = move->rows, *src_at = move->src_at, *dst_at = move->dst_at;
     for (ptrdiff_t i = 0; i < inner.count; i++)
-        for (ptrdiff_t y = 0;; y = MO_MIN(y + step, last)) {
-            uint8_t *to[LANES];
-            const uint8_t *from[LANES];
+        for (ptrdiff_t y = 0; y < groups; y++) {
+            uint8_t *to = dst + i * inner.dst + dst_at[y];
+            const uint8_t *from = src + i * inner.src + src_at[y];
+            if (MO_UNLIKELY(ahead.src))
+                prefetch_group(mo_address_past(from, ahead.src), lanes.input_at, inputs,
+                               lanes.src_apart);
+            if (MO_UNLIKELY(ahead.dst))
+                prefetch_group(mo_address_past(to, ahead.dst), lanes.output_at, outputs,
+                               lanes.dst_apart);
 #pragma GCC unroll 4
-            for (int lane = 0; lane < LANES; lane++) {
-                to[lane] = dst + i * inner.dst + dst_at[y + apart * lane];
-                from[lane] = src + i * inner.src + src_at[y + apart * lane];
-            }
-            for (int k = 0; (ahead.src || ahead.dst) && k < MO_MAX(inputs, outputs); k++) {
-                MO_PREFETCH_FAR(from[k * LANES / MO_MAX(inputs, outputs)],
-                                lanes.input_at[MO_MIN(k, inputs - 1)] + ahead.src);
-                MO_PREFETCH_FAR(to[k * LANES / MO_MAX(inputs, outputs)],
-                                lanes.output_at[MO_MIN(k, outputs - 1)] + ahead.dst);
-            }
-            shuffle_units(to, from, &lanes, picks, inputs, outputs);
-            if (y == last)
-                break;
+            for (ptrdiff_t k = 0; k < MO_GROUP; k += LANES)
+                shuffle_units(to + k * lanes.dst_apart, from + k * lanes.src_apart, &lanes, picks,
+                              inputs, outputs);
         }
 }
 

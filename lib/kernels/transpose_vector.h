@@ -19,18 +19,14 @@ typedef struct {
     ptrdiff_t stride, ahead;
 } lines_t;
 
-/* Hides a value's origin. Otherwise the compiler works out every line's address ahead of the loop,
- * runs out of registers, and spills them all. */
-#define HIDE(variable) __asm__("" : "+r"(variable))
-
 MO_VECTOR_INLINE lines_t lines_from(lines_t lines, ptrdiff_t first, ptrdiff_t offset,
                                     block_t block) {
     lines.base += offset + (block.listed ? 0 : first * lines.stride);
     if (block.listed) {
         lines.table += first;
-        HIDE(lines.table);
+        MO_HIDE(lines.table);
     }
-    HIDE(lines.base);
+    MO_HIDE(lines.base);
     return lines;
 }
 
@@ -40,8 +36,8 @@ MO_VECTOR_INLINE uint8_t *line(lines_t lines, ptrdiff_t index, block_t block) {
     const uint8_t *fourth = lines.base + index / 4 * 4 * lines.stride;
     ptrdiff_t three_strides = 3 * lines.stride;
     if (index >= 4)
-        HIDE(fourth);
-    HIDE(three_strides);
+        MO_HIDE(fourth);
+    MO_HIDE(three_strides);
     return (uint8_t *)fourth + (index % 4 == 3 ? three_strides : index % 4 * lines.stride);
 }
 

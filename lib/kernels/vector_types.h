@@ -9,6 +9,7 @@
 #include <stdint.h>
 #include <string.h>
 
+typedef uint8_t bytes_t __attribute__((vector_size(VECTOR)));
 typedef uint16_t shorts_t __attribute__((vector_size(VECTOR)));
 typedef int32_t ints_t
     __attribute__((vector_size(VECTOR))); /* also where the kind does not matter */
@@ -24,6 +25,10 @@ enum { LANES = VECTOR / 16, WORDS = VECTOR / 4, QUADS = VECTOR / 8 };
 typedef enum { ONE_PIECE, TWO_PIECES, MANY_PIECES } cover_t;
 
 #define MO_VECTOR_INLINE MO_INLINE MO_VECTOR
+
+/* Hides a value's origin. Otherwise the compiler works out every address ahead of the loop,
+ * runs out of registers, and spills them all. */
+#define MO_HIDE(variable) __asm__("" : "+r"(variable))
 
 /* At any address, as every load and store here is unless it says otherwise. */
 MO_VECTOR_INLINE ints_t load(const void *at) {

@@ -27,7 +27,7 @@ typedef struct {
  * that with the data saves a second pass over the same cache lines. */
 static int64_t zeros_after_dim(const mo_desc_t *dst, int dim) {
     const mo_shape_t *shape = &dst->shape;
-    if (!shape->block_count || mo_dtype_is_packed(shape->dtype) || shape->after[dim])
+    if (!shape->block_count || shape->after[dim])
         return 0;
     const mo_block_t inner = shape->blocks[shape->block_count - 1];
     if (inner.dim != dim || inner.size > MO_MAX_ZEROS)

@@ -5,7 +5,8 @@
 bool mo_nest_has_whole_bytes(const mo_nest_t *nest, int operand) {
     if (nest->count == 0 || nest->spans[0].stride[operand] != 1)
         return false;
-    int64_t all = nest->at[operand] | nest->spans[0].count;
+    int64_t all =
+        nest->at[operand] | (nest->spans[0].count + (operand == MO_DST ? nest->zeros : 0));
     for (int i = 1; i < nest->count; i++)
         all |= nest->spans[i].stride[operand];
     return all % 2 == 0;
@@ -20,6 +21,7 @@ bool mo_nest_pair_nibbles(mo_nest_t *nest) {
             nest->spans[i].stride[k] /= 2;
     }
     nest->spans[0].count /= 2;
+    nest->zeros /= 2;
     mo_nest_simplify(nest);
     return true;
 }

@@ -1,6 +1,7 @@
 /* Cutting a box into tiles. */
 #include "reorder/pass.h"
 
+#include "base/checked.h"
 #include "base/compiler.h"
 #include "base/isa.h"
 #include "base/units.h"
@@ -15,6 +16,7 @@ enum {
     UNTILED_RUN = 256,       /* a run that needs no help with the cache */
     FULL_SPEED_RUN = 512,    /* one that is written past the cache at full speed */
     PREFETCHED_RUN = 8192,   /* one that is long enough to prefetch along */
+    BAND = 4096,             /* one that makes full use of a page */
     CACHED_SIZE = 256 << 10, /* a tensor in which whole lines may be taken in any order */
 };
 
@@ -55,6 +57,36 @@ static inline bool tile_fits_scratch(const tiling_t *tiling) {
     return bytes <= MO_STRETCHED(MO_STRETCHED(tiling->room.tile_bytes));
 }
 
+/* Tiles go in the destination's order, so each would read from pages that the last did not. In
+ * bands they first go a little way along the source. */
+static bool visit_in_bands(const tiling_t *tiling, mo_pass_t *pass) {
+    mo_nest_t *tiles = &pass->tiles;
+    int along = 0;
+    for (int i = 1; i < tiles->count; i++)
+        if (mo_abs(tiles->spans[i].stride[MO_SRC]) < mo_abs(tiles->spans[along].stride[MO_SRC]))
+            along = i;
+    const int64_t run = along ? mo_abs(tiles->spans[along].stride[MO_SRC]) * size_of(pass->src) : 0;
+    if (run == 0 || run > BAND / 2 || tiles->count == MO_MAX_SPANS)
+        return tiling->visit(pass, tiling->context);
+    const mo_span_t span = tiles->spans[along];
+    const int64_t bands = mo_ceil_div(span.count, BAND / run), width = span.count / bands,
+                  wider = span.count % bands;
+    memmove(&tiles->spans[1], &tiles->spans[0], (size_t)tiles->count++ * sizeof span);
+    mo_span_t *band = &tiles->spans[0], *across = &tiles->spans[along + 1];
+    *band = span;
+    for (int extra = wider > 0; extra >= 0; extra--) {
+        band->count = width + extra;
+        across->count = extra ? wider : bands - wider;
+        for (int k = 0; k < MO_OPERANDS; k++)
+            across->stride[k] = across->count > 1 ? span.stride[k] * band->count : 0;
+        if (!tiling->visit(pass, tiling->context))
+            return false;
+        for (int k = 0; extra && k < MO_OPERANDS; k++)
+            tiles->at[k] += span.stride[k] * band->count * across->count;
+    }
+    return true;
+}
+
 /* Not inlined, so that a pass is on the stack once, however deep the cutting goes. */
 static MO_NOINLINE bool emit_pass(const tiling_t *tiling) {
     mo_pass_t pass;
@@ -70,7 +102,8 @@ static MO_NOINLINE bool emit_pass(const tiling_t *tiling) {
             span->stride[k] *= tiling->tile.take[i];
     }
     mo_nest_simplify(&pass.tiles);
-    return tiling->visit(&pass, tiling->context);
+    return tiling->prefetching == MO_PREFETCH_NEXT_TILE ? visit_in_bands(tiling, &pass)
+                                                        : tiling->visit(&pass, tiling->context);
 }
 
 /* The turns at a span's end that get a pass of their own. A sliver would be too thin for the vector
@@ -147,7 +180,12 @@ bool mo_visit_passes(const mo_job_t *job, mo_nest_t *box, mo_room_t room, mo_pas
         return emit_untiled(&tiling);
     }
     /* Reading main memory and writing past the cache overlap better with a smaller tile. */
-    const int64_t bytes = MO_MIN(room.tile_bytes, mo_kernels()->tile_bytes);
+    const mo_kernels_t *kernels = mo_kernels();
+    int64_t bytes = MO_MIN(room.tile_bytes, kernels->tile_bytes);
+    /* A kernel that touches each line once needs neither scratch nor the first-level cache. */
+    route->direct = one_step && route->moves && far && !large && kernels->whole_line_width &&
+                    dst_size >= kernels->whole_line_width;
+    bytes *= route->direct ? MO_DIRECT_TILES : 1;
     mo_tile_fit(&tiling.tile, (mo_tile_limits_t){{dst_size, src_size},
                                                  bytes / MO_MAX(dst_size, src_size),
                                                  large ? FULL_SPEED_RUN : INT64_MAX});

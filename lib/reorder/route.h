@@ -10,6 +10,7 @@ typedef struct {
     bool converts_first, moves, converts_last;
     bool copies_in;   /* the tile is first copied to scratch as it lies */
     bool copies_out;  /* the steps end in scratch, and one more copies the tile from there */
+    bool direct;      /* the tile is too large for scratch */
     bool nontemporal; /* the last step writes past the cache */
 } mo_route_t;
 

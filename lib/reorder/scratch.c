@@ -9,7 +9,7 @@
 #include <stdatomic.h>
 
 /* An area that is never used costs no memory. */
-enum { AREAS = 64, CHUNK_BYTES = 2048, SMALL_TILE_BYTES = 1024, SMALL_SIDE = 80 };
+enum { AREAS = 64, CHUNK_BYTES = 4096, SMALL_TILE_BYTES = 1024, SMALL_SIDE = 80 };
 
 #define AREA(tile_bytes, max_side, chunk_bytes)                                                    \
     struct {                                                                                       \

@@ -128,6 +128,28 @@ static MO_NOINLINE void list_picks(mo_shuffle_t *shuffle, const unit_t *unit) {
     }
 }
 
+/* Makes the unit a group of them, along the span where the last group repeats the fewest. If no
+ * span has enough, a group is the same unit over again. */
+static void form_groups(mo_shuffle_t *shuffle, unit_t *unit) {
+    const mo_span_t *spans = unit->nest->spans;
+    int best = -1;
+    int64_t least_work = INT64_MAX; /* in sixteenths of what is needed */
+    for (int i = 0; i < unit->nest->count; i++) {
+        const int64_t group = MO_GROUP * unit->take[i], count = MO_MIN(spans[i].count, 1 << 20);
+        const int64_t work = 16 * mo_ceil_div(count, group) * group / count;
+        if (count >= group && work < least_work) {
+            best = i;
+            least_work = work;
+        }
+    }
+    shuffle->dst_apart = shuffle->src_apart = 0;
+    if (best < 0)
+        return;
+    shuffle->dst_apart = (ptrdiff_t)(spans[best].stride[MO_DST] * unit->take[best]);
+    shuffle->src_apart = (ptrdiff_t)(spans[best].stride[MO_SRC] * unit->take[best]);
+    unit->take[best] *= MO_GROUP;
+}
+
 /* Moves spans of units to the step's tables: all that end in a part of one, and others that fit. */
 static bool list_units(mo_move_step_t *step, mo_nest_t *nest, const unit_t *unit,
                        int64_t max_side) {
@@ -175,6 +197,8 @@ static bool beats_copying(const unit_t *unit) {
 }
 
 bool mo_fit_shuffle(mo_move_step_t *step, mo_nest_t *nest, int most_picks, int64_t max_side) {
+    if (max_side < MO_MAX_SIDE) /* the scratch is on the stack, which has no room for picks too */
+        return false;
     unit_t unit;
     unit.nest = nest;
     unit.width = step->move.width;
@@ -189,6 +213,7 @@ bool mo_fit_shuffle(mo_move_step_t *step, mo_nest_t *nest, int most_picks, int64
     step->shuffle.outputs = (int)lanes_of(&unit, MO_DST);
     step->shuffle.inputs = (int)lanes_of(&unit, MO_SRC);
     list_picks(&step->shuffle, &unit);
+    form_groups(&step->shuffle, &unit);
     if (!list_units(step, nest, &unit, max_side))
         return false;
     step->kind = MO_MOVE_SHUFFLE;

@@ -24,7 +24,8 @@ static bool lay_out_in_buffer(mo_nest_t *copied, mo_nest_t *part, const mo_tile_
                               mo_dtype_t dtype) {
     const mo_span_t *first = part->count ? &part->spans[tile->order[side][0]] : NULL;
     const bool has_run = first && mo_abs(first->stride[side]) == 1;
-    const int64_t run = has_run ? mo_tile_stored(tile, tile->order[side][0], side) : 1;
+    const int64_t run =
+        has_run ? first->count + (first == part->spans && side == MO_DST ? part->zeros : 0) : 1;
     const int64_t low = part->at[side] - (has_run && first->stride[side] < 0 ? run - 1 : 0);
     const int64_t skew = mo_index_in_unit(dtype, low);
     const int64_t run_bytes = mo_byte_of(dtype, skew + run - 1) + (int64_t)mo_dtype_size(dtype);
@@ -85,7 +86,8 @@ static MO_NOINLINE mo_status_t stage_tile(const mo_staging_t *staging, const mo_
     host.job = staging->job;
     mo_nest_copy(&host.part, tile->box);
     for (int i = 0; i < host.part.count; i++)
-        mo_nest_narrow(&host.part, i, first[i], tile->take[i]);
+        mo_nest_narrow(&host.part, i, first[i],
+                       MO_MIN(tile->take[i], tile->box->spans[i].count - first[i]));
     for (int side = MO_SRC; side >= MO_DST; side--) {
         host.bytes[side] =
             staging->buffers[side] ? staging->buffers[side] : staging->places[side].handle;
@@ -99,17 +101,17 @@ static MO_NOINLINE mo_status_t stage_tile(const mo_staging_t *staging, const mo_
     return staging->buffers[MO_DST] ? exchange(staging, MO_DST, &copied, true) : MO_OK;
 }
 
-static mo_status_t stage_tiles(const mo_staging_t *staging, mo_tile_t *tile, int level,
-                               int64_t *first) {
-    if (level < 0)
-        return stage_tile(staging, tile, first);
-    const int64_t count = tile->box->spans[level].count, take = tile->take[level];
-    for (first[level] = 0; first[level] < count; first[level] += take) {
-        tile->take[level] = MO_MIN(take, count - first[level]);
-        MO_TRY(stage_tiles(staging, tile, level - 1, first));
+static mo_status_t stage_tiles(const mo_staging_t *staging, const mo_tile_t *tile) {
+    int64_t first[MO_MAX_SPANS] = {0};
+    for (;;) {
+        MO_TRY(stage_tile(staging, tile, first));
+        int i = 0;
+        while (i < tile->box->count && tile->box->spans[i].count - first[i] <= tile->take[i])
+            first[i++] = 0;
+        if (i == tile->box->count)
+            return MO_OK;
+        first[i] += tile->take[i];
     }
-    tile->take[level] = take;
-    return MO_OK;
 }
 
 static MO_NOINLINE mo_status_t stage_even_box(const mo_staging_t *staging, mo_nest_t *box) {
@@ -119,7 +121,7 @@ static MO_NOINLINE mo_status_t stage_even_box(const mo_staging_t *staging, mo_ne
                                            staging->buffers[MO_SRC] ? 1 : HOST_WEIGHT},
                                           staging->room,
                                           INT64_MAX});
-    return stage_tiles(staging, &tile, box->count - 1, (int64_t[MO_MAX_SPANS]){0});
+    return stage_tiles(staging, &tile);
 }
 
 static MO_NOINLINE int find_odd_span(const mo_staging_t *staging, mo_nest_t *box) {

@@ -9,8 +9,9 @@
 #include <string.h>
 
 enum {
-    FEW_PICKS = 16,  /* a shuffle that beats a transposition with half-empty lanes */
-    SHORT_LOOP = 16, /* turns that do not pay for starting a loop */
+    FEW_PICKS = 16,   /* a shuffle that beats a transposition with half-empty lanes */
+    FULL_CALL = 1024, /* elements that pay for starting a conversion */
+    SHORT_LOOP = 16,  /* turns that do not pay for starting a loop */
 };
 
 static void keep_loops(mo_step_t *step, const mo_nest_t *nest) {
@@ -21,9 +22,10 @@ static void keep_loops(mo_step_t *step, const mo_nest_t *nest) {
         step->loops[i] = nest->spans[i];
 }
 
-static int longest_span(const mo_nest_t *nest) {
+/* The first with `enough` turns, as it stays closest in the destination, or else the longest. */
+static int long_span(const mo_nest_t *nest, int64_t enough) {
     int longest = 0;
-    for (int i = 1; i < nest->count; i++)
+    for (int i = 1; i < nest->count && nest->spans[longest].count < enough; i++)
         longest = nest->spans[i].count > nest->spans[longest].count ? i : longest;
     return longest;
 }
@@ -37,10 +39,8 @@ void mo_step_convert(mo_step_t *step, mo_nest_t *nest, const mo_conversion_t *co
     /* Rows that follow on are converted as one. Otherwise short ones are gathered and scattered. */
     const bool is_short =
         nest->count && nest->spans[0].count < SHORT_LOOP && mo_nest_common_run(nest) == 1;
-    converting->run = mo_nest_take(nest, is_short ? longest_span(nest) : 0);
-    const bool few_rows = nest->count && nest->spans[0].count < SHORT_LOOP &&
-                          converting->run.count * nest->spans[0].count < MO_CODEC_RUN;
-    converting->rows = mo_nest_take(nest, few_rows ? longest_span(nest) : 0);
+    converting->run = mo_nest_take(nest, is_short ? long_span(nest, 2 * SHORT_LOOP) : 0);
+    converting->rows = mo_nest_take(nest, long_span(nest, FULL_CALL / converting->run.count));
     keep_loops(step, nest);
 }
 
@@ -91,9 +91,10 @@ static void fit_copy(mo_move_step_t *step, mo_nest_t *nest, bool nontemporal) {
     /* Runs this short are in a tile, so their order matters less than the loops' own cost. */
     const bool any_order = move->width < MO_CACHE_LINE / 2;
     const bool is_short = nest->count && nest->spans[0].count < SHORT_LOOP;
-    move->inner =
-        mo_take_repeat(nest, any_order && is_short && !step->gathers ? longest_span(nest) : 0);
-    move->outer = mo_take_repeat(nest, any_order && step->gathers ? longest_span(nest) : 0);
+    move->inner = mo_take_repeat(
+        nest, any_order && is_short && !step->gathers ? long_span(nest, 2 * SHORT_LOOP) : 0);
+    move->outer =
+        mo_take_repeat(nest, any_order && step->gathers ? long_span(nest, 2 * SHORT_LOOP) : 0);
 }
 
 void mo_step_move(mo_step_t *step, mo_nest_t *nest, size_t element_size, bool nontemporal,

@@ -5,7 +5,11 @@
 #include "kernels/chain.h"
 #include "reorder/move_step.h"
 
-enum { MO_MAX_TILE_SPANS = 14 };
+enum {
+    MO_MAX_TILE_SPANS = 14,
+    MO_DIRECT_TILES =
+        4 /* in one that needs no scratch, whose elements have as many bytes or more */
+};
 
 _Static_assert(MO_STRETCHED(MO_STRETCHED(MO_TILE_BYTES)) < 2 << MO_MAX_TILE_SPANS,
                "each span at least doubles a tile");

@@ -75,7 +75,7 @@ static const mo_move_step_t *add_move(builder_t *builder, place_t to, mo_dtype_t
 static bool avoid_crowding(mo_route_t *route, const mo_move_step_t *step) {
     const mo_move_t *move = &step->move;
     if (step->kind != MO_MOVE_TRANSPOSE || !move->reads_in_order || move->may_read_on ||
-        route->copies_out)
+        route->copies_out || route->direct)
         return false;
     const int whole_line_width = mo_kernels()->whole_line_width;
     if (whole_line_width && move->rows * move->width > MO_CACHE_LINE / 2)

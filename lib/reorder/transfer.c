@@ -39,7 +39,8 @@ static MO_NOINLINE bool queue_copies(transfer_t *transfer, const mo_nest_t *box)
 static bool transfer_box(mo_nest_t *box, void *context) {
     transfer_t *transfer = context;
     const bool queued = queue_copies(transfer, box);
-    if (box->zeros && (queued || mo_dtype_is_packed(transfer->staging.job->conversion.src))) {
+    if (box->zeros && (queued || mo_dtype_is_packed(transfer->staging.job->conversion.src) ||
+                       mo_dtype_is_packed(transfer->staging.job->conversion.dst))) {
         box->zeros = 0;
         transfer->padded = false;
     }

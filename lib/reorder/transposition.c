@@ -1,5 +1,6 @@
 #include "reorder/transposition.h"
 
+#include "base/checked.h"
 #include "base/compiler.h"
 
 enum { CACHE_WAY = 4096, CACHE_WAYS = 8 };
@@ -9,6 +10,7 @@ typedef struct {
     mo_side_t *side;
     int dense_operand;
     int64_t length;
+    int64_t at[2]; /* how far the start moves, where spans are taken from their ends */
 } chain_t;
 
 /* Adds the span that goes on from the chain's end, and notes it in `*taken`. */
@@ -16,11 +18,14 @@ static bool extend(chain_t *chain, const mo_nest_t *nest, uint64_t *taken, int64
                    int64_t max_side) {
     for (int i = 0; i < nest->count; i++) {
         const mo_span_t *span = &nest->spans[i];
-        if (span->stride[chain->dense_operand] != chain->length * width || *taken >> i & 1)
+        if (mo_abs(span->stride[chain->dense_operand]) != chain->length * width || *taken >> i & 1)
             continue;
         if (span->count > max_side || span->count * chain->length > max_side)
             return false;
-        const int64_t stride = span->stride[!chain->dense_operand];
+        const bool backwards = span->stride[chain->dense_operand] < 0;
+        const int64_t stride = span->stride[!chain->dense_operand] * (backwards ? -1 : 1);
+        for (int k = 0; backwards && k < 2; k++)
+            chain->at[k] += (span->count - 1) * span->stride[k];
         mo_side_add(chain->side, span->count, stride, (span->count - 1) * stride);
         chain->length *= span->count;
         *taken |= UINT64_C(1) << i;
@@ -46,7 +51,7 @@ bool mo_fit_transposition(mo_move_step_t *step, mo_nest_t *nest, int64_t least, 
     const int64_t width = move->width;
     uint64_t taken = 0;
     step->src_side.count = step->dst_side.count = 0;
-    chain_t rows = {&step->src_side, MO_DST, 1}, columns = {&step->dst_side, MO_SRC, 1};
+    chain_t rows = {&step->src_side, MO_DST, 1, {0}}, columns = {&step->dst_side, MO_SRC, 1, {0}};
     if (!extend(&rows, nest, &taken, width, max_side) ||
         !extend(&columns, nest, &taken, width, max_side))
         return false;
@@ -63,6 +68,8 @@ bool mo_fit_transposition(mo_move_step_t *step, mo_nest_t *nest, int64_t least, 
     for (int i = nest->count - 1; i >= 0; i--)
         if (taken >> i & 1)
             mo_nest_take(nest, i);
+    for (int k = 0; k < 2; k++)
+        nest->at[k] += columns.at[k]; /* no span goes backwards in the destination */
     step->kind = MO_MOVE_TRANSPOSE;
     step->zeros = (ptrdiff_t)nest->zeros;
     move->rows = (ptrdiff_t)rows.length;

@@ -177,6 +177,27 @@ TEST(awkward_exports_need_their_flags) {
     RELEASE(blocked, reversed, nibbles, odd);
 }
 
+TEST(a_stride_that_is_never_stepped_needs_no_copy) {
+    struct DLManagedTensorVersioned given =
+        float_tensor(numbers, 2, (int64_t[]){1, 3}, (int64_t[]){-3, 1}, NULL);
+    mo_memory_t *memory = import(&given);
+    struct DLManagedTensorVersioned *tensor = export(memory, MO_EXPORT_COPY_IF_UNSAFE);
+    ck_assert(tensor->tensor.data == numbers && tensor->tensor.strides[0] >= 0);
+    mo_dlpack_release(tensor);
+    RELEASE(memory);
+}
+
+TEST(nibbles_go_out_in_pairs) {
+    mo_memory_t *even = create("f4_e2m1:4x32"), *odd = create("f4_e2m1:4x31");
+    struct DLManagedTensorVersioned *tensor = export(even, MO_EXPORT_PAIRS);
+    ck_assert(tensor->tensor.ndim == 2 && tensor->tensor.lanes == 2);
+    SAME_BYTES(tensor->tensor.shape, DIMS(4, 16), 16);
+    SAME_BYTES(tensor->tensor.strides, DIMS(16, 1), 16);
+    mo_dlpack_release(tensor);
+    FAILS(MO_INVALID_ARGUMENT, "", mo_memory_to_dlpack(&tensor, odd, MO_EXPORT_PAIRS));
+    RELEASE(even, odd);
+}
+
 TEST_EACH(every_type_makes_the_round_trip, ORACLE_TYPE_COUNT) {
     char text[32];
     snprintf(text, sizeof text, "%s:2x4:ba", oracle_types[_i].name);

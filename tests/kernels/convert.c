@@ -62,24 +62,24 @@ TEST_VECTORS(codecs_match_the_reference_on_every_code, MO_F64) {
     random_t random = {(uint64_t)_i};
     uint8_t *codes = memset(scratch(0, (size_t)CODES * 8), 0, (size_t)CODES * 8);
     list_codes(src, codes, &random);
-    for (int turn = 0; turn < 2 * MO_F64; turn++) {
+    for (int turn = 0; turn < 4 * MO_F64; turn++) {
         const mo_conversion_t conversion = {
-            .dst = (mo_dtype_t)(turn / 2 + 1), src, .saturate = turn % 2};
+            .dst = (mo_dtype_t)(turn / 4 + 1), src, .saturate = turn % 2};
         const mo_dtype_t dst = conversion.dst;
-        const int64_t step = mo_traits[src].bits < 16 ? 1 << (16 - mo_traits[src].bits) : 1,
-                      count = step > 1 ? 256 : CODES;
+        /* Narrow codes are repeated: few of them are converted, and many are looked up. */
+        const int64_t step = turn & 2 ? 256 : 1, count = CODES / step;
         const size_t size = (size_t)mo_byte_of(dst, count);
         uint8_t *got = memset(scratch(1, size), 0, size),
                 *expected = memset(scratch(2, size), 0, size);
-        if (dst == src && !mo_dtype_is_packed(src))
+        if ((dst == src && !mo_dtype_is_packed(src)) || (step > 1 && mo_traits[src].bits > 8))
             continue;
         convert_both_ways(&conversion, got, expected, codes, DIMS(0, 0, 0),
-                          (mo_span_t){count, {1, step > 1 ? 256 : 1, 0}}, (mo_span_t){1, {0}});
+                          (mo_span_t){count, {1, step, 0}}, (mo_span_t){1, {0}});
         for (int64_t i = 0; i < count; i++)
             EXPECT(mo_code_load(dst, got, i) == mo_code_load(dst, expected, i),
                    "%s %llx to %s, saturate %d: %llx, not %llx", mo_dtype_name(src),
-                   (unsigned long long)mo_code_load(src, codes, step > 1 ? i * 256 : i),
-                   mo_dtype_name(dst), turn % 2, (unsigned long long)mo_code_load(dst, got, i),
+                   (unsigned long long)mo_code_load(src, codes, i * step), mo_dtype_name(dst),
+                   turn % 2, (unsigned long long)mo_code_load(dst, got, i),
                    (unsigned long long)mo_code_load(dst, expected, i));
     }
 }

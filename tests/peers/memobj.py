@@ -12,7 +12,8 @@ library.mo_memory_desc.restype = library.mo_memory_retain.restype = c_void_p
 pythonapi.PyCapsule_GetPointer.restype = c_void_p
 pythonapi.PyCapsule_New.restype = py_object
 
-COPY_IF_UNSAFE, LANES = 0x40000, 0x80000
+UNALIGNED = 16
+BORROWED, COPY_IF_UNSAFE, LANES, PAIRS = 0x10000, 0x40000, 0x80000, 0x800000
 # By whether it is legacy. A capsule keeps a pointer to its name, so these must stay alive.
 FRESH = {False: b"dltensor_versioned", True: b"dltensor"}
 USED = {False: b"used_dltensor_versioned", True: b"used_dltensor"}
@@ -79,12 +80,12 @@ class Memory:
         return memory
 
     @classmethod
-    def from_file(cls, text: str, path: os.PathLike[str], offset: int) -> Self:
+    def from_file(cls, text: str, path: os.PathLike[str], offset: int, flags: int = 0) -> Self:
         desc = create("mo_desc_parse", text.encode())
         try:
             read_only = 0x100000
             name = os.fsencode(path)
-            return cls(create("mo_memory_from_file", desc, name, c_uint64(offset), read_only, 0))
+            return cls(create("mo_memory_from_file", desc, name, c_uint64(offset), read_only, flags))
         finally:
             library.mo_desc_release(desc)
 

@@ -77,14 +77,44 @@ TEST(common_reorders_agree_with_onednn) {
 
 enum { PARTS = 8 };
 
-/* oneDNN runs its reference loop on most of them, so they are split to stay within the timeout. */
+static void halve_dim(char text[256], int dim) {
+    char *at = strchr(text, ':') + 1, *end = NULL, rest[256];
+    for (; dim > 0; dim--)
+        at = strchr(at, 'x') + 1;
+    const long long size = strtoll(at, &end, 10);
+    snprintf(rest, sizeof rest, "%s", end);
+    snprintf(at, (size_t)(text + 256 - at), "%lld%.200s", (size + 1) / 2, rest);
+}
+
+/* Halves the longest dim of both, if they have over a million elements. */
+static bool shrink(char *dst, char *src) {
+    mo_desc_t *desc = parse(src);
+    const int64_t *dims = mo_desc_dims(desc);
+    int64_t elements = 1;
+    int longest = 0;
+    for (int d = 0; d < mo_desc_rank(desc); d++) {
+        elements *= dims[d];
+        longest = dims[d] > dims[longest] ? d : longest;
+    }
+    mo_desc_release(desc);
+    if (elements <= 1 << 20)
+        return false;
+    halve_dim(dst, longest);
+    halve_dim(src, longest);
+    return true;
+}
+
+/* oneDNN runs its reference loop on most of them, so the large ones are shrunk. */
 TEST_UNLESS(every_model_reorder_agrees_with_onednn, PARTS, skip_without_data) {
     FILE *file = open_data("model-reorders.tsv");
     char src[256], dst[256];
     int line = 0;
     for (; fscanf(file, "%255s %255s", src, dst) == 2; line++)
-        if (line % PARTS == _i)
+        if (line % PARTS == _i) {
+            while (shrink(dst, src)) {
+            }
             check_reorder(dst, src);
+        }
     fclose(file);
     ck_assert_int_gt(line, PARTS);
 }

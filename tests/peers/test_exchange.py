@@ -7,6 +7,7 @@ import sys
 import threading
 import weakref
 
+import huggingface_hub
 import memobj
 import numpy as np
 import pytest
@@ -99,6 +100,14 @@ def test_torch_float4_goes_by_lanes():
     assert back.dtype == torch.float4_e2m1fn_x2 and back.data_ptr() == packed.data_ptr()
 
 
+def test_torch_takes_float4_in_pairs():
+    packed = np.arange(64, dtype="u1")
+    memory = Memory.borrow("f4_e2m1:4x32", packed.ctypes.data)
+    tensor = torch.from_dlpack(memory.offer(memobj.PAIRS | memobj.BORROWED))
+    assert (tensor.dtype, tensor.shape) == (torch.float4_e2m1fn_x2, (4, 16))
+    assert torch_bytes(tensor) == packed.tobytes()
+
+
 def test_torch_gets_a_copy_of_what_it_cannot_take():
     frozen = np.arange(6.0)
     frozen.flags.writeable = False
@@ -138,15 +147,35 @@ def test_files_that_numpy_wrote(tmp_path, order):
         assert np.array_equal(mapped, np.load(path)) and not mapped.flags.writeable
 
 
+def offsets_in(path):
+    with open(path, "rb") as file:
+        header = json.loads(file.read(int.from_bytes(file.read(8), "little")))
+        header.pop("__metadata__", None)
+        return {name: file.tell() + entry["data_offsets"][0] for name, entry in header.items()}
+
+
+def test_a_misaligned_checkpoint_is_packed_from_its_file():
+    path = huggingface_hub.hf_hub_download("timm/resnet18.a1_in1k", "model.safetensors")
+    offsets = offsets_in(path)
+    weights = {n: w for n, w in safetensors.torch.load_file(path).items() if w.dim() == 4}
+    assert len(weights) == 20 and all(offsets[name] % 4 == 2 for name in weights)
+    for name, weight in weights.items():
+        outputs, inputs, height, width = weight.shape
+        padded = torch.nn.functional.pad(weight, (0, 0, 0, 0, 0, -inputs % 16))
+        expected = padded.view(outputs // 16, 16, -1, 16, height, width).permute(0, 2, 4, 5, 3, 1)
+        packed, text = torch.empty(expected.shape), f"f32:{'x'.join(map(str, weight.shape))}"
+        mapped = Memory.from_file(text, path, offsets[name], memobj.UNALIGNED)
+        memobj.reorder(Memory.borrow(f"{text}:OIhw16i16o", packed.data_ptr()), mapped)
+        assert torch.equal(packed, expected)
+
+
 def test_files_that_safetensors_wrote(tmp_path):
     names = "bool s8 u8 s16 s32 s64 f16 bf16 f32 f64 f8_e4m3 f8_e5m2".split()
     path = tmp_path / "model.safetensors"
     safetensors.torch.save_file({n: (torch.rand(3, 7) * 9).to(TORCH_TYPES[n]) for n in names}, path)
-    content = path.read_bytes()
-    start = 8 + int.from_bytes(content[:8], "little")
-    header, loaded = json.loads(content[8:start]), safetensors.torch.load_file(path)
-    for name in names:
-        offset, shape = start + header[name]["data_offsets"][0], header[name]["shape"]
+    loaded = safetensors.torch.load_file(path)
+    for name, offset in offsets_in(path).items():
+        shape = loaded[name].shape
         mapped = Memory.from_file(f"{name}:{'x'.join(map(str, shape))}", path, offset)
         assert row_major_bytes(mapped, name, shape) == torch_bytes(loaded[name])
 

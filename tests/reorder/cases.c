@@ -1,24 +1,8 @@
 /* Reorders with known results, and those that must be refused. */
 #include "support/fixtures.h"
 
-#include <fenv.h>
 #include <math.h>
 #include <sys/mman.h>
-#if defined(__SSE__)
-#include <xmmintrin.h>
-#endif
-
-#define OPTIONS(...) (&(mo_reorder_options_t){sizeof(mo_reorder_options_t), __VA_ARGS__})
-
-static mo_status_t try_reorder(const char *dst_text, void *dst, const char *src_text, void *src,
-                               const mo_reorder_options_t *options) {
-    mo_memory_t *to = borrow(dst_text, dst, MO_TRUST_PADDING);
-    mo_memory_t *from = borrow(src_text, src, MO_TRUST_PADDING);
-    mo_status_t status = mo_reorder(to, from, options, NULL);
-    mo_memory_release(to);
-    mo_memory_release(from);
-    return status;
-}
 
 TEST(a_slice_is_written_in_place) {
     float values[] = {7, 8}, nine = 9;
@@ -40,65 +24,6 @@ TEST(gaps_between_strides_are_untouched) {
     OK(try_reorder(text, dst, text, src, NULL));
     ck_assert_uint_eq(count_bytes(dst, sizeof dst, 0x11), 24 * sizeof(float));
     ck_assert_uint_eq(count_bytes(dst, sizeof dst, 0xFF), 144 * sizeof(float));
-}
-
-static void check_float_edges(void) {
-    uint32_t nans[17];
-    uint16_t halves[17];
-    for (int i = 0; i < 17; i++)
-        nans[i] = 0x7F800001;
-    OK(try_reorder("bf16:17", halves, "f32:17", nans, NULL));
-    for (int i = 0; i < 17; i++)
-        ck_assert_uint_gt(halves[i] & 0x7FFF, 0x7F80);
-    OK(try_reorder("bf16:2", halves, "f32:2", (float[]){-0.0F, 1e-39F}, NULL));
-    ck_assert(halves[0] == 0x8000 && halves[1] == 0x000B);
-    uint8_t small[5];
-    OK(try_reorder("f8_e4m3:2", small, "f32:2", (float[]){0x1.10001p0F, 0x1.8p-9F}, NULL));
-    ck_assert(small[0] == 0x39 && small[1] == 2); /* 1.125, and a subnormal tie */
-    OK(try_reorder("f8_e5m2:1", small, "f32:1", (float[]){61439}, NULL));
-    ck_assert_uint_eq(small[0], 0x7B); /* 57344 */
-    OK(try_reorder("s8:5", small, "f32:5", (float[]){1.5F, 2.5F, 300, -INFINITY, NAN}, NULL));
-    SAME_BYTES(small, ((int8_t[]){2, 2, 127, -128, 0}), 5);
-    int32_t whole = 0;
-    OK(try_reorder("s32:1", &whole, "f32:1", (float[]){3e9F}, NULL));
-    ck_assert_int_eq(whole, INT32_MAX);
-    OK(try_reorder("f32:1", &whole, "s8:1", (int8_t[]){3},
-                   OPTIONS(MO_DEQUANTIZE, 0, 1, (float[]){0x1p-149F}, NULL)));
-    ck_assert_int_eq(whole, 3);
-}
-
-TEST_EACH_ISA(floats_are_rounded_once) {
-    use_isa(_i);
-    check_float_edges();
-}
-
-TEST_EACH_ISA(the_floating_point_mode_changes_nothing) {
-    use_isa(_i);
-    fesetround(FE_UPWARD);
-#if defined(__SSE__)
-    _mm_setcsr(_mm_getcsr() | 0x8040); /* flush to zero, denormals are zero */
-    const unsigned mode = _mm_getcsr();
-    check_float_edges();
-    ck_assert_uint_eq(_mm_getcsr(), mode);
-#elif defined(__aarch64__)
-    __asm__ volatile("mrs x0, fpcr; orr x0, x0, #1 << 24; msr fpcr, x0" : : : "x0");
-#endif
-    check_float_edges();
-    ck_assert_int_eq(fegetround(), FE_UPWARD);
-}
-
-TEST(nibbles_pack_low_first) {
-    uint8_t packed[] = {0xFF, 0xFF};
-    OK(try_reorder("u4:3", packed, "u8:3", (uint8_t[]){1, 2, 3}, NULL));
-    ck_assert(packed[0] == 0x21 && packed[1] == 0x03);
-}
-
-TEST(a_zero_point_stays_out_of_the_block_tail) {
-    uint8_t pixel[8];
-    memset(pixel, 0xFF, sizeof pixel);
-    OK(try_reorder("u8:1x3x1x1:nChw8c", pixel, "f32:1x3x1x1", (float[3]){0},
-                   OPTIONS(MO_QUANTIZE, 0, 1, (float[]){1}, (int32_t[]){128})));
-    SAME_BYTES(pixel, ((uint8_t[8]){128, 128, 128}), 8);
 }
 
 TEST(bad_reorders_leave_the_destination_alone) {

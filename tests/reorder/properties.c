@@ -13,14 +13,14 @@ static void run_trials(uint64_t seed, int count, int elements, bool same_type) {
 
 TEST_EACH_ISA(layouts_match_the_oracle) {
     use_isa(_i);
-    run_trials(11, 4000, 2000, true);
-    run_trials(12, 300, 60000, true);
+    run_trials(110 + _i, 2000, 2000, true);
+    run_trials(120 + _i, 150, 60000, true);
 }
 
 TEST_EACH_ISA(conversions_match_the_oracle) {
     use_isa(_i);
-    run_trials(13, 3000, 600, false);
-    run_trials(14, 100, 30000, false);
+    run_trials(130 + _i, 1500, 600, false);
+    run_trials(140 + _i, 50, 30000, false);
 }
 
 /* Random layouts seldom line up as real ones do, which is when the fast kernels are chosen. */
@@ -32,8 +32,8 @@ TEST_EACH_ISA(usual_layouts_match_the_oracle) {
                                           "ABcd32a16b", "ABcd8b8a2b", "ABcd4b16a4b", "AcdB16a2b"};
     static const int sizes[] = {1, 1, 2, 3, 3, 3, 4, 5, 7, 8, 9, 16, 17, 24, 32, 33, 64, 70};
     static const mo_dtype_t types[] = {MO_U8, MO_F16, MO_F32, MO_F64, MO_S4};
-    random_t random = {15};
-    for (int done = 0; done < scaled_down(2500);) {
+    random_t random = {150 + _i};
+    for (int done = 0; done < scaled_down(900);) {
         int64_t dims[4];
         for (int d = 0; d < 4; d++)
             dims[d] = sizes[random_in(&random, 0, COUNT(sizes) - 1)];

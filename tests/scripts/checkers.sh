@@ -50,7 +50,9 @@ check "no report unasked" is_silent "$scratch/plain" leak f32:4
 check "no report for what an exit handler frees" is_silent env MEMOBJ_TRACK=1 "$scratch/plain" none f32:4
 
 # The other checkers do not mix with a sanitized build, and the plain build covers them.
-if [[ $CFLAGS != *-fsanitize* ]]; then
+if [[ $CC == *musl* ]]; then
+    skip "ASan and Valgrind" "they cannot replace musl's allocator"
+elif [[ $CFLAGS != *-fsanitize* ]]; then
     if compile "$misuse_source" "$scratch/asan" -fsanitize=address 2>/dev/null; then
         catches ASan 1 "ERROR: AddressSanitizer" "$scratch/asan"
     else

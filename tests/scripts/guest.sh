@@ -11,10 +11,8 @@ in_a_comma_locale() {
 
 # Only the files that compute with floats are built again, as optimising all of them is slow.
 built_with() {
-    local compiler sources
+    local compiler sources=("$SOURCE"/lib/kernels/{codecs_*,convert_scalar}.c)
     read -ra compiler <<<"$CC"
-    mapfile -t sources < <(grep -lE '#include "(base/strict_float|kernels/\w*vector)\.h"' "$SOURCE"/lib/*/*.c |
-        grep -E 'convert|codec')
     "${compiler[@]}" "$@" -I"$SOURCE/include" -I"$SOURCE/lib" "$SOURCE/tests/scripts/host.c" "${sources[@]}" \
         "$BUILD/lib/.libs/libinternal.a" -pthread -lm -ldl -o fast && ./fast && MEMOBJ_ISA=scalar ./fast
 }

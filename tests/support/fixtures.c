@@ -135,3 +135,13 @@ mo_stream_t *threaded_stream(int threads, int *jobs) {
     OK(mo_stream_create_parallel(&stream, threads, parallel_for, jobs));
     return stream;
 }
+
+mo_status_t try_reorder(const char *dst_text, void *dst, const char *src_text, void *src,
+                        const mo_reorder_options_t *options) {
+    mo_memory_t *to = borrow(dst_text, dst, MO_TRUST_PADDING);
+    mo_memory_t *from = borrow(src_text, src, MO_TRUST_PADDING);
+    mo_status_t status = mo_reorder(to, from, options, NULL);
+    mo_memory_release(to);
+    mo_memory_release(from);
+    return status;
+}

@@ -23,6 +23,12 @@ mo_memory_t *borrow(const char *text, void *handle, unsigned flags);
 mo_status_t try_wrap(mo_memory_t **out, const char *text, const mo_buffer_t *buffer,
                      unsigned flags);
 
+#define OPTIONS(...) (&(mo_reorder_options_t){sizeof(mo_reorder_options_t), __VA_ARGS__})
+
+/* Between two buffers, which are borrowed as they are. */
+mo_status_t try_reorder(const char *dst_text, void *dst, const char *src_text, void *src,
+                        const mo_reorder_options_t *options);
+
 #define RELEASE(...)                                                                               \
     release_all((mo_memory_t *[]){__VA_ARGS__}, COUNT(((mo_memory_t *[]){__VA_ARGS__})))
 void release_all(mo_memory_t **objects, int count);

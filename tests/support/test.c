@@ -32,6 +32,8 @@ const char *skip_unless_native(int turn) {
     (void)turn;
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
     return "a sanitizer manages this process's memory";
+#elif defined(MO_SIMULATED_AVX512)
+    return "simulated vectors take memory that real ones do not";
 #else
     return getenv("MEMOBJ_QEMU") ? "an emulator manages this process's memory" : NULL;
 #endif
