@@ -55,7 +55,7 @@ static void add_by_way_of_f32(mo_chain_t *chain, mo_dtype_t dst, mo_dtype_t src,
 }
 
 static bool fuses_with_bf16(mo_dtype_t dtype) {
-    return dtype == MO_F16 || (!is_float(dtype) && size_of(dtype) <= 2);
+    return dtype == MO_F16 || (!is_float(dtype) && size_of(dtype) <= 2) || dtype == MO_S32;
 }
 
 /* Between real types, of which `src` has whole bytes. */
@@ -66,9 +66,9 @@ static void add_real(mo_chain_t *chain, mo_dtype_t dst, mo_dtype_t src, mo_scali
         add(chain, MO_CODEC_TO_F64 + (int)src, dst);
     else if (!scaling && src == MO_F64 && (dst == MO_F32 || (!is_float(dst) && dst != MO_BOOL)))
         add(chain, MO_CODEC_FROM_F64 + (int)dst, dst);
-    else if (!scaling && src == MO_BF16 && (fuses_with_bf16(dst) || dst == MO_S32))
+    else if (!scaling && src == MO_BF16 && fuses_with_bf16(dst))
         add(chain, MO_CODEC_FROM_BF16 + (int)dst, dst);
-    else if (!scaling && dst == MO_BF16 && fuses_with_bf16(src))
+    else if (!scaling && dst == MO_BF16 && (fuses_with_bf16(src) || src == MO_U32))
         add(chain, MO_CODEC_TO_BF16 + (int)src, dst);
     else
         add_by_way_of_f32(chain, dst, src, scaling);

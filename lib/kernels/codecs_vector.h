@@ -84,6 +84,8 @@ DECODER(decode_u8, 1, load_integers(in, 1, false))
 DECODER(decode_s16, 2, load_integers(in, 2, true))
 DECODER(decode_u16, 2, load_integers(in, 2, false))
 DECODER(decode_s32, 4, load_integers(in, 4, true))
+DECODER(odd_s32, 4, load_words_to_odd(in, true))
+DECODER(odd_u32, 4, load_words_to_odd(in, false))
 DECODER(decode_e4m3, 1, load_e4m3(in))
 DECODER(decode_e5m2, 1, with_plain_nans(from_f16s((shorts_t)load_widening(in, 1, 2, false) << 8)))
 DECODER(decode_e8m0, 1, load_e8m0(in))
@@ -121,6 +123,8 @@ TO_BF16(s8_to_bf16, 1, load_integers(in, 1, true))
 TO_BF16(u8_to_bf16, 1, load_integers(in, 1, false))
 TO_BF16(s16_to_bf16, 2, load_integers(in, 2, true))
 TO_BF16(u16_to_bf16, 2, load_integers(in, 2, false))
+TO_BF16(s32_to_bf16, 4, load_words_to_odd(in, true))
+TO_BF16(u32_to_bf16, 4, load_words_to_odd(in, false))
 TO_BF16(f16_to_bf16, 2, within(from_f16s((shorts_t)load(in)), 0x1.FEp127F, limits.saturate))
 
 #define WIDE(name, from_size, to_size, loaded, ...)                                                \
@@ -130,8 +134,6 @@ TO_BF16(f16_to_bf16, 2, within(from_f16s((shorts_t)load(in)), 0x1.FEp127F, limit
 WIDE_TO_F32(decode_u32, 4, load_wide_integers(in, 4, false, false))
 WIDE_TO_F32(decode_s64, 8, load_wide_integers(in, 8, true, true))
 WIDE_TO_F32(decode_u64, 8, load_wide_integers(in, 8, false, true))
-WIDE_TO_F32(odd_s32, 4, rounded_to_odd(load_wide_integers(in, 4, true, false), false))
-WIDE_TO_F32(odd_u32, 4, rounded_to_odd(load_wide_integers(in, 4, false, false), false))
 WIDE_TO_F32(odd_s64, 8, rounded_to_odd(load_wide_integers(in, 8, true, true), false))
 WIDE_TO_F32(odd_u64, 8, rounded_to_odd(load_wide_integers(in, 8, false, true), false))
 WIDE_TO_F32(odd_f64, 8, rounded_to_odd(load_doubles(in), true))
@@ -304,6 +306,7 @@ static const mo_codec_t vector_codecs[MO_CODEC_COUNT] = {
 #define AS_BF16(dtype) [MO_CODEC_TO_BF16 + MO_##dtype]
     AS_BF16(BOOL) = bool_to_bf16, AS_BF16(S8) = s8_to_bf16, AS_BF16(U8) = u8_to_bf16,
     AS_BF16(S16) = s16_to_bf16, AS_BF16(U16) = u16_to_bf16, AS_BF16(F16) = f16_to_bf16,
+    AS_BF16(S32) = s32_to_bf16, AS_BF16(U32) = u32_to_bf16,
 #define TO_F64(dtype) [MO_CODEC_TO_F64 + MO_##dtype]
     TO_F64(S32) = s32_to_f64, TO_F64(U32) = u32_to_f64, TO_F64(S64) = s64_to_f64,
     TO_F64(U64) = u64_to_f64, TO_F64(F64) = f64_to_f64,

@@ -119,6 +119,20 @@ MO_VECTOR_INLINE void store_bf16(uint8_t *out, float_pair_t pair) {
     store_narrowing(out, to_bf16(pair.a), to_bf16(pair.b), 4, 2);
 }
 
+/* Rounded to odd, as with_sticky_bit does, where f32 could not hold them. */
+MO_VECTOR_INLINE floats_t from_words_to_odd(const uint8_t *in, bool is_signed) {
+    const words_t value = (words_t)load(in), sticky = (value | ((value & 0xFF) + 0xFF)) & ~0xFFU;
+    const ints_t held =
+        choose((value + (is_signed ? 1U << 23 : 0)) >> 24 == 0, (ints_t)value, (ints_t)sticky);
+    return is_signed ? __builtin_convertvector(held, floats_t)
+                     : __builtin_convertvector((words_t)held, floats_t);
+}
+
+MO_VECTOR_INLINE float_pair_t load_words_to_odd(const uint8_t *in, bool is_signed) {
+    return (float_pair_t){from_words_to_odd(in, is_signed),
+                          from_words_to_odd(in + VECTOR, is_signed)};
+}
+
 /* Its bits, moved into an f16, are 2^-8 of its value, subnormals too. */
 MO_VECTOR_INLINE float_pair_t load_e4m3(const uint8_t *in) {
     const uint16_t nan = 0x7F << 7, f16_nan = 0x7E00;
