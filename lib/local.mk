@@ -26,9 +26,9 @@ lib_libinternal_la_SOURCES = \
     lib/exchange/import.c \
     lib/kernels/chain.c lib/kernels/chain.h lib/kernels/codec.h lib/kernels/codecs_avx2.c \
     lib/kernels/codecs_avx512.c lib/kernels/codecs_neon.c lib/kernels/codecs_vector.h \
-    lib/kernels/convert.h lib/kernels/convert_rows.c lib/kernels/convert_rows.h \
-    lib/kernels/convert_scalar.c lib/kernels/copy_vector.h lib/kernels/dispatch.c \
-    lib/kernels/dispatch.h lib/kernels/elements_vector.h lib/kernels/fill.h \
+    lib/kernels/compare_vector.h lib/kernels/convert.h lib/kernels/convert_rows.c \
+    lib/kernels/convert_rows.h lib/kernels/convert_scalar.c lib/kernels/copy_vector.h \
+    lib/kernels/dispatch.c lib/kernels/dispatch.h lib/kernels/elements_vector.h lib/kernels/fill.h \
     lib/kernels/fill_avx2.c lib/kernels/fill_neon.c lib/kernels/fill_scalar.c \
     lib/kernels/fill_vector.h lib/kernels/kernels.h lib/kernels/move.h lib/kernels/move_scalar.c \
     lib/kernels/moves_avx2.c lib/kernels/moves_avx512.c lib/kernels/moves_neon.c \
@@ -53,13 +53,16 @@ lib_libinternal_la_SOURCES = \
     lib/reorder/job.c lib/reorder/job.h lib/reorder/map.c lib/reorder/move_step.h \
     lib/reorder/nest.c lib/reorder/nest.h lib/reorder/nibbles.c lib/reorder/nibbles.h \
     lib/reorder/overlap.c lib/reorder/overlap.h lib/reorder/pass.c lib/reorder/pass.h \
-    lib/reorder/plan.c lib/reorder/recent.c lib/reorder/recent.h lib/reorder/reorder.c \
-    lib/reorder/reorder.h lib/reorder/route.c lib/reorder/route.h lib/reorder/run.c \
-    lib/reorder/run.h lib/reorder/scratch.c lib/reorder/scratch.h lib/reorder/shuffle.c \
-    lib/reorder/shuffle.h lib/reorder/staging.c lib/reorder/staging.h lib/reorder/step.c \
-    lib/reorder/step.h lib/reorder/tile.c lib/reorder/tile.h lib/reorder/tile_steps.c \
-    lib/reorder/tile_steps.h lib/reorder/transfer.c lib/reorder/transfer.h \
-    lib/reorder/transposition.c lib/reorder/transposition.h
+    lib/reorder/plan.c lib/reorder/recent.c lib/reorder/recent.h lib/reorder/region.c \
+    lib/reorder/region.h lib/reorder/reorder.c lib/reorder/reorder.h lib/reorder/route.c \
+    lib/reorder/route.h lib/reorder/run.c lib/reorder/run.h lib/reorder/scratch.c \
+    lib/reorder/scratch.h lib/reorder/shuffle.c lib/reorder/shuffle.h lib/reorder/staging.c \
+    lib/reorder/staging.h lib/reorder/step.c lib/reorder/step.h lib/reorder/tile.c \
+    lib/reorder/tile.h lib/reorder/tile_steps.c lib/reorder/tile_steps.h lib/reorder/transfer.c \
+    lib/reorder/transfer.h lib/reorder/transposition.c lib/reorder/transposition.h \
+    lib/reorder/window.c lib/reorder/window.h \
+    lib/tensor/column.c lib/tensor/column.h lib/tensor/compare.c lib/tensor/growth.c \
+    lib/tensor/in_place.c lib/tensor/in_place.h lib/tensor/print.c
 
 lib_LTLIBRARIES = lib/libmemobj.la
 lib_libmemobj_la_SOURCES =

@@ -88,7 +88,7 @@ need_for() {
         build) need gcc libc6-dev make autoconf automake libtool pkgconf ;;
         check)
             need_for build
-            need check valgrind binutils locales pocl-opencl-icd ocl-icd-libopencl1
+            need check g++ valgrind binutils locales pocl-opencl-icd ocl-icd-libopencl1
             ;;
         peers)
             need_for check

@@ -4,7 +4,7 @@ SOURCE=$PWD
 # shellcheck source=tests/scripts/harness.sh
 source tests/scripts/harness.sh
 
-mapfile -t c_files < <(find include lib tools examples tests -name '*.[ch]' | sort)
+mapfile -t c_files < <(find include lib tools examples tests -name '*.[ch]' -o -name '*.[ch]pp' | sort)
 mapfile -t product < <(find lib tools examples -name '*.c' | sort)
 mapfile -t scripts < <(find tests packaging -name '*.sh' | sort)
 peers=(-isystem "$(echo "$PEERS"/include/python3.*)" -idirafter "$PEERS/include"
@@ -23,7 +23,7 @@ tidy() {
 # A folder of lib/ includes only itself and folders of a lower level. Programs include none.
 includes_point_one_way() {
     local -A level=([base]=0 [layout]=1 [kernels]=1 [device]=1 [memory]=2 [reorder]=3 [alloc]=4
-        [exchange]=4)
+        [exchange]=4 [tensor]=4)
     local file from to wrong=0
     while IFS=: read -r file to; do
         from=$(basename "$(dirname "$file")")
@@ -49,7 +49,7 @@ calls_have_no_cycle() {
 
 only_os_files_leave_iso_c() {
     local iso='assert|errno|fenv|float|inttypes|limits|math|std(arg|atomic|bool|def|int|io|lib)|string'
-    local compilers='cpuid|immintrin|arm_neon|valgrind/memcheck'
+    local compilers='cpuid|simulated_avx512|immintrin|arm_neon|valgrind/memcheck'
     ! grep -rP "#\s*include <(?!memobj/|($iso|$compilers)\.h>)|_GNU_SOURCE|_POSIX_C_SOURCE|_Thread_local" lib \
         --include '*.[ch]' --exclude 'os[._]*'
 }
@@ -77,7 +77,7 @@ frames_are_small() {
 headers_stand_alone() {
     local header
     for header in include/memobj/*.h; do
-        echo "#include <${header#include/}>" | "$@" -fsyntax-only -Iinclude "${warnings[@]}" - || return
+        echo "#include <${header#include/}>" | "$@" -fsyntax-only -Iinclude "${peers[@]}" "${warnings[@]}" - || return
     done
 }
 
@@ -102,6 +102,8 @@ check "every constant is kept" every_constant_is_kept
 check "frames under 8 KiB" frames_are_small
 check "headers as C99" headers_stand_alone gcc -std=c99 -x c
 check "headers as C++" headers_stand_alone g++ -std=c++11 -x c++
+check "the C++ header, GCC" g++ -std=c++17 -fsyntax-only -Iinclude "${warnings[@]}" tests/scripts/wrapper.cpp
+check "the C++ header, Clang" clang++ -std=c++17 -fsyntax-only -Iinclude "${warnings[@]}" tests/scripts/wrapper.cpp
 check "headers with OpenMP" headers_stand_alone clang++ -fopenmp -x c++
 check "every call meets bad arguments" every_call_meets_bad_arguments
 check "the man page" test -z "$(groff -man -ww -z tools/memobj.1 2>&1)"

@@ -45,6 +45,7 @@ tests_api_test_SOURCES = \
     tests/memory/adoption.c tests/memory/model.c tests/memory/ownership.c tests/memory/padding.c tests/memory/tracking.c \
     tests/memory/unaligned.c tests/memory/views.c \
     tests/reorder/cases.c tests/reorder/conversions.c tests/reorder/properties.c \
+    tests/tensor/cases.c tests/tensor/chains.c tests/tensor/compare.c \
     tests/alloc/arena.c tests/alloc/pool.c tests/alloc/workspace.c \
     tests/exchange/dlpack.c tests/exchange/file.c
 
@@ -76,7 +77,7 @@ tests_peers_test_LDADD = tests/libsupport.la lib/libmemobj.la -ldnnl -l:libOpenC
 tests_peers_test_LDFLAGS = $(peer_ldflags)
 tests_peers_test_SOURCES = \
     tests/peers/onednn.c tests/peers/onednn.h tests/peers/opencl.c tests/peers/padding.c \
-    tests/peers/reorder.c
+    tests/peers/bridge.c tests/peers/reorder.c
 
 tests_bench_bench_CPPFLAGS = $(peer_cppflags)
 tests_bench_bench_CFLAGS = $(AM_CFLAGS) $(OPENMP_CFLAGS)
@@ -85,7 +86,7 @@ tests_bench_bench_LDFLAGS = $(peer_ldflags)
 tests_bench_bench_SOURCES = \
     tests/bench/alloc.c tests/bench/bench.c tests/bench/bench.h tests/bench/device.c \
     tests/bench/exchange.c tests/bench/object.c tests/bench/pad.c tests/bench/plan.c \
-    tests/bench/cliffs.c tests/bench/reorder.c tests/bench/reorder_race.c \
+    tests/bench/cliffs.c tests/bench/growth.c tests/bench/reorder.c tests/bench/reorder_race.c \
     tests/bench/reorder_race.h tests/peers/onednn.c tests/peers/onednn.h
 
 .PHONY: check-emulated check-programs peers-programs bench-programs peers bench
@@ -105,3 +106,11 @@ bench: bench-programs
 	@test '$(BENCH)' = pytorch || tests/bench/bench $(BENCH)
 	@case '$(BENCH)' in '' | pytorch) \
 	    $(test_environment) $(peer_python) $(top_srcdir)/tests/bench/pytorch.py ;; esac
+	@case '$(BENCH)' in '' | growth) $(MAKE) -s tests/bench/append && tests/bench/append ;; esac
+
+# The one C++ program has its own rule, so that configure needs no C++ compiler.
+CLEANFILES += tests/bench/append
+tests/bench/append: $(top_srcdir)/tests/bench/append.cpp lib/libmemobj.la
+	g++ -std=c++20 -O2 -I$(top_srcdir)/include -idirafter $(PEERS)/include -o $@ \
+	    $(top_srcdir)/tests/bench/append.cpp -Llib/.libs -Wl,-rpath,$(abs_top_builddir)/lib/.libs \
+	    -L$(PEERS)/lib -Wl,-rpath,$(PEERS)/lib -lmemobj -ltorch_cpu -lc10

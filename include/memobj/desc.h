@@ -41,6 +41,12 @@ MO_API mo_status_t mo_desc_create(mo_desc_t **out, mo_dtype_t dtype, int rank, c
 MO_API mo_status_t mo_desc_create_strided(mo_desc_t **out, mo_dtype_t dtype, int rank,
                                           const int64_t *dims, const int64_t *strides);
 
+/** A descriptor with inner blocks, outermost first, and the strides from one whole block to the
+ * next, as mo_desc_blocks and mo_desc_strides give them. NULL strides are dense and row-major. */
+MO_API mo_status_t mo_desc_create_blocked(mo_desc_t **out, mo_dtype_t dtype, int rank,
+                                          const int64_t *dims, const int64_t *strides,
+                                          int block_count, const mo_block_t *blocks);
+
 /** `base` with its halo replaced by `before` and `after` positions on each dim, holding `fill`.
  *
  * A NULL array means zeros. A dense `base` grows in its own layout; any other keeps its strides,

@@ -10,6 +10,8 @@
 #include <memobj/dlpack.h>
 #include <memobj/dtype.h>
 #include <memobj/file.h>
+#include <memobj/growth.h>
+#include <memobj/inspect.h>
 #include <memobj/memory.h>
 #include <memobj/pool.h>
 #include <memobj/reorder.h>

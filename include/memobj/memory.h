@@ -101,6 +101,25 @@ MO_API mo_status_t mo_memory_verify_padding(const mo_memory_t *memory, mo_stream
 MO_API mo_status_t mo_memory_slice(mo_memory_t **out, const mo_memory_t *memory,
                                    const int64_t *start, const int64_t *dims);
 
+/** A view whose element `i` is the one at `start + i * steps`. A negative step flips.
+ *
+ * A dim with a step of 1 is as in mo_memory_slice. Any other has no halo, and must not be blocked.
+ */
+MO_API mo_status_t mo_memory_slice_step(mo_memory_t **out, const mo_memory_t *memory,
+                                        const int64_t *start, const int64_t *dims,
+                                        const int64_t *steps);
+
+/** A view that repeats dims of 1 and adds dims in front, as in NumPy. If it repeats anything it
+ * cannot be written and has no halo, and a tensor with block tails is refused. */
+MO_API mo_status_t mo_memory_broadcast(mo_memory_t **out, const mo_memory_t *memory, int rank,
+                                       const int64_t *dims);
+
+/** A view with any descriptor, such as a bit cast, that lies within the bytes of `memory`.
+ *
+ * Its padding is verified. Flags: MO_TRUST_PADDING, MO_READ_ONLY, MO_UNALIGNED. */
+MO_API mo_status_t mo_memory_view(mo_memory_t **out, const mo_memory_t *memory,
+                                  const mo_desc_t *desc, size_t byte_offset, unsigned flags);
+
 /** A view whose dim `i` is dim `axes[i]` of `memory`. */
 MO_API mo_status_t mo_memory_permute(mo_memory_t **out, const mo_memory_t *memory, const int *axes);
 
@@ -109,7 +128,7 @@ MO_API mo_status_t mo_memory_permute(mo_memory_t **out, const mo_memory_t *memor
 MO_API mo_status_t mo_memory_reshape(mo_memory_t **out, const mo_memory_t *memory, int rank,
                                      const int64_t *dims);
 
-/** Borrowed from the object, until it is resized or released. */
+/** Borrowed from the object, until it gets another descriptor or is released. */
 MO_API const mo_desc_t *mo_memory_desc(const mo_memory_t *memory);
 
 /** Borrowed from the object. The CPU too is given as a device, not as NULL. */

@@ -36,6 +36,14 @@ typedef struct {
 MO_API mo_status_t mo_reorder(mo_memory_t *dst, const mo_memory_t *src,
                               const mo_reorder_options_t *options, mo_stream_t *stream);
 
+/** Copies and converts `dims` elements from `src_start` to `dst_start`, and stores to nothing else.
+ *
+ * A region may cut blocks and start on an odd nibble. A NULL start is the origin. Where the two
+ * overlap, the result is as if the source had been read first, which takes a temporary buffer. */
+MO_API mo_status_t mo_reorder_region(mo_memory_t *dst, const int64_t *dst_start,
+                                     const mo_memory_t *src, const int64_t *src_start,
+                                     const int64_t *dims, mo_stream_t *stream);
+
 /** A reorder worked out beforehand. It is immutable, so many threads may run it at once. */
 typedef struct mo_reorder_plan mo_reorder_plan_t;
 
@@ -48,6 +56,16 @@ MO_API mo_status_t mo_reorder_plan_create(mo_reorder_plan_t **out, const mo_desc
  * unless the two map the same bytes of a file, when it copies the source first. */
 MO_API mo_status_t mo_reorder_plan_run(const mo_reorder_plan_t *plan, mo_memory_t *dst,
                                        const mo_memory_t *src, mo_stream_t *stream);
+
+/** A plan for regions of `dims` elements, for hot loops. */
+MO_API mo_status_t mo_reorder_plan_create_region(mo_reorder_plan_t **out, const mo_desc_t *dst,
+                                                 const mo_desc_t *src, const int64_t *dims);
+
+/** As mo_reorder_region, with the plan's dims. The objects need only the plan's types and rank, so
+ * they may have grown; it is fastest while their strides and blocks are the plan's. */
+MO_API mo_status_t mo_reorder_plan_run_region(const mo_reorder_plan_t *plan, mo_memory_t *dst,
+                                              const int64_t *dst_start, const mo_memory_t *src,
+                                              const int64_t *src_start, mo_stream_t *stream);
 
 /** The path chosen, such as "convert f32 to s8, transpose 16x144", for people to read. It lasts as
  * long as the plan, and its wording may change. */

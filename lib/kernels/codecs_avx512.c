@@ -7,8 +7,10 @@
 #include "kernels/ops_avx512.h"
 
 #include "kernels/codecs_vector.h"
+#include "kernels/compare_vector.h"
 
 void mo_override_codecs_avx512(mo_kernels_t *kernels) {
     override_codecs(kernels->codecs);
+    kernels->all_close = all_close;
 }
 #endif

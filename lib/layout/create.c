@@ -46,12 +46,17 @@ void mo_shape_use_strides(mo_shape_t *shape) {
     sort_by_strides(shape);
 }
 
-static mo_status_t too_large(const mo_desc_t *desc, const char *what) {
+static MO_COLD mo_status_t too_large(const mo_desc_t *desc, const char *what) {
     char dims[MO_DESC_TEXT_SIZE];
     mo_text_t text = {dims, sizeof dims, 0};
     mo_text_add(&text, "%s:", mo_dtype_name(desc->shape.dtype));
     mo_text_add_list(&text, desc->shape.dims, desc->shape.rank, "x");
     return MO_FAIL(MO_OVERFLOW, "%s is too large: its %s", dims, what);
+}
+
+/* Blocks are mostly powers of two, and a division costs as much as the rest of a dim's work. */
+static int64_t whole_blocks(int64_t positions, int64_t block) {
+    return block & (block - 1) ? positions / block : positions >> __builtin_ctzll((uint64_t)block);
 }
 
 /* Sets the padded dims and the number of positions. Zero dims count as 1 there, so that an empty
@@ -70,7 +75,7 @@ static bool pad_dims(mo_desc_t *desc, int64_t *positions) {
         int64_t used = 0, block = desc->block[d];
         if (!MO_ADD_FITS(shape->before[d], shape->dims[d], &used) ||
             !MO_ADD_FITS(used, shape->after[d], &used) ||
-            !MO_MUL_FITS(mo_ceil_div(used, block), block, &desc->padded[d]) ||
+            !MO_MUL_FITS(used ? whole_blocks(used - 1, block) + 1 : 0, block, &desc->padded[d]) ||
             !MO_MUL_FITS(*positions, MO_MAX(desc->padded[d], block), positions))
             return false;
         desc->element_count *= shape->dims[d];
@@ -78,17 +83,20 @@ static bool pad_dims(mo_desc_t *desc, int64_t *positions) {
     return true;
 }
 
-/* Fills in dense strides or compares the given ones with them, and measures the span. */
-static bool place_dims(mo_desc_t *desc) {
+/* Fills in dense strides or compares the given ones with them, and measures the span. Strides that
+ * are not `*tangled` settle whether it overlaps. */
+static bool place_dims(mo_desc_t *desc, bool *tangled) {
     mo_shape_t *shape = &desc->shape;
     int64_t dense_stride = 1;
     for (int d = 0; d < shape->rank; d++)
         dense_stride *= desc->block[d];
     desc->span = dense_stride;
+    desc->origin = 0;
     desc->dense = true;
+    desc->overlaps = false;
     for (int i = shape->rank - 1; i >= 0; i--) {
         int d = shape->order[i];
-        int64_t steps = desc->padded[d] / desc->block[d] - 1, reach = 0;
+        int64_t steps = whole_blocks(desc->padded[d], desc->block[d]) - 1, reach = 0;
         if (!shape->has_strides)
             shape->strides[d] = dense_stride;
         if (steps <= 0 || desc->element_count == 0) {
@@ -96,6 +104,8 @@ static bool place_dims(mo_desc_t *desc) {
             continue;
         }
         desc->dense &= shape->strides[d] == dense_stride;
+        desc->overlaps |= shape->strides[d] == 0;
+        *tangled |= magnitude(shape->strides[d]) < (uint64_t)desc->span;
         dense_stride *= steps + 1;
         if (!MO_MUL_FITS(steps, magnitude(shape->strides[d]), &reach) ||
             !MO_ADD_FITS(desc->span, reach, &desc->span))
@@ -107,6 +117,11 @@ static bool place_dims(mo_desc_t *desc) {
     return true;
 }
 
+static MO_COLD mo_status_t refuse_overlap(const mo_desc_t *desc) {
+    return MO_INVALID("the strides of %s overlap, which leaves no room for its padding",
+                      MO_TEXT_OF(desc));
+}
+
 static mo_status_t measure(mo_desc_t *desc) {
     mo_shape_t *shape = &desc->shape;
     for (int d = 0; d < shape->rank; d++)
@@ -116,7 +131,8 @@ static mo_status_t measure(mo_desc_t *desc) {
     int64_t positions = 0;
     if (!pad_dims(desc, &positions))
         return too_large(desc, "padded dims hold more than 2^63 elements");
-    if (!place_dims(desc))
+    bool tangled = false;
+    if (!place_dims(desc, &tangled))
         return too_large(desc, "strides span more than 2^63 elements");
     if (!mo_count_bytes(shape->dtype, desc->span, &desc->size))
         return too_large(desc, "size in bytes is past what this machine can address");
@@ -127,13 +143,46 @@ static mo_status_t measure(mo_desc_t *desc) {
     shape->keeps_spare &= mo_index_in_unit(shape->dtype, desc->span) != 0;
 
     int64_t padding = desc->size ? positions - desc->element_count : 0;
-    desc->overlaps = !desc->dense && mo_desc_find_overlap(desc);
+    desc->overlaps = desc->overlaps || (tangled && mo_desc_find_overlap(desc));
     if (desc->overlaps && padding)
-        return MO_INVALID("the strides of %s overlap, which leaves no room for its padding",
-                          MO_TEXT_OF(desc));
+        return refuse_overlap(desc);
     mo_count_bytes(shape->dtype, padding + mo_desc_pads_spare_nibble(desc), &desc->padding_size);
     desc->alignment_mask = mo_alignment_mask(shape->dtype);
     return MO_OK;
+}
+
+/* What `measure` would find, in one pass, for most views and most tensors of other libraries: with
+ * no blocks or halo, not empty, of whole bytes, and with each stride past the reach of the smaller
+ * ones. False for others. */
+static inline bool measure_nested(mo_desc_t *desc, const int64_t *dims) {
+    mo_shape_t *shape = &desc->shape;
+    int64_t count = 1, span = 1, origin = 0;
+    bool dense = true;
+    for (int i = shape->rank; i > 0; i--) {
+        const int d = shape->order[i - 1]; /* NOLINT(*uninitialized.Assign): the caller set all */
+        const int64_t dim = dims[d],
+                      stride = shape->has_strides ? shape->strides[d] : (shape->strides[d] = span);
+        shape->dims[d] = desc->padded[d] = dim;
+        shape->before[d] = shape->after[d] = 0;
+        desc->block[d] = 1;
+        if (dim == 1)
+            continue;
+        int64_t reach = 0;
+        if (dim < 1 || magnitude(stride) < (uint64_t)span ||
+            !MO_MUL_FITS(dim - 1, magnitude(stride), &reach) || !MO_ADD_FITS(span, reach, &span))
+            return false;
+        dense &= stride == count;
+        origin += stride < 0 ? reach : 0;
+        count *= dim;
+    }
+    desc->element_count = count;
+    desc->span = span;
+    desc->origin = origin;
+    desc->dense = dense;
+    desc->overlaps = false;
+    desc->padding_size = 0;
+    desc->alignment_mask = mo_alignment_mask(shape->dtype);
+    return !mo_dtype_is_packed(shape->dtype) && mo_count_bytes(shape->dtype, span, &desc->size);
 }
 
 /* Most descriptors have so few regions that one walk both counts and keeps them. */
@@ -156,26 +205,72 @@ static mo_status_t keep_region(const mo_region_t *region, void *context) {
     return MO_OK;
 }
 
-mo_status_t mo_desc_from_shape(mo_desc_t **out, const mo_shape_t *shape) {
-    mo_desc_t draft = {.shape = *shape};
-    MO_TRY(measure(&draft));
-    mo_region_t usual[USUAL_REGIONS];
-    region_list_t list = {0, USUAL_REGIONS, usual};
-    (void)mo_visit_padding(&draft, keep_region, &list);
-
-    const size_t region_bytes = (size_t)list.count * sizeof usual[0];
-    mo_desc_t *desc = malloc(sizeof *desc + region_bytes);
+mo_status_t mo_desc_from_shape_quickly(mo_desc_t **out, const mo_shape_t *shape) {
+    mo_desc_t *desc = malloc(sizeof *desc);
     if (!desc)
         return MO_NO_MEMORY_FOR("a descriptor");
-    memcpy(desc, &draft, sizeof draft);
-    if (list.count <= USUAL_REGIONS)
-        memcpy(desc->regions, usual, region_bytes);
-    else
-        (void)mo_visit_padding(&draft, keep_region, &(region_list_t){0, list.count, desc->regions});
-    desc->region_count = list.count;
+    desc->shape = *shape;
+    desc->region_count = 0;
     mo_refcount_init(&desc->references);
+    const mo_status_t status = measure(desc);
+    if (status == MO_OK)
+        *out = desc;
+    else
+        free(desc);
+    return status;
+}
+
+/* It frees `desc`, which has no regions yet. */
+static MO_NOINLINE mo_status_t add_regions(mo_desc_t **out, mo_desc_t *desc) {
+    mo_region_t usual[USUAL_REGIONS];
+    region_list_t list = {0, USUAL_REGIONS, usual};
+    (void)mo_visit_padding(desc, keep_region, &list);
+    const size_t region_bytes = (size_t)list.count * sizeof usual[0];
+    mo_desc_t *longer = realloc(desc, sizeof *desc + region_bytes);
+    if (!longer) {
+        free(desc);
+        return MO_NO_MEMORY_FOR("a descriptor");
+    }
+    if (list.count <= USUAL_REGIONS)
+        memcpy(longer->regions, usual, region_bytes);
+    else
+        (void)mo_visit_padding(longer, keep_region,
+                               &(region_list_t){0, list.count, longer->regions});
+    longer->region_count = list.count;
+    *out = longer;
+    return MO_OK;
+}
+
+mo_status_t mo_desc_from_shape(mo_desc_t **out, const mo_shape_t *shape) {
+    mo_desc_t *desc = NULL;
+    MO_TRY(mo_desc_from_shape_quickly(&desc, shape));
+    if (desc->padding_size)
+        return add_regions(out, desc);
     *out = desc;
     return MO_OK;
+}
+
+mo_status_t mo_desc_create_blocked(mo_desc_t **out, mo_dtype_t dtype, int rank, const int64_t *dims,
+                                   const int64_t *strides, int block_count,
+                                   const mo_block_t *blocks) {
+    MO_CLEAR_OUT(out);
+    mo_shape_t shape;
+    MO_TRY(mo_shape_init(&shape, dtype, rank, dims));
+    if (block_count < 0 || block_count > MO_MAX_BLOCKS)
+        return MO_INVALID("%d blocks are not between 0 and %d", block_count, MO_MAX_BLOCKS);
+    for (int b = 0; b < block_count; b++) {
+        MO_REQUIRE(blocks);
+        if (blocks[b].dim < 0 || blocks[b].dim >= rank || blocks[b].size < 1)
+            return MO_INVALID("block %d, of %" PRId64 " on dim %d, does not suit rank %d", b,
+                              blocks[b].size, blocks[b].dim, rank);
+        if (blocks[b].size > 1)
+            shape.blocks[shape.block_count++] = blocks[b];
+    }
+    if (strides) {
+        memcpy(shape.strides, strides, (size_t)rank * sizeof *strides);
+        mo_shape_use_strides(&shape);
+    }
+    return mo_desc_from_shape(out, &shape);
 }
 
 mo_status_t mo_desc_create(mo_desc_t **out, mo_dtype_t dtype, int rank, const int64_t *dims,
@@ -212,40 +307,6 @@ mo_status_t mo_desc_create_strided(mo_desc_t **out, mo_dtype_t dtype, int rank, 
     if (rank > 0)
         MO_REQUIRE(strides);
     return create_strided(out, dtype, rank, dims, strides, false);
-}
-
-/* What `measure` would find, in one pass, for the tensors that other libraries mostly hand over:
- * not empty, of whole bytes, and with each stride past the reach of the smaller ones. False for
- * others. */
-static inline bool measure_nested(mo_desc_t *desc, const int64_t *dims) {
-    mo_shape_t *shape = &desc->shape;
-    int64_t count = 1, span = 1, origin = 0;
-    bool dense = true;
-    for (int i = shape->rank; i > 0; i--) {
-        const int d = shape->order[i - 1]; /* NOLINT(*uninitialized.Assign): the caller set all */
-        const int64_t dim = dims[d],
-                      stride = shape->has_strides ? shape->strides[d] : (shape->strides[d] = span);
-        shape->dims[d] = desc->padded[d] = dim;
-        shape->before[d] = shape->after[d] = 0;
-        desc->block[d] = 1;
-        if (dim == 1)
-            continue;
-        int64_t reach = 0;
-        if (dim < 1 || magnitude(stride) < (uint64_t)span ||
-            !MO_MUL_FITS(dim - 1, magnitude(stride), &reach) || !MO_ADD_FITS(span, reach, &span))
-            return false;
-        dense &= stride == count;
-        origin += stride < 0 ? reach : 0;
-        count *= dim;
-    }
-    desc->element_count = count;
-    desc->span = span;
-    desc->origin = origin;
-    desc->dense = dense;
-    desc->overlaps = false;
-    desc->padding_size = 0;
-    desc->alignment_mask = mo_alignment_mask(shape->dtype);
-    return !mo_dtype_is_packed(shape->dtype) && mo_count_bytes(shape->dtype, span, &desc->size);
 }
 
 mo_status_t mo_desc_of_foreign(mo_desc_t **out, mo_dtype_t dtype, int rank, const int64_t *dims,

@@ -34,7 +34,8 @@ struct mo_desc {
     int64_t block[MO_MAX_RANK]; /* the product of each dim's blocks */
     mo_shape_t shape;
     mo_refcount_t references; /* far from the hot fields, which other threads only read */
-    int region_count; /* 0 when there are too many to keep; they are then worked out on use */
+    int region_count; /* 0 if they are not kept, as too many are not; they are then worked out on
+                         use */
     mo_region_t regions[];
 };
 
@@ -64,6 +65,9 @@ void mo_shape_use_strides(mo_shape_t *shape);
 
 mo_status_t mo_desc_from_shape(mo_desc_t **out, const mo_shape_t *shape);
 
+/* For one that may never be padded, such as a view's: its regions are worked out on use. */
+mo_status_t mo_desc_from_shape_quickly(mo_desc_t **out, const mo_shape_t *shape);
+
 /* Another library's tensor: row-major without `strides`, and with no claim on a spare nibble.
  * `dtype` and `rank` are valid. */
 mo_status_t mo_desc_of_foreign(mo_desc_t **out, mo_dtype_t dtype, int rank, const int64_t *dims,
@@ -85,6 +89,9 @@ int64_t mo_desc_dim_offset(const mo_desc_t *desc, int dim, int64_t position);
 
 /* Whether the strides let two positions meet. It says yes where it cannot tell quickly. */
 bool mo_desc_find_overlap(const mo_desc_t *desc);
+
+/* The same for the bytes of two tensors, of which `high` is not empty and starts within `low`. */
+bool mo_descs_meet(const mo_desc_t *low, const mo_desc_t *high, uint64_t bytes_apart);
 
 /* The inverse of mo_desc_offset. False if no position lies there. */
 bool mo_desc_find_index(const mo_desc_t *desc, int64_t offset, int64_t *index);

@@ -53,6 +53,12 @@ void mo_memory_rebind(mo_memory_t *memory, const mo_desc_t *desc, const mo_bindi
     mo_storage_release(old_storage); /* last, as its callback may use or release this object */
 }
 
+void mo_memory_share_binding(mo_memory_t *memory, const mo_desc_t *desc, const mo_memory_t *other) {
+    const mo_binding_t binding = other->binding;
+    mo_storage_retain(binding.storage);
+    mo_memory_rebind(memory, desc, &binding);
+}
+
 void mo_memory_limit_capacity(mo_memory_t *memory, size_t capacity) {
     MO_ASSERT(memory->desc->size <= capacity && capacity <= memory->binding.capacity);
     memory->binding.capacity = capacity;

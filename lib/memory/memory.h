@@ -46,7 +46,10 @@ static inline mo_status_t mo_memory_keep_if_ok(mo_memory_t **out, mo_status_t st
 /* Commits a binding, whose storage reference it takes, then drops the old storage. */
 void mo_memory_rebind(mo_memory_t *memory, const mo_desc_t *desc, const mo_binding_t *binding);
 
-/* The same, without a call for the commonest case: a new object's first buffer. */
+/* Gives `memory` a descriptor, on the buffer of `other`, which may be itself. */
+void mo_memory_share_binding(mo_memory_t *memory, const mo_desc_t *desc, const mo_memory_t *other);
+
+/* mo_memory_rebind, without a call for the commonest case: a new object's first buffer. */
 static inline void mo_memory_bind(mo_memory_t *memory, const mo_desc_t *desc,
                                   mo_binding_t binding) {
     if (!memory->binding.storage && !memory->record && desc == memory->desc)

@@ -8,7 +8,8 @@
 
 typedef struct {
     const mo_job_t *job;
-    const mo_desc_t *descs[2]; /* by operand */
+    const mo_desc_t *descs[2];      /* by operand */
+    const int64_t *dims, *first[2]; /* what is covered, and the position of its index 0 */
     mo_digits_t digits[2];
     mo_box_visitor_t visit;
     void *context;
@@ -25,9 +26,10 @@ typedef struct {
 
 /* The tail of the destination's innermost block, if it lies right after the data of `dim`. Writing
  * that with the data saves a second pass over the same cache lines. */
-static int64_t zeros_after_dim(const mo_desc_t *dst, int dim) {
+static int64_t zeros_after_dim(const mo_job_t *job, int dim) {
+    const mo_desc_t *dst = job->dst;
     const mo_shape_t *shape = &dst->shape;
-    if (!shape->block_count || shape->after[dim])
+    if (job->window || !shape->block_count || shape->after[dim])
         return 0;
     const mo_block_t inner = shape->blocks[shape->block_count - 1];
     if (inner.dim != dim || inner.size > MO_MAX_ZEROS)
@@ -37,8 +39,10 @@ static int64_t zeros_after_dim(const mo_desc_t *dst, int dim) {
 
 bool mo_boxes_pad(const mo_job_t *job) {
     const mo_desc_t *dst = job->dst;
+    if (job->window)
+        return true;
     for (int d = 0; d < dst->shape.rank && dst->padding_size; d++)
-        if (dst->padded[d] != dst->shape.dims[d] + zeros_after_dim(dst, d))
+        if (dst->padded[d] != dst->shape.dims[d] + zeros_after_dim(job, d))
             return false;
     return !mo_desc_pads_spare_nibble(dst);
 }
@@ -60,12 +64,13 @@ static bool cut_range(walk_t *walk, const range_t *range);
 
 static bool cut_dim(walk_t *walk, int dim) {
     const mo_shape_t *shape = &walk->job->dst->shape;
-    while (dim < shape->rank && walk->descs[MO_DST]->padded[dim] == 1 &&
-           walk->descs[MO_SRC]->padded[dim] == 1)
+    while (dim < shape->rank && walk->dims[dim] == 1 &&
+           (walk->job->window ||
+            (walk->descs[MO_DST]->padded[dim] == 1 && walk->descs[MO_SRC]->padded[dim] == 1)))
         dim++;
     if (dim == shape->rank)
         return emit(walk);
-    range_t range = {dim, 0, shape->dims[dim], {NULL, NULL}};
+    range_t range = {dim, 0, walk->dims[dim], {NULL, NULL}};
     for (int k = 0; k < 2; k++)
         range.digit[k] = &walk->digits[k].all[walk->digits[k].first[dim]];
     return cut_range(walk, &range);
@@ -87,11 +92,10 @@ static bool finish_dim(walk_t *walk, const range_t *range) {
     const int dim = range->dim;
     int64_t start[MO_OPERANDS] = {[MO_SCALE] = dim == walk->job->axis ? range->low : 0};
     for (int k = 0; k < 2; k++) {
-        int64_t position = walk->descs[k]->shape.before[dim] + range->low;
+        int64_t position = walk->first[k][dim] + range->low;
         start[k] = position ? mo_desc_dim_offset(walk->descs[k], dim, position) : 0;
     }
-    const int64_t zeros =
-        range->high == walk->job->dst->shape.dims[dim] ? zeros_after_dim(walk->job->dst, dim) : 0;
+    const int64_t zeros = range->high == walk->dims[dim] ? zeros_after_dim(walk->job, dim) : 0;
     if (zeros)
         walk->zeros_after = chosen->count;
     push_span(walk, range, range->high - range->low, 1);
@@ -109,7 +113,7 @@ static bool finish_dim(walk_t *walk, const range_t *range) {
 /* The indices from `index` to the next step of one side's digit: 0 if it is on one. */
 static int64_t until_step(const walk_t *walk, const range_t *range, int side, int64_t index) {
     const int64_t weight = range->digit[side]->weight;
-    return (weight - (walk->descs[side]->shape.before[range->dim] + index) % weight) % weight;
+    return (weight - (walk->first[side][range->dim] + index) % weight) % weight;
 }
 
 /* Cuts `low` to `high` wherever one side's digit steps. */
@@ -135,8 +139,8 @@ static bool cut_range(walk_t *walk, const range_t *range) {
     if (MO_MUL_FITS(coarse, fine / mo_gcd(coarse, fine), &period))
         periods = (range->high - range->low - head) / period;
     /* Zeros follow the last turn alone, so that one stays out of the loop. */
-    if (range->low + head + periods * period == walk->job->dst->shape.dims[range->dim])
-        periods -= zeros_after_dim(walk->job->dst, range->dim) != 0;
+    if (range->low + head + periods * period == walk->dims[range->dim])
+        periods -= zeros_after_dim(walk->job, range->dim) != 0;
     if (periods < 2)
         return cut_at_steps(walk, range, coarser, range->low, range->high);
     const int64_t first = range->low + head;
@@ -148,7 +152,8 @@ static bool cut_range(walk_t *walk, const range_t *range) {
 }
 
 bool mo_visit_boxes(const mo_job_t *job, mo_box_visitor_t visit, void *context) {
-    if (job->dst->element_count == 0)
+    const mo_window_t *window = job->window;
+    if ((window ? window->element_count : job->dst->element_count) == 0)
         return true;
     walk_t walk; /* not cleared: it is large, and this is the start of every reorder */
     walk.job = job;
@@ -156,10 +161,12 @@ bool mo_visit_boxes(const mo_job_t *job, mo_box_visitor_t visit, void *context) 
     walk.context = context;
     walk.descs[MO_DST] = job->dst;
     walk.descs[MO_SRC] = job->src;
-    mo_desc_list_digits(job->dst, &walk.digits[MO_DST]);
-    mo_desc_list_digits(job->src, &walk.digits[MO_SRC]);
-    walk.chosen.at[MO_DST] = job->dst->origin;
-    walk.chosen.at[MO_SRC] = job->src->origin;
+    walk.dims = window ? window->dims : job->dst->shape.dims;
+    for (int k = 0; k < 2; k++) {
+        mo_desc_list_digits(walk.descs[k], &walk.digits[k]);
+        walk.first[k] = window ? window->first[k] : walk.descs[k]->shape.before;
+        walk.chosen.at[k] = window ? window->origin[k] : walk.descs[k]->origin;
+    }
     walk.chosen.at[MO_SCALE] = walk.chosen.zeros = 0;
     walk.chosen.count = walk.zeros_after = 0;
     return cut_dim(&walk, 0);

@@ -4,6 +4,8 @@
 #include "base/number_text.h"
 #include "base/sized.h"
 
+#include <memobj/cpu.h>
+
 #include <inttypes.h>
 #include <string.h>
 
@@ -109,4 +111,30 @@ mo_status_t mo_job_init(mo_job_t *job, const mo_desc_t *dst, const mo_desc_t *sr
     MO_TRY(mo_read_sized_struct(&chosen, sizeof chosen, options, MO_FIRST_SIZE_OF_REORDER_OPTIONS,
                                 "options"));
     return take_options(job, &chosen);
+}
+
+mo_status_t mo_job_init_region(mo_job_t *job, mo_window_t *window, const mo_desc_t *const descs[2],
+                               const int64_t *const starts[2], const int64_t *dims) {
+    const mo_desc_t *dst = descs[MO_DST], *src = descs[MO_SRC];
+    *job = (mo_job_t){
+        dst, src, {.dst = dst->shape.dtype, .src = src->shape.dtype}, .axis = -1, .window = window};
+    MO_TRY(mo_window_init(window, descs, starts, dims));
+    MO_TRY(mo_check_conversion(dst->shape.dtype, src->shape.dtype));
+    return mo_check_no_overlap(dst);
+}
+
+void mo_job_key(const mo_job_t *job, mo_job_key_t *key) {
+    const mo_conversion_t *conversion = &job->conversion;
+    key->words[0] = job->axis;
+    key->words[1] = (int64_t)mo_cpu_get_isa() << 5 | (job->window != NULL) << 4 |
+                    conversion->scaling << 2 | (conversion->zero_points != NULL) << 1 |
+                    conversion->saturate;
+    key->length = 2;
+    if (job->window) {
+        key->length +=
+            mo_window_key(job->window, (const mo_desc_t *[]){job->dst, job->src}, key->words + 2);
+        return;
+    }
+    key->length += mo_desc_key(job->dst, key->words + key->length);
+    key->length += mo_desc_key(job->src, key->words + key->length);
 }

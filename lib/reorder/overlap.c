@@ -37,7 +37,7 @@ static bool may_meet(const mo_desc_t *a, uint64_t a_starts, const mo_desc_t *b, 
     if (a_starts > b_starts)
         return may_meet(b, b_starts, a, a_starts);
     const uint64_t apart = b_starts - a_starts;
-    return apart < a->size && b->size && !take_turns(a, b, apart * 8);
+    return apart < a->size && b->size && !take_turns(a, b, apart * 8) && mo_descs_meet(a, b, apart);
 }
 
 bool mo_may_share_bytes(const mo_memory_t *a, const mo_memory_t *b) {
@@ -51,5 +51,5 @@ bool mo_meet_in_file(const mo_job_t *job, const mo_memory_t *dst, const mo_memor
     return mo_file_bytes_of(dst, &to) && !to.is_private && mo_file_bytes_of(src, &from) &&
            to.file.volume == from.file.volume && to.file.number == from.file.number &&
            may_meet(dst->desc, to.offset, src->desc, from.offset) &&
-           !(to.offset == from.offset && mo_job_is_identity(job));
+           !(to.offset == from.offset && !job->window && mo_job_is_identity(job));
 }

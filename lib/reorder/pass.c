@@ -161,16 +161,17 @@ bool mo_visit_passes(const mo_job_t *job, mo_nest_t *box, mo_room_t room, mo_pas
     mo_tile_init(&tiling.tile, box);
     mo_route_choose(route, &tiling.tile);
 
+    const size_t dst_bytes = mo_job_bytes(job, MO_DST);
     const mo_memory_habits_t habits = mo_cpu_memory_habits();
     const int64_t dst_size = size_of(route->conversion.dst),
                   src_size = size_of(route->conversion.src);
     const bool large =
-        job->dst->size >= habits.nontemporal_from && !mo_dtype_is_packed(route->conversion.dst);
-    const bool far = job->dst->size / 2 + job->src->size / 2 >= habits.prefetch_from / 2;
+        dst_bytes >= habits.nontemporal_from && !mo_dtype_is_packed(route->conversion.dst);
+    const bool far = dst_bytes / 2 + mo_job_bytes(job, MO_SRC) / 2 >= habits.prefetch_from / 2;
     const int64_t run = mo_nest_common_run(box) * dst_size;
-    const int64_t long_run = far && !large                   ? PREFETCHED_RUN
-                             : job->dst->size <= CACHED_SIZE ? MO_CACHE_LINE
-                                                             : UNTILED_RUN;
+    const int64_t long_run = far && !large              ? PREFETCHED_RUN
+                             : dst_bytes <= CACHED_SIZE ? MO_CACHE_LINE
+                                                        : UNTILED_RUN;
     const bool one_step = route->converts_first + route->moves + route->converts_last == 1;
     if (one_step && !box->zeros && (route->moves || !large) &&
         (run >= long_run || (box->count <= 1 && !route->moves))) {

@@ -1,7 +1,7 @@
 /* Reusable plans. */
 #include "reorder/boxes.h"
 #include "reorder/describe.h"
-#include "reorder/reorder.h"
+#include "reorder/region.h"
 
 #include <string.h>
 
@@ -11,6 +11,8 @@ enum { MAX_KEPT_PASSES = 32, DESCRIPTION_SIZE = 256 };
 struct mo_reorder_plan {
     mo_job_t job;
     mo_passes_t ready;
+    mo_window_t window; /* this and the key only for regions */
+    mo_job_key_t key;
     char description[DESCRIPTION_SIZE];
     float factors[]; /* the scales, then the zero points */
 };
@@ -59,6 +61,27 @@ static bool work_out_passes(mo_reorder_plan_t *plan) {
     return true;
 }
 
+static mo_status_t create_plan(mo_reorder_plan_t **out, const mo_job_t *job) {
+    mo_reorder_plan_t *plan = calloc(1, sizeof *plan + 2 * job->scale_count * sizeof(float));
+    if (!plan)
+        return MO_NO_MEMORY_FOR("a reorder plan");
+    plan->job = *job;
+    copy_factors(plan);
+    if (job->window) {
+        plan->window = *job->window;
+        plan->job.window = &plan->window;
+        mo_job_key(job, &plan->key);
+    }
+    if (!work_out_passes(plan)) {
+        free(plan);
+        return MO_NO_MEMORY_FOR("a reorder plan");
+    }
+    mo_desc_retain(job->dst);
+    mo_desc_retain(job->src);
+    *out = plan;
+    return MO_OK;
+}
+
 mo_status_t mo_reorder_plan_create(mo_reorder_plan_t **out, const mo_desc_t *dst,
                                    const mo_desc_t *src, const mo_reorder_options_t *options) {
     MO_CLEAR_OUT(out);
@@ -66,19 +89,39 @@ mo_status_t mo_reorder_plan_create(mo_reorder_plan_t **out, const mo_desc_t *dst
     MO_REQUIRE(src);
     mo_job_t job;
     MO_TRY(mo_job_init(&job, dst, src, options));
-    mo_reorder_plan_t *plan = calloc(1, sizeof *plan + 2 * job.scale_count * sizeof(float));
-    if (!plan)
-        return MO_NO_MEMORY_FOR("a reorder plan");
-    plan->job = job;
-    copy_factors(plan);
-    if (!work_out_passes(plan)) {
-        free(plan);
-        return MO_NO_MEMORY_FOR("a reorder plan");
+    return create_plan(out, &job);
+}
+
+/* A cache that is still too short for the region is planned for as it will be, in its strides. */
+static mo_status_t hold_region(mo_desc_t **out, const mo_desc_t *desc, const int64_t *dims) {
+    mo_shape_t shape = desc->shape;
+    for (int d = 0; d < shape.rank; d++) {
+        MO_REQUIRE(dims);
+        shape.dims[d] = MO_MAX(shape.dims[d], dims[d]);
     }
-    mo_desc_retain(dst);
-    mo_desc_retain(src);
-    *out = plan;
-    return MO_OK;
+    if (mo_desc_from_shape(out, &shape) == MO_OK && (*out)->overlaps == desc->overlaps)
+        return MO_OK;
+    mo_desc_release(*out);
+    *out = NULL;
+    shape.has_strides = false;
+    return mo_desc_from_shape(out, &shape);
+}
+
+mo_status_t mo_reorder_plan_create_region(mo_reorder_plan_t **out, const mo_desc_t *dst,
+                                          const mo_desc_t *src, const int64_t *dims) {
+    MO_CLEAR_OUT(out);
+    MO_REQUIRE(dst);
+    MO_REQUIRE(src);
+    mo_desc_t *grown = NULL;
+    MO_TRY(hold_region(&grown, dst, dims));
+    mo_job_t job;
+    mo_window_t window = {0};
+    mo_status_t status = mo_job_init_region(&job, &window, (const mo_desc_t *[]){grown, src},
+                                            (const int64_t *[]){NULL, NULL}, dims);
+    if (status == MO_OK)
+        status = create_plan(out, &job);
+    mo_desc_release(grown);
+    return status;
 }
 
 static MO_NOINLINE mo_status_t require_desc(const char *role, const mo_memory_t *memory,
@@ -94,9 +137,32 @@ mo_status_t mo_reorder_plan_run(const mo_reorder_plan_t *plan, mo_memory_t *dst,
     MO_REQUIRE(plan);
     MO_REQUIRE(dst);
     MO_REQUIRE(src);
+    if (plan->job.window)
+        return mo_reorder_plan_run_region(plan, dst, NULL, src, NULL, stream);
     MO_TRY(require_desc("destination", dst, plan->job.dst));
     MO_TRY(require_desc("source", src, plan->job.src));
     return mo_job_run(&plan->job, plan->ready, dst, src, stream);
+}
+
+static bool is_alike(const mo_desc_t *a, const mo_desc_t *b) {
+    return a->shape.dtype == b->shape.dtype && a->shape.rank == b->shape.rank;
+}
+
+mo_status_t mo_reorder_plan_run_region(const mo_reorder_plan_t *plan, mo_memory_t *dst,
+                                       const int64_t *dst_start, const mo_memory_t *src,
+                                       const int64_t *src_start, mo_stream_t *stream) {
+    MO_REQUIRE(plan);
+    MO_REQUIRE(dst);
+    MO_REQUIRE(src);
+    if (!plan->job.window)
+        return MO_INVALID(
+            "the plan is for whole tensors; make one with mo_reorder_plan_create_region");
+    if (!is_alike(dst->desc, plan->job.dst))
+        return require_desc("destination", dst, plan->job.dst);
+    if (!is_alike(src->desc, plan->job.src))
+        return require_desc("source", src, plan->job.src);
+    return mo_run_region(dst, src, (const int64_t *[]){dst_start, src_start}, plan->window.dims,
+                         &plan->key, plan->ready, stream);
 }
 
 const char *mo_reorder_plan_describe(const mo_reorder_plan_t *plan) {

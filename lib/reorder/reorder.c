@@ -50,7 +50,7 @@ static void run_task(int index, void *whole) {
 static mo_status_t run_on_host(const mo_job_t *job, mo_passes_t ready, const mo_memory_t *dst,
                                const mo_memory_t *src, mo_stream_t *stream) {
     MO_TRY(mo_stream_join(stream, &mo_cpu_device));
-    const size_t bytes = MO_MAX(job->dst->size, job->src->size);
+    const size_t bytes = MO_MAX(mo_job_bytes(job, MO_DST), mo_job_bytes(job, MO_SRC));
     task_t whole = {{job, dst->binding.place.handle, src->binding.place.handle, NULL},
                     ready,
                     .tasks = stream ? mo_stream_task_count(stream, bytes) : 1};
@@ -60,10 +60,25 @@ static mo_status_t run_on_host(const mo_job_t *job, mo_passes_t ready, const mo_
             return MO_NO_MEMORY_FOR("a copy of the source, which the destination maps too");
         whole.operands.src = memcpy(copy, whole.operands.src, job->src->size);
     }
+    if (job->window) {
+        whole.operands.dst += job->window->skipped[MO_DST];
+        whole.operands.src += job->window->skipped[MO_SRC];
+    }
     mo_stream_run(stream, whole.tasks, run_task, &whole);
     if (copy)
         free(copy);
     return MO_OK;
+}
+
+mo_status_t mo_job_run_apart(const mo_job_t *job, mo_passes_t ready, mo_memory_t *dst,
+                             const mo_memory_t *src, mo_stream_t *stream) {
+    if (!mo_device_is_host(dst->binding.place.device) ||
+        !mo_device_is_host(src->binding.place.device))
+        return mo_transfer(job, dst, src, stream);
+    MO_TRY(run_on_host(job, ready, dst, src, stream));
+    return !job->dst->padding_size || mo_boxes_pad(job)
+               ? MO_OK
+               : mo_memory_write_pattern(dst, NULL, stream);
 }
 
 /* Apart, so that its texts are not on the stack of every reorder. */
@@ -77,16 +92,10 @@ mo_status_t mo_job_run(const mo_job_t *job, mo_passes_t ready, mo_memory_t *dst,
     MO_TRY(mo_memory_require_buffer(src));
     MO_TRY(mo_memory_require_writable(dst));
     const mo_place_t *to = &dst->binding.place, *from = &src->binding.place;
-    if (!mo_may_share_bytes(dst, src)) {
-        if (!mo_device_is_host(to->device) || !mo_device_is_host(from->device))
-            return mo_transfer(job, dst, src, stream);
-        MO_TRY(run_on_host(job, ready, dst, src, stream));
-        if (!job->dst->padding_size || mo_boxes_pad(job))
-            return MO_OK;
-    } else if (to->handle != from->handle || to->offset != from->offset ||
-               !mo_job_is_identity(job)) {
+    if (!mo_may_share_bytes(dst, src))
+        return mo_job_run_apart(job, ready, dst, src, stream);
+    if (to->handle != from->handle || to->offset != from->offset || !mo_job_is_identity(job))
         return refuse_sharing(job);
-    }
     return mo_memory_write_pattern(dst, NULL, stream);
 }
 

@@ -14,4 +14,8 @@ typedef struct {
 mo_status_t mo_job_run(const mo_job_t *job, mo_passes_t ready, mo_memory_t *dst,
                        const mo_memory_t *src, mo_stream_t *stream);
 
+/* For objects that have buffers, of which the job reads no byte that it writes. */
+mo_status_t mo_job_run_apart(const mo_job_t *job, mo_passes_t ready, mo_memory_t *dst,
+                             const mo_memory_t *src, mo_stream_t *stream);
+
 #endif

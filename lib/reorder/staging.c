@@ -164,7 +164,7 @@ mo_status_t mo_staging_start(mo_staging_t *staging) {
                                          mo_dtype_size(dtype_of(staging, MO_SRC)));
     staging->room = 1;
     for (int d = 0; d < dst->shape.rank; d++)
-        staging->room *= dst->padded[d];
+        staging->room *= staging->job->window ? staging->job->window->dims[d] : dst->padded[d];
     staging->room = MO_MIN(staging->room, STAGING_BYTES / size);
     for (int side = 0; side < 2; side++)
         if (!mo_device_is_host(staging->places[side].device) &&

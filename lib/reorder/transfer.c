@@ -61,16 +61,19 @@ static MO_NOINLINE bool visit_as_one_run(transfer_t *transfer, mo_box_visitor_t 
 static bool visit_boxes(transfer_t *transfer, mo_box_visitor_t visit) {
     const mo_job_t *job = transfer->staging.job;
     const mo_desc_t *desc = job->dst;
-    if (desc->size && mo_job_copies_bits(job) && desc->dense && !desc->shape.keeps_spare &&
-        mo_desc_equal(desc, job->src))
+    if (!job->window && desc->size && mo_job_copies_bits(job) && desc->dense &&
+        !desc->shape.keeps_spare && mo_desc_equal(desc, job->src))
         return visit_as_one_run(transfer, visit);
     return mo_visit_boxes(job, visit, transfer);
 }
 
 mo_status_t mo_transfer(const mo_job_t *job, mo_memory_t *dst, const mo_memory_t *src,
                         mo_stream_t *stream) {
-    transfer_t transfer = {{job, stream, .places = {dst->binding.place, src->binding.place}},
-                           .padded = mo_boxes_pad(job)};
+    transfer_t transfer = {
+        {job, stream,
+         .places = {mo_place_advance(dst->binding.place, mo_job_skipped(job, MO_DST)),
+                    mo_place_advance(src->binding.place, mo_job_skipped(job, MO_SRC))}},
+        .padded = mo_boxes_pad(job)};
     const bool to_host = mo_device_is_host(dst->binding.place.device);
     mo_device_t *device = (to_host ? src : dst)->binding.place.device;
     MO_TRY(mo_stream_join(stream, device));

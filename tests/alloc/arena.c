@@ -3,7 +3,7 @@
 #include "support/plans.h"
 #include "support/random.h"
 
-#define OPTIONS(...) (&(mo_arena_options_t){sizeof(mo_arena_options_t), __VA_ARGS__})
+#define ARENA_OPTIONS(...) (&(mo_arena_options_t){sizeof(mo_arena_options_t), __VA_ARGS__})
 
 static uint64_t checked_size(const mo_arena_item_t *items, size_t count,
                              const mo_arena_options_t *options) {
@@ -34,9 +34,9 @@ TEST(random_plans_are_valid_and_never_worse_for_effort) {
     for (int trial = 0; trial < scaled_down(400); trial++) {
         const int count = random_in(&random, trial % 50 ? 0 : 1600, trial % 50 ? 120 : 2000);
         draw_items(&random, items, count);
-        const uint64_t greedy = checked_size(items, (size_t)count, OPTIONS(.effort = 1));
+        const uint64_t greedy = checked_size(items, (size_t)count, ARENA_OPTIONS(.effort = 1));
         ck_assert_uint_le(
-            checked_size(items, (size_t)count, OPTIONS(.effort = count > 120 ? 30000 : 3000)),
+            checked_size(items, (size_t)count, ARENA_OPTIONS(.effort = count > 120 ? 30000 : 3000)),
             greedy);
     }
 }
@@ -77,11 +77,11 @@ TEST(small_plans_are_the_smallest_there_are) {
         }
         const uint64_t best = smallest(items, ITEMS, (uint64_t[ITEMS]){0}, 0);
         ck_assert_uint_lt(checked_size(items, ITEMS, NULL) - best, least);
-        ck_assert_uint_eq(checked_size(items, ITEMS, OPTIONS(.capacity = best)), best);
+        ck_assert_uint_eq(checked_size(items, ITEMS, ARENA_OPTIONS(.capacity = best)), best);
         mo_arena_plan_t *plan = NULL;
         FAILS(MO_OUT_OF_MEMORY, "no plan",
-              mo_arena_plan_create(&plan, items, ITEMS, OPTIONS(.capacity = best - 1)));
-        searched += checked_size(items, ITEMS, OPTIONS(.effort = 1)) > best;
+              mo_arena_plan_create(&plan, items, ITEMS, ARENA_OPTIONS(.capacity = best - 1)));
+        searched += checked_size(items, ITEMS, ARENA_OPTIONS(.effort = 1)) > best;
     }
     ck_assert_int_gt(searched, 20);
 }
@@ -100,8 +100,8 @@ TEST(planning_is_deterministic) {
     mo_arena_plan_t *first = NULL, *second = NULL;
     int reports = 0;
     OK(mo_arena_plan_create(&first, items, COUNT(items),
-                            OPTIONS(0, 20000, count_reports, &reports)));
-    OK(mo_arena_plan_create(&second, items, COUNT(items), OPTIONS(.effort = 20000)));
+                            ARENA_OPTIONS(0, 20000, count_reports, &reports)));
+    OK(mo_arena_plan_create(&second, items, COUNT(items), ARENA_OPTIONS(.effort = 20000)));
     SAME_BYTES(mo_arena_plan_offsets(first), mo_arena_plan_offsets(second),
                COUNT(items) * sizeof(uint64_t));
     ck_assert_int_gt(reports, 0);
@@ -120,7 +120,7 @@ static const struct {
 TEST_UNLESS(published_problems_fit, COUNT(published), skip_without_data) {
     static mo_arena_item_t items[20000];
     const size_t count = read_plan_rows(open_data(published[_i].file), items, COUNT(items));
-    ck_assert_uint_le(checked_size(items, count, OPTIONS(.capacity = published[_i].capacity)),
+    ck_assert_uint_le(checked_size(items, count, ARENA_OPTIONS(.capacity = published[_i].capacity)),
                       published[_i].capacity);
 }
 

@@ -123,18 +123,23 @@ void at_most(const char *what, double figure, double target) {
 static const struct {
     const char *name;
     void (*run)(int argc, char **argv);
-} groups[] = {{"pad", bench_pad},          {"object", bench_object}, {"reorder", bench_reorder},
-              {"models", bench_models}, {"unaligned", bench_unaligned}, {"types", bench_types}, {"cliffs", bench_cliffs}, {"hunt", bench_hunt},
-{"alloc", bench_alloc},      {"plan", bench_plan},     {"device", bench_device},
-              {"exchange", bench_exchange}};
+} groups[] = {
+    {"pad", bench_pad},          {"object", bench_object},       {"reorder", bench_reorder},
+    {"models", bench_models},    {"unaligned", bench_unaligned}, {"types", bench_types},
+    {"cliffs", bench_cliffs},    {"hunt", bench_hunt},           {"growth", bench_growth},
+    {"alloc", bench_alloc},      {"plan", bench_plan},           {"device", bench_device},
+    {"exchange", bench_exchange}};
 
 int main(int argc, char **argv) {
     setvbuf(stdout, NULL, _IOLBF, 0);
-    static const char *const isa_names[] = {[MO_ISA_SCALAR] = "scalar", [MO_ISA_AVX2] = "AVX2", [MO_ISA_NEON] = "NEON", [MO_ISA_AVX512] = "AVX-512"};
+    static const char *const isa_names[] = {[MO_ISA_SCALAR] = "scalar",
+                                            [MO_ISA_AVX2] = "AVX2",
+                                            [MO_ISA_NEON] = "NEON",
+                                            [MO_ISA_AVX512] = "AVX-512"};
     const dnnl_version_t *peer = dnnl_version();
     printf("libmemobj %s (%s kernels), oneDNN %d.%d.%d (%s)\n", mo_version(),
-           isa_names[mo_cpu_get_isa()], peer->major, peer->minor,
-           peer->patch, dnnl_cpu_isa2str(dnnl_get_effective_cpu_isa()));
+           isa_names[mo_cpu_get_isa()], peer->major, peer->minor, peer->patch,
+           dnnl_cpu_isa2str(dnnl_get_effective_cpu_isa()));
     bool found = false;
     for (int g = 0; g < COUNT(groups); g++)
         if (argc < 2 || strcmp(argv[1], groups[g].name) == 0) {

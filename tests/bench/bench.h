@@ -60,6 +60,7 @@ void bench_unaligned(int argc, char **argv);
 void bench_types(int argc, char **argv);
 void bench_cliffs(int argc, char **argv);
 void bench_hunt(int argc, char **argv);
+void bench_growth(int argc, char **argv);
 void bench_alloc(int argc, char **argv);
 void bench_plan(int argc, char **argv);
 void bench_device(int argc, char **argv);

@@ -107,6 +107,44 @@ TEST(descriptor_calls_refuse_bad_arguments) {
     ck_assert_uint_eq(mo_desc_format(desc, NULL, 0), 7);
 }
 
+TEST(views_regions_and_growth_refuse_bad_arguments) {
+    set_up();
+    const int64_t *two = DIMS(1, 1);
+    mo_desc_t *out = NULL;
+    mo_reorder_plan_t *plan = NULL;
+    mo_comparison_t result = {.struct_size = sizeof result};
+    BAD(mo_desc_create_blocked(NULL, MO_F32, 2, two, NULL, 0, NULL));
+    BAD(mo_desc_create_blocked(&out, MO_F32, 2, two, NULL, 1, NULL));
+    BAD(mo_desc_create_blocked(&out, MO_F32, 2, two, NULL, 13, NULL));
+    BAD(mo_desc_create_blocked(&out, MO_F32, 2, two, NULL, 1, &(mo_block_t){2, 4}));
+    BAD(mo_memory_slice_step(&made, NULL, two, two, two));
+    BAD(mo_memory_slice_step(&made, memory, two, two, NULL));
+    BAD(mo_memory_broadcast(&made, NULL, 2, two));
+    BAD(mo_memory_broadcast(&made, memory, 2, NULL));
+    BAD(mo_memory_view(&made, NULL, desc, 0, 0));
+    BAD(mo_memory_view(&made, memory, NULL, 0, 0));
+    BAD(mo_memory_view(&made, memory, desc, 0, MO_ZERO_DATA));
+    BAD(mo_reorder_region(NULL, NULL, memory, NULL, two, NULL));
+    BAD(mo_reorder_region(memory, NULL, NULL, NULL, two, NULL));
+    BAD(mo_reorder_region(memory, NULL, memory, NULL, NULL, NULL));
+    BAD(mo_reorder_region(memory, DIMS(INT64_MIN, 0), memory, NULL, two, NULL));
+    BAD(mo_reorder_plan_create_region(&plan, NULL, desc, two));
+    BAD(mo_reorder_plan_create_region(&plan, desc, desc, NULL));
+    BAD(mo_reorder_plan_run_region(NULL, memory, NULL, memory, NULL, NULL));
+    BAD(mo_memory_reserve(NULL, two, NULL));
+    BAD(mo_memory_reserve(memory, NULL, NULL));
+    BAD(mo_memory_set_dims(NULL, two, 0, NULL));
+    BAD(mo_memory_set_dims(memory, two, ODD, NULL));
+    BAD(mo_memory_clone(NULL, memory, NULL, NULL));
+    BAD(mo_memory_clone(&made, NULL, NULL, NULL));
+    BAD(mo_memory_make_writable(NULL, NULL));
+    BAD(mo_memory_format(NULL, NULL, 0, NULL, NULL));
+    BAD(mo_memory_print(memory, NULL, NULL));
+    BAD(mo_memory_compare(memory, NULL, 0, 0, &result, NULL));
+    BAD(mo_memory_compare(memory, memory, 0, 0, NULL, NULL));
+    BAD(mo_memory_compare(memory, memory, -1, 0, &result, NULL));
+}
+
 TEST(memory_calls_refuse_bad_arguments) {
     set_up();
     BAD(mo_memory_create(NULL, desc, NULL, 0));

@@ -104,6 +104,24 @@ static mo_status_t unmap(world_t *w) {
     DO(0, mo_memory_slice(&w->out.memory, OBJECT(SHARED), DIMS(0, 1, 1), DIMS(1, 1, 1)))           \
     DO(0, mo_memory_permute(&w->out.memory, OBJECT(THERE), (int[]){2, 1, 0}))                      \
     DO(0, mo_memory_reshape(&w->out.memory, OBJECT(SHARED), 2, DIMS(2, 12)))                       \
+    DO(0, mo_desc_create_blocked(&w->out.desc, MO_F32, 1, DIMS(3), NULL, 1, &(mo_block_t){0, 4}))  \
+    DO(0, mo_memory_slice_step(&w->out.memory, OBJECT(SHARED), DIMS(1, 0, 0), DIMS(2, 1, 2),       \
+                               DIMS(-1, 1, 2)))                                                    \
+    DO(0, mo_memory_broadcast(&w->out.memory, OBJECT(VIEW), 3, DIMS(2, 2, 2)))                     \
+    DO(0, mo_memory_view(&w->out.memory, OBJECT(THERE), w->descs[BLOCKED], 0, 0))                  \
+    DO(0,                                                                                          \
+       mo_reorder_region(OBJECT(THERE), DIMS(0, 1, 0), OBJECT(THERE), NULL, DIMS(2, 2, 4), NULL))  \
+    DO(0, mo_reorder_plan_create_region(&w->out.reorder, w->descs[BLOCKED], w->descs[PLAIN],       \
+                                        DIMS(1, 2, 3)))                                            \
+    DO(0, mo_memory_reserve(OBJECT(THERE), DIMS(2, 20, 4), NULL))                                  \
+    DO(0, mo_memory_set_dims(OBJECT(THERE), DIMS(2, 9, 4), MO_ZERO_DATA, NULL))                    \
+    DO(0, mo_memory_set_dims(OBJECT(THERE), DIMS(1, 5, 3), MO_ZERO_DATA, NULL))                    \
+    DO(0, mo_memory_clone(&w->out.memory, OBJECT(HERE), w->device, NULL))                          \
+    DO(0, mo_memory_make_writable(OBJECT(SHARED), NULL))                                           \
+    DO(0, mo_memory_format(OBJECT(VIEW), NULL, 0, NULL, w->stream))                                \
+    DO(0,                                                                                          \
+       mo_memory_compare(OBJECT(THERE), OBJECT(HERE), 0, 0,                                        \
+                         &(mo_comparison_t){.struct_size = sizeof(mo_comparison_t)}, w->stream))   \
     DO(0, mo_memory_set_label(OBJECT(THERE), "new"))                                               \
     DO(0, mo_tracking_list(ignore_object, NULL))                                                   \
     DO(0, mo_reorder(OBJECT(THERE), OBJECT(HERE), NULL, w->stream))                                \

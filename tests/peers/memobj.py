@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+from collections.abc import Sequence
 from ctypes import byref, c_char_p, c_size_t, c_uint64, c_void_p, py_object, pythonapi
 from typing import Self
 
@@ -44,6 +45,10 @@ def create(name: str, *arguments: object) -> c_void_p:
     return out
 
 
+def dims(values: Sequence[int]) -> ctypes.Array[ctypes.c_int64]:
+    return (ctypes.c_int64 * len(values))(*values)
+
+
 class Offer:
     """An export, which must be consumed."""
 
@@ -67,6 +72,14 @@ class Memory:
     @property
     def size(self) -> int:
         return library.mo_desc_size(c_void_p(library.mo_memory_desc(self)))
+
+    def derive(self, name: str, *arguments: object) -> Self:
+        return type(self)(create(name, self, *arguments))
+
+    def __str__(self) -> str:
+        text = ctypes.create_string_buffer(1 << 16)
+        call("mo_memory_format", self, text, c_size_t(len(text)), None, None)
+        return text.value.decode()
 
     def offer(self, flags: int = 0, legacy: bool = False) -> Offer:
         return Offer(create("mo_memory_to_dlpack" + "_legacy" * legacy, self, flags), legacy)

@@ -64,7 +64,7 @@ static void check_run(mo_dtype_t dst, const void *expected, mo_dtype_t src, cons
     snprintf(from_text, sizeof from_text, "%s:%d", mo_dtype_name(src), LENGTH);
     for (size_t i = 0; i < LENGTH; i++)
         memcpy(from + i * from_size, value, from_size);
-    OK(try_reorder(to_text, to, from_text, from, OPTIONS(flags)));
+    OK(try_reorder(to_text, to, from_text, from, OPTIONS(.flags = flags)));
     for (size_t i = 0; i < LENGTH; i++)
         EXPECT(same_bytes(to + i * to_size, expected, to_size), "%s to %s, element %zu", from_text,
                to_text, i);

@@ -1,0 +1,38 @@
+/* Growing, shrinking and copying an object, with its data.
+ *
+ * All but mo_memory_clone may rebind the object: to a new owned buffer on its device, with other
+ * strides, while its views keep the old bytes. Queued work counts as a holder of the storage, so
+ * they wait for `stream` before they judge whether it is shared. */
+#ifndef MO_GROWTH_H
+#define MO_GROWTH_H
+
+#include <memobj/memory.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/** Sets room aside, so that mo_memory_set_dims up to `dims` keeps the handle and the strides. The
+ * object's own dims stay, so it then has gaps between its strides. Room is never taken away. */
+MO_API mo_status_t mo_memory_reserve(mo_memory_t *memory, const int64_t *dims, mo_stream_t *stream);
+
+/** Changes the dims, and keeps type, layout, halo and every element whose index is still inside.
+ *
+ * New elements are zero bits with MO_ZERO_DATA, and otherwise unset. Within the room of an owned
+ * buffer that nothing else holds, it costs only what changes. Otherwise the object moves, with half
+ * as much again to spare along each dim that outgrew its room. */
+MO_API mo_status_t mo_memory_set_dims(mo_memory_t *memory, const int64_t *dims, unsigned flags,
+                                      mo_stream_t *stream);
+
+/** A writable copy on `device`, which is the CPU if NULL, in the same layout without its gaps. */
+MO_API mo_status_t mo_memory_clone(mo_memory_t **out, const mo_memory_t *memory,
+                                   mo_device_t *device, mo_stream_t *stream);
+
+/** Copy-on-write: moves the object only if its storage is shared or read-only, or its elements
+ * overlap. */
+MO_API mo_status_t mo_memory_make_writable(mo_memory_t *memory, mo_stream_t *stream);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,326 @@
+/* The library for C++17: values that retain and release, and failures as exceptions.
+ *
+ * Each method is the C call of that name. A copy of a value is another reference to the same
+ * object. For the rest, pass get() to the C call and its status to check(). */
+#ifndef MO_MEMOBJ_HPP
+#define MO_MEMOBJ_HPP
+
+#include <memobj/memobj.h>
+
+#include <memory>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+namespace memobj {
+
+class error : public std::runtime_error {
+  public:
+    error(mo_status_t status, const char *message) : std::runtime_error(message), status_(status) {
+    }
+    mo_status_t status() const noexcept {
+        return status_;
+    }
+
+  private:
+    mo_status_t status_;
+};
+
+inline void check(mo_status_t status) {
+    if (status != MO_OK)
+        throw error(status, mo_last_error());
+}
+
+using dims = std::vector<int64_t>;
+
+namespace detail {
+
+template <class T, auto Retain, auto Release> class reference {
+  public:
+    reference() noexcept = default;
+    reference(const reference &other) noexcept : pointer_(Retain(other.pointer_)) {
+    }
+    reference(reference &&other) noexcept : pointer_(other.release()) {
+    }
+    ~reference() {
+        Release(pointer_);
+    }
+    reference &operator=(reference other) noexcept {
+        std::swap(pointer_, other.pointer_);
+        return *this;
+    }
+
+    T *get() const noexcept {
+        return pointer_;
+    }
+    explicit operator bool() const noexcept {
+        return pointer_ != nullptr;
+    }
+
+    /** Hands the reference to the caller. */
+    T *release() noexcept {
+        return std::exchange(pointer_, nullptr);
+    }
+
+    /** Drops the reference, and is the `out` of a C call that gives another. */
+    T **out() noexcept {
+        Release(release());
+        return &pointer_;
+    }
+
+  private:
+    T *pointer_ = nullptr;
+};
+
+template <class Value, class Call, class... Arguments>
+Value make(Call call, Arguments... arguments) {
+    Value value;
+    check(call(value.out(), arguments...));
+    return value;
+}
+
+/* The C calls cannot see how long an array is. */
+template <class T> const T *one_a_dim(const std::vector<T> &list, int rank) {
+    if (list.size() != static_cast<size_t>(rank))
+        throw error(MO_INVALID_ARGUMENT,
+                    (std::to_string(list.size()) + " entries for " + std::to_string(rank) + " dims")
+                        .c_str());
+    return list.data();
+}
+
+inline int rank_of(const dims &list) {
+    return static_cast<int>(list.size());
+}
+
+} // namespace detail
+
+class device : public detail::reference<mo_device_t, mo_device_retain, mo_device_release> {
+  public:
+    /** The CPU. */
+    device() = default;
+    explicit device(const char *name) {
+        check(mo_device_open(out(), name));
+    }
+};
+
+class stream : public detail::reference<mo_stream_t, mo_stream_retain, mo_stream_release> {
+  public:
+    /** None, so work is done on return. */
+    stream() = default;
+    explicit stream(const device &on) {
+        check(mo_stream_create(out(), on.get()));
+    }
+    void wait() const {
+        check(mo_stream_wait(get()));
+    }
+};
+
+class desc : public detail::reference<mo_desc_t, mo_desc_retain, mo_desc_release> {
+  public:
+    desc() = default;
+    desc(const char *text) {
+        check(mo_desc_parse(out(), text));
+    }
+    desc(const std::string &text) : desc(text.c_str()) {
+    }
+    desc(mo_dtype_t type, const memobj::dims &sizes, const char *layout = nullptr) {
+        check(mo_desc_create(out(), type, detail::rank_of(sizes), sizes.data(), layout));
+    }
+    static desc strided(mo_dtype_t type, const memobj::dims &sizes, const memobj::dims &steps) {
+        const int count = detail::rank_of(sizes);
+        return detail::make<desc>(mo_desc_create_strided, type, count, sizes.data(),
+                                  detail::one_a_dim(steps, count));
+    }
+
+    mo_dtype_t dtype() const noexcept {
+        return mo_desc_dtype(get());
+    }
+    int rank() const noexcept {
+        return mo_desc_rank(get());
+    }
+    size_t size() const noexcept {
+        return mo_desc_size(get());
+    }
+    memobj::dims dims() const {
+        return memobj::dims(mo_desc_dims(get()), mo_desc_dims(get()) + rank());
+    }
+    memobj::dims strides() const {
+        return memobj::dims(mo_desc_strides(get()), mo_desc_strides(get()) + rank());
+    }
+    std::string format() const {
+        char text[MO_DESC_TEXT_SIZE];
+        return std::string(text, mo_desc_format(get(), text, sizeof text));
+    }
+
+    friend bool operator==(const desc &a, const desc &b) noexcept {
+        return mo_desc_equal(a.get(), b.get());
+    }
+    friend bool operator!=(const desc &a, const desc &b) noexcept {
+        return !(a == b);
+    }
+};
+
+class memory : public detail::reference<mo_memory_t, mo_memory_retain, mo_memory_release> {
+  public:
+    memory() = default;
+    explicit memory(const memobj::desc &layout, unsigned flags = 0, const device &on = {}) {
+        check(mo_memory_create(out(), layout.get(), on.get(), flags));
+    }
+
+    /** On `count` of your own elements, which you keep alive. Const ones make it read-only. */
+    template <class T>
+    static memory borrow(const memobj::desc &layout, T *data, size_t count, unsigned flags = 0) {
+        return wrap(layout, data, count, flags, nullptr, nullptr);
+    }
+
+    /** These keep the container until the last view has gone. If they throw, it is still yours. */
+    template <class T, class A>
+    static memory adopt(const memobj::desc &layout, std::vector<T, A> &&owner, unsigned flags = 0) {
+        return hold(layout, owner, owner.data(), owner.size(), flags);
+    }
+    template <class T, class D>
+    static memory adopt(const memobj::desc &layout, std::unique_ptr<T, D> &&owner, size_t count,
+                        unsigned flags = 0) {
+        return hold(layout, owner, owner.get(), count, flags);
+    }
+    template <class T>
+    static memory adopt(const memobj::desc &layout, std::shared_ptr<T> owner, size_t count,
+                        unsigned flags = 0) {
+        return hold(layout, owner, owner.get(), count, flags);
+    }
+
+    memobj::desc desc() const {
+        memobj::desc shared;
+        *shared.out() = mo_desc_retain(mo_memory_desc(get()));
+        return shared;
+    }
+    int rank() const noexcept {
+        return mo_desc_rank(mo_memory_desc(get()));
+    }
+    mo_ownership_t ownership() const noexcept {
+        return mo_memory_ownership(get());
+    }
+    bool is_read_only() const noexcept {
+        return mo_memory_is_read_only(get());
+    }
+
+    /** The handle. `T` must be const if the object is read-only. */
+    template <class T = void> T *data() const {
+        if (!std::is_const_v<T> && is_read_only())
+            throw error(MO_NOT_WRITABLE, "the object is read-only, so ask for const data");
+        return static_cast<T *>(mo_memory_get_data_handle(get()));
+    }
+
+    memory slice(const dims &start, const dims &sizes) const {
+        return derive(mo_memory_slice, each(start), each(sizes));
+    }
+    memory slice(const dims &start, const dims &sizes, const dims &steps) const {
+        return derive(mo_memory_slice_step, each(start), each(sizes), each(steps));
+    }
+    memory permute(const std::vector<int> &axes) const {
+        return derive(mo_memory_permute, detail::one_a_dim(axes, rank()));
+    }
+    memory reshape(const dims &sizes) const {
+        return derive(mo_memory_reshape, detail::rank_of(sizes), sizes.data());
+    }
+    memory broadcast(const dims &sizes) const {
+        return derive(mo_memory_broadcast, detail::rank_of(sizes), sizes.data());
+    }
+    memory view(const memobj::desc &layout, size_t byte_offset = 0, unsigned flags = 0) const {
+        return derive(mo_memory_view, layout.get(), byte_offset, flags);
+    }
+    memory as_layout(const memobj::desc &layout, size_t alignment = 0,
+                     const stream &on = {}) const {
+        return derive(mo_memory_as_layout, layout.get(), alignment, nullptr, on.get());
+    }
+    memory clone(const device &to = {}, const stream &on = {}) const {
+        return derive(mo_memory_clone, to.get(), on.get());
+    }
+
+    void reserve(const dims &sizes, const stream &on = {}) {
+        check(mo_memory_reserve(get(), each(sizes), on.get()));
+    }
+    void set_dims(const dims &sizes, unsigned flags = 0, const stream &on = {}) {
+        check(mo_memory_set_dims(get(), each(sizes), flags, on.get()));
+    }
+    void make_writable(const stream &on = {}) {
+        check(mo_memory_make_writable(get(), on.get()));
+    }
+    void fill(double value, const stream &on = {}) const {
+        check(mo_memory_fill(get(), value, on.get()));
+    }
+
+    double at(const dims &index) const {
+        double value = 0;
+        check(mo_memory_get_element(get(), each(index), MO_F64, &value));
+        return value;
+    }
+    std::string format(const stream &on = {}) const {
+        size_t length = 0;
+        check(mo_memory_format(get(), nullptr, 0, &length, on.get()));
+        std::string text(length, ' ');
+        check(mo_memory_format(get(), text.data(), length + 1, nullptr, on.get()));
+        return text;
+    }
+
+  private:
+    const int64_t *each(const dims &list) const {
+        return detail::one_a_dim(list, rank());
+    }
+
+    template <class Call, class... Arguments>
+    memory derive(Call call, Arguments... arguments) const {
+        return detail::make<memory>(call, get(), arguments...);
+    }
+
+    template <class T>
+    static memory wrap(const memobj::desc &layout, T *data, size_t count, unsigned flags,
+                       void (*on_release)(void *, void *), void *context) {
+        const mo_buffer_t buffer = {const_cast<std::remove_const_t<T> *>(data), count * sizeof(T),
+                                    on_release, context};
+        return detail::make<memory>(mo_memory_wrap, layout.get(), nullptr, &buffer,
+                                    flags | (std::is_const_v<T> ? unsigned{MO_READ_ONLY} : 0U));
+    }
+
+    template <class Owner, class T>
+    static memory hold(const memobj::desc &layout, Owner &owner, T *data, size_t count,
+                       unsigned flags) {
+        using holder = std::optional<Owner>;
+        auto held = std::make_unique<holder>();
+        memory made = wrap(
+            layout, data, count, flags,
+            [](void *, void *kept) { delete static_cast<holder *>(kept); }, held.get());
+        held.release()->emplace(std::move(owner));
+        return made;
+    }
+};
+
+inline void reorder(const memory &dst, const memory &src,
+                    const mo_reorder_options_t *options = nullptr, const stream &on = {}) {
+    check(mo_reorder(dst.get(), src.get(), options, on.get()));
+}
+
+/** An empty start is the origin. */
+inline void reorder_region(const memory &dst, const dims &dst_start, const memory &src,
+                           const dims &src_start, const dims &sizes, const stream &on = {}) {
+    const auto start = [&](const dims &list) {
+        return list.empty() ? nullptr : detail::one_a_dim(list, dst.rank());
+    };
+    check(mo_reorder_region(dst.get(), start(dst_start), src.get(), start(src_start),
+                            detail::one_a_dim(sizes, dst.rank()), on.get()));
+}
+
+inline mo_comparison_t compare(const memory &actual, const memory &expected, double absolute = 0,
+                               double relative = 0, const stream &on = {}) {
+    mo_comparison_t result = {};
+    result.struct_size = sizeof result;
+    check(mo_memory_compare(actual.get(), expected.get(), absolute, relative, &result, on.get()));
+    return result;
+}
+
+} // namespace memobj
+
+#endif

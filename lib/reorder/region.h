@@ -1,0 +1,12 @@
+/* Copying a region of one tensor into another. */
+#ifndef MO_REORDER_REGION_H
+#define MO_REORDER_REGION_H
+
+#include "reorder/reorder.h"
+
+/* `ready` is used if the job turns out to have `key`, which may be NULL. */
+mo_status_t mo_run_region(mo_memory_t *dst, const mo_memory_t *src, const int64_t *const starts[2],
+                          const int64_t *dims, const mo_job_key_t *key, mo_passes_t ready,
+                          mo_stream_t *stream);
+
+#endif

@@ -1,0 +1,221 @@
+/* Comparing two tensors. Once both are dense in one layout they are two flat runs, taken a chunk at
+ * a time: passed if their bytes are the same or their floats clearly close, and else judged
+ * exactly. */
+#include "base/strict_float.h"
+
+#include "base/fpmode.h"
+#include "base/sized.h"
+#include "kernels/convert_rows.h"
+#include "kernels/dispatch.h"
+#include "memory/owned.h"
+#include "reorder/job.h"
+
+#include <memobj/inspect.h>
+
+#include <math.h>
+
+enum { CHUNK = 1024, CODEC_BYTES = 4 * CHUNK };
+
+typedef struct {
+    _Alignas(MO_CACHE_LINE) uint8_t buffers[MO_CHUNK_BUFFERS * CODEC_BYTES];
+    uint8_t converted[2][CHUNK * MO_MAX_ELEMENT_SIZE];
+    const mo_desc_t *layout;
+    const uint8_t *bytes[2]; /* this and the next two: the actual, and the expected */
+    mo_dtype_t dtypes[2];
+    mo_chain_t to_f32[2];
+    double absolute, relative;
+    int64_t worst_at;
+    mo_comparison_t result;
+} comparer_t;
+
+/* `chain` may be NULL. */
+static const uint8_t *convert(comparer_t *comparer, int side, mo_dtype_t dtype,
+                              const mo_chain_t *chain, int64_t at, int64_t count) {
+    const mo_conversion_t conversion = {.dst = dtype, .src = comparer->dtypes[side]};
+    if (conversion.src == dtype)
+        return comparer->bytes[side] + mo_byte_of(dtype, at);
+    mo_chain_t own;
+    if (!chain)
+        mo_chain_choose(&own, &conversion);
+    mo_convert_rows(&(mo_convert_work_t){mo_kernels(),
+                                         conversion,
+                                         chain ? chain : &own,
+                                         {count, {1, 1, 0}},
+                                         {1, {0}},
+                                         {0, 2048},
+                                         comparer->buffers,
+                                         CODEC_BYTES},
+                    comparer->converted[side], comparer->bytes[side],
+                    (int64_t[MO_OPERANDS]){[MO_SRC] = at});
+    return comparer->converted[side];
+}
+
+static bool fits_f32(mo_dtype_t dtype) {
+    return mo_dtype_size(dtype) <= 2 || dtype == MO_F32;
+}
+
+static bool is_clearly_close(comparer_t *comparer, int64_t at, int64_t count) {
+    const mo_dtype_t dtype = comparer->dtypes[0];
+    const int64_t first = mo_byte_of(dtype, at);
+    if (dtype == comparer->dtypes[1] && !mo_index_in_unit(dtype, count) &&
+        memcmp(comparer->bytes[0] + first, comparer->bytes[1] + first,
+               (size_t)mo_byte_of(dtype, count)) == 0)
+        return true;
+    if (!mo_kernels()->all_close || count < MO_CODEC_RUN || !fits_f32(dtype) ||
+        !fits_f32(comparer->dtypes[1]))
+        return false;
+    const double margin = 1 - 0x1p-20, most = 0x1p100; /* for the rounding, and the range, of f32 */
+    return mo_kernels()->all_close(
+        convert(comparer, 0, MO_F32, &comparer->to_f32[0], at, count),
+        convert(comparer, 1, MO_F32, &comparer->to_f32[1], at, count), (ptrdiff_t)count,
+        (float)fmin(comparer->absolute * margin, most),
+        comparer->relative < 1 / most ? 0 : (float)fmin(comparer->relative * margin, most));
+}
+
+/* Between integers that a double would round. */
+static double exact_distance(const comparer_t *comparer, int64_t at) {
+    mo_number_t n[2];
+    for (int side = 0; side < 2; side++)
+        n[side] = mo_number_decode(comparer->dtypes[side],
+                                   mo_code_load(comparer->dtypes[side], comparer->bytes[side], at));
+    if (n[0].negative != n[1].negative)
+        return (double)n[0].magnitude + (double)n[1].magnitude;
+    return (double)(MO_MAX(n[0].magnitude, n[1].magnitude) -
+                    MO_MIN(n[0].magnitude, n[1].magnitude));
+}
+
+static bool is_data(const mo_desc_t *desc, int64_t at) {
+    int64_t index[MO_MAX_RANK];
+    if (!desc->padding_size)
+        return true;
+    bool inside = mo_desc_find_index(desc, at, index);
+    for (int d = 0; d < desc->shape.rank; d++)
+        inside &= index[d] >= 0 && index[d] < desc->shape.dims[d];
+    return inside;
+}
+
+static void judge(comparer_t *comparer, int64_t at, double error, double expected_size) {
+    const bool finite = error < HUGE_VAL;
+    if ((finite && error <= comparer->absolute + comparer->relative * expected_size) ||
+        !is_data(comparer->layout, at))
+        return;
+    comparer->result.differing++;
+    if ((finite ? error : HUGE_VAL) > comparer->result.worst_error) {
+        comparer->result.worst_error = finite ? error : HUGE_VAL;
+        comparer->worst_at = at;
+    }
+}
+
+static double distance(double a, double b) {
+    return a == b || (isnan(a) && isnan(b)) ? 0 : fabs(a - b);
+}
+
+static void judge_each(comparer_t *comparer, int64_t at, int64_t count) {
+    const mo_dtype_t *dtypes = comparer->dtypes;
+    const bool has_parts = mo_dtype_is_complex(dtypes[0]) || mo_dtype_is_complex(dtypes[1]);
+    const bool whole = mo_traits[dtypes[0]].class_of != MO_CLASS_FLOAT &&
+                       mo_traits[dtypes[1]].class_of != MO_CLASS_FLOAT;
+    const uint8_t *actual = convert(comparer, 0, has_parts ? MO_C128 : MO_F64, NULL, at, count);
+    const uint8_t *expected = convert(comparer, 1, has_parts ? MO_C128 : MO_F64, NULL, at, count);
+    for (int64_t i = 0; i < count && !has_parts; i++) {
+        double a, b;
+        memcpy(&a, actual + 8 * i, sizeof a);
+        memcpy(&b, expected + 8 * i, sizeof b);
+        const double error =
+            whole && fabs(b) >= 0x1p53 ? exact_distance(comparer, at + i) : distance(a, b);
+        if (!(error <= comparer->absolute) || isinf(error))
+            judge(comparer, at + i, error, fabs(b));
+    }
+    for (int64_t i = 0; i < count && has_parts; i++) {
+        double a[2], b[2];
+        memcpy(a, actual + 16 * i, sizeof a);
+        memcpy(b, expected + 16 * i, sizeof b);
+        const double error = hypot(distance(a[0], b[0]), distance(a[1], b[1]));
+        if (error != 0)
+            judge(comparer, at + i, error, hypot(b[0], b[1]));
+    }
+}
+
+static void compare_runs(comparer_t *comparer) {
+    const int64_t span = comparer->layout->span;
+    for (int side = 0; side < 2; side++)
+        if (fits_f32(comparer->dtypes[side]))
+            mo_chain_choose(&comparer->to_f32[side],
+                            &(mo_conversion_t){.dst = MO_F32, .src = comparer->dtypes[side]});
+    for (int64_t at = 0; at < span; at += CHUNK)
+        if (!is_clearly_close(comparer, at, MO_MIN(CHUNK, span - at)))
+            judge_each(comparer, at, MO_MIN(CHUNK, span - at));
+    if (comparer->result.differing)
+        mo_desc_find_index(comparer->layout, comparer->worst_at, comparer->result.worst_index);
+}
+
+/* The tensor in host memory, in its own type and dense in the layout of `like`: a view if it is so.
+ */
+static mo_status_t lay_out_like(mo_memory_t **out, const mo_memory_t *memory, const mo_desc_t *like,
+                                mo_stream_t *stream) {
+    mo_shape_t shape = like->shape;
+    shape.dtype = memory->desc->shape.dtype;
+    shape.has_strides = shape.keeps_spare = false;
+    memcpy(shape.fill, memory->desc->shape.fill, sizeof shape.fill);
+    mo_desc_t *desc = NULL;
+    MO_TRY(mo_desc_from_shape(&desc, &shape));
+    mo_status_t status = MO_OK;
+    if (mo_device_is_host(memory->binding.place.device) && mo_desc_equal(desc, memory->desc))
+        status = mo_memory_new_view(out, memory, desc, 0, MO_CALLER);
+    else if ((status = mo_memory_create_for(out, desc, NULL, MO_TRUST_PADDING, MO_CALLER)) == MO_OK)
+        status = mo_reorder(*out, memory, NULL, stream);
+    mo_desc_release(desc);
+    return status;
+}
+
+static mo_status_t compare_flat(mo_memory_t *const flat[2], double absolute, double relative,
+                                mo_comparison_t *result) {
+    void *room = malloc(sizeof(comparer_t) + MO_CACHE_LINE);
+    if (!room)
+        return MO_NO_MEMORY_FOR("a comparison");
+    comparer_t *comparer = (void *)((char *)room + -(uintptr_t)room % MO_CACHE_LINE);
+    comparer->layout = flat[1]->desc;
+    for (int side = 0; side < 2; side++) {
+        comparer->bytes[side] = flat[side]->binding.place.handle;
+        comparer->dtypes[side] = flat[side]->desc->shape.dtype;
+    }
+    comparer->absolute = absolute;
+    comparer->relative = relative;
+    comparer->result = (mo_comparison_t){0};
+    mo_fpmode_t mode;
+    mo_fpmode_enter(&mode);
+    compare_runs(comparer);
+    mo_fpmode_leave(&mode);
+    const mo_status_t status =
+        mo_fill_sized_struct(result, &comparer->result, sizeof *result, "result");
+    free(room);
+    return status;
+}
+
+static bool is_tolerance(double value) {
+    const mo_number_t number = mo_number_from_double(value);
+    return number.kind == MO_FINITE && (!number.negative || number.magnitude == 0);
+}
+
+mo_status_t mo_memory_compare(const mo_memory_t *actual, const mo_memory_t *expected,
+                              double absolute, double relative, mo_comparison_t *result,
+                              mo_stream_t *stream) {
+    MO_REQUIRE(actual);
+    MO_REQUIRE(expected);
+    MO_REQUIRE(result);
+    if (!is_tolerance(absolute) || !is_tolerance(relative))
+        return MO_INVALID("a tolerance must be finite and not negative");
+    MO_TRY(mo_check_same_dims(expected->desc, actual->desc));
+    MO_TRY(mo_stream_wait(stream));
+    if (stream && !mo_device_is_host(mo_stream_device(stream)))
+        stream = NULL; /* nothing may stay queued */
+    mo_memory_t *flat[2] = {NULL, NULL};
+    mo_status_t status = lay_out_like(&flat[0], actual, expected->desc, stream);
+    if (status == MO_OK)
+        status = lay_out_like(&flat[1], expected, expected->desc, stream);
+    if (status == MO_OK)
+        status = compare_flat(flat, absolute, relative, result);
+    mo_memory_release(flat[0]);
+    mo_memory_release(flat[1]);
+    return status;
+}

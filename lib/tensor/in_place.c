@@ -1,0 +1,108 @@
+#include "tensor/in_place.h"
+
+#include "base/compiler.h"
+#include "layout/view_shapes.h"
+#include "memory/pattern.h"
+
+#include <memobj/reorder.h>
+
+/* All of it is made before anything is written, so that a lack of memory loses nothing. */
+typedef struct {
+    mo_memory_t *changed;            /* a view with the new dims */
+    mo_memory_t *slabs[MO_MAX_RANK]; /* views whose padding is all that may be wrong */
+    mo_memory_t *zeros;
+} change_t;
+
+/* Growing into a block's tail leaves the rest of the padding as it was. */
+static bool needs_padding(const mo_desc_t *old, const mo_desc_t *desc, int d) {
+    return desc->padding_size && desc->shape.dims[d] != old->shape.dims[d] &&
+           (desc->shape.dims[d] < old->shape.dims[d] || desc->padded[d] != old->padded[d] ||
+            mo_shape_has_halo(&desc->shape));
+}
+
+/* From the block of the last index that stays, or the one before if that starts on an odd nibble.
+ */
+static mo_status_t slice_slab(mo_memory_t **out, const mo_memory_t *changed, const mo_desc_t *old,
+                              int d) {
+    const mo_desc_t *desc = changed->desc;
+    const mo_shape_t *shape = &desc->shape;
+    int64_t block =
+        (shape->before[d] + MO_MIN(shape->dims[d], old->shape.dims[d]) - 1) / desc->block[d];
+    block -= mo_index_in_unit(shape->dtype, block * shape->strides[d]);
+    int64_t start[MO_MAX_RANK] = {0}, dims[MO_MAX_RANK];
+    start[d] = MO_MAX(block * desc->block[d] - shape->before[d], 0);
+    for (int i = 0; i < shape->rank; i++)
+        dims[i] = shape->dims[i] - start[i];
+    return mo_memory_slice(out, changed, start, dims);
+}
+
+static mo_status_t wrap_zeros(mo_memory_t **out, const mo_shape_t *shape) {
+    static const _Alignas(MO_MAX_ELEMENT_SIZE) uint8_t zero[MO_MAX_ELEMENT_SIZE];
+    mo_desc_t *desc = NULL;
+    MO_TRY(mo_desc_create_strided(&desc, shape->dtype, shape->rank, shape->dims,
+                                  (int64_t[MO_MAX_RANK]){0}));
+    const mo_status_t status =
+        mo_memory_wrap(out, desc, NULL, &(mo_buffer_t){(void *)zero, sizeof zero, NULL, NULL},
+                       MO_READ_ONLY | MO_TRUST_PADDING);
+    mo_desc_release(desc);
+    return status;
+}
+
+static mo_status_t prepare(change_t *change, const mo_memory_t *memory, const mo_desc_t *desc,
+                           unsigned flags) {
+    MO_TRY(mo_memory_new_view(&change->changed, memory, desc, 0, MO_CALLER));
+    for (int d = 0; d < desc->shape.rank; d++)
+        if (needs_padding(memory->desc, desc, d))
+            MO_TRY(slice_slab(&change->slabs[d], change->changed, memory->desc, d));
+    return flags & MO_ZERO_DATA ? wrap_zeros(&change->zeros, &desc->shape) : MO_OK;
+}
+
+static mo_status_t zero_new_elements(const change_t *change, const mo_shape_t *old,
+                                     mo_stream_t *stream) {
+    const mo_shape_t *shape = &change->changed->desc->shape;
+    int64_t start[MO_MAX_RANK] = {0}, dims[MO_MAX_RANK];
+    for (int d = 0; d < shape->rank; d++)
+        dims[d] = shape->dims[d];
+    for (int d = 0; d < shape->rank; d++) {
+        start[d] = MO_MIN(old->dims[d], shape->dims[d]);
+        dims[d] -= start[d];
+        MO_TRY(mo_reorder_region(change->changed, start, change->zeros, NULL, dims, stream));
+        dims[d] = start[d];
+        start[d] = 0;
+    }
+    return MO_OK;
+}
+
+static MO_NOINLINE mo_status_t write_change(mo_memory_t *memory, const mo_desc_t *desc,
+                                            unsigned flags, mo_stream_t *stream) {
+    change_t change = {0};
+    mo_status_t status = prepare(&change, memory, desc, flags);
+    const bool writes = status == MO_OK;
+    if (writes && change.zeros)
+        status = zero_new_elements(&change, &memory->desc->shape, stream);
+    for (int d = 0; d < desc->shape.rank; d++) {
+        if (status == MO_OK && change.slabs[d])
+            status = mo_memory_write_pattern(change.slabs[d], NULL, stream);
+        mo_memory_release(change.slabs[d]);
+    }
+    if (writes && status != MO_OK) /* the old halo may hold zeros by now */
+        (void)mo_memory_write_pattern(memory, NULL, stream);
+    mo_memory_release(change.changed);
+    mo_memory_release(change.zeros);
+    return status;
+}
+
+mo_status_t mo_set_dims_in_place(mo_memory_t *memory, const int64_t *dims, unsigned flags,
+                                 mo_stream_t *stream) {
+    mo_desc_t *desc = NULL;
+    MO_TRY(mo_desc_with_dims(&desc, memory->desc, dims));
+    bool writes = flags & MO_ZERO_DATA;
+    for (int d = 0; d < desc->shape.rank; d++)
+        writes |= needs_padding(memory->desc, desc, d);
+    const mo_status_t status =
+        writes && desc->size ? write_change(memory, desc, flags, stream) : MO_OK;
+    if (status == MO_OK)
+        mo_memory_share_binding(memory, desc, memory);
+    mo_desc_release(desc);
+    return status;
+}

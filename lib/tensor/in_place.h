@@ -1,0 +1,10 @@
+/* Changing dims within the room of a buffer, at the cost of what changes. */
+#ifndef MO_TENSOR_IN_PLACE_H
+#define MO_TENSOR_IN_PLACE_H
+
+#include "memory/memory.h"
+
+mo_status_t mo_set_dims_in_place(mo_memory_t *memory, const int64_t *dims, unsigned flags,
+                                 mo_stream_t *stream);
+
+#endif
