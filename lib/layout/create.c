@@ -151,9 +151,9 @@ static mo_status_t measure(mo_desc_t *desc) {
     return MO_OK;
 }
 
-/* What `measure` would find, in one pass, for most views and most tensors of other libraries: with
- * no blocks or halo, not empty, of whole bytes, and with each stride past the reach of the smaller
- * ones. False for others. */
+/* What `measure` would find, in one pass, for the tensors that other libraries mostly hand over:
+ * not empty, of whole bytes, and with each stride past the reach of the smaller ones. False for
+ * others. */
 static inline bool measure_nested(mo_desc_t *desc, const int64_t *dims) {
     mo_shape_t *shape = &desc->shape;
     int64_t count = 1, span = 1, origin = 0;
@@ -209,7 +209,7 @@ mo_status_t mo_desc_from_shape_quickly(mo_desc_t **out, const mo_shape_t *shape)
     mo_desc_t *desc = malloc(sizeof *desc);
     if (!desc)
         return MO_NO_MEMORY_FOR("a descriptor");
-    desc->shape = *shape;
+    mo_shape_copy(&desc->shape, shape);
     desc->region_count = 0;
     mo_refcount_init(&desc->references);
     const mo_status_t status = measure(desc);

@@ -8,6 +8,8 @@
 
 #include <memobj/desc.h>
 
+#include <string.h>
+
 /* What the user asks for, before it is checked. */
 typedef struct {
     mo_dtype_t dtype;
@@ -95,6 +97,13 @@ bool mo_descs_meet(const mo_desc_t *low, const mo_desc_t *high, uint64_t bytes_a
 
 /* The inverse of mo_desc_offset. False if no position lies there. */
 bool mo_desc_find_index(const mo_desc_t *desc, int64_t offset, int64_t *index);
+
+/* The size is hidden, as GCC's own `rep movs` takes three times as long as the library's memcpy. */
+static inline void mo_shape_copy(mo_shape_t *to, const mo_shape_t *from) {
+    size_t size = sizeof *to;
+    __asm__("" : "+r"(size));
+    memcpy(to, from, size);
+}
 
 static inline bool mo_shape_has_halo(const mo_shape_t *shape) {
     for (int d = 0; d < shape->rank; d++)

@@ -49,7 +49,8 @@ static bool fits_dim(int64_t size, int64_t start, int64_t count, int64_t step) {
 
 mo_status_t mo_desc_slice(mo_desc_t **out, size_t *offset, const mo_desc_t *parent,
                           const int64_t *start, const int64_t *dims, const int64_t *steps) {
-    mo_shape_t shape = parent->shape;
+    mo_shape_t shape;
+    mo_shape_copy(&shape, &parent->shape);
     shape.has_strides = true;
     bool empty = false;
     for (int d = 0; d < shape.rank; d++) {
@@ -96,7 +97,8 @@ static void inherit_dim(mo_shape_t *shape, int to, const mo_shape_t *parent, int
 }
 
 mo_status_t mo_desc_permute(mo_desc_t **out, const mo_desc_t *parent, const int *axes) {
-    mo_shape_t shape = parent->shape;
+    mo_shape_t shape;
+    mo_shape_copy(&shape, &parent->shape);
     shape.has_strides = true;
     unsigned taken = 0;
     for (int d = 0; d < shape.rank; d++) {
@@ -235,7 +237,8 @@ mo_status_t mo_desc_reshape(mo_desc_t **out, const mo_desc_t *parent, int rank,
 }
 
 mo_status_t mo_desc_with_dims(mo_desc_t **out, const mo_desc_t *like, const int64_t *dims) {
-    mo_shape_t shape = like->shape;
+    mo_shape_t shape;
+    mo_shape_copy(&shape, &like->shape);
     shape.has_strides = true;
     shape.keeps_spare = false;
     for (int d = 0; d < shape.rank; d++)
