@@ -37,9 +37,10 @@ lib_libinternal_la_SOURCES = \
     lib/kernels/regions_on_host.h lib/kernels/shuffle_vector.h lib/kernels/transpose_avx512.h \
     lib/kernels/transpose_lanes.h lib/kernels/transpose_vector.h lib/kernels/vector_types.h \
     lib/layout/create.c lib/layout/desc.h lib/layout/dtype.c lib/layout/dtype.h \
-    lib/layout/fill_value.c lib/layout/fill_value.h lib/layout/format.c lib/layout/names.c \
-    lib/layout/parse.c lib/layout/positions.c lib/layout/query.c lib/layout/regions.c \
-    lib/layout/regions.h lib/layout/view_shapes.c lib/layout/view_shapes.h \
+    lib/layout/fill_value.c lib/layout/fill_value.h lib/layout/format.c lib/layout/measure.c \
+    lib/layout/measure.h lib/layout/names.c lib/layout/parse.c lib/layout/positions.c \
+    lib/layout/query.c lib/layout/regions.c lib/layout/regions.h lib/layout/view_shapes.c \
+    lib/layout/view_shapes.h \
     lib/memory/adoptions.c lib/memory/adoptions.h lib/memory/claims.c lib/memory/claims.h \
     lib/memory/detach.c lib/memory/file_bytes.c lib/memory/file_bytes.h lib/memory/memory.c \
     lib/memory/memory.h lib/memory/object.h lib/memory/owned.c lib/memory/owned.h \

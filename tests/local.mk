@@ -51,8 +51,10 @@ tests_api_test_SOURCES = \
 
 tests_internal_test_CPPFLAGS = $(test_cppflags) -I$(top_srcdir)/lib
 tests_internal_test_LDADD = tests/libsupport.la lib/libinternal.la
+tests_internal_test_LDFLAGS = -Wl,--wrap=mo_cpu_memory_habits
 tests_internal_test_SOURCES = \
-    tests/kernels/convert.c tests/kernels/fill.c tests/kernels/move.c tests/reorder/scratch.c
+    tests/kernels/convert.c tests/kernels/fill.c tests/kernels/move.c tests/reorder/habits.c \
+    tests/reorder/scratch.c
 
 tests_faults_test_CPPFLAGS = $(test_cppflags) -I$(top_srcdir)/lib
 tests_faults_test_LDADD = tests/libsupport.la lib/libinternal.la

@@ -39,4 +39,9 @@ static inline int64_t mo_share_start(int64_t total, int index, int parts) {
     return total / parts * index + total % parts * index / parts;
 }
 
+/* Of any value, the most negative too. */
+static inline uint64_t mo_magnitude(int64_t value) {
+    return value < 0 ? -(uint64_t)value : (uint64_t)value;
+}
+
 #endif

@@ -6,6 +6,8 @@
 #include "kernels/codec.h"
 #include "kernels/elements_vector.h"
 
+enum { VECTOR_PAIR = 2 * VECTOR, WORD_PAIR = 2 * WORDS, QUAD_PAIR = 2 * QUADS };
+
 /* Defines a codec from what it does to a block of elements at `in` and `out`. A run's last block
  * comes in a second turn and overlaps the one before, so no byte outside is touched and no mask is
  * needed. */
@@ -41,7 +43,7 @@ MO_VECTOR_INLINE void prefetch_block(const uint8_t *at, ptrdiff_t ahead, int byt
 
 /* Integer to integer: widen, clamp and narrow. */
 
-#define INTEGER_BLOCK(from, to) MO_MIN(2 * VECTOR / MO_MAX(from, to), MO_CODEC_RUN)
+#define INTEGER_BLOCK(from, to) MO_MIN(VECTOR_PAIR / MO_MAX(from, to), MO_CODEC_RUN)
 
 MO_VECTOR_INLINE ints_t load_clamped(const uint8_t *in, int from, int wide, bool is_signed,
                                      const mo_limits_t *limits) {
@@ -77,7 +79,7 @@ EACH_PAIR_OF_SIZES(DEFINE_INTEGERS, 1)
 
 /* Each of the others decodes a pair of vectors, of floats or of doubles, and encodes them. */
 
-#define DECODER(name, size, ...) CODEC(name, size, 4, 2 * WORDS, store_floats(out, __VA_ARGS__))
+#define DECODER(name, size, ...) CODEC(name, size, 4, WORD_PAIR, store_floats(out, __VA_ARGS__))
 DECODER(decode_bool, 1, load_booleans(in))
 DECODER(decode_s8, 1, load_integers(in, 1, true))
 DECODER(decode_u8, 1, load_integers(in, 1, false))
@@ -93,7 +95,7 @@ DECODER(decode_f16, 2, with_plain_nans(from_f16s((shorts_t)load(in))))
 DECODER(decode_bf16, 2, with_plain_nans(load_bf16(in)))
 
 #define ENCODER(name, size, ...)                                                                   \
-    CODEC(name, 4, size, 2 * WORDS, const float_pair_t pair = load_floats(in); __VA_ARGS__)
+    CODEC(name, 4, size, WORD_PAIR, const float_pair_t pair = load_floats(in); __VA_ARGS__)
 ENCODER(encode_bool, 1, store_booleans(out, pair))
 ENCODER(encode_8_bits, 1, store_integers(out, pair, 1, &limits))
 ENCODER(encode_16_bits, 2, store_integers(out, pair, 2, &limits))
@@ -110,14 +112,14 @@ ENCODER(encode_f32, 4, store_floats(out, within(pair, FLT_MAX, limits.saturate))
  * cost. */
 
 #define FROM_BF16(name, size, ...)                                                                 \
-    CODEC(name, 2, size, 2 * WORDS, const float_pair_t pair = load_bf16(in); __VA_ARGS__)
+    CODEC(name, 2, size, WORD_PAIR, const float_pair_t pair = load_bf16(in); __VA_ARGS__)
 FROM_BF16(bf16_to_bool, 1, store_booleans(out, pair))
 FROM_BF16(bf16_to_8_bits, 1, store_integers(out, pair, 1, &limits))
 FROM_BF16(bf16_to_16_bits, 2, store_integers(out, pair, 2, &limits))
 FROM_BF16(bf16_to_s32, 4, store_s32(out, pair))
 FROM_BF16(bf16_to_f16, 2, store_f16s(out, within(pair, 65504, limits.saturate)))
 
-#define TO_BF16(name, size, loaded) CODEC(name, size, 2, 2 * WORDS, store_bf16(out, loaded))
+#define TO_BF16(name, size, loaded) CODEC(name, size, 2, WORD_PAIR, store_bf16(out, loaded))
 TO_BF16(bool_to_bf16, 1, load_booleans(in))
 TO_BF16(s8_to_bf16, 1, load_integers(in, 1, true))
 TO_BF16(u8_to_bf16, 1, load_integers(in, 1, false))
@@ -128,7 +130,7 @@ TO_BF16(u32_to_bf16, 4, load_words_to_odd(in, false))
 TO_BF16(f16_to_bf16, 2, within(from_f16s((shorts_t)load(in)), 0x1.FEp127F, limits.saturate))
 
 #define WIDE(name, from_size, to_size, loaded, ...)                                                \
-    CODEC(name, from_size, to_size, 2 * QUADS, const double_pair_t pair = loaded; __VA_ARGS__)
+    CODEC(name, from_size, to_size, QUAD_PAIR, const double_pair_t pair = loaded; __VA_ARGS__)
 #define WIDE_TO_F32(name, size, loaded)                                                            \
     WIDE(name, size, 4, loaded, store(out, (ints_t)narrow_doubles(pair.a, pair.b)))
 WIDE_TO_F32(decode_u32, 4, load_wide_integers(in, 4, false, false))
@@ -218,7 +220,7 @@ static MO_VECTOR void pack(const mo_codec_call_t *given) {
         const uint8_t *in = call.in + call.in_at + row * call.in_pitch;
         uint8_t *out = call.out + (first >> 1);
         const ptrdiff_t count = call.count - (ptrdiff_t)(first & 1),
-                        last = (count & ~1) - 2 * (ptrdiff_t)VECTOR;
+                        last = (count & ~1) - VECTOR_PAIR;
         MO_ASSERT(last >= 0);
         if (first & 1) {
             *out = (uint8_t)((*out & 0x0F) | *in++ << 4);
@@ -226,7 +228,7 @@ static MO_VECTOR void pack(const mo_codec_call_t *given) {
         }
         if (count & 1)
             out[count / 2] = (uint8_t)((out[count / 2] & 0xF0) | (in[count - 1] & 0x0F));
-        for (ptrdiff_t at = 0; at < last; at += 2 * (ptrdiff_t)VECTOR)
+        for (ptrdiff_t at = 0; at < last; at += VECTOR_PAIR)
             pack_block(out + (at >> 1), in + at, call.ahead.dst);
         pack_block(out + (last >> 1), in + last, call.ahead.dst);
     }

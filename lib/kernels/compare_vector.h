@@ -4,21 +4,31 @@
 
 #include "kernels/elements_vector.h"
 
-MO_VECTOR_INLINE ints_t are_close(const uint8_t *a, const uint8_t *b, float absolute,
-                                  float relative) {
-    const floats_t x = (floats_t)load(a), y = (floats_t)load(b);
-    MO_PREFETCH_NEAR(a, 2048);
-    MO_PREFETCH_NEAR(b, 2048);
-    return (x == y) |
-           ((floats_t)magnitude_of(x - y) < absolute + relative * (floats_t)magnitude_of(y));
+MO_VECTOR_INLINE ints_t floats_are_close(floats_t a, floats_t b, float absolute, float relative) {
+    return (a == b) |
+           ((floats_t)magnitude_of(a - b) < absolute + relative * (floats_t)magnitude_of(b));
 }
 
-static MO_VECTOR bool all_close(const uint8_t *a, const uint8_t *b, ptrdiff_t count, float absolute,
-                                float relative) {
-    const ptrdiff_t last = 4 * count - VECTOR;
-    ints_t close = are_close(a + last, b + last, absolute, relative);
-    for (ptrdiff_t at = 0; at < last; at += VECTOR)
-        close &= are_close(a + at, b + at, absolute, relative);
+MO_VECTOR_INLINE ints_t doubles_are_close(doubles_t a, doubles_t b, double absolute,
+                                          double relative) {
+    const doubles_t error = (doubles_t)((longs_t)(a - b) & INT64_MAX),
+                    size = (doubles_t)((longs_t)b & INT64_MAX);
+    return (ints_t)((a == b) | (error < absolute + relative * size));
+}
+
+static MO_VECTOR bool all_close(const uint8_t *a, const uint8_t *b, ptrdiff_t bytes, bool of_f64,
+                                double absolute, double relative) {
+    const float narrow_absolute = (float)absolute, narrow_relative = (float)relative;
+    ints_t close = splat(-1);
+    for (ptrdiff_t next = 0; next < bytes; next += VECTOR) {
+        const ptrdiff_t at = MO_MIN(next, bytes - VECTOR);
+        const ints_t x = load(a + at), y = load(b + at);
+        MO_PREFETCH_NEAR(a + at, 2048);
+        MO_PREFETCH_NEAR(b + at, 2048);
+        close &= of_f64
+                     ? doubles_are_close((doubles_t)x, (doubles_t)y, absolute, relative)
+                     : floats_are_close((floats_t)x, (floats_t)y, narrow_absolute, narrow_relative);
+    }
     int32_t all = -1;
     for (int i = 0; i < WORDS; i++)
         all &= close[i];

@@ -166,8 +166,9 @@ static void convert_chunk(const chunk_t *chunk) {
     if (gathers) {
         if (count * rows < MO_CODEC_RUN + 2 || mo_dtype_is_packed(in->dtype))
             memset(work->buffers, 0,
-                   (size_t)MO_MIN(work->chunk_bytes,
-                                  MO_MAX(count * rows, MO_CODEC_RUN * MO_MAX_ELEMENT_SIZE)));
+                   (size_t)MO_MIN(
+                       work->chunk_bytes,
+                       MO_MAX(count * rows, (ptrdiff_t)MO_CODEC_RUN * MO_MAX_ELEMENT_SIZE)));
         copy_elements(chunk, buffers[0], *in);
         in = &buffers[next++];
     }

@@ -9,10 +9,10 @@ typedef struct {
     mo_move_kernel_t move[MO_MOVE_KINDS];
     void (*fence)(void);               /* NULL if none is needed */
     mo_codec_t codecs[MO_CODEC_COUNT]; /* all NULL for the scalar reference */
-    /* Whether MO_CODEC_RUN floats or more are all equal, or closer than absolute + relative * |b|.
-     * It may be NULL. */
-    bool (*all_close)(const uint8_t *a, const uint8_t *b, ptrdiff_t count, float absolute,
-                      float relative);
+    /* Whether two runs of MO_CODEC_RUN or more f32, or f64, are all equal or closer than
+     * absolute + relative * |b|. It may be NULL. */
+    bool (*all_close)(const uint8_t *a, const uint8_t *b, ptrdiff_t bytes, bool of_f64,
+                      double absolute, double relative);
     /* The bytes of a tile, which these kernels keep in the first-level cache. */
     int tile_bytes;
     /* Not 0 if a transposition to columns of over half a line writes whole lines, and so does not

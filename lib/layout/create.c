@@ -1,9 +1,10 @@
-/* Checking a shape and making a descriptor of it. */
+/* Making a descriptor of a shape. */
 #include "layout/desc.h"
 
 #include "base/checked.h"
 #include "base/error.h"
 #include "layout/fill_value.h"
+#include "layout/measure.h"
 #include "layout/regions.h"
 
 #include <inttypes.h>
@@ -27,16 +28,12 @@ mo_status_t mo_shape_init(mo_shape_t *shape, mo_dtype_t dtype, int rank, const i
     return MO_OK;
 }
 
-static uint64_t magnitude(int64_t value) {
-    return value < 0 ? -(uint64_t)value : (uint64_t)value;
-}
-
 static inline void sort_by_strides(mo_shape_t *shape) {
     shape->has_strides = true;
     for (int i = 1; i < shape->rank; i++) {
         int dim = shape->order[i], at = i;
-        uint64_t stride = magnitude(shape->strides[dim]);
-        for (; at > 0 && magnitude(shape->strides[shape->order[at - 1]]) < stride; at--)
+        uint64_t stride = mo_magnitude(shape->strides[dim]);
+        for (; at > 0 && mo_magnitude(shape->strides[shape->order[at - 1]]) < stride; at--)
             shape->order[at] = shape->order[at - 1];
         shape->order[at] = dim;
     }
@@ -46,114 +43,9 @@ void mo_shape_use_strides(mo_shape_t *shape) {
     sort_by_strides(shape);
 }
 
-static MO_COLD mo_status_t too_large(const mo_desc_t *desc, const char *what) {
-    char dims[MO_DESC_TEXT_SIZE];
-    mo_text_t text = {dims, sizeof dims, 0};
-    mo_text_add(&text, "%s:", mo_dtype_name(desc->shape.dtype));
-    mo_text_add_list(&text, desc->shape.dims, desc->shape.rank, "x");
-    return MO_FAIL(MO_OVERFLOW, "%s is too large: its %s", dims, what);
-}
-
-/* Blocks are mostly powers of two, and a division costs as much as the rest of a dim's work. */
-static int64_t whole_blocks(int64_t positions, int64_t block) {
-    return block & (block - 1) ? positions / block : positions >> __builtin_ctzll((uint64_t)block);
-}
-
-/* Sets the padded dims and the number of positions. Zero dims count as 1 there, so that an empty
- * tensor's strides fit too. */
-static bool pad_dims(mo_desc_t *desc, int64_t *positions) {
-    const mo_shape_t *shape = &desc->shape;
-    for (int d = 0; d < shape->rank; d++)
-        desc->block[d] = 1;
-    for (int b = 0; b < shape->block_count; b++) {
-        int64_t *block = &desc->block[shape->blocks[b].dim];
-        if (!MO_MUL_FITS(*block, shape->blocks[b].size, block))
-            return false;
-    }
-    *positions = desc->element_count = 1;
-    for (int d = 0; d < shape->rank; d++) {
-        int64_t used = 0, block = desc->block[d];
-        if (!MO_ADD_FITS(shape->before[d], shape->dims[d], &used) ||
-            !MO_ADD_FITS(used, shape->after[d], &used) ||
-            !MO_MUL_FITS(used ? whole_blocks(used - 1, block) + 1 : 0, block, &desc->padded[d]) ||
-            !MO_MUL_FITS(*positions, MO_MAX(desc->padded[d], block), positions))
-            return false;
-        desc->element_count *= shape->dims[d];
-    }
-    return true;
-}
-
-/* Fills in dense strides or compares the given ones with them, and measures the span. Strides that
- * are not `*tangled` settle whether it overlaps. */
-static bool place_dims(mo_desc_t *desc, bool *tangled) {
-    mo_shape_t *shape = &desc->shape;
-    int64_t dense_stride = 1;
-    for (int d = 0; d < shape->rank; d++)
-        dense_stride *= desc->block[d];
-    desc->span = dense_stride;
-    desc->origin = 0;
-    desc->dense = true;
-    desc->overlaps = false;
-    for (int i = shape->rank - 1; i >= 0; i--) {
-        int d = shape->order[i];
-        int64_t steps = whole_blocks(desc->padded[d], desc->block[d]) - 1, reach = 0;
-        if (!shape->has_strides)
-            shape->strides[d] = dense_stride;
-        if (steps <= 0 || desc->element_count == 0) {
-            dense_stride *= MO_MAX(steps, 0) + 1;
-            continue;
-        }
-        desc->dense &= shape->strides[d] == dense_stride;
-        desc->overlaps |= shape->strides[d] == 0;
-        *tangled |= magnitude(shape->strides[d]) < (uint64_t)desc->span;
-        dense_stride *= steps + 1;
-        if (!MO_MUL_FITS(steps, magnitude(shape->strides[d]), &reach) ||
-            !MO_ADD_FITS(desc->span, reach, &desc->span))
-            return false;
-        desc->origin += shape->strides[d] < 0 ? reach : 0;
-    }
-    if (desc->element_count == 0)
-        desc->span = 0;
-    return true;
-}
-
-static MO_COLD mo_status_t refuse_overlap(const mo_desc_t *desc) {
-    return MO_INVALID("the strides of %s overlap, which leaves no room for its padding",
-                      MO_TEXT_OF(desc));
-}
-
-static mo_status_t measure(mo_desc_t *desc) {
-    mo_shape_t *shape = &desc->shape;
-    for (int d = 0; d < shape->rank; d++)
-        if (shape->before[d] < 0 || shape->after[d] < 0)
-            return MO_INVALID("the halo of dim %d is negative: %" PRId64 "+%" PRId64, d,
-                              shape->before[d], shape->after[d]);
-    int64_t positions = 0;
-    if (!pad_dims(desc, &positions))
-        return too_large(desc, "padded dims hold more than 2^63 elements");
-    bool tangled = false;
-    if (!place_dims(desc, &tangled))
-        return too_large(desc, "strides span more than 2^63 elements");
-    if (!mo_count_bytes(shape->dtype, desc->span, &desc->size))
-        return too_large(desc, "size in bytes is past what this machine can address");
-
-    /* What makes no difference is cleared, so that it does not tell equal descriptors apart. */
-    if (!mo_shape_has_halo(shape))
-        memset(shape->fill, 0, sizeof shape->fill);
-    shape->keeps_spare &= mo_index_in_unit(shape->dtype, desc->span) != 0;
-
-    int64_t padding = desc->size ? positions - desc->element_count : 0;
-    desc->overlaps = desc->overlaps || (tangled && mo_desc_find_overlap(desc));
-    if (desc->overlaps && padding)
-        return refuse_overlap(desc);
-    mo_count_bytes(shape->dtype, padding + mo_desc_pads_spare_nibble(desc), &desc->padding_size);
-    desc->alignment_mask = mo_alignment_mask(shape->dtype);
-    return MO_OK;
-}
-
-/* What `measure` would find, in one pass, for the tensors that other libraries mostly hand over:
- * not empty, of whole bytes, and with each stride past the reach of the smaller ones. False for
- * others. */
+/* What mo_desc_measure would find, in one pass, for the tensors that other libraries mostly hand
+ * over: not empty, of whole bytes, and with each stride past the reach of the smaller ones. False
+ * for others. */
 static inline bool measure_nested(mo_desc_t *desc, const int64_t *dims) {
     mo_shape_t *shape = &desc->shape;
     int64_t count = 1, span = 1, origin = 0;
@@ -168,8 +60,8 @@ static inline bool measure_nested(mo_desc_t *desc, const int64_t *dims) {
         if (dim == 1)
             continue;
         int64_t reach = 0;
-        if (dim < 1 || magnitude(stride) < (uint64_t)span ||
-            !MO_MUL_FITS(dim - 1, magnitude(stride), &reach) || !MO_ADD_FITS(span, reach, &span))
+        if (dim < 1 || mo_magnitude(stride) < (uint64_t)span ||
+            !MO_MUL_FITS(dim - 1, mo_magnitude(stride), &reach) || !MO_ADD_FITS(span, reach, &span))
             return false;
         dense &= stride == count;
         origin += stride < 0 ? reach : 0;
@@ -212,7 +104,7 @@ mo_status_t mo_desc_from_shape_quickly(mo_desc_t **out, const mo_shape_t *shape)
     mo_shape_copy(&desc->shape, shape);
     desc->region_count = 0;
     mo_refcount_init(&desc->references);
-    const mo_status_t status = measure(desc);
+    const mo_status_t status = mo_desc_measure(desc);
     if (status == MO_OK)
         *out = desc;
     else

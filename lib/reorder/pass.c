@@ -97,6 +97,7 @@ static MO_NOINLINE bool emit_pass(const tiling_t *tiling) {
     pass.tiles.zeros = 0;
     for (int i = 0; i < pass.tiles.count; i++) {
         mo_span_t *span = &pass.tiles.spans[i];
+        /* NOLINTNEXTLINE(*DivideZero): a take is never 0 */
         span->count /= tiling->tile.take[i];
         for (int k = 0; k < MO_OPERANDS && span->count > 1; k++)
             span->stride[k] *= tiling->tile.take[i];

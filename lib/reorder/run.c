@@ -126,6 +126,7 @@ static void run_tile(runner_t *runner, const int64_t at[MO_OPERANDS], mo_ahead_t
     const uint8_t *src = runner->operands->src;
     for (int i = 0; i < pass->step_count; i++) {
         stage_t *stage = &runner->stages[i];
+        /* NOLINTNEXTLINE(*uninitialized.Assign): each step has its stage */
         const mo_step_t *step = stage->step;
         const bool last = i == pass->step_count - 1;
         int64_t own[] = {last ? at[MO_DST] : 0, i == 0 ? at[MO_SRC] : 0, at[MO_SCALE]};

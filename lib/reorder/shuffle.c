@@ -135,6 +135,7 @@ static void form_groups(mo_shuffle_t *shuffle, unit_t *unit) {
     int best = -1;
     int64_t least_work = INT64_MAX; /* in sixteenths of what is needed */
     for (int i = 0; i < unit->nest->count; i++) {
+        /* NOLINTNEXTLINE(*UndefinedBinary*): each span has its take */
         const int64_t group = MO_GROUP * unit->take[i], count = MO_MIN(spans[i].count, 1 << 20);
         const int64_t work = 16 * mo_ceil_div(count, group) * group / count;
         if (count >= group && work < least_work) {
@@ -184,7 +185,7 @@ static bool beats_copying(const unit_t *unit) {
     enum { ELEMENT = 5, LANE = 3, PICK = 2, PLANNING = 2000 };
     const int64_t inputs = lanes_of(unit, MO_SRC), outputs = lanes_of(unit, MO_DST);
     int64_t each =
-                ELEMENT *
+                (int64_t)ELEMENT *
                 (unit->zeros || unit->nest->zeros || !mo_is_power_of_two((size_t)unit->width) ? 2
                                                                                               : 1),
             units = 1;

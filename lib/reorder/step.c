@@ -11,6 +11,7 @@
 enum {
     FEW_PICKS = 16,   /* a shuffle that beats a transposition with half-empty lanes */
     FULL_CALL = 1024, /* elements that pay for starting a conversion */
+    LONG_LOOP = 32,   /* turns past which a longer loop gains little */
     SHORT_LOOP = 16,  /* turns that do not pay for starting a loop */
 };
 
@@ -39,7 +40,7 @@ void mo_step_convert(mo_step_t *step, mo_nest_t *nest, const mo_conversion_t *co
     /* Rows that follow on are converted as one. Otherwise short ones are gathered and scattered. */
     const bool is_short =
         nest->count && nest->spans[0].count < SHORT_LOOP && mo_nest_common_run(nest) == 1;
-    converting->run = mo_nest_take(nest, is_short ? long_span(nest, 2 * SHORT_LOOP) : 0);
+    converting->run = mo_nest_take(nest, is_short ? long_span(nest, LONG_LOOP) : 0);
     converting->rows = mo_nest_take(nest, long_span(nest, FULL_CALL / converting->run.count));
     keep_loops(step, nest);
 }
@@ -92,9 +93,8 @@ static void fit_copy(mo_move_step_t *step, mo_nest_t *nest, bool nontemporal) {
     const bool any_order = move->width < MO_CACHE_LINE / 2;
     const bool is_short = nest->count && nest->spans[0].count < SHORT_LOOP;
     move->inner = mo_take_repeat(
-        nest, any_order && is_short && !step->gathers ? long_span(nest, 2 * SHORT_LOOP) : 0);
-    move->outer =
-        mo_take_repeat(nest, any_order && step->gathers ? long_span(nest, 2 * SHORT_LOOP) : 0);
+        nest, any_order && is_short && !step->gathers ? long_span(nest, LONG_LOOP) : 0);
+    move->outer = mo_take_repeat(nest, any_order && step->gathers ? long_span(nest, LONG_LOOP) : 0);
 }
 
 void mo_step_move(mo_step_t *step, mo_nest_t *nest, size_t element_size, bool nontemporal,

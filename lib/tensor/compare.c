@@ -22,7 +22,8 @@ typedef struct {
     const mo_desc_t *layout;
     const uint8_t *bytes[2]; /* this and the next two: the actual, and the expected */
     mo_dtype_t dtypes[2];
-    mo_chain_t to_f32[2];
+    mo_chain_t to_holder[2];
+    mo_dtype_t holder; /* the narrower of f32 and f64 that holds both types exactly, or 0 */
     double absolute, relative;
     int64_t worst_at;
     mo_comparison_t result;
@@ -50,8 +51,8 @@ static const uint8_t *convert(comparer_t *comparer, int side, mo_dtype_t dtype,
     return comparer->converted[side];
 }
 
-static bool fits_f32(mo_dtype_t dtype) {
-    return mo_dtype_size(dtype) <= 2 || dtype == MO_F32;
+static bool holds(mo_dtype_t holder, mo_dtype_t dtype) {
+    return dtype == holder || mo_dtype_size(dtype) < mo_dtype_size(holder);
 }
 
 static bool is_clearly_close(comparer_t *comparer, int64_t at, int64_t count) {
@@ -61,15 +62,16 @@ static bool is_clearly_close(comparer_t *comparer, int64_t at, int64_t count) {
         memcmp(comparer->bytes[0] + first, comparer->bytes[1] + first,
                (size_t)mo_byte_of(dtype, count)) == 0)
         return true;
-    if (!mo_kernels()->all_close || count < MO_CODEC_RUN || !fits_f32(dtype) ||
-        !fits_f32(comparer->dtypes[1]))
+    if (!mo_kernels()->all_close || count < MO_CODEC_RUN || !comparer->holder)
         return false;
     const double margin = 1 - 0x1p-20, most = 0x1p100; /* for the rounding, and the range, of f32 */
+    const mo_dtype_t holder = comparer->holder;
     return mo_kernels()->all_close(
-        convert(comparer, 0, MO_F32, &comparer->to_f32[0], at, count),
-        convert(comparer, 1, MO_F32, &comparer->to_f32[1], at, count), (ptrdiff_t)count,
-        (float)fmin(comparer->absolute * margin, most),
-        comparer->relative < 1 / most ? 0 : (float)fmin(comparer->relative * margin, most));
+        convert(comparer, 0, holder, &comparer->to_holder[0], at, count),
+        convert(comparer, 1, holder, &comparer->to_holder[1], at, count),
+        (ptrdiff_t)mo_byte_of(holder, count), holder == MO_F64,
+        fmin(comparer->absolute * margin, most),
+        comparer->relative < 1 / most ? 0 : fmin(comparer->relative * margin, most));
 }
 
 /* Between integers that a double would round. */
@@ -138,10 +140,13 @@ static void judge_each(comparer_t *comparer, int64_t at, int64_t count) {
 
 static void compare_runs(comparer_t *comparer) {
     const int64_t span = comparer->layout->span;
-    for (int side = 0; side < 2; side++)
-        if (fits_f32(comparer->dtypes[side]))
-            mo_chain_choose(&comparer->to_f32[side],
-                            &(mo_conversion_t){.dst = MO_F32, .src = comparer->dtypes[side]});
+    comparer->holder = 0;
+    for (mo_dtype_t holder = MO_F64; holder >= MO_F32; holder--)
+        if (holds(holder, comparer->dtypes[0]) && holds(holder, comparer->dtypes[1]))
+            comparer->holder = holder;
+    for (int side = 0; side < 2 && comparer->holder; side++)
+        mo_chain_choose(&comparer->to_holder[side],
+                        &(mo_conversion_t){.dst = comparer->holder, .src = comparer->dtypes[side]});
     for (int64_t at = 0; at < span; at += CHUNK)
         if (!is_clearly_close(comparer, at, MO_MIN(CHUNK, span - at)))
             judge_each(comparer, at, MO_MIN(CHUNK, span - at));

@@ -23,6 +23,7 @@ static mo_status_t read_values(sheet_t *sheet, const mo_memory_t *memory, mo_dty
     for (int64_t i = 0; i < sheet->count; i++) {
         int64_t index[MO_MAX_RANK], left = i;
         for (int d = shape->rank - 1; d >= 0; left /= sheet->shown[d--]) {
+            /* NOLINTNEXTLINE(*DivideZero): no dim is 0 where there is a value */
             index[d] = left % sheet->shown[d];
             index[d] += index[d] < EDGE ? 0 : shape->dims[d] - sheet->shown[d];
         }
@@ -39,7 +40,7 @@ static mo_status_t read_sheet(sheet_t *sheet, const mo_memory_t *memory, mo_stre
     sheet->count = 1;
     for (int d = 0; d < shape->rank; d++)
         sheet->count *= sheet->shown[d] = memory->desc->element_count > SHORTENED_PAST
-                                              ? MO_MIN(shape->dims[d], 2 * EDGE)
+                                              ? MO_MIN(shape->dims[d], (int64_t)2 * EDGE)
                                               : shape->dims[d];
     if (sheet->count > MOST_SHOWN)
         return MO_FAIL(MO_UNSUPPORTED, "even shortened, %s has over %d elements; print a slice",
@@ -125,6 +126,7 @@ static void write_sheet(sheet_t *sheet, mo_text_t *text) {
         add_next_value(sheet, text);
     else
         add_dim(sheet, 0);
+    sheet->text = NULL;
     mo_fpmode_leave(&mode);
 }
 

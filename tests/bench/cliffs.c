@@ -140,7 +140,8 @@ static void draw_case(case_t *one, random_t *random) {
 /* Its arguments are a seed, how many cases to draw, and how many to show. */
 void bench_hunt(int argc, char **argv) {
     random_t random = {(uint64_t)number_or(argc, argv, 0, 1)};
-    const int wanted = number_or(argc, argv, 1, 300), count = wanted < MAX_CASES ? wanted : MAX_CASES;
+    const int wanted = number_or(argc, argv, 1, 300),
+              count = wanted < MAX_CASES ? wanted : MAX_CASES;
     for (int i = 0; i < count; i++)
         draw_case(&cases[i], &random);
     race_and_show_worst("the slowest of random reorders", count,

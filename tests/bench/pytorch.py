@@ -46,10 +46,14 @@ def race(contenders: list[Callable[[], object]], rounds: int) -> list[float]:
 
 def judge(what: str, figure: float, target: float, at_least: bool = True) -> None:
     verdict = "met" if (figure >= target if at_least else figure <= target) else "MISSED"
-    print(f"  {what}: {figure:.2f}, target at {'least' if at_least else 'most'} {target}: {verdict}")
+    print(
+        f"  {what}: {figure:.2f}, target at {'least' if at_least else 'most'} {target}: {verdict}"
+    )
 
 
-def our_reorder(dst: torch.Tensor, dst_text: str, src: torch.Tensor, src_text: str) -> Callable[[], None]:
+def our_reorder(
+    dst: torch.Tensor, dst_text: str, src: torch.Tensor, src_text: str
+) -> Callable[[], None]:
     return partial(
         memobj.reorder,
         memobj.Memory.borrow(dst_text, dst.data_ptr()),
@@ -67,7 +71,9 @@ def race_type_pairs() -> None:
         times[source, target] = race([ours, partial(dst.copy_, src)], 9)
     ratios = {pair: theirs / ours for pair, (ours, theirs) in times.items()}
     for pair in sorted(ratios, key=ratios.__getitem__)[:WORST_SHOWN]:
-        print(f"{times[pair][0]:9.1f} {times[pair][1]:9.1f} {ratios[pair]:6.2f}  {' to '.join(pair)}")
+        print(
+            f"{times[pair][0]:9.1f} {times[pair][1]:9.1f} {ratios[pair]:6.2f}  {' to '.join(pair)}"
+        )
     judge(f"geometric mean of {len(ratios)}", statistics.geometric_mean(ratios.values()), 1.5)
     judge("lowest", min(ratios.values()), 0.9)
     judge("f32 to f8", min(ratios["f32", "f8_e4m3"], ratios["f32", "f8_e5m2"]), 2)
@@ -83,7 +89,8 @@ def draw_permutation(draw: random.Random, rank: int) -> tuple[list[int], list[in
 
 
 def race_permutations() -> None:
-    print(f"\n200 MB of f32 permuted, in ms\n{'ours':>9} {'PyTorch':>9} {'ratio':>6} {'memcpy':>9} {'times':>6}")
+    print("\n200 MB of f32 permuted, in ms")
+    print(f"{'ours':>9} {'PyTorch':>9} {'ratio':>6} {'memcpy':>9} {'times':>6}")
     draw = random.Random(1)
     flat_src, flat_dst = (torch.ones(PERMUTED_ELEMENTS * 5 // 4) for _ in range(2))
     speedups, slowdowns = [], []
@@ -101,7 +108,8 @@ def race_permutations() -> None:
         ours, theirs, plain = (us / 1e3 for us in race(contenders, 3))
         speedups.append(theirs / ours)
         slowdowns.append(ours / plain)
-        print(f"{ours:9.1f} {theirs:9.1f} {speedups[-1]:6.2f} {plain:9.1f} {slowdowns[-1]:6.2f}  {text}:{tag}")
+        figures = f"{ours:9.1f} {theirs:9.1f} {speedups[-1]:6.2f} {plain:9.1f} {slowdowns[-1]:6.2f}"
+        print(f"{figures}  {text}:{tag}")
     judge("most of memcpy's time", max(slowdowns), 3, at_least=False)
     judge("lowest against PyTorch", min(speedups), 1)
 

@@ -45,7 +45,8 @@ static void fill_with_values(uint8_t *bytes, size_t size, mo_dtype_t dtype) {
     MUST(mo_reorder(typed, floats, NULL, NULL));
     const size_t period = mo_desc_size(mo_memory_desc(typed));
     for (size_t at = 0; at < size; at += period)
-        memcpy(bytes + at, mo_memory_get_data_handle(typed), size - at < period ? size - at : period);
+        memcpy(bytes + at, mo_memory_get_data_handle(typed),
+               size - at < period ? size - at : period);
     mo_memory_release(floats);
     mo_memory_release(typed);
 }
@@ -136,9 +137,10 @@ outcome_t race_reorder(const case_t *one, race_rules_t rules) {
     if (one->scaling)
         snprintf(scaling, sizeof scaling, " %c %d", one->scaling == MO_QUANTIZE ? 'q' : 'd',
                  one->axis);
-    snprintf(outcome.line, sizeof outcome.line, "%9.2f %9.2f %6.2f %9.2f %6.2f  %s %s%s | %.16s | %s",
-             ns[0] / 1e3, ns[1] / 1e3, outcome.speedup, ns[2] / 1e3, outcome.slowdown, one->src,
-             one->dst, scaling, path, mo_reorder_plan_describe(job.plan));
+    snprintf(outcome.line, sizeof outcome.line,
+             "%9.2f %9.2f %6.2f %9.2f %6.2f  %s %s%s | %.16s | %s", ns[0] / 1e3, ns[1] / 1e3,
+             outcome.speedup, ns[2] / 1e3, outcome.slowdown, one->src, one->dst, scaling, path,
+             mo_reorder_plan_describe(job.plan));
     release_job(&job);
     mo_memory_release(second);
     free(scales);

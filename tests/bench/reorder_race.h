@@ -15,8 +15,8 @@ typedef struct {
 typedef struct {
     mo_stream_t *stream;
     bool with_onednn;
-    bool mean_size;       /* memcpy moves the mean of the two sizes, not the larger */
-    size_t misalignment;  /* of a second source, which then takes oneDNN's place */
+    bool mean_size;      /* memcpy moves the mean of the two sizes, not the larger */
+    size_t misalignment; /* of a second source, which then takes oneDNN's place */
 } race_rules_t;
 
 typedef struct {

@@ -98,7 +98,9 @@ class Memory:
         try:
             read_only = 0x100000
             name = os.fsencode(path)
-            return cls(create("mo_memory_from_file", desc, name, c_uint64(offset), read_only, flags))
+            return cls(
+                create("mo_memory_from_file", desc, name, c_uint64(offset), read_only, flags)
+            )
         finally:
             library.mo_desc_release(desc)
 

@@ -5,7 +5,6 @@ import random
 import re
 import subprocess
 
-import memobj
 import numpy as np
 import pytest
 import torch
@@ -30,7 +29,9 @@ def broadcast(draw, memory, array):
 
 def copy_region(draw, memory, array):
     shape = [draw.randint(1, size) for size in array.shape]
-    starts = [[draw.randint(0, n - k) for n, k in zip(array.shape, shape, strict=True)] for _ in "ab"]
+    starts = [
+        [draw.randint(0, n - k) for n, k in zip(array.shape, shape, strict=True)] for _ in "ab"
+    ]
     dst, src = (tuple(slice(at, at + k) for at, k in zip(s, shape, strict=True)) for s in starts)
     call("mo_memory_make_writable", memory, None)
     call("mo_reorder_region", memory, dims(starts[0]), memory, dims(starts[1]), dims(shape), None)

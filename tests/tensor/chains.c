@@ -21,8 +21,8 @@ static bool is_empty(int rank, const int64_t *dims) {
 
 /* Every byte of the buffer is compared, so a store outside the region shows. */
 static void check_region(random_t *random, mo_device_t *device, int elements) {
-    int64_t sizes[2][ORACLE_RANK], starts[2][ORACLE_RANK], dims[ORACLE_RANK],
-        index[ORACLE_RANK] = {0};
+    int64_t sizes[2][ORACLE_RANK] = {{0}}, starts[2][ORACLE_RANK] = {{0}}, dims[ORACLE_RANK] = {0},
+            index[ORACLE_RANK] = {0};
     const int rank = oracle_random_dims(random, sizes[0], elements);
     for (int d = 0; d < rank; d++)
         sizes[1][d] = sizes[0][d] + (rank < 5 ? random_in(random, 0, 2) : 0);

@@ -65,5 +65,11 @@ TEST_EACH_ISA(the_quick_check_misses_nothing_at_the_tolerance) {
         actual[at] = (float)(expected[at] + limit);
         ck_assert_int_eq(count_differing("f32:1500", actual, expected, absolute, relative),
                          (double)actual[at] - expected[at] > limit);
+        double wide[1500];
+        OK(try_reorder("f64:1500", wide, "f32:1500", actual, NULL));
+        mo_memory_t *a = borrow("f64:1500", wide, 0), *b = borrow("f32:1500", expected, 0);
+        ck_assert_int_eq(compare(a, b, absolute, relative).differing,
+                         wide[at] - expected[at] > limit);
+        RELEASE(a, b);
     }
 }

@@ -1,0 +1,10 @@
+/* Checking a shape, and working out what follows from it. */
+#ifndef MO_LAYOUT_MEASURE_H
+#define MO_LAYOUT_MEASURE_H
+
+#include "layout/desc.h"
+
+/* Sets all from `desc->shape`, but for the references and the regions. */
+mo_status_t mo_desc_measure(mo_desc_t *desc);
+
+#endif

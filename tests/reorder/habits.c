@@ -1,0 +1,35 @@
+/* What only large reorders do, and only on some makers' CPUs: prefetching, bands, tiles that skip
+ * scratch, and writing past the cache. Here the linker lets small ones do it. */
+#include "base/isa.h"
+#include "support/test.h"
+#include "support/trial.h"
+
+static mo_memory_habits_t habits = {SIZE_MAX, SIZE_MAX};
+
+mo_memory_habits_t __wrap_mo_cpu_memory_habits(void);
+mo_memory_habits_t __wrap_mo_cpu_memory_habits(void) {
+    return habits;
+}
+
+TEST_VECTORS(every_habit_gives_the_same_bytes, 3) {
+    static const mo_memory_habits_t each[] = {{0, SIZE_MAX}, {SIZE_MAX, 0}, {0, 0}};
+    static const char *const layouts[] = {"abcd", "acdb", "cdba", "dcba", "aBcd16b", "ABcd8b16a2b"};
+    static const mo_dtype_t types[] = {MO_F32, MO_F32, MO_F64, MO_BF16, MO_U8};
+    habits = each[use_vector_isa(_i)];
+    random_t random = {(uint64_t)_i + 90};
+    for (int i = 0; i < scaled_down(100); i++) {
+        trial_t trial;
+        draw_trial(&random, &trial, i % 8 ? 3000 : 60000, i % 3);
+        check_trial(&random, &trial, NULL);
+    }
+    for (int i = 0; i < scaled_down(8); i++) {
+        const int64_t dims[] = {random_in(&random, 130, 400), random_in(&random, 130, 400),
+                                random_in(&random, 1, 2), 1};
+        const mo_dtype_t type = types[i % COUNT(types)];
+        const trial_t trial = {
+            named(i % 4 ? type : MO_F16, dims, layouts[random_in(&random, 0, COUNT(layouts) - 1)]),
+            named(type, dims, layouts[random_in(&random, 0, COUNT(layouts) - 1)]),
+            .options.struct_size = sizeof trial.options};
+        check_trial(&random, &trial, NULL);
+    }
+}
