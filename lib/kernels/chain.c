@@ -80,9 +80,9 @@ static mo_dtype_t add_unpacking(mo_chain_t *chain, const mo_conversion_t *conver
     const mo_dtype_t src = conversion->src, holder = is_float(src) ? MO_F8_E5M2 : MO_S8;
     const mo_dtype_t bytes =
         !conversion->scaling && size_of(conversion->dst) == 1 ? conversion->dst : holder;
-    for (uint8_t code = 0; code < sizeof chain->limits.table; code++)
+    for (size_t code = 0; code < sizeof chain->limits.table; code++)
         chain->limits.table[code] =
-            bytes == src ? code
+            bytes == src ? (uint8_t)code
                          : (uint8_t)mo_number_encode(bytes, mo_number_decode(src, code),
                                                      conversion->saturate);
     add(chain, MO_CODEC_UNPACK, bytes);

@@ -74,8 +74,10 @@ MO_VECTOR_INLINE void convert_integers(uint8_t *out, const uint8_t *in, int from
 #define DEFINE_INTEGERS(is_signed, from, to)                                                       \
     CODEC(integers_##is_signed##_##from##_##to, from, to, INTEGER_BLOCK(from, to),                 \
           convert_integers(out, in, from, to, is_signed, &limits))
+/* NOLINTBEGIN(bugprone-branch-clone): the greater of two equal sizes */
 EACH_PAIR_OF_SIZES(DEFINE_INTEGERS, 0)
 EACH_PAIR_OF_SIZES(DEFINE_INTEGERS, 1)
+/* NOLINTEND(bugprone-branch-clone) */
 
 /* Each of the others decodes a pair of vectors, of floats or of doubles, and encodes them. */
 

@@ -7,7 +7,6 @@
 #include "base/units.h"
 #include "kernels/dispatch.h"
 #include "reorder/nibbles.h"
-#include "reorder/tile_steps.h"
 
 #include <string.h>
 
@@ -90,7 +89,10 @@ static bool visit_in_bands(const tiling_t *tiling, mo_pass_t *pass) {
 /* Not inlined, so that a pass is on the stack once, however deep the cutting goes. */
 static MO_NOINLINE bool emit_pass(const tiling_t *tiling) {
     mo_pass_t pass;
-    mo_pass_add_steps(&pass, &tiling->route, &tiling->tile, tiling->room.max_side);
+    pass.dst = tiling->route.conversion.dst;
+    pass.src = tiling->route.conversion.src;
+    pass.step_count =
+        mo_list_steps(pass.steps, &tiling->route, &tiling->tile, tiling->room.max_side);
     MO_ASSERT(pass.step_count == 1 || tile_fits_scratch(tiling));
     pass.prefetching = tiling->prefetching;
     mo_nest_copy(&pass.tiles, tiling->tile.box);

@@ -4,9 +4,7 @@
 #define MO_REORDER_PASS_H
 
 #include "reorder/job.h"
-#include "reorder/step.h"
-
-enum { MO_MAX_STEPS = 3 };
+#include "reorder/tile_steps.h"
 
 typedef enum {
     MO_PREFETCH_NOTHING,

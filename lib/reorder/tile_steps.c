@@ -9,7 +9,8 @@
 typedef enum { IN_DST, IN_SRC, STAGED_LIKE_DST, STAGED_LIKE_SRC } place_t;
 
 typedef struct {
-    mo_pass_t *pass;
+    mo_step_t *steps;
+    int count;
     const mo_tile_t *tile;
     int64_t max_side;
     place_t place;
@@ -49,8 +50,8 @@ static mo_step_t *start_step(builder_t *builder, place_t to) {
     else if (to != STAGED_LIKE_SRC)
         nest->zeros = box->zeros;
     builder->place = to;
-    MO_ASSERT(builder->pass->step_count < MO_MAX_STEPS);
-    return &builder->pass->steps[builder->pass->step_count++];
+    MO_ASSERT(builder->count < MO_MAX_STEPS);
+    return &builder->steps[builder->count++];
 }
 
 static void add_conversion(builder_t *builder, place_t to, const mo_conversion_t *conversion) {
@@ -88,7 +89,7 @@ static bool add_steps(builder_t *builder, mo_route_t *route) {
     const mo_conversion_t *whole = &route->conversion;
     const place_t end = route->copies_out ? STAGED_LIKE_DST : IN_DST;
     builder->place = IN_SRC;
-    builder->pass->step_count = 0;
+    builder->count = 0;
     if (route->copies_in)
         add_copy(builder, STAGED_LIKE_SRC, whole->src, false);
     if (route->converts_first) {
@@ -110,14 +111,13 @@ static bool add_steps(builder_t *builder, mo_route_t *route) {
     return true;
 }
 
-void mo_pass_add_steps(mo_pass_t *pass, const mo_route_t *route, const mo_tile_t *tile,
-                       int64_t max_side) {
+int mo_list_steps(mo_step_t steps[MO_MAX_STEPS], const mo_route_t *route, const mo_tile_t *tile,
+                  int64_t max_side) {
     builder_t builder;
-    builder.pass = pass;
+    builder.steps = steps;
     builder.tile = tile;
     builder.max_side = max_side;
     for (mo_route_t own = *route; !add_steps(&builder, &own);) {
     }
-    pass->dst = route->conversion.dst;
-    pass->src = route->conversion.src;
+    return builder.count;
 }

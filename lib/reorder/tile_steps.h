@@ -2,11 +2,13 @@
 #ifndef MO_REORDER_TILE_STEPS_H
 #define MO_REORDER_TILE_STEPS_H
 
-#include "reorder/pass.h"
 #include "reorder/route.h"
+#include "reorder/step.h"
 
-/* Sets all of the pass but its tiles and prefetching. */
-void mo_pass_add_steps(mo_pass_t *pass, const mo_route_t *route, const mo_tile_t *tile,
-                       int64_t max_side);
+enum { MO_MAX_STEPS = 3 };
+
+/* Returns how many there are. */
+int mo_list_steps(mo_step_t steps[MO_MAX_STEPS], const mo_route_t *route, const mo_tile_t *tile,
+                  int64_t max_side);
 
 #endif
