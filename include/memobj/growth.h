@@ -20,7 +20,7 @@ MO_API mo_status_t mo_memory_reserve(mo_memory_t *memory, const int64_t *dims, m
  *
  * New elements are zero bits with MO_ZERO_DATA, and otherwise unset. Within the room of an owned
  * buffer that nothing else holds, it costs only what changes. Otherwise the object moves, with half
- * as much again to spare along each dim that outgrew its room. */
+ * as much again to spare along each dim that outgrew its room, up to three. */
 MO_API mo_status_t mo_memory_set_dims(mo_memory_t *memory, const int64_t *dims, unsigned flags,
                                       mo_stream_t *stream);
 

@@ -11,6 +11,8 @@
 
 #include <inttypes.h>
 
+enum { MOST_SPARED_DIMS = 3 }; /* spare room multiplies */
+
 /* The dims that the object could have where it is. False if it may not use its gaps. */
 static bool find_room(const mo_memory_t *memory, int64_t room[MO_MAX_RANK]) {
     const mo_desc_t *desc = memory->desc;
@@ -126,9 +128,11 @@ mo_status_t mo_memory_set_dims(mo_memory_t *memory, const int64_t *dims, unsigne
     MO_TRY(look_ahead(&outlook, memory, dims, stream));
     if (outlook.stays)
         return mo_set_dims_in_place(memory, dims, flags, stream);
-    for (int d = 0; d < memory->desc->shape.rank; d++)
-        if (dims[d] > memory->desc->shape.dims[d] && dims[d] == outlook.room[d])
+    for (int d = 0, spared = 0; d < memory->desc->shape.rank && spared < MOST_SPARED_DIMS; d++)
+        if (dims[d] > memory->desc->shape.dims[d] && dims[d] == outlook.room[d]) {
             outlook.room[d] += MO_MIN(dims[d] / 2 + 1, INT64_MAX - dims[d]);
+            spared++;
+        }
     const mo_status_t status = move(memory, dims, outlook.room, flags, stream);
     const bool too_much = status == MO_OUT_OF_MEMORY || status == MO_OVERFLOW;
     return too_much ? move(memory, dims, dims, flags, stream) : status;
