@@ -35,7 +35,8 @@ lib_libinternal_la_SOURCES = \
     lib/kernels/nontemporal_vector.h lib/kernels/ops_avx2.h lib/kernels/ops_avx512.h \
     lib/kernels/ops_neon.h lib/kernels/prefetch.h lib/kernels/regions_on_host.c \
     lib/kernels/regions_on_host.h lib/kernels/shuffle_vector.h lib/kernels/transpose_avx512.h \
-    lib/kernels/transpose_lanes.h lib/kernels/transpose_vector.h lib/kernels/vector_types.h \
+    lib/kernels/transpose_lanes.h lib/kernels/transpose_vector.h lib/kernels/transpose_widths.h \
+    lib/kernels/vector_types.h \
     lib/layout/create.c lib/layout/desc.h lib/layout/dtype.c lib/layout/dtype.h \
     lib/layout/fill_value.c lib/layout/fill_value.h lib/layout/format.c lib/layout/measure.c \
     lib/layout/measure.h lib/layout/names.c lib/layout/parse.c lib/layout/positions.c \

@@ -13,14 +13,15 @@ extern "C" {
 #endif
 
 /** Sets room aside, so that mo_memory_set_dims up to `dims` keeps the handle and the strides. The
- * object's own dims stay, so it then has gaps between its strides. Room is never taken away. */
+ * object's own dims stay, so it then has gaps between its strides. It never takes room away. */
 MO_API mo_status_t mo_memory_reserve(mo_memory_t *memory, const int64_t *dims, mo_stream_t *stream);
 
 /** Changes the dims, and keeps type, layout, halo and every element whose index is still inside.
  *
  * New elements are zero bits with MO_ZERO_DATA, and otherwise unset. Within the room of an owned
  * buffer that nothing else holds, it costs only what changes. Otherwise the object moves, with half
- * as much again to spare along each dim that outgrew its room, up to three. */
+ * as much again to spare along up to three dims that outgrew their room. If memory is too short for
+ * that, it gets no room at all. */
 MO_API mo_status_t mo_memory_set_dims(mo_memory_t *memory, const int64_t *dims, unsigned flags,
                                       mo_stream_t *stream);
 

@@ -8,6 +8,7 @@
 #include "kernels/nontemporal_vector.h"
 #include "kernels/shuffle_vector.h"
 #include "kernels/transpose_vector.h"
+#include "kernels/transpose_widths.h"
 
 void mo_transpose_avx2(uint8_t *dst, const uint8_t *src, const mo_move_t *move) {
     transpose_any(dst, src, move);

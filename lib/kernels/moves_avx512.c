@@ -7,12 +7,11 @@
 #include "kernels/copy_vector.h"
 #include "kernels/shuffle_vector.h"
 #include "kernels/transpose_avx512.h"
+#include "kernels/transpose_widths.h"
 
 static void transpose(uint8_t *dst, const uint8_t *src, const mo_move_t *move) {
-    static const mo_move_kernel_t by_width[] = {
-        [1] = transpose_1, [2] = transpose_2, [4] = transpose_4, [8] = transpose_8};
     if (move->rows * move->width > VECTOR / 2)
-        by_width[move->width](dst, src, move);
+        transpose_any(dst, src, move);
     else
         mo_transpose_avx2(dst, src, move);
 }

@@ -8,6 +8,7 @@
 #include "kernels/nontemporal_vector.h"
 #include "kernels/shuffle_vector.h"
 #include "kernels/transpose_vector.h"
+#include "kernels/transpose_widths.h"
 
 void mo_override_moves_neon(mo_kernels_t *kernels) {
     kernels->move[MO_MOVE_COPY] = copy;

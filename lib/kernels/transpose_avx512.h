@@ -106,14 +106,4 @@ MO_VECTOR_INLINE void transpose_repeatedly(uint8_t *dst, const uint8_t *src, con
                          &move, width);
 }
 
-#define FOR_WIDTH(width)                                                                           \
-    static MO_NOINLINE MO_VECTOR void transpose_##width(uint8_t *dst, const uint8_t *src,          \
-                                                        const mo_move_t *move) {                   \
-        transpose_repeatedly(dst, src, move, width);                                               \
-    }
-FOR_WIDTH(1)
-FOR_WIDTH(2)
-FOR_WIDTH(4)
-FOR_WIDTH(8)
-
 #endif

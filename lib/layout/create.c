@@ -142,6 +142,15 @@ mo_status_t mo_desc_from_shape(mo_desc_t **out, const mo_shape_t *shape) {
     return MO_OK;
 }
 
+/* With NULL `strides` it is dense. */
+static mo_status_t create_with_strides(mo_desc_t **out, mo_shape_t *shape, const int64_t *strides) {
+    if (strides) {
+        memcpy(shape->strides, strides, (size_t)shape->rank * sizeof *strides);
+        mo_shape_use_strides(shape);
+    }
+    return mo_desc_from_shape(out, shape);
+}
+
 mo_status_t mo_desc_create_blocked(mo_desc_t **out, mo_dtype_t dtype, int rank, const int64_t *dims,
                                    const int64_t *strides, int block_count,
                                    const mo_block_t *blocks) {
@@ -158,11 +167,7 @@ mo_status_t mo_desc_create_blocked(mo_desc_t **out, mo_dtype_t dtype, int rank, 
         if (blocks[b].size > 1)
             shape.blocks[shape.block_count++] = blocks[b];
     }
-    if (strides) {
-        memcpy(shape.strides, strides, (size_t)rank * sizeof *strides);
-        mo_shape_use_strides(&shape);
-    }
-    return mo_desc_from_shape(out, &shape);
+    return create_with_strides(out, &shape, strides);
 }
 
 mo_status_t mo_desc_create(mo_desc_t **out, mo_dtype_t dtype, int rank, const int64_t *dims,
@@ -186,11 +191,7 @@ static MO_NOINLINE mo_status_t create_strided(mo_desc_t **out, mo_dtype_t dtype,
     mo_shape_t shape;
     MO_TRY(mo_shape_init(&shape, dtype, rank, dims));
     shape.keeps_spare = keeps_spare;
-    if (strides) {
-        memcpy(shape.strides, strides, (size_t)rank * sizeof *strides);
-        mo_shape_use_strides(&shape);
-    }
-    return mo_desc_from_shape(out, &shape);
+    return create_with_strides(out, &shape, strides);
 }
 
 mo_status_t mo_desc_create_strided(mo_desc_t **out, mo_dtype_t dtype, int rank, const int64_t *dims,

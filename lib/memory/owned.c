@@ -99,7 +99,6 @@ mo_status_t mo_memory_resize(mo_memory_t *memory, const mo_desc_t *desc, unsigne
         !all_its_own || mo_memory_is_shared(memory))
         return allocate_for(memory, desc, flags);
     MO_TRY(mo_prepare_new_buffer(binding.place, desc, flags));
-    mo_storage_retain(binding.storage);
-    mo_memory_rebind(memory, desc, &binding);
+    mo_memory_share_binding(memory, desc, memory);
     return MO_OK;
 }
