@@ -3,6 +3,22 @@
 #include <stdlib.h>
 #include <string.h>
 
+mo_status_t mo_add_file(mo_source_t *source, mo_weights_t *weights, const char *path,
+                        mo_memory_t *memory) {
+    mo_mapped_file_t *file = mo_store_take(&weights->store, 1, sizeof *file);
+    mo_status_t status = file ? mo_memory_set_label(memory, path) : NO_MEMORY();
+    if (status == MO_OK)
+        status = mo_table_add(&weights->files, path, file, "file");
+    if (status != MO_OK) {
+        mo_memory_release(memory);
+        return status;
+    }
+    *file = (mo_mapped_file_t){{sizeof file->entry, path, 0}, memory};
+    *source = (mo_source_t){weights, path, file, mo_memory_get_data_handle(memory),
+                            mo_desc_size(mo_memory_desc(memory))};
+    return MO_OK;
+}
+
 mo_status_t mo_add_tensor(mo_stored_t **out, int64_t **dims, const mo_source_t *source,
                           const char *name, size_t length, size_t rank) {
     mo_store_t *store = &source->weights->store;

@@ -11,8 +11,13 @@
 #define MO_NOTE_PREFIX "memobj."
 
 typedef struct {
+    mo_weights_file_t entry;
+    mo_memory_t *memory; /* a reference to the whole file, as u8 */
+} mo_mapped_file_t;
+
+typedef struct {
     mo_weights_entry_t entry;
-    const mo_memory_t *file;
+    const mo_mapped_file_t *file;
     const char *desc_text; /* of one that is stored as bytes, or NULL */
     bool is_fortran;
     uint32_t gguf_number;
@@ -21,20 +26,25 @@ typedef struct {
 struct mo_weights {
     mo_weights_format_t format;
     unsigned flags;
-    mo_table_t files;           /* references, by path */
+    mo_table_t files;           /* of mo_mapped_file_t, by path */
     mo_table_t tensors;         /* of mo_stored_t */
     mo_table_t metadata, notes; /* of mo_metadata_t */
-    mo_store_t store;           /* for all but the files */
+    mo_store_t store;           /* holds the items of the tables */
 };
 
 /* One file, as a reader sees it. */
 typedef struct {
     mo_weights_t *weights;
     const char *path;
-    const mo_memory_t *file;
+    mo_mapped_file_t *file;
     const uint8_t *bytes;
     uint64_t size;
 } mo_source_t;
+
+/* Lists a file and describes it in `*source`. It takes over `memory`, even on failure. `path` must
+ * last as long as the weights. */
+mo_status_t mo_add_file(mo_source_t *source, mo_weights_t *weights, const char *path,
+                        mo_memory_t *memory);
 
 /* A new tensor, with room for its dims. Messages about it need not name it. */
 mo_status_t mo_add_tensor(mo_stored_t **out, int64_t **dims, const mo_source_t *source,

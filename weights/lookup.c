@@ -8,6 +8,16 @@ size_t mo_weights_count(const mo_weights_t *weights) {
     return weights ? weights->tensors.count : 0;
 }
 
+size_t mo_weights_file_count(const mo_weights_t *weights) {
+    return weights ? weights->files.count : 0;
+}
+
+const mo_weights_file_t *mo_weights_file(const mo_weights_t *weights, size_t index) {
+    if (index >= mo_weights_file_count(weights))
+        return NULL;
+    return &((const mo_mapped_file_t *)weights->files.items[index].item)->entry;
+}
+
 const char *mo_weights_name(const mo_weights_t *weights, size_t index) {
     return index < mo_weights_count(weights) ? weights->tensors.items[index].name : NULL;
 }
@@ -60,7 +70,7 @@ static mo_status_t view(mo_memory_t **out, const mo_weights_t *weights, const mo
     const bool is_aligned =
         tensor->entry.offset % (unsigned)mo_dtype_block_bytes(mo_desc_dtype(desc)) == 0;
     mo_status_t status =
-        mo_memory_view(out, tensor->file, desc, (size_t)tensor->entry.offset,
+        mo_memory_view(out, tensor->file->memory, desc, (size_t)tensor->entry.offset,
                        (weights->flags & MO_TRUST_PADDING) | (is_aligned ? 0U : MO_UNALIGNED));
     mo_desc_release(desc);
     if (status == MO_OK && (status = mo_memory_set_label(*out, tensor->entry.name)) != MO_OK) {

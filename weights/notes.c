@@ -70,7 +70,7 @@ static const char *text_of(const mo_metadata_t *note) {
     return note && !note->dtype && !note->is_array ? mo_metadata_text(note, 0) : "";
 }
 
-static const char *after(const char *key, const char *prefix) {
+const char *mo_after_prefix(const char *key, const char *prefix) {
     return strncmp(key, prefix, strlen(prefix)) == 0 ? key + strlen(prefix) : NULL;
 }
 
@@ -83,7 +83,8 @@ mo_status_t mo_apply_notes(mo_weights_t *weights) {
                     version);
     for (size_t i = 0; i < weights->notes.count; i++) {
         const mo_metadata_t *note = weights->notes.items[i].item;
-        const char *name = after(note->key, MO_DESC_NOTE), *key = after(note->key, MO_VALUE_NOTE);
+        const char *name = mo_after_prefix(note->key, MO_DESC_NOTE),
+                   *key = mo_after_prefix(note->key, MO_VALUE_NOTE);
         if (name || key)
             TRY(mo_blame(note->key, name ? apply_desc(weights, name, text_of(note))
                                          : apply_value(weights, key, text_of(note))));

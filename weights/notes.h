@@ -2,10 +2,10 @@
  *
  *     memobj.version       "1"
  *     memobj.desc.NAME     the descriptor of a tensor that is stored as bytes, of rank 1
- *     memobj.value.KEY     in safetensors, a value that is no plain text: GGUF's bytes for it, in
- * hex
+ *     memobj.value.KEY     in safetensors, GGUF's bytes for a value that is no plain text, in hex
+ *     memobj.unknown.NAME  in GGUF, the tensor's type number, if that has a meaning unknown to us
  *
- * The bytes of such a tensor may be followed by fewer than 64 more, which align the next. */
+ * A tensor that is stored as bytes may end in fewer than 64 spare ones, which align the next. */
 #ifndef MO_WEIGHTS_NOTES_H
 #define MO_WEIGHTS_NOTES_H
 
@@ -14,9 +14,13 @@
 #define MO_VERSION_NOTE MO_NOTE_PREFIX "version"
 #define MO_DESC_NOTE MO_NOTE_PREFIX "desc."
 #define MO_VALUE_NOTE MO_NOTE_PREFIX "value."
+#define MO_UNKNOWN_NOTE MO_NOTE_PREFIX "unknown."
 #define MO_NOTES_VERSION "1"
 
 enum { MO_PACKED_ALIGNMENT = 64 };
+
+/* The rest of `key`, or NULL if it does not start with `prefix`. */
+const char *mo_after_prefix(const char *key, const char *prefix);
 
 /* Once all the files are read. */
 mo_status_t mo_apply_notes(mo_weights_t *weights);

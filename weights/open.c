@@ -13,15 +13,7 @@ static mo_status_t map_file(mo_source_t *source, mo_weights_t *weights, const ch
     TRY(mo_map_whole_file(&file, path,
                           weights->flags & MO_FILE_COPY_ON_WRITE ? MO_FILE_COPY_ON_WRITE
                                                                  : MO_FILE_READ_ONLY));
-    mo_status_t status = mo_memory_set_label(file, path);
-    if (status == MO_OK)
-        status = mo_table_add(&weights->files, path, file, "file");
-    if (status != MO_OK)
-        mo_memory_release(file);
-    else
-        *source = (mo_source_t){weights, path, file, mo_memory_get_data_handle(file),
-                                mo_desc_size(mo_memory_desc(file))};
-    return status;
+    return mo_add_file(source, weights, path, file);
 }
 
 /* One of several files of the model's own format. */
@@ -46,8 +38,8 @@ static bool leaves_folder(const char *name) {
     return false;
 }
 
-static mo_status_t find_shard(const mo_memory_t **file, const mo_source_t *index, const char *name,
-                              mo_bytes_t *path) {
+static mo_status_t find_shard(const mo_mapped_file_t **file, const mo_source_t *index,
+                              const char *name, mo_bytes_t *path) {
     mo_weights_t *weights = index->weights;
     if (leaves_folder(name))
         return INVALID("the shard \"%.200s\" is outside the model's folder", name);
@@ -72,7 +64,7 @@ static mo_status_t read_shards(const mo_source_t *index) {
     mo_status_t status = mo_read_index(index, &shard_of);
     for (size_t i = 0; i < shard_of.count && status == MO_OK; i++) {
         const mo_named_t listed = shard_of.items[i];
-        const mo_memory_t *file = NULL;
+        const mo_mapped_file_t *file = NULL;
         status = find_shard(&file, index, listed.item, &path);
         const mo_stored_t *tensor = mo_table_find(&index->weights->tensors, listed.name);
         if (status == MO_OK && (!tensor || tensor->file != file))
@@ -84,9 +76,13 @@ static mo_status_t read_shards(const mo_source_t *index) {
     return status;
 }
 
+static mo_memory_t *mapping_at(const mo_weights_t *weights, size_t index) {
+    return ((const mo_mapped_file_t *)weights->files.items[index].item)->memory;
+}
+
 static void empty(mo_weights_t *weights) {
     for (size_t i = 0; i < weights->files.count; i++)
-        mo_memory_release(weights->files.items[i].item);
+        mo_memory_release(mapping_at(weights, i));
     mo_table_free(&weights->files);
     mo_table_free(&weights->tensors);
     mo_table_free(&weights->metadata);
@@ -140,7 +136,7 @@ static mo_status_t read_model(mo_weights_t *weights, const char *path) {
     if (split.count > 1)
         TRY(read_other_parts(weights, path, split));
     for (size_t i = 0; i < weights->files.count; i++)
-        mo_forget_pages(weights->files.items[i].item);
+        mo_forget_pages(mapping_at(weights, i));
     return mo_apply_notes(weights);
 }
 

@@ -19,6 +19,15 @@ typedef struct mo_draft mo_draft_t;
 mo_status_t mo_draft_create(mo_draft_t **out, const char *path);
 mo_status_t mo_draft_set_size(mo_draft_t *draft, uint64_t size);
 mo_status_t mo_draft_write(mo_draft_t *draft, uint64_t offset, const void *bytes, size_t size);
+
+/* Starts sending what has been written to the disk, after waiting for what the previous call sent.
+ * That leaves little for mo_draft_sync, which also reports any failure. Only Linux can do this. */
+void mo_draft_write_back(mo_draft_t *draft);
+
+/* Waits until the data is on the disk. */
+mo_status_t mo_draft_sync(mo_draft_t *draft);
+
+/* Puts the file in place. If `syncs`, it also waits until the new name is on the disk. */
 mo_status_t mo_draft_commit(mo_draft_t *draft, bool syncs);
 
 /* NULL is fine. */

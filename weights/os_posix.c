@@ -62,8 +62,9 @@ void mo_forget_pages(const mo_memory_t *file) {
 
 struct mo_draft {
     int folder, fd;
-    char own_name[64]; /* "" while it has none */
-    char name[];       /* within the folder */
+    int write_back_error; /* an errno that fsync would not report a second time */
+    char own_name[64];    /* "" while it has none */
+    char name[];          /* within the folder */
 };
 
 static void draw_name(mo_draft_t *draft) {
@@ -157,9 +158,25 @@ static mo_status_t give_name(mo_draft_t *draft) {
     return fail_to("name it");
 }
 
+void mo_draft_write_back(mo_draft_t *draft) {
+#ifdef SYNC_FILE_RANGE_WRITE
+    /* Other errors only mean that this system does not offer the call. */
+    if (sync_file_range(draft->fd, 0, 0, SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE) !=
+            0 &&
+        errno != ENOSYS && errno != EINVAL && errno != EPERM && errno != EOPNOTSUPP)
+        draft->write_back_error = errno;
+#else
+    (void)draft;
+#endif
+}
+
+mo_status_t mo_draft_sync(mo_draft_t *draft) {
+    errno = draft->write_back_error;
+    draft->write_back_error = 0;
+    return errno == 0 && fsync(draft->fd) == 0 ? MO_OK : fail_to("write it to the disk");
+}
+
 mo_status_t mo_draft_commit(mo_draft_t *draft, bool syncs) {
-    if (syncs && fsync(draft->fd) != 0)
-        return fail_to("write it to the disk");
     if (!*draft->own_name)
         TRY(give_name(draft));
     /* A network's file system may report a full disk only when a descriptor is closed. */

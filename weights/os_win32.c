@@ -147,6 +147,14 @@ mo_status_t mo_draft_write(mo_draft_t *draft, uint64_t offset, const void *bytes
     return MO_OK;
 }
 
+void mo_draft_write_back(mo_draft_t *draft) {
+    (void)draft;
+}
+
+mo_status_t mo_draft_sync(mo_draft_t *draft) {
+    return FlushFileBuffers(draft->file) ? MO_OK : fail_to("write it to the disk");
+}
+
 /* A file that is mapped cannot be replaced, but it can be renamed, and may be deleted once it is.
  */
 static mo_status_t replace_mapped(mo_draft_t *draft, DWORD flags) {
@@ -165,8 +173,6 @@ static mo_status_t replace_mapped(mo_draft_t *draft, DWORD flags) {
 
 mo_status_t mo_draft_commit(mo_draft_t *draft, bool syncs) {
     const DWORD flags = MOVEFILE_REPLACE_EXISTING | (syncs ? MOVEFILE_WRITE_THROUGH : 0);
-    if (syncs && !FlushFileBuffers(draft->file))
-        return fail_to("write it to the disk");
     if (!MoveFileExW(draft->own_path, draft->path, flags))
         TRY(GetFileAttributesW(draft->path) == INVALID_FILE_ATTRIBUTES
                 ? fail_to("put it in place")

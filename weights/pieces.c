@@ -7,10 +7,11 @@
 
 #include <memobj/reorder.h>
 
-enum { PIECE_BYTES = 4 << 20 };
+/* This many elements are whole blocks of any block type. */
+enum { WHOLE_BLOCKS = 256 };
 
 typedef struct {
-    mo_draft_t *draft;
+    mo_output_t *output;
     uint64_t offset;
     const mo_desc_t *desc;
     const mo_memory_t *tensor;
@@ -32,10 +33,10 @@ static void choose_cuts(writing_t *writing) {
     const mo_desc_t *desc = writing->desc;
     const int rank = mo_desc_rank(desc), unit = mo_dtype_block_elements(mo_desc_dtype(desc)),
               its_unit = mo_dtype_block_elements(mo_desc_dtype(mo_memory_desc(writing->tensor)));
-    const int64_t room = (int64_t)PIECE_BYTES / mo_dtype_block_bytes(mo_desc_dtype(desc)) * unit;
+    const int64_t room = (int64_t)MO_PIECE_BYTES / mo_dtype_block_bytes(mo_desc_dtype(desc)) * unit;
     int order[MO_MAX_RANK];
     mo_order_dims(desc, order);
-    for (int i = 0; i < rank && mo_desc_size(desc) > PIECE_BYTES && !mo_has_halo(desc); i++) {
+    for (int i = 0; i < rank && mo_desc_size(desc) > MO_PIECE_BYTES && !mo_has_halo(desc); i++) {
         const int d = order[i];
         const int64_t stride = mo_desc_strides(desc)[d], block = block_of(desc, d);
         int64_t grain = stride % unit ? unit : 1;
@@ -51,6 +52,41 @@ static void choose_cuts(writing_t *writing) {
     }
 }
 
+static mo_status_t convert(const writing_t *writing, const int64_t *buffer_start,
+                           const int64_t *start, const int64_t *dims) {
+    TRY(mo_reorder_region(writing->buffer, buffer_start, writing->tensor, start, dims,
+                          writing->stream));
+    return mo_stream_wait(writing->stream);
+}
+
+/* A tensor with a halo is one piece, however large. It is converted in slices of its outermost long
+ * dim, so that the caller can stop the save between them. */
+static mo_status_t convert_in_slices(const writing_t *writing) {
+    enum { LONG_DIM = 64 };
+    const mo_desc_t *desc = writing->desc;
+    const int64_t *whole = mo_desc_dims(desc);
+    const int rank = mo_desc_rank(desc);
+    int64_t start[MO_MAX_RANK] = {0}, dims[MO_MAX_RANK] = {0};
+    int order[MO_MAX_RANK] = {0};
+    mo_order_dims(desc, order);
+    int d = order[0];
+    for (int i = 0; i < rank; i++) {
+        dims[i] = whole[i];
+        if (whole[d] < LONG_DIM && whole[order[i]] > whole[d])
+            d = order[i];
+    }
+    const int64_t slices = (int64_t)(mo_desc_size(desc) / MO_PIECE_BYTES) + 1,
+                  grain = d == rank - 1 ? WHOLE_BLOCKS : 1,
+                  step = (whole[d] / slices / grain + 1) * grain;
+    for (; start[d] < whole[d]; start[d] += dims[d]) {
+        dims[d] = whole[d] - start[d] < step ? whole[d] - start[d] : step;
+        if (start[d])
+            TRY(mo_output_report(writing->output));
+        TRY(convert(writing, start, start, dims));
+    }
+    return MO_OK;
+}
+
 static mo_status_t write_piece(writing_t *writing, const int64_t *start, const int64_t *dims) {
     const mo_desc_t *whole = writing->desc;
     mo_desc_t *desc = writing->cut_count ? NULL : mo_desc_retain(whole);
@@ -63,11 +99,11 @@ static mo_status_t write_piece(writing_t *writing, const int64_t *start, const i
                                                : mo_memory_create(&writing->buffer, desc, NULL, 0);
     mo_desc_release(desc);
     TRY(status);
-    TRY(mo_reorder_region(writing->buffer, NULL, writing->tensor, start, dims, writing->stream));
-    TRY(mo_stream_wait(writing->stream));
+    TRY(mo_has_halo(whole) && writing->output->progress ? convert_in_slices(writing)
+                                                        : convert(writing, NULL, start, dims));
     writing->offset += size;
-    return mo_draft_write(writing->draft, writing->offset - size,
-                          mo_memory_get_data_handle(writing->buffer), size);
+    return mo_output_write(writing->output, writing->offset - size,
+                           mo_memory_get_data_handle(writing->buffer), size);
 }
 
 static mo_status_t write_pieces(writing_t *writing, int level, int64_t *start, int64_t *dims) {
@@ -94,14 +130,15 @@ static mo_status_t is_ready(const mo_desc_t *desc, const mo_memory_t *tensor, bo
     return MO_OK;
 }
 
-mo_status_t mo_write_tensor(mo_draft_t *draft, uint64_t offset, const mo_desc_t *desc,
+mo_status_t mo_write_tensor(mo_output_t *output, uint64_t offset, const mo_desc_t *desc,
                             const mo_memory_t *tensor, mo_stream_t *stream) {
     bool ready = false;
     TRY(mo_stream_wait(stream));
     TRY(is_ready(desc, tensor, &ready));
     if (ready || mo_desc_size(desc) == 0)
-        return mo_draft_write(draft, offset, mo_memory_get_data_handle(tensor), mo_desc_size(desc));
-    writing_t writing = {draft, offset, desc, tensor, .stream = stream};
+        return mo_output_write(output, offset, mo_memory_get_data_handle(tensor),
+                               mo_desc_size(desc));
+    writing_t writing = {output, offset, desc, tensor, .stream = stream};
     int64_t start[MO_MAX_RANK] = {0}, dims[MO_MAX_RANK] = {0};
     for (int d = 0; d < mo_desc_rank(desc); d++)
         dims[d] = mo_desc_dims(desc)[d];

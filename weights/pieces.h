@@ -2,10 +2,10 @@
 #ifndef MO_WEIGHTS_PIECES_H
 #define MO_WEIGHTS_PIECES_H
 
-#include "os.h"
+#include "output.h"
 
 /* `desc` is dense, and has the tensor's dims. */
-mo_status_t mo_write_tensor(mo_draft_t *draft, uint64_t offset, const mo_desc_t *desc,
+mo_status_t mo_write_tensor(mo_output_t *output, uint64_t offset, const mo_desc_t *desc,
                             const mo_memory_t *tensor, mo_stream_t *stream);
 
 #endif

@@ -1,5 +1,6 @@
 /* Reading one GGUF file. */
 #include "gguf_values.h"
+#include "notes.h"
 #include "readers.h"
 
 #include <stdio.h>
@@ -8,8 +9,9 @@
 
 enum { LEAST_PAIR_BYTES = 13, LEAST_RECORD_BYTES = 24 };
 
-/* The size of a type that is newer than we are, until the next tensor's offset is known. */
-#define UNKNOWN_SIZE UINT64_MAX
+/* Forks of ggml number their own types from the end of the list, so the latest numbers have other
+ * meanings there. */
+enum { FIRST_CONTESTED_TYPE = 40 };
 
 typedef struct {
     mo_cursor_t cursor;
@@ -61,6 +63,25 @@ static mo_status_t read_pair(reading_t *reading) {
     return mo_add_metadata(weights, &value, !reading->is_first);
 }
 
+static bool is_empty(const mo_weights_entry_t *entry) {
+    for (int d = 0; d < entry->rank; d++)
+        if (entry->dims[d] == 0)
+            return true;
+    return false;
+}
+
+/* Until the tensor is placed, its size is the least that it could be. */
+static mo_status_t set_unknown_type(mo_store_t *store, mo_stored_t *tensor) {
+    mo_weights_entry_t *entry = &tensor->entry;
+    char name[24];
+    const int length = snprintf(name, sizeof name, "type %" PRIu32, tensor->gguf_number);
+    entry->dtype = (mo_dtype_t)0;
+    entry->size = !is_empty(entry);
+    entry->size_is_unchecked = true;
+    entry->type = mo_store_text(store, name, (size_t)length);
+    return entry->type ? MO_OK : NO_MEMORY();
+}
+
 static mo_status_t read_fields(reading_t *reading, mo_stored_t *tensor, int64_t *dims) {
     mo_cursor_t *cursor = &reading->cursor;
     uint64_t number = 0;
@@ -77,13 +98,7 @@ static mo_status_t read_fields(reading_t *reading, mo_stored_t *tensor, int64_t 
                        " is past the end, or no multiple of the alignment, %" PRIu64,
                        tensor->entry.offset, reading->alignment);
     const mo_stored_type_t *type = mo_gguf_type_numbered(tensor->gguf_number = (uint32_t)number);
-    if (type)
-        return mo_set_type(tensor, type);
-    char name[24];
-    tensor->entry.size = UNKNOWN_SIZE;
-    tensor->entry.type = mo_store_text(
-        cursor->store, name, (size_t)snprintf(name, sizeof name, "type %" PRIu64, number));
-    return tensor->entry.type ? MO_OK : NO_MEMORY();
+    return type ? mo_set_type(tensor, type) : set_unknown_type(cursor->store, tensor);
 }
 
 static mo_status_t read_record(reading_t *reading) {
@@ -102,26 +117,94 @@ static mo_status_t read_record(reading_t *reading) {
     return mo_blame(tensor->entry.name, read_fields(reading, tensor, dims));
 }
 
-/* An empty tensor may lie anywhere, even in the padding that a file with no data leaves out. */
-static mo_status_t place_tensors(const mo_source_t *source, mo_stored_t *const *sorted,
-                                 uint64_t data) {
-    uint64_t end = 0;
-    for (; *sorted; sorted++) {
-        mo_stored_t *tensor = *sorted;
-        const uint64_t next = sorted[1] ? data + sorted[1]->entry.offset : source->size;
-        tensor->entry.offset += data;
-        if (tensor->entry.size == UNKNOWN_SIZE)
-            tensor->entry.size = next > tensor->entry.offset ? next - tensor->entry.offset : 1;
-        if (tensor->entry.size == 0) {
-            tensor->entry.offset = 0;
-            continue;
-        }
-        if (tensor->entry.offset < end)
-            return INVALID("the data of \"%.200s\" overlaps that of another tensor",
-                           tensor->entry.name);
-        end = tensor->entry.offset + tensor->entry.size;
+static uint64_t padded(const reading_t *reading, uint64_t size) {
+    return (size + reading->alignment - 1) / reading->alignment * reading->alignment;
+}
+
+/* A copy of ours names the tensors whose type was in doubt, since the gap that showed this may not
+ * survive another order or alignment. */
+static mo_status_t apply_unknown_notes(const mo_source_t *source) {
+    mo_weights_t *weights = source->weights;
+    for (size_t i = 0; i < weights->notes.count; i++) {
+        const mo_metadata_t *note = weights->notes.items[i].item;
+        mo_stored_t *tensor =
+            mo_table_find(&weights->tensors, mo_after_prefix(note->key, MO_UNKNOWN_NOTE));
+        uint64_t number = 0;
+        if (tensor && tensor->file == source->file && mo_metadata_as_count(note, &number) &&
+            number == tensor->gguf_number)
+            TRY(set_unknown_type(&weights->store, tensor));
     }
-    return end > source->size ? mo_refuse_truncated(source, end, false) : MO_OK;
+    return MO_OK;
+}
+
+/* Makes offsets count from the start of the file, and takes empty tensors off the list. Those may
+ * lie anywhere, even in the padding that a file with no data leaves out. */
+static void keep_tensors_with_data(mo_stored_t **sorted, uint64_t data) {
+    mo_stored_t **kept = sorted;
+    for (; *sorted; sorted++) {
+        mo_weights_entry_t *entry = &(*sorted)->entry;
+        entry->offset = entry->size ? data + entry->offset : 0;
+        if (entry->size)
+            *kept++ = *sorted;
+    }
+    *kept = NULL;
+}
+
+/* The bytes from the first tensor of the list to the second, or to the end of the file. */
+static uint64_t room_of(const mo_source_t *source, mo_stored_t *const *sorted) {
+    const uint64_t start = sorted[0]->entry.offset,
+                   end = sorted[1] ? sorted[1]->entry.offset : source->size;
+    return end > start ? end - start : 0;
+}
+
+/* A bit for each contested type number that we know, and 0 for any other. */
+static uint64_t contested_bit(const mo_stored_t *tensor) {
+    const uint32_t number = tensor->gguf_number;
+    return number >= FIRST_CONTESTED_TYPE && number < 64 && !tensor->entry.size_is_unchecked
+               ? UINT64_C(1) << number
+               : 0;
+}
+
+/* ggml leaves no gaps, so a tensor with a gap after it is not of the type that we take it for.
+ * Bytes after the last tensor are more likely to have been appended, unless its number is
+ * contested. One misfit shows that a contested number has another meaning throughout the file. */
+static mo_status_t doubt_types(const reading_t *reading, mo_stored_t *const *sorted) {
+    const mo_source_t *source = reading->cursor.source;
+    uint64_t foreign = 0;
+    for (mo_stored_t *const *at = sorted; *at; at++) {
+        const uint64_t room = room_of(source, at), size = (*at)->entry.size;
+        if (room > padded(reading, size) || (at[1] && room < size))
+            foreign |= contested_bit(*at);
+    }
+    for (mo_stored_t *const *at = sorted; *at; at++) {
+        const mo_weights_entry_t *entry = &(*at)->entry;
+        const bool has_gap = at[1] && room_of(source, at) > padded(reading, entry->size);
+        if (!entry->size_is_unchecked && (has_gap || (foreign & contested_bit(*at))))
+            TRY(set_unknown_type(reading->cursor.store, *at));
+    }
+    return MO_OK;
+}
+
+static mo_status_t place_tensors(const reading_t *reading, mo_stored_t **sorted) {
+    const mo_source_t *source = reading->cursor.source;
+    const uint64_t data = padded(reading, reading->cursor.at);
+    keep_tensors_with_data(sorted, data);
+    TRY(doubt_types(reading, sorted));
+    uint64_t end = reading->cursor.at, unread = *sorted ? (*sorted)->entry.offset - data : 0;
+    for (; *sorted; sorted++) {
+        mo_weights_entry_t *entry = &(*sorted)->entry;
+        if (entry->size_is_unchecked && room_of(source, sorted))
+            entry->size = room_of(source, sorted);
+        if (entry->offset < end)
+            return INVALID("the data of \"%.200s\" overlaps that of another tensor", entry->name);
+        end = entry->offset + entry->size;
+    }
+    if (end > source->size)
+        return mo_refuse_truncated(source, end, false);
+    if (source->size > padded(reading, end))
+        unread += source->size - padded(reading, end);
+    source->file->entry.unread_size = unread;
+    return MO_OK;
 }
 
 mo_status_t mo_read_gguf(const mo_source_t *source, mo_split_t *split) {
@@ -142,10 +225,9 @@ mo_status_t mo_read_gguf(const mo_source_t *source, mo_split_t *split) {
         TRY(read_pair(&reading));
     for (uint64_t i = 0; i < tensors; i++)
         TRY(read_record(&reading));
-    const uint64_t data =
-        (reading.cursor.at + reading.alignment - 1) / reading.alignment * reading.alignment;
+    TRY(apply_unknown_notes(source));
     mo_stored_t **sorted = mo_sort_by_offset(source->weights, first);
-    const mo_status_t status = sorted ? place_tensors(source, sorted, data) : NO_MEMORY();
+    const mo_status_t status = sorted ? place_tensors(&reading, sorted) : NO_MEMORY();
     free(sorted);
     return status;
 }

@@ -146,9 +146,10 @@ static mo_status_t add_tensor(const mo_source_t *source, const header_t *header,
     tensor->entry.offset = data;
     tensor->is_fortran = header->is_fortran;
     TRY(take_type(source, tensor, header->descr));
-    return tensor->entry.size > source->size - data
-               ? mo_refuse_truncated(source, data + tensor->entry.size, true)
-               : MO_OK;
+    if (tensor->entry.size > source->size - data)
+        return mo_refuse_truncated(source, data + tensor->entry.size, true);
+    source->file->entry.unread_size = source->size - data - tensor->entry.size;
+    return MO_OK;
 }
 
 mo_status_t mo_read_npy(const mo_source_t *source) {

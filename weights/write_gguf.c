@@ -23,8 +23,8 @@ static void add_text(pairs_t *pairs, const char *prefix, const char *key, const 
     add_pair(pairs, prefix, key, &(mo_metadata_t){.count = 1, &text, NULL});
 }
 
-static void add_u32(pairs_t *pairs, const char *key, uint32_t number) {
-    add_pair(pairs, "", key, &(mo_metadata_t){.dtype = MO_U32, .count = 1, &number, NULL});
+static void add_u32(pairs_t *pairs, const char *prefix, const char *key, uint32_t number) {
+    add_pair(pairs, prefix, key, &(mo_metadata_t){.dtype = MO_U32, .count = 1, &number, NULL});
 }
 
 /* The caller's own, unless a prepacked tensor needs more. Otherwise it is the usual one, since
@@ -56,19 +56,23 @@ static void add_pairs(pairs_t *pairs, const mo_outline_t *outline, uint32_t alig
         if (!is_ours_to_set(outline->metadata.items[i].name))
             add_pair(pairs, "", outline->metadata.items[i].name, outline->metadata.items[i].item);
     if (alignment != MO_GGUF_ALIGNMENT || mo_table_find(&outline->metadata, "general.alignment"))
-        add_u32(pairs, "general.alignment", alignment);
+        add_u32(pairs, "", "general.alignment", alignment);
     bool has_blocks = false, has_notes = false;
     for (size_t i = 0; i < outline->tensors.count; i++) {
         const mo_stored_t *tensor = &mo_declared_at(outline, i)->stored;
         has_blocks |= !mo_dtype_bits(tensor->entry.dtype);
-        has_notes |= tensor->desc_text != NULL;
+        const bool is_doubted =
+            tensor->entry.size_is_unchecked && mo_gguf_type_numbered(tensor->gguf_number);
+        has_notes |= tensor->desc_text || is_doubted;
+        if (is_doubted)
+            add_u32(pairs, MO_UNKNOWN_NOTE, tensor->entry.name, tensor->gguf_number);
         if (tensor->desc_text)
             add_text(pairs, MO_DESC_NOTE, tensor->entry.name, tensor->desc_text);
     }
     if (has_notes)
         add_text(pairs, "", MO_VERSION_NOTE, MO_NOTES_VERSION);
     if (has_blocks && !mo_table_find(&outline->metadata, "general.quantization_version"))
-        add_u32(pairs, "general.quantization_version", 2);
+        add_u32(pairs, "", "general.quantization_version", 2);
 }
 
 mo_status_t mo_lay_out_gguf(const mo_outline_t *outline, mo_bytes_t *header, uint64_t *data_size) {

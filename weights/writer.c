@@ -15,7 +15,7 @@ struct mo_weights_writer {
     unsigned flags;
     mo_stream_t *stream; /* a reference */
     mo_outline_t outline;
-    mo_draft_t *draft;
+    mo_output_t output;
     stage_t stage;
     uint64_t data; /* where it starts, once the header is written */
 };
@@ -59,7 +59,10 @@ static mo_status_t start(mo_weights_writer_t *writer, const char *path,
         REQUIRE(options.metadata);
         TRY(mo_outline_add_metadata(&writer->outline, options.metadata[i]));
     }
-    return mo_draft_create(&writer->draft, path);
+    writer->output = (mo_output_t){.syncs = !(options.flags & MO_SAVE_NO_SYNC),
+                                   .progress = options.progress,
+                                   .progress_context = options.progress_context};
+    return mo_draft_create(&writer->output.draft, path);
 }
 
 mo_status_t mo_weights_writer_create(mo_weights_writer_t **out, const char *path,
@@ -115,9 +118,9 @@ static mo_status_t write_header(mo_weights_writer_t *writer) {
                                            : mo_lay_out_safetensors(outline, &header, &data_size);
     if (status == MO_OK)
         status =
-            header.failed ? NO_MEMORY() : mo_draft_set_size(writer->draft, header.size + data_size);
+            header.failed ? NO_MEMORY() : mo_output_start(&writer->output, header.size + data_size);
     if (status == MO_OK)
-        status = mo_draft_write(writer->draft, 0, header.bytes, header.size);
+        status = mo_output_write(&writer->output, 0, header.bytes, header.size);
     free(header.bytes);
     writer->data = header.size;
     writer->stage = status == MO_OK ? PUTTING : DECLARING;
@@ -147,8 +150,8 @@ mo_status_t mo_weights_writer_put(mo_weights_writer_t *writer, const char *name,
     if (writer->stage == DECLARING)
         TRY(write_header(writer));
     const mo_status_t status =
-        mo_write_tensor(writer->draft, writer->data + declared->stored.entry.offset, declared->desc,
-                        tensor, writer->stream);
+        mo_write_tensor(&writer->output, writer->data + declared->stored.entry.offset,
+                        declared->desc, tensor, writer->stream);
     declared->is_put = status == MO_OK;
     return mo_blame(status == MO_IO_ERROR ? writer->path : name, status);
 }
@@ -161,7 +164,7 @@ mo_status_t mo_weights_writer_commit(mo_weights_writer_t *writer) {
                            writer->outline.tensors.items[i].name);
     if (writer->stage == DECLARING)
         TRY(write_header(writer));
-    const mo_status_t status = mo_draft_commit(writer->draft, !(writer->flags & MO_SAVE_NO_SYNC));
+    const mo_status_t status = mo_output_commit(&writer->output);
     /* A sync that has failed may have lost data, and would not say so again. */
     for (size_t i = 0; i < writer->outline.tensors.count && status != MO_OK; i++)
         mo_declared_at(&writer->outline, i)->is_put = false;
@@ -172,7 +175,7 @@ mo_status_t mo_weights_writer_commit(mo_weights_writer_t *writer) {
 void mo_weights_writer_release(mo_weights_writer_t *writer) {
     if (!writer)
         return;
-    mo_draft_release(writer->draft);
+    mo_draft_release(writer->output.draft);
     mo_outline_free(&writer->outline);
     mo_stream_release(writer->stream);
     free(writer);

@@ -31,7 +31,19 @@ typedef struct {
     /** Where its bytes start, for mapping only a part with mo_memory_from_file. */
     const char *path;
     uint64_t offset;
+    /** True for a GGUF tensor of an unknown type. `size` is then all the room up to the next tensor
+     * or the end of the file, padding included, so a file that was cut short cannot be noticed. */
+    bool size_is_unchecked;
 } mo_weights_entry_t;
+
+/** One of the files that were opened together. */
+typedef struct {
+    size_t struct_size;
+    const char *path;
+    /** The bytes that a copy would drop, because they are no part of a header, of a listed tensor
+     * or of the format's padding. A second array in a .npy file is an example. */
+    uint64_t unread_size;
+} mo_weights_file_t;
 
 /** A key and its value. Set `struct_size` to its sizeof in one of your own. */
 typedef struct {
@@ -55,6 +67,12 @@ MO_API void mo_weights_release(mo_weights_t *weights);
 
 MO_API mo_weights_format_t mo_weights_format(const mo_weights_t *weights);
 MO_API size_t mo_weights_count(const mo_weights_t *weights);
+
+/** The files are an index and its shards, all the parts of a split GGUF, or just one file. */
+MO_API size_t mo_weights_file_count(const mo_weights_t *weights);
+
+/** An index comes before its shards, and parts are in order. NULL past the last. */
+MO_API const mo_weights_file_t *mo_weights_file(const mo_weights_t *weights, size_t index);
 
 /** In the file's order. NULL past the last. */
 MO_API const char *mo_weights_name(const mo_weights_t *weights, size_t index);
@@ -89,6 +107,12 @@ typedef struct {
     size_t metadata_count;
     const mo_metadata_t *const *metadata; /**< it is copied; .npy takes none */
     mo_stream_t *stream;                  /**< is waited for, and then converts */
+    /** If not NULL, this is called on the calling thread after every few megabytes, with the bytes
+     * written so far and the new file's size. The two are equal only in the last call, which comes
+     * after the sync and just before the new file takes the old one's place. Any status but MO_OK
+     * stops the save, which returns that status, and the old file stays. */
+    mo_status_t (*progress)(uint64_t written, uint64_t total, void *context);
+    void *progress_context;
 } mo_weights_options_t;
 
 /** Replaces the file whole or not at all, even if the tensors are mapped from it.

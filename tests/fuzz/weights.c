@@ -19,9 +19,9 @@ static mo_status_t read_bytes(mo_weights_t *weights, const uint8_t *bytes, size_
     HOLDS(mo_desc_create(&desc, MO_U8, 1, (int64_t[]){(int64_t)size}, NULL) == MO_OK);
     HOLDS(mo_memory_wrap(&file, desc, NULL, &(mo_buffer_t){(void *)bytes, size, NULL, NULL},
                          MO_READ_ONLY | MO_UNALIGNED) == MO_OK);
-    HOLDS(mo_table_add(&weights->files, "input", file, "file") == MO_OK);
+    mo_source_t source;
+    HOLDS(mo_add_file(&source, weights, "input", file) == MO_OK);
     mo_desc_release(desc);
-    const mo_source_t source = {weights, "input", file, bytes, size};
     TRY(mo_recognize(&source, &weights->format, &is_index));
     const mo_status_t status = is_index ? mo_read_index(&source, &shards)
                                : weights->format == MO_FORMAT_GGUF
@@ -49,8 +49,8 @@ static mo_status_t copy_tensors(mo_weights_writer_t *writer, const mo_weights_t 
 
 static void save_and_open(const mo_weights_t *weights, mo_weights_format_t format) {
     const mo_metadata_t *first = mo_weights_metadata(weights, 0);
-    const mo_weights_options_t options = {sizeof options, MO_SAVE_NO_SYNC, format,
-                                          first != NULL,  &first,          NULL};
+    const mo_weights_options_t options = {sizeof options, MO_SAVE_NO_SYNC, format, first != NULL,
+                                          .metadata = &first};
     mo_weights_writer_t *writer = NULL;
     mo_weights_t *again = NULL;
     if (mo_weights_writer_create(&writer, "saved", &options) == MO_OK &&

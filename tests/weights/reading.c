@@ -25,6 +25,14 @@ static void expect_only_bytes(const mo_weights_t *weights, const char *name, con
     mo_memory_release(tensor);
 }
 
+static void expect_file(const mo_weights_t *weights, size_t index, const char *path,
+                        uint64_t unread_size) {
+    const mo_weights_file_t *file = mo_weights_file(weights, index);
+    ck_assert(file && file->struct_size == sizeof *file);
+    ck_assert_str_eq(file->path, path);
+    ck_assert_uint_eq(file->unread_size, unread_size);
+}
+
 /* `slack` is the padding at the end, which may be missing. */
 static void expect_every_cut_to_be_refused(const char *path, size_t slack) {
     size_t size = 0;
@@ -165,6 +173,10 @@ TEST_UNLESS(an_index_opens_its_shards, 1, skip_without_jansson) {
     expect_desc(weights, "a", "u8:2", 1);
     expect_desc(weights, "b", "s16:2", 1);
     ck_assert_str_eq(*(const char *const *)mo_weights_metadata(weights, 0)->values, "6");
+    ck_assert(mo_weights_file_count(weights) == 3 && !mo_weights_file(weights, 3));
+    expect_file(weights, 0, "snapshot/index.json", 0);
+    expect_file(weights, 1, "snapshot/two", 0);
+    expect_file(weights, 2, "snapshot/one", 0);
     mo_weights_release(weights);
     static const char *const wrong[][2] = {
         {"{\"weight_map\":{\"a\":\"../blob\"}}", "outside the model's folder"},
@@ -311,4 +323,135 @@ TEST(npy_opens_however_it_is_spelt) {
         write_npy("a", wrong[i][0], 4);
         REFUSED("a", wrong[i][1]);
     }
+}
+
+static void expect_unread(const char *path, uint64_t unread_size) {
+    mo_weights_t *weights = open_weights(path);
+    ck_assert_uint_eq(mo_weights_file_count(weights), 1);
+    expect_file(weights, 0, path, unread_size);
+    ck_assert(!mo_weights_count(weights) || mo_weights_find(weights, "a")->dtype == MO_F32);
+    mo_weights_release(weights);
+}
+
+TEST(bytes_that_a_copy_would_drop_are_counted) {
+    for (int extra = 0; extra < 40; extra++) {
+        write_npy("a", "{'descr': '<f4', 'fortran_order': False, 'shape': (3,)}",
+                  12 + (size_t)extra);
+        expect_unread("a", (uint64_t)extra);
+        write_gguf("a", "488 s4848 pz", N(3), N(1), N(0), "a", N(1), N(3), N(0), N(0), N(32),
+                   N(12 + extra));
+        expect_unread("a", extra > 20 ? (uint64_t)extra - 20 : 0);
+        write_gguf("a", "488z", N(3), N(0), N(0), N(extra));
+        expect_unread("a", extra > 8 ? (uint64_t)extra - 8 : 0);
+    }
+    write_gguf("a", "488 s4848 pz", N(3), N(1), N(0), "a", N(1), N(3), N(0), N(64), N(32), N(96));
+    expect_unread("a", 64);
+}
+
+TEST(a_part_without_tensors_is_listed) {
+    static const char *const paths[] = {"m-00001-of-00002.gguf", "m-00002-of-00002.gguf"};
+    write_gguf(paths[0], "488 s42 s42", N(3), N(0), N(2), "split.no", N(2), N(0), "split.count",
+               N(2), N(2));
+    write_gguf(paths[1], "488 s42 s42 s4848 pz", N(3), N(1), N(2), "split.no", N(2), N(1),
+               "split.count", N(2), N(2), "t", N(1), N(2), N(0), N(0), N(32), N(37));
+    for (int i = 0; i < 2; i++) {
+        mo_weights_t *weights = open_weights(paths[i]);
+        ck_assert_uint_eq(mo_weights_file_count(weights), 2);
+        expect_file(weights, 0, paths[0], 0);
+        expect_file(weights, 1, paths[1], 5);
+        mo_weights_release(weights);
+    }
+}
+
+/* Two vectors, "a" and "b", each given as its length, type number and offset. */
+static void write_two(const int64_t *a, const int64_t *b, int64_t data_size) {
+    write_gguf("a", "488 s4848 s4848 pz", N(3), N(2), N(0), "a", N(1), a[0], a[1], a[2], "b", N(1),
+               b[0], b[1], b[2], N(32), data_size);
+}
+
+/* Copies both in the opposite order, so that each has other neighbours. */
+static void copy_two(const mo_weights_t *weights, uint32_t alignment) {
+    const mo_metadata_t *key =
+        &(mo_metadata_t){sizeof *key, "general.alignment", MO_U32, false, 1, &alignment, NULL};
+    const mo_weights_options_t options = {sizeof options, MO_SAVE_NO_SYNC, .metadata_count = 1,
+                                          &key};
+    mo_weights_writer_t *writer = NULL;
+    OK(mo_weights_writer_create(&writer, "copy.gguf", &options));
+    OK(mo_weights_writer_declare_like(writer, weights, "b"));
+    OK(mo_weights_writer_declare_like(writer, weights, "a"));
+    for (size_t i = 0; i < 2; i++) {
+        const char *name = mo_weights_name(weights, i);
+        mo_memory_t *tensor = NULL;
+        OK((mo_weights_find(weights, name)->dtype ? mo_weights_get
+                                                  : mo_weights_get_bytes)(&tensor, weights, name));
+        OK(mo_weights_writer_put(writer, name, tensor));
+        mo_memory_release(tensor);
+    }
+    OK(mo_weights_writer_commit(writer));
+    mo_weights_writer_release(writer);
+}
+
+static void expect_same_bytes(const mo_weights_t *copy, const mo_weights_t *weights,
+                              const char *name) {
+    const mo_weights_entry_t *new = mo_weights_find(copy, name),
+                             *old = mo_weights_find(weights, name);
+    mo_memory_t *bytes[2];
+    ck_assert_str_eq(new->type, old->type);
+    ck_assert(new->size >= old->size &&new->size_is_unchecked == old->size_is_unchecked);
+    OK(mo_weights_get_bytes(&bytes[0], copy, name));
+    OK(mo_weights_get_bytes(&bytes[1], weights, name));
+    if (old->size)
+        SAME_BYTES(mo_memory_get_data_handle(bytes[0]), mo_memory_get_data_handle(bytes[1]),
+                   (size_t)old->size);
+    release_all(bytes, 2);
+}
+
+static const struct {
+    int64_t a[3], b[3], data_size;
+    const char *types[2];
+    uint64_t sizes[2];
+} doubtful[] = {
+    {{0, 999, 0}, {8, 0, 0}, 32, {"type 999", "F32"}, {0, 32}},        /* empty, and first */
+    {{8, 0, 0}, {0, 999, 32}, 32, {"F32", "type 999"}, {32, 0}},       /* empty, and last */
+    {{9, 999, 0}, {0, 0, 32}, 64, {"type 999", "F32"}, {64, 0}},       /* around an empty one */
+    {{8, 0, 0}, {900, 999, 32}, 39, {"F32", "type 999"}, {32, 7}},     /* cut short */
+    {{33, 43, 0}, {1, 0, 64}, 96, {"F8_E4M3", "F32"}, {33, 4}},        /* only padding */
+    {{32, 43, 0}, {1, 0, 64}, 96, {"type 43", "F32"}, {64, 4}},        /* a gap */
+    {{1, 0, 0}, {1, 0, 64}, 96, {"type 0", "F32"}, {64, 4}},           /* a gap after any type */
+    {{1, 0, 0}, {32, 43, 32}, 96, {"F32", "type 43"}, {4, 64}},        /* a gap at the end */
+    {{32, 43, 0}, {4, 43, 64}, 96, {"type 43", "type 43"}, {64, 32}},  /* one gap tells on both */
+    {{64, 43, 0}, {64, 43, 32}, 64, {"type 43", "type 43"}, {32, 32}}, /* a narrower type */
+};
+
+TEST_EACH(a_gguf_tensor_of_an_unknown_type_is_kept_whole, COUNT(doubtful)) {
+    write_two(doubtful[_i].a, doubtful[_i].b, doubtful[_i].data_size);
+    mo_weights_t *weights = open_weights("a");
+    for (size_t i = 0; i < 2; i++) {
+        const mo_weights_entry_t *entry = mo_weights_find(weights, mo_weights_name(weights, i));
+        const bool is_unknown = *doubtful[_i].types[i] == 't';
+        ck_assert_str_eq(entry->type, doubtful[_i].types[i]);
+        ck_assert_uint_eq(entry->size, doubtful[_i].sizes[i]);
+        ck_assert(entry->size_is_unchecked == is_unknown && !entry->dtype == is_unknown);
+    }
+    expect_file(weights, 0, "a", 0);
+    for (uint32_t alignment = 8; alignment <= 512; alignment *= 4) {
+        copy_two(weights, alignment);
+        mo_weights_t *copy = open_weights("copy.gguf");
+        expect_same_bytes(copy, weights, "a");
+        expect_same_bytes(copy, weights, "b");
+        expect_file(copy, 0, "copy.gguf", 0);
+        mo_weights_release(copy);
+    }
+    mo_weights_release(weights);
+}
+
+TEST(an_unknown_type_does_not_hide_certain_damage) {
+    write_two(DIMS(8, 0, 0), DIMS(9, 999, 32), 32);
+    REFUSED("a", "truncated");
+    write_two(DIMS(9, 999, 0), DIMS(9, 999, 64), 40);
+    REFUSED("a", "truncated");
+    write_two(DIMS(8, 0, 0), DIMS(64, 43, 32), 64);
+    REFUSED("a", "truncated");
+    write_two(DIMS(9, 999, 0), DIMS(9, 999, 0), 64);
+    REFUSED("a", "overlaps");
 }

@@ -258,6 +258,7 @@ TEST(weights_calls_refuse_bad_arguments) {
     ck_assert(!mo_weights_count(NULL) && !mo_weights_name(NULL, 0) && !mo_weights_find(NULL, "") &&
               !mo_weights_format(NULL) && !mo_weights_metadata_count(NULL) &&
               !mo_weights_metadata(NULL, 0) && !mo_weights_find_metadata(NULL, ""));
+    ck_assert(!mo_weights_file_count(NULL) && !mo_weights_file(NULL, 0));
     mo_weights_release(NULL);
     mo_weights_writer_release(NULL);
     BAD(mo_weights_open(NULL, "a", 0));
@@ -280,4 +281,73 @@ TEST(weights_calls_refuse_bad_arguments) {
     OK(mo_weights_writer_commit(writer));
     BAD(mo_weights_writer_commit(writer));
     mo_weights_writer_release(writer);
+}
+
+typedef struct {
+    int calls, stop_at; /* the call that stops the save, counted from 1 */
+    uint64_t written, total;
+} progress_t;
+
+static mo_status_t follow(uint64_t written, uint64_t total, void *context) {
+    progress_t *seen = context;
+    ck_assert(written >= seen->written && written - seen->written <= 8 << 20 && written <= total);
+    ck_assert(seen->calls == 0 || (total == seen->total && seen->written < total));
+    seen->written = written;
+    seen->total = total;
+    return ++seen->calls == seen->stop_at ? MO_IN_USE : MO_OK;
+}
+
+static mo_status_t save_as(const char *path, const mo_desc_t *desc, const mo_memory_t *tensor,
+                           progress_t *progress) {
+    mo_weights_writer_t *writer = NULL;
+    OK(mo_weights_writer_create(&writer, path,
+                                SAVING(.progress = follow, .progress_context = progress)));
+    OK(mo_weights_writer_declare(writer, "t", desc, 0));
+    mo_status_t status = mo_weights_writer_put(writer, "t", tensor);
+    if (status == MO_OK)
+        status = mo_weights_writer_commit(writer);
+    mo_weights_writer_release(writer);
+    return status;
+}
+
+static const struct {
+    const char *saved, *given;
+    int least_calls;
+} reported[] = {{"f64:1100x1024", "f64:1100x1024", 3},
+                {"f64:1100x1024", "s8:1100x1024", 3},
+                {"f64:1100x1024:pad=1+1,0+2:fill=2", "s8:1100x1024", 5},
+                {"f64:1x1126400:pad=0+0,3+3", "q8_0:1x1126400", 5}};
+
+TEST_EACH(progress_is_reported_and_can_stop_a_save, COUNT(reported)) {
+    const char *path = model_path(1);
+    mo_memory_t *old = counting("f32:2"), *src = counting(reported[_i].given),
+                *expected = create(reported[_i].saved);
+    progress_t whole = {0};
+    struct stat status;
+    OK(mo_reorder(expected, src, NULL, NULL));
+    OK(save_as(path, mo_memory_desc(expected), src, &whole));
+    ck_assert(stat(path, &status) == 0 && whole.written == (uint64_t)status.st_size &&
+              whole.total == whole.written && whole.calls >= reported[_i].least_calls);
+    mo_weights_t *weights = open_weights(path);
+    expect_values(weights, "t", expected);
+    mo_weights_release(weights);
+
+    OK(mo_weights_save(path, 1, NAMES("t"), &old, NULL));
+    for (int call = 1; call <= whole.calls; call++) {
+        progress_t stopped = {.stop_at = call};
+        FAILS(MO_IN_USE, "callback stopped",
+              save_as(path, mo_memory_desc(expected), src, &stopped));
+        ck_assert(stopped.calls == call && count_files() == 1);
+        expect_values(weights = open_weights(path), "t", old);
+        mo_weights_release(weights);
+    }
+    RELEASE(old, src, expected);
+}
+
+TEST(options_of_release_1_1_have_no_callback) {
+    progress_t seen = {.stop_at = 1};
+    const mo_weights_options_t options = {offsetof(mo_weights_options_t, progress),
+                                          .progress = follow, .progress_context = &seen};
+    OK(mo_weights_save(model_path(1), 0, NULL, NULL, &options));
+    ck_assert_int_eq(seen.calls, 0);
 }
