@@ -90,7 +90,7 @@ lib_libinternal_la_SOURCES = \
     lib/reorder/transposition.h lib/reorder/window.c lib/reorder/window.h lib/reorder/workers.c \
     lib/reorder/workers.h \
     lib/tensor/column.c lib/tensor/column.h lib/tensor/compare.c lib/tensor/growth.c \
-    lib/tensor/in_place.c lib/tensor/in_place.h lib/tensor/print.c
+    lib/tensor/in_place.c lib/tensor/in_place.h lib/tensor/losses.c lib/tensor/print.c
 
 lib_LTLIBRARIES = lib/libmemobj.la
 lib_libmemobj_la_SOURCES =

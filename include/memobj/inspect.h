@@ -37,6 +37,28 @@ MO_API mo_status_t mo_memory_compare(const mo_memory_t *actual, const mo_memory_
                                      double absolute, double relative, mo_comparison_t *result,
                                      mo_stream_t *stream);
 
+/** How many values a conversion would lose, beyond rounding them. No value is counted twice, and
+ * each part of a complex number is a value. Set `struct_size` to its sizeof. */
+typedef struct {
+    size_t struct_size;
+    /** Finite values that round to outside the type's range, and so would be clamped or become
+     * infinite or NaN. bool holds only 0 and 1. In a block type, these are also the finite values
+     * of a block whose scale overflows. */
+    int64_t out_of_range;
+    int64_t infinities; /**< infinities that would not stay infinite */
+    int64_t nans;       /**< NaNs that would not stay NaN */
+    /** Values that would become zero in a tensor, or a block of a block type, that keeps no finite
+     * value other than zero. A small value beside larger ones is only rounded. */
+    int64_t underflowed;
+} mo_losses_t;
+
+/** Counts what mo_reorder to `dtype`, or saving as `dtype`, would lose. All counts are 0 if it
+ * would only round. The answer is exact for every pair of types, and takes about 1 MiB of memory.
+ *
+ * It fails where that conversion would, as from a complex type to a real one. */
+MO_API mo_status_t mo_memory_count_losses(const mo_memory_t *memory, mo_dtype_t dtype,
+                                          mo_losses_t *losses, mo_stream_t *stream);
+
 #ifdef __cplusplus
 }
 #endif

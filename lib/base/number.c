@@ -54,6 +54,24 @@ uint64_t mo_number_encode(mo_dtype_t dtype, mo_number_t number, bool saturate) {
     return encode_number(&mo_traits[dtype], number, saturate);
 }
 
+bool mo_number_fits(mo_dtype_t dtype, mo_number_t number) {
+    const mo_traits_t *type = &mo_traits[dtype];
+    if (number.magnitude == 0)
+        return !is_e8m0(type);
+    const int power = leading_power(number);
+    if (type->class_of == MO_CLASS_BOOL)
+        return !number.negative && power == 0 && (number.magnitude & (number.magnitude - 1)) == 0;
+    if (is_e8m0(type)) {
+        const int rounded =
+            power - 1 + (int)shift_and_round(number.magnitude, power - number.exponent);
+        return !number.negative && rounded >= -type->bias && rounded <= type->bias;
+    }
+    if (type->class_of == MO_CLASS_FLOAT)
+        return round_to_float(type, number) <= type->largest;
+    return power < 64 && shift_and_round(number.magnitude, -number.exponent) <=
+                             integer_limit(type, number.negative);
+}
+
 mo_number_t mo_number_from_double(double value) {
     return mo_number_decode(MO_F64, mo_code_load(MO_F64, &value, 0));
 }

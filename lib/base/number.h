@@ -29,6 +29,9 @@ mo_number_t mo_number_decode(mo_dtype_t dtype, uint64_t code);
 /* Rounds once, to nearest even. Integers always saturate and take NaN as 0. */
 uint64_t mo_number_encode(mo_dtype_t dtype, mo_number_t number, bool saturate);
 
+/* Whether encoding a finite number only rounds it, as opposed to clamping it or overflowing. */
+bool mo_number_fits(mo_dtype_t dtype, mo_number_t number);
+
 mo_number_t mo_number_from_double(double value);
 double mo_number_to_double(mo_number_t number);
 

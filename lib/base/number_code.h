@@ -60,6 +60,15 @@ MO_FUNCTION mo_number_t decode_number(const mo_traits_t *type, uint64_t code) {
     return number;
 }
 
+/* The nearest code to the magnitude of a finite number that is not zero. It is past the type's
+ * largest code if the number overflows. */
+MO_FUNCTION uint64_t round_to_float(const mo_traits_t *type, mo_number_t number) {
+    int power = MO_MAX(leading_power(number), 1 - type->bias);
+    /* The hidden bit, and any carry out of the mantissa, add to the exponent field. */
+    return ((uint64_t)(power + type->bias - 1) << type->mantissa_bits) +
+           shift_and_round(number.magnitude, power - type->mantissa_bits - number.exponent);
+}
+
 MO_FUNCTION uint64_t encode_float(const mo_traits_t *type, mo_number_t number, bool saturate) {
     uint64_t sign = number.negative ? sign_bit(type) : 0;
     if (number.kind == MO_NAN)
@@ -67,11 +76,7 @@ MO_FUNCTION uint64_t encode_float(const mo_traits_t *type, mo_number_t number, b
     if (number.kind == MO_FINITE) {
         if (number.magnitude == 0)
             return sign;
-        int power = MO_MAX(leading_power(number), 1 - type->bias);
-        /* The hidden bit, and any carry out of the mantissa, add to the exponent field. */
-        uint64_t code =
-            ((uint64_t)(power + type->bias - 1) << type->mantissa_bits) +
-            shift_and_round(number.magnitude, power - type->mantissa_bits - number.exponent);
+        uint64_t code = round_to_float(type, number);
         if (code <= type->largest)
             return sign | code;
     }
@@ -101,12 +106,17 @@ MO_FUNCTION uint64_t encode_e8m0(const mo_traits_t *type, mo_number_t number, bo
     return saturate ? type->largest : type->nan;
 }
 
+/* The greatest magnitude that an integer type holds on one side of zero. */
+MO_FUNCTION uint64_t integer_limit(const mo_traits_t *type, bool negative) {
+    if (!negative)
+        return type->largest;
+    return type->class_of == MO_CLASS_SIGNED ? type->largest + 1 : 0;
+}
+
 MO_FUNCTION uint64_t encode_integer(const mo_traits_t *type, mo_number_t number) {
     if (number.kind == MO_NAN || (number.kind == MO_FINITE && number.magnitude == 0))
         return 0;
-    uint64_t limit = type->largest;
-    if (number.negative)
-        limit = type->class_of == MO_CLASS_SIGNED ? limit + 1 : 0;
+    uint64_t limit = integer_limit(type, number.negative);
     uint64_t whole = limit;
     if (number.kind == MO_FINITE && leading_power(number) < 64)
         whole = shift_and_round(number.magnitude, -number.exponent);

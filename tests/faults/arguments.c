@@ -146,6 +146,11 @@ TEST(views_regions_and_growth_refuse_bad_arguments) {
     BAD(mo_memory_compare(memory, NULL, 0, 0, &result, NULL));
     BAD(mo_memory_compare(memory, memory, 0, 0, NULL, NULL));
     BAD(mo_memory_compare(memory, memory, -1, 0, &result, NULL));
+    mo_losses_t losses = {.struct_size = sizeof losses};
+    BAD(mo_memory_count_losses(NULL, MO_F16, &losses, NULL));
+    BAD(mo_memory_count_losses(memory, MO_F16, NULL, NULL));
+    BAD(mo_memory_count_losses(memory, (mo_dtype_t)0, &losses, NULL));
+    BAD(mo_memory_count_losses(memory, MO_F16, &(mo_losses_t){0}, NULL));
 }
 
 TEST(memory_calls_refuse_bad_arguments) {

@@ -133,6 +133,8 @@ static mo_status_t unmap(world_t *w) {
     DO(0,                                                                                          \
        mo_memory_compare(OBJECT(THERE), OBJECT(HERE), 0, 0,                                        \
                          &(mo_comparison_t){.struct_size = sizeof(mo_comparison_t)}, w->stream))   \
+    DO(0, mo_memory_count_losses(OBJECT(THERE), MO_BOOL,                                           \
+                                 &(mo_losses_t){.struct_size = sizeof(mo_losses_t)}, w->stream))   \
     DO(0, mo_memory_set_label(OBJECT(THERE), "new"))                                               \
     DO(0, mo_tracking_list(ignore_object, NULL))                                                   \
     DO(0, mo_reorder(OBJECT(THERE), OBJECT(HERE), NULL, w->stream))                                \

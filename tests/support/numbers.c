@@ -42,7 +42,7 @@ static long double size_of(const model_t *model, uint64_t code) {
     return ldexpl(fraction + ldexpl(1, model->mantissa), field - model->bias - model->mantissa);
 }
 
-static long double value_of(mo_dtype_t dtype, uint64_t code) {
+long double model_value(mo_dtype_t dtype, uint64_t code) {
     const model_t *model = &models[dtype];
     bool top = code > ones(model->bits) / 2;
     if (dtype == MO_E8M0)
@@ -129,7 +129,7 @@ void model_convert(mo_dtype_t dst, uint8_t *to, mo_dtype_t src, const uint8_t *f
         if (part == 0 || part_of(src) != src)
             memcpy(&code, from + part * src_size, src_size);
         if ((dst != src || scales) && (part == 0 || part_of(src) != src)) {
-            long double value = value_of(part_of(src), code);
+            long double value = model_value(part_of(src), code);
             code = code_of(part_of(dst), scales ? scaled(value, options, factor) : value,
                            flags & MO_SATURATE);
         }

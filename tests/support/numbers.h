@@ -10,4 +10,7 @@
 void model_convert(mo_dtype_t dst, uint8_t *to, mo_dtype_t src, const uint8_t *from,
                    const mo_reorder_options_t *options, size_t factor);
 
+/* The value of an element of a real type, given by its bits. */
+long double model_value(mo_dtype_t dtype, uint64_t code);
+
 #endif

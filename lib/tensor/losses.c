@@ -1,0 +1,216 @@
+/* Counting the values that a conversion would lose.
+ *
+ * The tensor is read a slab at a time as f32, whose extremes show in vectors that most slabs lose
+ * nothing. Only a slab that is in doubt is read again in its own type, and judged value by value in
+ * exact arithmetic. A block type's scale depends on the whole block, so there the values are really
+ * encoded and decoded. */
+#include "base/fpmode.h"
+#include "base/sized.h"
+#include "kernels/dispatch.h"
+#include "memory/memory.h"
+#include "reorder/block_types.h"
+
+#include <memobj/inspect.h>
+
+#include <stdlib.h>
+
+enum { SLAB_ELEMENTS = 32 << 10, F32_INFINITY = 0x7F800000 };
+
+/* Values that underflow only if all of them do: those of the tensor, or of one block. */
+typedef struct {
+    int64_t zeroed; /* values that become zero, and were not */
+    bool keeps_one; /* some finite value does not become zero */
+} group_t;
+
+typedef struct {
+    const mo_memory_t *tensor;
+    const mo_desc_t *target; /* row-major, in the type that is converted to */
+    const mo_desc_t *order;  /* the buffers hold a slab in this descriptor's order of dims */
+    mo_dtype_t exact_type;   /* the tensor's own type, or f32 for a block type */
+    uint8_t *as_f32, *exact; /* a slab, in f32 and in `exact_type` */
+    uint8_t *blocks, *decoded;
+    group_t whole_tensor;
+    mo_losses_t losses;
+} counter_t;
+
+static mo_status_t read_slab(const counter_t *counter, uint8_t *buffer, mo_dtype_t dtype,
+                             const mo_slab_t *slab) {
+    mo_desc_t desc;
+    mo_part_job_t part;
+    mo_part_job_init(&part, mo_part_in_buffer(&desc, buffer, dtype, counter->order, slab->dims),
+                     mo_part_of(counter->tensor, slab->start), slab->dims);
+    return mo_job_has_blocks(&part.job)
+               ? mo_run_block_types(&part.job, part.places[MO_DST], part.places[MO_SRC], NULL)
+               : mo_part_job_run(&part, NULL);
+}
+
+static mo_number_t number_at(mo_dtype_t dtype, const uint8_t *values, int64_t index) {
+    const mo_dtype_t real = mo_traits[dtype].scalar;
+    return mo_number_decode(real, mo_code_load(real, values, index));
+}
+
+static mo_number_t converted(mo_dtype_t dtype, mo_number_t value) {
+    return mo_number_decode(dtype, mo_number_encode(dtype, value, false));
+}
+
+/* Counts one value, given what it becomes and whether the type's range holds it. */
+static void count_value(mo_losses_t *losses, group_t *group, mo_number_t value, mo_number_t result,
+                        bool fits) {
+    if (value.kind == MO_NAN)
+        losses->nans += result.kind != MO_NAN;
+    else if (value.kind == MO_INFINITE)
+        losses->infinities += result.kind != MO_INFINITE || result.negative != value.negative;
+    else if (!fits || result.kind != MO_FINITE)
+        losses->out_of_range++;
+    else if (result.magnitude)
+        group->keeps_one = true;
+    else
+        group->zeroed += value.magnitude != 0;
+}
+
+/* The bits of the greatest magnitudes in `count` f32, which are in the same order as the numbers.
+ * NaN is above infinity. Without `negative`, `positive` covers both signs. */
+static void find_peaks(int32_t *positive, int32_t *negative, const uint8_t *values, int64_t count,
+                       int64_t rows) {
+    memset(positive, 0, (size_t)rows * sizeof *positive);
+    if (negative)
+        memset(negative, 0, (size_t)rows * sizeof *negative);
+    mo_kernels()->find_extremes(&(mo_extremes_t){positive,
+                                                 negative,
+                                                 values,
+                                                 {count, {[MO_SRC] = 1}},
+                                                 {rows, {[MO_SRC] = count, [MO_SCALE] = 1}},
+                                                 INT32_MAX});
+}
+
+/* Rounding to f32 has moved each value by less than one step, so the peaks are moved one step out
+ * to test the range, and one step in to test for underflow. bool and e8m0 lose values between
+ * their extremes too, so nothing is clear for them. */
+static bool clearly_loses_nothing(counter_t *counter, mo_dtype_t dtype, int64_t count) {
+    if (dtype == MO_BOOL || dtype == MO_E8M0)
+        return false;
+    int32_t peaks[2];
+    find_peaks(&peaks[0], &peaks[1], counter->as_f32, count, 1);
+    for (int negative = 0; negative < 2; negative++) {
+        if (peaks[negative] >= F32_INFINITY - 1)
+            return false;
+        const uint64_t sign = (uint64_t)negative << 31;
+        if (!mo_number_fits(dtype,
+                            mo_number_decode(MO_F32, sign | (uint64_t)(peaks[negative] + 1))))
+            return false;
+    }
+    const int32_t peak = MO_MAX(peaks[0], peaks[1]);
+    if (peak > 0 && converted(dtype, mo_number_decode(MO_F32, (uint64_t)(peak - 1))).magnitude)
+        counter->whole_tensor.keeps_one = true;
+    /* Only f64 has values that f32 rounds to zero. */
+    return counter->whole_tensor.keeps_one ||
+           (peak == 0 && mo_traits[counter->exact_type].scalar != MO_F64);
+}
+
+static mo_status_t count_in_elements(counter_t *counter, const mo_slab_t *slab, int64_t count) {
+    const mo_dtype_t dtype = mo_traits[counter->target->shape.dtype].scalar;
+    if (clearly_loses_nothing(counter, dtype, count))
+        return MO_OK;
+    MO_TRY(read_slab(counter, counter->exact, counter->exact_type, slab));
+    for (int64_t i = 0; i < count; i++) {
+        const mo_number_t value = number_at(counter->exact_type, counter->exact, i);
+        count_value(&counter->losses, &counter->whole_tensor, value, converted(dtype, value),
+                    value.kind == MO_FINITE && mo_number_fits(dtype, value));
+    }
+    return MO_OK;
+}
+
+static void count_in_block(counter_t *counter, int64_t first, int64_t end) {
+    group_t block = {0};
+    for (int64_t i = first; i < end; i++) {
+        const mo_number_t value = number_at(counter->exact_type, counter->exact, i);
+        count_value(&counter->losses, &block, value, number_at(MO_F32, counter->decoded, i),
+                    value.kind == MO_FINITE && mo_number_fits(MO_F32, value));
+    }
+    counter->losses.underflowed += block.keeps_one ? 0 : block.zeroed;
+}
+
+static mo_status_t count_in_blocks(counter_t *counter, const mo_slab_t *slab, int64_t count) {
+    const mo_dtype_t dtype = counter->target->shape.dtype;
+    const int64_t length = mo_unit_elements(dtype), blocks = count / length;
+    mo_fpmode_t mode;
+    mo_fpmode_enter(&mode);
+    mo_kernels()->encode_blocks(dtype, counter->blocks, counter->as_f32, (ptrdiff_t)blocks);
+    mo_kernels()->decode_blocks(dtype, counter->decoded, counter->blocks, (ptrdiff_t)blocks);
+    mo_fpmode_leave(&mode);
+    /* The encoded blocks are done with, and leave room for two peaks each. */
+    int32_t *before = (void *)counter->blocks, *after = before + blocks;
+    find_peaks(before, NULL, counter->as_f32, length, blocks);
+    find_peaks(after, NULL, counter->decoded, length, blocks);
+    bool has_exact = false;
+    for (int64_t b = 0; b < blocks; b++) {
+        const bool is_zeros = before[b] == 0 && counter->exact_type != MO_F64;
+        if (before[b] < F32_INFINITY && after[b] < F32_INFINITY && (after[b] || is_zeros))
+            continue;
+        if (!has_exact)
+            MO_TRY(read_slab(counter, counter->exact, counter->exact_type, slab));
+        has_exact = true;
+        count_in_block(counter, b * length, (b + 1) * length);
+    }
+    return MO_OK;
+}
+
+static mo_status_t count_in_slab(counter_t *counter, const mo_slab_t *slab) {
+    const bool is_complex = mo_dtype_is_complex(counter->exact_type);
+    int64_t count = is_complex ? 2 : 1;
+    for (int d = 0; d < counter->target->shape.rank; d++)
+        count *= slab->dims[d];
+    MO_TRY(read_slab(counter, counter->as_f32, is_complex ? MO_C64 : MO_F32, slab));
+    return mo_dtype_is_block(counter->target->shape.dtype)
+               ? count_in_blocks(counter, slab, count)
+               : count_in_elements(counter, slab, count);
+}
+
+static mo_status_t count_in_tensor(counter_t *counter) {
+    const mo_desc_t *own = counter->tensor->desc, *target = counter->target;
+    counter->order = mo_dtype_is_block(target->shape.dtype) ? target : own;
+    counter->exact_type = mo_dtype_is_block(own->shape.dtype) ? MO_F32 : own->shape.dtype;
+    const mo_desc_t *cut_by = mo_dtype_is_block(own->shape.dtype) ? own : counter->order;
+    mo_grid_t grid;
+    if (mo_dtype_is_block(cut_by->shape.dtype))
+        mo_grid_of_blocks(&grid, cut_by, own, NULL, SLAB_ELEMENTS);
+    else
+        mo_grid_init(&grid, NULL,
+                     &(mo_grid_limits_t){{own, own}, NULL, SLAB_ELEMENTS, SLAB_ELEMENTS, 0});
+    const size_t volume = (size_t)mo_grid_volume(&grid);
+    uint8_t *room = malloc(volume * (MO_MAX_ELEMENT_SIZE + 4 * sizeof(float)));
+    if (!room)
+        return MO_NO_MEMORY_FOR("counting losses");
+    counter->exact = room;
+    counter->as_f32 = counter->exact + volume * MO_MAX_ELEMENT_SIZE;
+    counter->decoded = counter->as_f32 + volume * 2 * sizeof(float);
+    counter->blocks = counter->decoded + volume * sizeof(float);
+    mo_status_t status = MO_OK;
+    for (int64_t i = 0; i < grid.count && status == MO_OK; i++) {
+        mo_slab_t slab;
+        mo_grid_slab(&grid, i, &slab);
+        status = count_in_slab(counter, &slab);
+    }
+    free(room);
+    if (!counter->whole_tensor.keeps_one)
+        counter->losses.underflowed += counter->whole_tensor.zeroed;
+    return status;
+}
+
+mo_status_t mo_memory_count_losses(const mo_memory_t *memory, mo_dtype_t dtype, mo_losses_t *losses,
+                                   mo_stream_t *stream) {
+    MO_USE(memory, MO_READS, stream);
+    MO_REQUIRE(losses);
+    const mo_shape_t *shape = &memory->desc->shape;
+    MO_TRY(mo_check_conversion(dtype, shape->dtype));
+    MO_TRY(mo_memory_require_buffer(memory));
+    MO_TRY(mo_stream_wait(stream));
+    mo_desc_t *target = NULL;
+    MO_TRY(mo_desc_create(&target, dtype, shape->rank, shape->dims, NULL));
+    counter_t counter = {.tensor = memory, .target = target};
+    const mo_status_t status =
+        dtype == shape->dtype || target->element_count == 0 ? MO_OK : count_in_tensor(&counter);
+    mo_desc_release(target);
+    MO_TRY(status);
+    return mo_fill_sized_struct(losses, &counter.losses, sizeof *losses, "losses");
+}
