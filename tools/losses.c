@@ -5,72 +5,71 @@
 #include "range.h"
 
 #include <memobj/backend.h>
-#include <memobj/reorder.h>
+#include <memobj/inspect.h>
 
-#include <math.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-/* A whole block of `dtype` is filled with it, and read back. */
-static mo_status_t try_value(bool *fits, double value, mo_dtype_t dtype) {
-    const int64_t length = mo_dtype_block_elements(dtype);
-    mo_memory_t *sides[2] = {NULL, NULL};
-    mo_status_t status = MO_OK;
-    for (int k = 0; k < 2 && status == MO_OK; k++) {
-        mo_desc_t *desc = NULL;
-        if ((status = mo_desc_create(&desc, k ? dtype : MO_F64, 1, &length, NULL)) == MO_OK)
-            status = mo_memory_create(&sides[k], desc, NULL, 0);
-        mo_desc_release(desc);
+enum { TEXT_SIZE = 1024 };
+
+mo_status_t note_or_refuse(const losses_t *losses, const char *text) {
+    if (!losses->replaces_input) {
+        complain(EXIT_SUCCESS, "%s", text);
+        return MO_OK;
     }
-    if (status == MO_OK)
-        status = mo_memory_fill(sides[0], value, NULL);
-    for (int k = 0; k < 2 && status == MO_OK; k++)
-        status = mo_reorder(sides[!k], sides[k], NULL, NULL);
-    if (status == MO_OK)
-        *fits = fabs(*(const double *)mo_memory_get_data_handle(sides[0]) - value) <=
-                1 + (is_float(dtype) ? fabs(value) / 3 : 0);
-    mo_memory_release(sides[0]);
-    mo_memory_release(sides[1]);
-    return status;
+    char refusal[TEXT_SIZE + 100];
+    snprintf(refusal, sizeof refusal, "%s; OUT is IN, so nothing is changed: write another file",
+             text);
+    return mo_backend_fail(MO_INVALID_ARGUMENT, refusal);
 }
 
-static bool may_overflow(mo_dtype_t from, mo_dtype_t to) {
-    const bool has_f32_range = to == MO_F32 || to == MO_BF16;
-    return from != to && to != MO_BOOL && to != MO_F64 && to != MO_C64 && to != MO_C128 &&
-           (from == MO_F64 || !has_f32_range);
+static mo_status_t describe_losses(char text[TEXT_SIZE], const mo_losses_t *found, const char *name,
+                                   const mo_memory_t *tensor, mo_dtype_t dtype) {
+    const struct {
+        int64_t count;
+        const char *what;
+    } kinds[] = {{found->out_of_range, "out of range"},
+                 {found->infinities, "infinite"},
+                 {found->nans, "NaN"},
+                 {found->underflowed, "so small that only zeros are left"}};
+    range_t range;
+    const mo_status_t status = measure_range(&range, tensor);
+    int length = sprintf(text, "%.200s has values", name);
+    if (*range.least)
+        length += sprintf(text + length, " from %s to %s,", range.least, range.greatest);
+    length += sprintf(text + length, " which %s cannot all hold", mo_dtype_name(dtype));
+    const char *separator = " (";
+    for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++)
+        if (kinds[i].count) {
+            length += sprintf(text + length, "%s%" PRId64 " %s", separator, kinds[i].count,
+                              kinds[i].what);
+            separator = ", ";
+        }
+    sprintf(text + length, "); --match can give it a wider type");
+    return status;
 }
 
 mo_status_t look_for_losses(losses_t *losses, const char *name, const mo_memory_t *tensor,
                             mo_dtype_t dtype) {
     const mo_dtype_t old = mo_desc_dtype(mo_memory_desc(tensor));
-    if (is_float(old) && !is_float(dtype) && dtype <= MO_U64 && losses->unscaled++ == 0)
+    if (is_float(old) && dtype <= MO_U64 && losses->unscaled++ == 0)
         complain(EXIT_SUCCESS, "%s is rounded to whole numbers, with no scale; q8_0 and q4_0 scale",
                  name);
-    if (!may_overflow(old, dtype))
-        return MO_OK;
-    range_t range;
-    bool fits = true;
-    mo_status_t status = measure_range(&range, tensor);
-    for (int k = 0; k < 2 && status == MO_OK && fits && range.least <= range.greatest; k++)
-        status = try_value(&fits, k ? range.greatest : range.least, dtype);
-    if (status != MO_OK || fits || losses->overflowing++)
+    mo_losses_t found = {.struct_size = sizeof found};
+    mo_status_t status = mo_memory_count_losses(tensor, dtype, &found, NULL);
+    const bool is_lossy = found.out_of_range || found.infinities || found.nans || found.underflowed;
+    if (status != MO_OK || !is_lossy || losses->lossy++)
         return status;
-    char text[400];
-    snprintf(text, sizeof text,
-             "%.200s has values from %g to %g, which %s cannot all hold; give it a wider type with "
-             "--match%s",
-             name, range.least, range.greatest, mo_dtype_name(dtype),
-             losses->replaces_input ? ", or write another file" : "");
-    if (losses->replaces_input)
-        return mo_backend_fail(MO_INVALID_ARGUMENT, text);
-    complain(EXIT_SUCCESS, "%s", text);
-    return MO_OK;
+    char text[TEXT_SIZE];
+    status = describe_losses(text, &found, name, tensor, dtype);
+    return status == MO_OK ? note_or_refuse(losses, text) : status;
 }
 
 void report_losses(const losses_t *losses) {
     if (losses->unscaled > 1)
         complain(EXIT_SUCCESS, "%zu more were rounded with no scale", losses->unscaled - 1);
-    if (losses->overflowing > 1)
+    if (losses->lossy > 1)
         complain(EXIT_SUCCESS, "%zu more have values that their new type cannot hold",
-                 losses->overflowing - 1);
+                 losses->lossy - 1);
 }

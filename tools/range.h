@@ -2,14 +2,15 @@
 #ifndef TOOLS_RANGE_H
 #define TOOLS_RANGE_H
 
-#include <memobj/memory.h>
+#include "listing.h"
 
 typedef struct {
-    double least, greatest; /* of the finite values; the wrong way round if there are none */
+    /* The least and the greatest finite values, as text. Both are empty if there is none. */
+    char least[NUMBER_TEXT_SIZE], greatest[NUMBER_TEXT_SIZE];
     int64_t nans, infinities;
 } range_t;
 
-/* In bounded memory. Complex values have no range. */
+/* The memory that it takes is bounded. Complex values have no range. */
 mo_status_t measure_range(range_t *range, const mo_memory_t *tensor);
 
 #endif

@@ -17,12 +17,10 @@ const char show_help[] =
     "of those that are finite. NAME may be left out if the file has one tensor.\n";
 
 static mo_status_t show_range(const mo_memory_t *tensor) {
-    const mo_dtype_t dtype = mo_desc_dtype(mo_memory_desc(tensor));
-    const int digits = dtype <= MO_U64 || dtype == MO_F64 ? 16 : 8;
     range_t range;
     const mo_status_t status = measure_range(&range, tensor);
-    if (status == MO_OK && range.least <= range.greatest)
-        printf("min %.*g, max %.*g\n", digits, range.least, digits, range.greatest);
+    if (status == MO_OK && *range.least)
+        printf("min %s, max %s\n", range.least, range.greatest);
     if (status == MO_OK && range.nans + range.infinities)
         printf("%" PRId64 " NaN, %" PRId64 " infinite\n", range.nans, range.infinities);
     return status;

@@ -30,6 +30,11 @@ check "list: a bad file" gives 1 "it is not safetensors" "$memobj" list "$SOURCE
 
 check "show" gives 0 $'[[ 1  3  5]\n [ 2  4 -6]]\nmin -6, max 5' "$memobj" show small.npy
 check_on_posix "show: not finite" gives 0 $'min -2.5, max -2.5\n1 NaN, 1 infinite' "$memobj" show caf*.npy
+printf '\5\0\0\0\0\0\0\x80\1\0\0\0\0\0\0\0' >sixteen
+npy s64.npy '<i8' False '(2,)' <sixteen
+npy u64.npy '<u8' False '(2,)' <sixteen
+check "show: u64, exactly" gives 0 "min 1, max 9223372036854775813" "$memobj" show u64.npy
+check "show: s64, exactly" gives 0 "min -9223372036854775803, max 1" "$memobj" show s64.npy
 check "show: by name" gives 0 "min -7, max 7" "$memobj" show m.gguf weight
 check "show: which?" gives 2 "name one" "$memobj" show m.gguf
 check "show: no such name" gives 1 'no tensor "-x"' "$memobj" show m.gguf -- -x
@@ -73,7 +78,29 @@ check "what we lack, cut short" gives 1 "132" "$memobj" list cut.npy
 wide=blk.0.ssm_conv1d.weight.npy
 printf '\0\x50\xc3\x47\0\0\0\xbf' | npy $wide '<f4' False '(1, 2)'
 check "convert: past the range" gives 0 "from -0.5 to 100000, which f16 cannot" "$memobj" convert $wide o.npy --type f16
-check "convert: not over the input" gives 1 "or write another file" "$memobj" convert $wide $wide --type f16
+check "convert: not over the input" gives 1 "write another file" "$memobj" convert $wide $wide --type f16
+
+# refuses TEXT ARGUMENT...: convert fails with the text, and every file stays as it was.
+refuses() {
+    local before
+    before=$(find . -type f ! -name check.log -exec cksum {} +)
+    gives 1 "$1" "$memobj" convert "${@:2}" && [[ $(find . -type f ! -name check.log -exec cksum {} +) == "$before" ]]
+}
+
+# loses TEXT DESCR COUNT BYTES TYPE: a note for another file, and a refusal in place.
+loses() {
+    printf '%b' "$4" | npy lossy.npy "$2" False "($3,)"
+    "$memobj" convert lossy.npy lossy.gguf && refuses "$1" lossy.gguf lossy.gguf --match lossy --type "$5" &&
+        gives 0 "$1" "$memobj" convert lossy.gguf other.gguf --match lossy --type "$5"
+}
+check "loss: -1 to u16" loses "(1 out of range)" '<i4' 1 '\xff\xff\xff\xff' u16
+check "loss: 128 to s8" loses "(1 out of range)" '<i4' 1 '\x80\0\0\0' s8
+check "loss: 3.4e38 to bf16" loses "(1 out of range)" '<f4' 1 '\x9e\xc9\x7f\x7f' bf16
+check "loss: infinity to f8_e4m3" loses "(1 infinite)" '<f2' 1 '\0\x7c' f8_e4m3
+check "loss: NaN to s8" loses "(1 NaN)" '<f2' 2 '\0\x7e\0\x3c' s8
+check "loss: infinity in a block" loses "(31 out of range)" '<f2' 32 \
+    "\\0\\x7c$(printf '\\0\\x3c%.0s' {1..31})" q4_0
+check "loss: all zeros" loses "(2 so small" '<f4' 2 '\x5f\x70\x89\x30\x8f\x28\x4e\x31' f16
 check "convert: which stays" gives 0 "max 100000" "$memobj" show $wide
 check "convert: no scale" gives 0 "with no scale" "$memobj" convert $wide o.npy --type s32
 check "convert: what llama.cpp needs" gives 1 "stays f32 for llama.cpp" "$memobj" convert $wide p.gguf --type bf16
