@@ -6,6 +6,7 @@
 #include "changes.h"
 #include "commands.h"
 #include "losses.h"
+#include "overwrite.h"
 
 #include <memobj/backend.h>
 
@@ -174,14 +175,6 @@ static mo_status_t write_tensors(request_t *request) {
     return status;
 }
 
-static bool replaces_input(const request_t *request) {
-    FILE *input = open_to_read(request->paths[0]);
-    const bool is_same = input && is_same_file(request->paths[1], input);
-    if (input)
-        fclose(input);
-    return is_same;
-}
-
 /* A layout is prepacked because it was asked for, but a type only because the format lacks it. */
 static void note_lacking_type(const request_t *request) {
     mo_weights_t *written = NULL;
@@ -205,6 +198,10 @@ static int convert(request_t *request) {
     if (mo_weights_open(&request->weights, request->paths[0], MO_TRUST_PADDING) != MO_OK ||
         create_stream_on_all_cores(&request->stream) != MO_OK)
         return complain(EXIT_FAILURE, "%s", mo_last_error());
+    const output_kind_t output = judge_output(request->paths[1], request->weights);
+    if (output == OUTPUT_IS_REFUSED)
+        return EXIT_FAILURE;
+    request->losses.replaces_input = output == OUTPUT_IS_INPUT;
     request->descs = calloc(mo_weights_count(request->weights) + 1, sizeof(mo_desc_t *));
     request->flags = calloc(mo_weights_count(request->weights) + 1, sizeof *request->flags);
     request->changes.writes_gguf = ends_in(request->paths[1], ".gguf");
@@ -214,7 +211,6 @@ static int convert(request_t *request) {
         return complain(EXIT_FAILURE, "%s", mo_last_error());
     if (!report_changes(&request->changes))
         return EXIT_FAILURE;
-    request->losses.replaces_input = replaces_input(request);
     if (create_writer(request) != MO_OK || write_tensors(request) != MO_OK)
         return complain(EXIT_FAILURE, "%s", mo_last_error());
     report_losses(&request->losses);

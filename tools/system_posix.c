@@ -4,6 +4,7 @@
 #include "system.h"
 
 #ifndef _WIN32
+#include <dirent.h>
 #include <errno.h>
 #include <fnmatch.h>
 #include <iconv.h>
@@ -25,6 +26,29 @@ char **start_process(int *argc, char **argv) {
 
 FILE *open_to_read(const char *path) {
     return fopen(path, "rb");
+}
+
+bool is_regular_file(const char *path) {
+    struct stat named;
+    return stat(path, &named) == 0 && S_ISREG(named.st_mode);
+}
+
+bool find_file_beside(const char *path, const char *pattern, file_test_t test,
+                      const void *context) {
+    const char *slash = strrchr(path, '/');
+    char *folder = slash ? strndup(path, (size_t)(slash + 1 - path)) : strdup(""), *other = NULL;
+    DIR *listing = folder ? opendir(slash ? folder : ".") : NULL;
+    bool found = false;
+    for (const struct dirent *entry; listing && !found && (entry = readdir(listing));)
+        if (name_matches(entry->d_name, pattern) &&
+            asprintf(&other, "%s%s", folder, entry->d_name) >= 0) {
+            found = is_regular_file(other) && test(other, context);
+            free(other);
+        }
+    if (listing)
+        closedir(listing);
+    free(folder);
+    return found;
 }
 
 bool is_same_file(const char *path, FILE *file) {

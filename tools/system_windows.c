@@ -41,6 +41,36 @@ FILE *open_to_read(const char *path) {
     return _wfopen(widen(0, path), L"rb");
 }
 
+bool is_regular_file(const char *path) {
+    const DWORD attributes = GetFileAttributesW(widen(0, path));
+    return attributes != INVALID_FILE_ATTRIBUTES && !(attributes & FILE_ATTRIBUTE_DIRECTORY);
+}
+
+bool find_file_beside(const char *path, const char *pattern, file_test_t test,
+                      const void *context) {
+    enum { NAME_SIZE = 3 * MAX_PATH }; /* in UTF-8 */
+    size_t length = strlen(path);
+    while (length > 0 && !strchr("/\\:", path[length - 1]))
+        length--;
+    char *other = malloc(length + NAME_SIZE);
+    if (!other)
+        return false;
+    snprintf(other, length + NAME_SIZE, "%.*s%s", (int)length, path, pattern);
+    WIN32_FIND_DATAW entry;
+    HANDLE listing = FindFirstFileW(widen(0, other), &entry);
+    bool found = false;
+    if (listing != INVALID_HANDLE_VALUE) {
+        do
+            found = WideCharToMultiByte(CP_UTF8, 0, entry.cFileName, -1, other + length, NAME_SIZE,
+                                        NULL, NULL) &&
+                    test(other, context);
+        while (!found && FindNextFileW(listing, &entry));
+        FindClose(listing);
+    }
+    free(other);
+    return found;
+}
+
 static bool identify(FILE *file, BY_HANDLE_FILE_INFORMATION *id) {
     return file && GetFileInformationByHandle((HANDLE)_get_osfhandle(_fileno(file)), id);
 }

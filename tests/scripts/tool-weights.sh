@@ -106,8 +106,58 @@ check "convert: no scale" gives 0 "with no scale" "$memobj" convert $wide o.npy 
 check "convert: what llama.cpp needs" gives 1 "stays f32 for llama.cpp" "$memobj" convert $wide p.gguf --type bf16
 check "convert: unless it is named" gives 0 "only its bytes" "$memobj" convert $wide p.gguf --match '*' --type f8_e5m2
 
+# number BYTES VALUE: little-endian.
+number() {
+    local i
+    for ((i = 0; i < $1; i++)); do printf '%b' "\\x$(printf %02x $(($2 >> 8 * i & 255)))"; done
+}
+
+text() {
+    number 8 ${#1} && printf %s "$1"
+}
+
+# gguf FILE DATA_BYTES ITEM...: KEY=NUMBER is a u32, and NAME:TYPE:LENGTH:OFFSET is a vector. The
+# data is as many ones, and then zeros up to the alignment.
+gguf() {
+    local item keys=0 alignment=32 name type length offset
+    for item in "${@:3}"; do [[ $item != *=* ]] || ((++keys)); done
+    {
+        printf GGUF && number 4 3 && number 8 $(($# - 2 - keys)) && number 8 $keys
+        for item in "${@:3}"; do
+            [[ $item != general.alignment=* ]] || alignment=${item#*=}
+            IFS=: read -r name type length offset <<<"$item"
+            if [[ $item == *=* ]]; then
+                text "${item%=*}" && number 4 4 && number 4 "${item#*=}"
+            else
+                text "$name" && number 4 1 && number 8 "$length" && number 4 "$type" && number 8 "$offset"
+            fi
+        done
+    } >"$1"
+    truncate -s "%$alignment" "$1" && head -c "$2" /dev/zero | tr '\0' '\1' >>"$1" && truncate -s "%$alignment" "$1"
+}
+
+parts=(split-0000{1,2}-of-00002.gguf)
+gguf "${parts[0]}" 0 split.no=0 split.count=2
+gguf "${parts[1]}" 32 split.no=1 split.count=2 a:0:8:0
+ln "${parts[0]}" linked.gguf
+check "shards: a split GGUF converts" gives 0 "" "$memobj" convert "${parts[1]}" whole.gguf
+check "shards: not onto a part" refuses "one of the 2 files" "${parts[@]}"
+check "shards: not onto the part that was named" refuses "one of the 2 files" "${parts[1]}" "./${parts[1]}"
+check "shards: not onto a part by another name" refuses "one of the 2 files" "${parts[1]}" linked.gguf
+check "shards: not onto another model's" refuses "is a shard" m.gguf "${parts[0]}"
+check "shards: a new one is fine" gives 0 "" "$memobj" convert m.gguf new-00001-of-00002.gguf
+
 if grep -q 'MO_HAVE_JANSSON' "$BUILD/Makefile"; then
     check "convert: to safetensors" converts "s4:64x128:BA16a64b2a" m.gguf m.safetensors
+    mkdir model
+    for name in small near; do "$memobj" convert $name.npy model/$name.safetensors; done
+    cp model/small.safetensors net-00001-of-00002.safetensors
+    cp model/near.safetensors net-00002-of-00002.safetensors
+    index=model/model.safetensors.index.json
+    echo '{"weight_map": {"small": "small.safetensors", "near": "near.safetensors"}}' >$index
+    check "shards: not onto the index's" refuses "one of the 3 files" $index model/../model/near.safetensors
+    check "shards: not onto one that an index lists" refuses "one of the 3 files" model/{small,near}.safetensors
+    check "shards: not onto the shell's second word" refuses "is a shard" net-*
     check "--json" gives 0 '"descriptor": "s4:64x128:BA16a64b2a"' "$memobj" list --json m.safetensors
     check "--json: a number" gives 0 '"general.alignment": 64' "$memobj" list --json m.safetensors
     check_on_posix "--json: a name stays text" gives 0 '"caf\u00E9\u001B[2J"' "$memobj" list --json caf*.npy

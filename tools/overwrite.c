@@ -1,0 +1,71 @@
+/* A model of several files is ruined by replacing any one of them. Files are told apart by their
+ * identity, so a link or another spelling of a path changes nothing. */
+#include "overwrite.h"
+
+#include "commands.h"
+#include "system.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static bool has_file(const mo_weights_t *weights, const char *path) {
+    bool found = false;
+    for (size_t i = 0; i < mo_weights_file_count(weights) && !found; i++) {
+        FILE *file = open_to_read(mo_weights_file(weights, i)->path);
+        found = file && is_same_file(path, file);
+        if (file)
+            fclose(file);
+    }
+    return found;
+}
+
+static void refuse(const char *output, const mo_weights_t *model) {
+    complain(EXIT_FAILURE,
+             "%s is one of the %zu files of %s, and replacing it would ruin that model; "
+             "write another file",
+             output, mo_weights_file_count(model), mo_weights_file(model, 0)->path);
+}
+
+/* Refuses the output, and returns true, if `path` opens as several files that include it. */
+static bool is_refused_by(const char *path, const void *output) {
+    mo_weights_t *model = NULL;
+    const bool is_part = mo_weights_open(&model, path, MO_TRUST_PADDING) == MO_OK &&
+                         mo_weights_file_count(model) > 1 && has_file(model, output);
+    if (is_part)
+        refuse(output, model);
+    mo_weights_release(model);
+    return is_part;
+}
+
+/* A shard whose index is missing or elsewhere is known only by a name such as
+ * net-00002-of-00003.safetensors. */
+static bool is_named_as_shard(const char *path) {
+    const char *digits = "0123456789";
+    for (const char *of = strstr(path, "-of-"); of; of = strstr(of + 1, "-of-")) {
+        const char *count = of + strlen("-of-"), *rest = count + strspn(count, digits);
+        if (of > path && strchr(digits, of[-1]) && *rest == '.' && !strpbrk(rest, "/\\") &&
+            strtoul(count, NULL, 10) > 1)
+            return true;
+    }
+    return false;
+}
+
+output_kind_t judge_output(const char *path, const mo_weights_t *input) {
+    if (!is_regular_file(path))
+        return OUTPUT_IS_APART;
+    const bool is_input = has_file(input, path);
+    if (is_input && mo_weights_file_count(input) > 1) {
+        refuse(path, input);
+        return OUTPUT_IS_REFUSED;
+    }
+    if (find_file_beside(path, "*index*.json", is_refused_by, path))
+        return OUTPUT_IS_REFUSED;
+    if (is_named_as_shard(path)) {
+        complain(EXIT_FAILURE,
+                 "%s is a shard of a model, which replacing it would ruin; write another file, or "
+                 "delete that one first",
+                 path);
+        return OUTPUT_IS_REFUSED;
+    }
+    return is_input ? OUTPUT_IS_INPUT : OUTPUT_IS_APART;
+}
