@@ -28,42 +28,30 @@ bool take_change(int option, const char *value, void *context) {
     return true;
 }
 
-bool is_float(mo_dtype_t dtype) {
-    return dtype >= MO_F4_E2M1 && dtype != MO_C64 && dtype != MO_C128;
+/* llama.cpp cannot use a tensor with a layout of ours anyway, and a name in full is meant. */
+static bool is_for_llama(const changes_t *changes, const rule_t *rule) {
+    return changes->writes_gguf && rule->dtype != MO_F32 &&
+           (!rule->pattern || (strpbrk(rule->pattern, "*?[") && !rule->layout));
 }
 
-static bool is_in_a_layer(const char *name) {
-    return strncmp(name, "blk.", 4) == 0;
-}
-
-void survey_tensor(changes_t *changes, const mo_weights_entry_t *entry) {
-    changes->has_narrow_layers |= is_in_a_layer(entry->name) && entry->rank > 1 &&
-                                  (!entry->dtype || is_float(entry->dtype)) &&
-                                  entry->dtype != MO_F32;
-}
-
-/* It aborts on a narrow type in a matrix that it adds or convolves, and does not multiply by. The
- * names are those of the common models. Any other's are the layers that its converter left f32. */
-static bool llama_needs_as_it_is(const changes_t *changes, const char *name, mo_dtype_t dtype) {
-    static const char *const patterns[] = {
-        "position_embd.weight",   "token_types.weight",   "blk.*norm*",
-        "blk.*ffn_gate_inp*",     "blk.*conv1d*",         "blk.*.conv.weight",
-        "blk.*time_mix_?[0-9].*", "blk.*time_mix_first*", "blk.*time_mix_decay*",
-        "blk.*_mix_lerp*"};
-    for (size_t i = 0; i < sizeof patterns / sizeof *patterns; i++)
-        if (name_matches(name, patterns[i]))
-            return true;
-    return is_in_a_layer(name) &&
-           (!name_matches(name, "*weight") || (changes->has_narrow_layers && dtype == MO_F32));
-}
-
-static bool spares(changes_t *changes, const rule_t *rule, const char *name, mo_dtype_t dtype) {
-    if (!changes->writes_gguf || rule->pattern || !rule->dtype || rule->dtype == MO_F32 ||
-        rule->dtype == dtype || !llama_needs_as_it_is(changes, name, dtype))
+/* Whether the rule's type must be left out for this tensor. The first of each kind gets a note. */
+static bool spares(changes_t *changes, const rule_t *rule, const mo_weights_entry_t *entry) {
+    const char *name = entry->name, *type = mo_dtype_name(entry->dtype);
+    if (!rule->dtype || rule->dtype == entry->dtype)
         return false;
-    if (changes->spared++ == 0)
-        complain(EXIT_SUCCESS, "%s stays %s for llama.cpp, unless a --match names it", name,
-                 mo_dtype_name(dtype));
+    if (belongs_with_scales(&changes->survey, entry)) {
+        if (changes->spared_for_scales++ == 0)
+            complain(EXIT_SUCCESS,
+                     "%s stays %s: quantised codes and the scales beside them are left alone, as "
+                     "--type cannot apply the scales",
+                     name, type);
+        return true;
+    }
+    if (!is_for_llama(changes, rule) || !llama_needs_in_f32(&changes->survey, entry))
+        return false;
+    if (changes->spared_for_llama++ == 0)
+        complain(EXIT_SUCCESS, "%s stays %s for llama.cpp, unless a --match names it in full", name,
+                 type);
     return true;
 }
 
@@ -87,18 +75,23 @@ static mo_status_t describe(mo_desc_t **out, const mo_desc_t *old, mo_dtype_t dt
 }
 
 /* Later rules override earlier ones. One that the tensor does not suit is passed over. */
-mo_status_t change_tensor(mo_desc_t **out, changes_t *changes, const char *name,
+mo_status_t change_tensor(mo_desc_t **out, changes_t *changes, const mo_weights_entry_t *entry,
                           const mo_desc_t *old) {
+    const char *name = entry->name;
     mo_dtype_t dtype = mo_desc_dtype(old);
     const char *layout = NULL;
     *out = NULL;
     for (rule_t *rule = changes->rules; rule < changes->rules + changes->count; rule++) {
-        if ((rule->pattern && !name_matches(name, rule->pattern)) ||
-            !is_meant(changes, rule, old) || spares(changes, rule, name, dtype))
+        if ((rule->pattern && !name_matches(name, rule->pattern)) || !is_meant(changes, rule, old))
+            continue;
+        const bool is_spared = spares(changes, rule, entry);
+        rule->spared += is_spared;
+        if (is_spared && !(rule->pattern && rule->layout))
             continue;
         mo_desc_t *desc = NULL;
-        const mo_status_t status = describe(&desc, old, rule->dtype ? rule->dtype : dtype,
-                                            rule->layout ? rule->layout : layout);
+        const mo_status_t status =
+            describe(&desc, old, rule->dtype && !is_spared ? rule->dtype : dtype,
+                     rule->layout ? rule->layout : layout);
         rule->matched++;
         if (status == MO_OUT_OF_MEMORY)
             return status;
@@ -119,13 +112,17 @@ mo_status_t change_tensor(mo_desc_t **out, changes_t *changes, const char *name,
 }
 
 bool report_changes(const changes_t *changes) {
-    if (changes->spared > 1)
-        complain(EXIT_SUCCESS, "%zu more stay likewise", changes->spared - 1);
+    if (changes->spared_for_scales > 1)
+        complain(EXIT_SUCCESS, "%zu more codes and scales stay likewise",
+                 changes->spared_for_scales - 1);
+    if (changes->spared_for_llama > 1)
+        complain(EXIT_SUCCESS, "%zu more stay for llama.cpp likewise",
+                 changes->spared_for_llama - 1);
     for (const rule_t *rule = changes->rules; rule < changes->rules + changes->count; rule++) {
         if (!rule->dtype && !rule->layout)
             return !complain(EXIT_FAILURE, "--match %s needs a --type or a --layout after it",
                              rule->pattern);
-        if (rule->suited == 0)
+        if (rule->suited + rule->spared == 0)
             return !complain(EXIT_FAILURE, "no tensor %s %s",
                              rule->matched || !rule->pattern ? "suits" : "matches",
                              rule->matched || !rule->pattern

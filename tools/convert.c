@@ -71,9 +71,8 @@ static const mo_weights_entry_t *entry_at(const request_t *request, size_t index
 
 static mo_status_t plan_changes(request_t *request) {
     size_t kept = 0, lacking = 0;
-    for (size_t i = 0; i < mo_weights_count(request->weights); i++)
-        survey_tensor(&request->changes,
-                      mo_weights_find(request->weights, mo_weights_name(request->weights, i)));
+    if (request->changes.count && !survey_model(&request->changes.survey, request->weights))
+        return mo_backend_fail(MO_OUT_OF_MEMORY, "out of memory");
     for (size_t i = 0; i < mo_weights_count(request->weights); i++) {
         const mo_weights_entry_t *entry = entry_at(request, i);
         mo_memory_t *tensor = NULL;
@@ -85,8 +84,8 @@ static mo_status_t plan_changes(request_t *request) {
             continue;
         mo_status_t status = mo_weights_get(&tensor, request->weights, entry->name);
         if (status == MO_OK)
-            status = change_tensor(&request->descs[i], &request->changes, entry->name,
-                                   mo_memory_desc(tensor));
+            status =
+                change_tensor(&request->descs[i], &request->changes, entry, mo_memory_desc(tensor));
         mo_memory_release(tensor);
         if (status != MO_OK)
             return status;
@@ -234,6 +233,7 @@ int convert_command(int argc, char **argv) {
         mo_desc_release(request.descs[i]);
     free(request.descs);
     free(request.flags);
+    release_survey(&request.changes.survey);
     mo_stream_release(request.stream);
     mo_weights_release(request.weights);
     return status;

@@ -9,6 +9,7 @@ tools_memobj_SOURCES = \
     tools/main.c tools/numbers.c tools/numbers.h tools/overwrite.c tools/overwrite.h \
     tools/picture.c tools/picture.h tools/plan.c \
     tools/plan_file.c tools/plan_file.h tools/plan_svg.c tools/range.c tools/range.h tools/show.c \
+    tools/sparing.c tools/sparing.h \
     tools/svg.c tools/svg.h tools/system.h tools/system_posix.c tools/system_windows.c \
     tools/terminal.c tools/terminal.h tools/timeline.c tools/timeline.h tools/timeline_svg.c \
     tools/trace.c

@@ -1,8 +1,8 @@
 #include "losses.h"
 
-#include "changes.h"
 #include "commands.h"
 #include "range.h"
+#include "sparing.h"
 
 #include <memobj/backend.h>
 #include <memobj/inspect.h>

@@ -58,13 +58,14 @@ check "convert: a layout" converts "s8:2x3:aB4b" small.gguf small.gguf --layout 
 check "convert: a type keeps the layout" converts "f32:2x3:aB4b" small.gguf small.gguf --match 's*' --type f32
 check "convert: to .npy" converts "f32:2x3 " small.gguf back.npy
 check "convert: what we lack" converts "|S2:2" text.npy copy.npy
-check "convert: later patterns win" converts "weight  f32:64x128 " m.gguf n.gguf --match '*' --type f64 \
+"$memobj" convert m.gguf codes.gguf --only weight
+check "convert: later patterns win" converts "weight  f32:64x128 " codes.gguf n.gguf --match '*' --type f64 \
     --match 'w*' --layout ab --type f32
-check "convert: passed over" gives 0 "scales is passed over" "$memobj" convert m.gguf n.gguf --match '*' --type q8_0
+check "convert: passed over" gives 1 "small is passed over" "$memobj" convert small.npy n.gguf --match '*' --type q8_0
 check "convert: no match" gives 1 "no tensor matches x*" "$memobj" convert m.gguf o.gguf --match 'x*' --type f32
 check "convert: a pattern comes first" gives 1 "needs a --type" "$memobj" convert m.gguf o.gguf --type f32 --match '*'
 check "convert: an unknown type" gives 2 'unknown data type "f33"' "$memobj" convert m.gguf o.gguf --type f33
-check "convert: only a source" gives 1 "only a source" "$memobj" convert m.gguf o.gguf --match weight --type iq4_nl
+check "convert: only a source" gives 1 "only a source" "$memobj" convert codes.gguf o.gguf --match weight --type iq4_nl
 check "convert: what we lack, elsewhere" gives 1 "only be kept in .npy" "$memobj" convert text.npy o.gguf
 check "convert: a failure writes nothing" test ! -e o.gguf
 check "convert: --only" gives 0 "metadata is left out" "$memobj" convert m.gguf o.npy --only 'sc*'
@@ -103,8 +104,9 @@ check "loss: infinity in a block" loses "(31 out of range)" '<f2' 32 \
 check "loss: all zeros" loses "(2 so small" '<f4' 2 '\x5f\x70\x89\x30\x8f\x28\x4e\x31' f16
 check "convert: which stays" gives 0 "max 100000" "$memobj" show $wide
 check "convert: no scale" gives 0 "with no scale" "$memobj" convert $wide o.npy --type s32
-check "convert: what llama.cpp needs" gives 1 "stays f32 for llama.cpp" "$memobj" convert $wide p.gguf --type bf16
-check "convert: unless it is named" gives 0 "only its bytes" "$memobj" convert $wide p.gguf --match '*' --type f8_e5m2
+check "convert: what llama.cpp needs" gives 0 "stays f32 for llama.cpp" "$memobj" convert $wide p.gguf --type bf16
+check "convert: unless it is named" gives 0 "only its bytes" "$memobj" convert $wide p.gguf --match "${wide%.npy}" \
+    --type f8_e5m2
 
 # number BYTES VALUE: little-endian.
 number() {
@@ -135,6 +137,27 @@ gguf() {
     } >"$1"
     truncate -s "%$alignment" "$1" && head -c "$2" /dev/zero | tr '\0' '\1' >>"$1" && truncate -s "%$alignment" "$1"
 }
+
+# spares NOTE TYPES OPTIONS ITEM...: a GGUF of those items is converted to these types, in order.
+spares() {
+    local options
+    read -ra options <<<"$3"
+    gguf spared.gguf 512 "${@:4}" && gives 0 "$1" "$memobj" convert spared.gguf other.gguf "${options[@]}" &&
+        gives 0 "$2" paste -sd ' ' <("$memobj" list other.gguf | grep -oP ' \K\w+(?=:\d)')
+}
+vectors=(0:32:{0,128,256,384})
+check "spared: fp8 and its scales" spares "the scales beside" "f8_e4m3 f32 bf16 bf16" "--match * --type bf16" \
+    a.weight:43:128:0 "a.weight_scale_inv:${vectors[1]}" "a.bias:${vectors[2]}" "b.weight:${vectors[3]}"
+check "spared: even by name" spares "a.scales stays f32" "s8 f32 f32 f32" "--match a.scales --type f16" \
+    a.qweight:24:128:0 "a.scales:${vectors[1]}" "a.qzeros:${vectors[2]}" "a.bias:${vectors[3]}"
+check "spared: scales under the codes' name" spares "2 more codes" "s8 f32 f32 f16" "--match * --type f16" \
+    w:24:128:0 "w.absmax:${vectors[1]}" "w.quant_map:${vectors[2]}" "v:${vectors[3]}"
+check "spared: not a norm called scale" spares "" "f16 f16 f16 f16" "--match * --type f16" \
+    a.mask:24:128:0 "norm.scale:${vectors[1]}" "norm.bias:${vectors[2]}" "logit_scale:${vectors[3]}"
+check "spared: a norm under a wildcard" spares "for llama.cpp" "f32 q8_0 f32 f32" "--match output* --type q8_0" \
+    "output_norm.weight:${vectors[0]}" "outputs:${vectors[1]}" "a:${vectors[2]}" "b:${vectors[3]}"
+check "spared: any vector of a model" spares "3 more stay" "f32 f32 f32 f16" "--match * --type f16 --match d --type f16" \
+    general.architecture=1 "a:${vectors[0]}" "b:${vectors[1]}" "c:${vectors[2]}" "d:${vectors[3]}"
 
 parts=(split-0000{1,2}-of-00002.gguf)
 gguf "${parts[0]}" 0 split.no=0 split.count=2

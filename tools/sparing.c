@@ -1,0 +1,145 @@
+#include "sparing.h"
+
+#include "system.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* A tensor's name is its module, up to and with the last dot or slash, and then its leaf. */
+struct member {
+    const mo_weights_entry_t *entry;
+    const char *name;
+    size_t length, module_length;
+    bool belongs_with_scales;
+};
+
+bool is_float(mo_dtype_t dtype) {
+    return dtype >= MO_F4_E2M1 && dtype != MO_C64 && dtype != MO_C128;
+}
+
+static member_t member_named(const char *name, size_t length) {
+    member_t member = {NULL, name, length, length, false};
+    while (member.module_length > 0 && !strchr("./", name[member.module_length - 1]))
+        member.module_length--;
+    return member;
+}
+
+static int compare_prefixes(const char *a, size_t a_length, const char *b, size_t b_length) {
+    return a_length != b_length ? (a_length < b_length ? -1 : 1) : memcmp(a, b, a_length);
+}
+
+static int compare_modules(const member_t *a, const member_t *b) {
+    return compare_prefixes(a->name, a->module_length, b->name, b->module_length);
+}
+
+static int compare_members(const void *first, const void *second) {
+    const member_t *a = first, *b = second;
+    const int order = compare_modules(a, b);
+    return order ? order : compare_prefixes(a->name, a->length, b->name, b->length);
+}
+
+static member_t *find_member(const survey_t *survey, const char *name, size_t length) {
+    const member_t key = member_named(name, length);
+    return bsearch(&key, survey->members, survey->count, sizeof key, compare_members);
+}
+
+/* Where the first of `words` that is in the member's leaf starts, or NULL. */
+static const char *find_word(const member_t *member, const char *const *words) {
+    const char *found = NULL;
+    for (; *words && !found; words++)
+        found = strstr(member->name + member->module_length, *words);
+    return found;
+}
+
+/* As in weight_scale_inv, GPTQ's scales, and bitsandbytes' SCB and weight.absmax. */
+static const char *const scale_words[] = {"scale", "Scale", "SCB", "absmax", NULL};
+
+/* What else goes with scales: zero points by their various names, and code books. */
+static const char *const companion_words[] = {"zero", "biases", "offset", "shift", "quant_", NULL};
+
+/* Codes have at most 8 bits, or are packed into a matrix of wider integers. */
+static bool may_be_codes(const mo_weights_entry_t *entry) {
+    const int bits = mo_dtype_bits(entry->dtype);
+    if (!entry->dtype || entry->dtype == MO_BOOL || !bits)
+        return !entry->dtype;
+    return bits <= 8 || (!is_float(entry->dtype) && bits <= 32 && entry->rank > 1);
+}
+
+/* The tensor that a scale is named after, as weight_scale and weight.absmax are after weight. */
+static member_t *find_namesake(const survey_t *survey, const member_t *scale, const char *word) {
+    const bool follows_separator = word > scale->name && strchr("_./", word[-1]);
+    return follows_separator ? find_member(survey, scale->name, (size_t)(word - 1 - scale->name))
+                             : NULL;
+}
+
+/* A name alone is not enough, as a norm's weights may be called "scale" too. There must be a
+ * tensor for the scales to apply to: their namesake, or codes in the same module. */
+static void survey_module(const survey_t *survey, member_t *first, const member_t *end) {
+    bool has_scales = false, has_codes = false;
+    for (const member_t *member = first; member < end; member++) {
+        const char *word = find_word(member, scale_words);
+        member_t *namesake = word ? find_namesake(survey, member, word) : NULL;
+        if (namesake)
+            namesake->belongs_with_scales = true;
+        has_scales |= word != NULL;
+        has_codes |= namesake || (!word && may_be_codes(member->entry));
+    }
+    for (member_t *member = first; member < end && has_scales && has_codes; member++)
+        member->belongs_with_scales |= may_be_codes(member->entry) ||
+                                       find_word(member, scale_words) ||
+                                       find_word(member, companion_words);
+}
+
+static bool is_in_a_layer(const char *name) {
+    return strncmp(name, "blk.", 4) == 0;
+}
+
+bool survey_model(survey_t *survey, const mo_weights_t *weights) {
+    const size_t count = mo_weights_count(weights);
+    *survey = (survey_t){calloc(count + 1, sizeof(member_t)), count,
+                         mo_weights_find_metadata(weights, "general.architecture") != NULL, false};
+    member_t *const members = survey->members;
+    if (!members)
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        const mo_weights_entry_t *entry = mo_weights_find(weights, mo_weights_name(weights, i));
+        members[i] = member_named(entry->name, strlen(entry->name));
+        members[i].entry = entry;
+        survey->has_narrow_layers |= is_in_a_layer(entry->name) && entry->rank > 1 &&
+                                     (!entry->dtype || is_float(entry->dtype)) &&
+                                     entry->dtype != MO_F32;
+    }
+    qsort(members, count, sizeof *members, compare_members);
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        while (end < count && compare_modules(&members[first], &members[end]) == 0)
+            end++;
+        survey_module(survey, members + first, members + end);
+    }
+    return true;
+}
+
+void release_survey(survey_t *survey) {
+    free(survey->members);
+}
+
+bool belongs_with_scales(const survey_t *survey, const mo_weights_entry_t *entry) {
+    return find_member(survey, entry->name, strlen(entry->name))->belongs_with_scales;
+}
+
+/* llama.cpp takes narrow types only in the matrices that it multiplies by, and not in vectors or
+ * in matrices that it adds or convolves. The patterns name those of the common models. In any other
+ * model they are the layers that its converter left in f32 beside narrower ones. */
+bool llama_needs_in_f32(const survey_t *survey, const mo_weights_entry_t *entry) {
+    static const char *const patterns[] = {
+        "position_embd.weight",   "token_types.weight",   "output_norm.*",       "blk.*norm*",
+        "blk.*ffn_gate_inp*",     "blk.*conv1d*",         "blk.*.conv.weight",   "blk.*_mix_lerp*",
+        "blk.*time_mix_?[0-9].*", "blk.*time_mix_first*", "blk.*time_mix_decay*"};
+    const char *name = entry->name;
+    for (size_t i = 0; i < sizeof patterns / sizeof *patterns; i++)
+        if (name_matches(name, patterns[i]))
+            return true;
+    if (entry->rank < 2)
+        return survey->has_architecture || is_in_a_layer(name);
+    return is_in_a_layer(name) && (!name_matches(name, "*weight") ||
+                                   (survey->has_narrow_layers && entry->dtype == MO_F32));
+}
