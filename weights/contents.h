@@ -19,7 +19,6 @@ typedef struct {
     mo_weights_entry_t entry;
     const mo_mapped_file_t *file;
     const char *desc_text; /* of one that is stored as bytes, or NULL */
-    bool is_fortran;
     uint32_t gguf_number;
 } mo_stored_t;
 

@@ -57,9 +57,9 @@ mo_status_t mo_describe_stored(mo_desc_t **out, const mo_stored_t *tensor) {
             entry->type, entry->rank);
     if (tensor->desc_text)
         return mo_desc_parse(out, tensor->desc_text);
-    return mo_desc_create(out, entry->dtype, entry->rank, entry->dims,
-                          tensor->is_fortran && entry->rank ? fortran + MO_MAX_RANK - entry->rank
-                                                            : NULL);
+    return mo_desc_create(
+        out, entry->dtype, entry->rank, entry->dims,
+        tensor->entry.is_fortran && entry->rank ? fortran + MO_MAX_RANK - entry->rank : NULL);
 }
 
 static mo_status_t view(mo_memory_t **out, const mo_weights_t *weights, const mo_stored_t *tensor,

@@ -26,6 +26,7 @@ static mo_status_t adopt_desc(mo_weights_t *weights, mo_stored_t *tensor, const 
     entry->rank = (int)rank;
     entry->dtype = mo_desc_dtype(desc);
     entry->size = size;
+    entry->is_prepacked = true;
     tensor->desc_text = text;
     return MO_OK;
 }

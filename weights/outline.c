@@ -129,7 +129,7 @@ mo_status_t mo_outline_declare(mo_outline_t *outline, const char *name, const mo
         .entry = {.name = name, .rank = mo_desc_rank(dense), mo_desc_dims(dense), (uint64_t)size}};
     char text[MO_DESC_TEXT_SIZE];
     if (format == MO_FORMAT_NPY) {
-        stored.is_fortran = !mo_is_in_order(dense, false);
+        stored.entry.is_fortran = !mo_is_in_order(dense, false);
     } else if (!type || !mo_is_in_order(dense, false) || mo_desc_padding_size(dense) ||
                (format == MO_FORMAT_GGUF && !suits_ggml(dense))) {
         type = mo_type_for(format, format == MO_FORMAT_GGUF ? MO_S8 : MO_U8);

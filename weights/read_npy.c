@@ -144,7 +144,7 @@ static mo_status_t add_tensor(const mo_source_t *source, const header_t *header,
     TRY(mo_add_tensor(&tensor, &dims, source, name, length, (size_t)header->rank));
     memcpy(dims, header->dims, (size_t)header->rank * sizeof *dims);
     tensor->entry.offset = data;
-    tensor->is_fortran = header->is_fortran;
+    tensor->entry.is_fortran = header->is_fortran;
     TRY(take_type(source, tensor, header->descr));
     if (tensor->entry.size > source->size - data)
         return mo_refuse_truncated(source, data + tensor->entry.size, true);

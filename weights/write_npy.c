@@ -12,15 +12,16 @@ mo_status_t mo_lay_out_npy(const mo_outline_t *outline, mo_bytes_t *header, uint
     const mo_weights_entry_t *entry = &tensor->entry;
     char text[2048];
     int length = sprintf(text, "{'descr': '%s', 'fortran_order': %s, 'shape': (", entry->type,
-                         tensor->is_fortran ? "True" : "False");
+                         tensor->entry.is_fortran ? "True" : "False");
     for (int d = 0; d < entry->rank; d++)
         length += sprintf(text + length, "%s%" PRId64, d ? ", " : "", entry->dims[d]);
     length += sprintf(text + length, "%s), }", entry->rank == 1 ? "," : "");
     /* NumPy leaves room for the slowest dim to grow. */
-    int spaces = entry->rank ? GROWTH_DIGITS -
-                                   snprintf(NULL, 0, "%" PRId64,
-                                            entry->dims[tensor->is_fortran ? entry->rank - 1 : 0])
-                             : 0;
+    int spaces =
+        entry->rank
+            ? GROWTH_DIGITS - snprintf(NULL, 0, "%" PRId64,
+                                       entry->dims[tensor->entry.is_fortran ? entry->rank - 1 : 0])
+            : 0;
     spaces += ALIGNMENT - (BEFORE_TEXT + length + spaces + 1) % ALIGNMENT;
     length += sprintf(text + length, "%*s\n", spaces, "");
     mo_bytes_add(header, "\x93NUMPY\1\0", 8);

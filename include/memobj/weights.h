@@ -34,6 +34,8 @@ typedef struct {
     /** True for a GGUF tensor of an unknown type. `size` is then all the room up to the next tensor
      * or the end of the file, padding included, so a file that was cut short cannot be noticed. */
     bool size_is_unchecked;
+    bool is_prepacked; /**< other readers see a vector of bytes, and only we know its descriptor */
+    bool is_fortran;   /**< its first dim is the fastest, which only a .npy file can say */
 } mo_weights_entry_t;
 
 /** One of the files that were opened together. */
