@@ -5,6 +5,7 @@
 #include "arguments.h"
 #include "changes.h"
 #include "commands.h"
+#include "listing.h"
 #include "losses.h"
 #include "overwrite.h"
 
@@ -24,14 +25,15 @@ const char convert_help[] =
     "\n"
     "  --match PATTERN   the next options are for the names that match, as in '*.ffn_*.weight';\n"
     "                    later patterns override earlier ones\n"
-    "  --type TYPE       such as bf16 or q4_0. Before any --match it changes only floats and, for\n"
-    "                    GGUF or a block type, leaves vectors such as norms, and for GGUF\n"
-    "                    the matrices that llama.cpp needs in f32\n"
+    "  --type TYPE       such as bf16 or q4_0. Before any --match it changes only floats, and for\n"
+    "                    a block type only matrices. It leaves quantised codes and the scales\n"
+    "                    beside them and, in GGUF, what llama.cpp needs in f32 unless a --match\n"
+    "                    names that in full\n"
     "  --layout LAYOUT   such as BA16a64b2a, which is saved prepacked\n"
     "  --only PATTERN    leave out the tensors whose names match no such pattern\n"
     "\n"
-    "A tensor whose dims do not suit the type or layout is passed over, with a note. Values past\n"
-    "the new type's range get a note too, or a refusal if OUT is IN.\n";
+    "A tensor whose dims do not suit the type or layout is passed over, with a note. Any loss\n"
+    "beyond rounding gets a note too, or a refusal if OUT is IN. OUT is never an existing shard.\n";
 
 typedef struct {
     const char *paths[2], *only[MOST_RULES];
@@ -41,7 +43,7 @@ typedef struct {
     mo_weights_t *weights;
     mo_stream_t *stream;
     mo_desc_t **descs; /* NULL for a tensor that stays */
-    unsigned *flags;
+    bool *has_layout;  /* whether a --layout chose the tensor's descriptor */
     mo_weights_writer_t *writer;
 } request_t;
 
@@ -89,13 +91,11 @@ static mo_status_t plan_changes(request_t *request) {
         mo_memory_release(tensor);
         if (status != MO_OK)
             return status;
-        if (request->changes.has_layout && mo_desc_block_count(request->descs[i]) &&
+        request->has_layout[i] = request->changes.has_layout;
+        if (request->has_layout[i] && mo_desc_block_count(request->descs[i]) &&
             ends_in(request->paths[1], ".npy"))
             return mo_backend_fail(
                 MO_UNSUPPORTED, "a .npy file holds no blocked layout; write .safetensors or .gguf");
-        /* Fortran order is only how a .npy file happens to be. */
-        if (request->changes.has_layout || mo_weights_format(request->weights) != MO_FORMAT_NPY)
-            request->flags[i] = MO_SAVE_KEEP_ORDER;
     }
     return request->only_count && !kept
                ? mo_backend_fail(MO_INVALID_ARGUMENT, "no tensor matches --only")
@@ -111,6 +111,20 @@ static bool is_outdated(const request_t *request, const char *key) {
            (request->changes.changes_types && strcmp(key, "general.file_type") == 0);
 }
 
+/* What the output drops, other than values. */
+static mo_status_t look_for_omissions(const request_t *request) {
+    char text[UNREAD_TEXT_SIZE];
+    note_unchecked_sizes(request->weights);
+    mo_status_t status = describe_unread_bytes(request->weights, text)
+                             ? note_or_refuse(&request->losses, text)
+                             : MO_OK;
+    if (status == MO_OK && ends_in(request->paths[1], ".npy") &&
+        mo_weights_metadata_count(request->weights))
+        status =
+            note_or_refuse(&request->losses, "the metadata is left out, as a .npy file has none");
+    return status;
+}
+
 static mo_status_t create_writer(request_t *request) {
     const size_t count = mo_weights_metadata_count(request->weights);
     const mo_metadata_t **metadata = calloc(count + 1, sizeof(mo_metadata_t *));
@@ -118,8 +132,6 @@ static mo_status_t create_writer(request_t *request) {
     if (!metadata)
         return mo_backend_fail(MO_OUT_OF_MEMORY, "out of memory");
     const bool has_room = !ends_in(request->paths[1], ".npy");
-    if (count && !has_room)
-        complain(EXIT_SUCCESS, "the metadata is left out, as a .npy file has none");
     for (size_t i = 0; i < count && has_room; i++)
         if (!is_outdated(request, mo_weights_metadata(request->weights, i)->key))
             metadata[options.metadata_count++] = mo_weights_metadata(request->weights, i);
@@ -149,12 +161,16 @@ static mo_status_t write_tensors(request_t *request) {
     uint64_t total = 1, done = 0;
     for (size_t i = 0; i < count && status == MO_OK; i++)
         if ((entry = entry_at(request, i))) {
+            /* Fortran order is only how a .npy file happens to be, unless it was asked for. */
+            const bool keeps_order =
+                request->has_layout[i] || mo_weights_format(request->weights) != MO_FORMAT_NPY;
             total += entry->size;
-            status = request->descs[i]
-                         ? mo_weights_writer_declare(request->writer, entry->name,
-                                                     request->descs[i], request->flags[i])
-                         : mo_weights_writer_declare_like(request->writer, request->weights,
-                                                          entry->name);
+            status =
+                request->descs[i]
+                    ? mo_weights_writer_declare(request->writer, entry->name, request->descs[i],
+                                                keeps_order ? MO_SAVE_KEEP_ORDER : 0)
+                    : mo_weights_writer_declare_like(request->writer, request->weights,
+                                                     entry->name);
         }
     for (size_t i = 0, shown = SIZE_MAX; i < count && status == MO_OK; i++) {
         const size_t percent = (size_t)(100 * done / total);
@@ -174,22 +190,57 @@ static mo_status_t write_tensors(request_t *request) {
     return status;
 }
 
-/* A layout is prepacked because it was asked for, but a type only because the format lacks it. */
-static void note_lacking_type(const request_t *request) {
+static bool is_row_major(const mo_desc_t *desc) {
+    mo_desc_t *plain = NULL;
+    const bool is_same = mo_desc_create(&plain, mo_desc_dtype(desc), mo_desc_rank(desc),
+                                        mo_desc_dims(desc), NULL) == MO_OK &&
+                         mo_desc_equal(desc, plain);
+    mo_desc_release(plain);
+    return is_same;
+}
+
+static bool is_stored_as(const mo_weights_t *written, const char *name, const mo_desc_t *desc) {
+    mo_memory_t *tensor = NULL;
+    const bool is_same = mo_weights_get(&tensor, written, name) == MO_OK &&
+                         mo_desc_equal(mo_memory_desc(tensor), desc);
+    mo_memory_release(tensor);
+    return is_same;
+}
+
+/* Opens the output, and notes where its format has fallen short of what the user would expect. A
+ * tensor that is prepacked is no surprise if it was so before, or if its layout was asked for. */
+static void review_output(const request_t *request) {
     mo_weights_t *written = NULL;
-    if (!request->changes.changes_types ||
-        mo_weights_open(&written, request->paths[1], MO_TRUST_PADDING) != MO_OK)
+    size_t as_bytes = 0;
+    if (mo_weights_open(&written, request->paths[1], MO_TRUST_PADDING) != MO_OK)
         return;
+    const bool is_npy = mo_weights_format(written) == MO_FORMAT_NPY;
     for (size_t i = 0; i < mo_weights_count(request->weights); i++) {
-        const mo_weights_entry_t *entry =
-            mo_weights_find(written, mo_weights_name(request->weights, i));
-        if (entry && request->descs[i] && !mo_desc_block_count(request->descs[i]) &&
-            entry->dtype != MO_S8 && entry->dtype != MO_U8 && name_matches(entry->type, "[IU]8")) {
-            complain(EXIT_SUCCESS, "%s is saved prepacked, so other readers see only its bytes",
-                     entry->name);
-            break;
-        }
+        const mo_weights_entry_t *old = entry_at(request, i);
+        if (!old)
+            continue;
+        const mo_weights_entry_t *saved =
+            mo_weights_find(written, is_npy ? mo_weights_name(written, 0) : old->name);
+        const bool is_laid_out = request->has_layout[i] && !is_row_major(request->descs[i]);
+        if (saved && saved->is_prepacked && !old->is_prepacked && !is_laid_out && as_bytes++ == 0)
+            complain(EXIT_SUCCESS,
+                     "%s is saved prepacked, as the format lacks its type or shape, so other "
+                     "readers see only its bytes",
+                     old->name);
+        if (saved && is_laid_out && !is_stored_as(written, saved->name, request->descs[i]))
+            complain(EXIT_SUCCESS,
+                     "%s is saved row-major, as a .npy file has only that order and its reverse",
+                     old->name);
     }
+    if (as_bytes > 1)
+        complain(EXIT_SUCCESS, "%zu more are saved as bytes likewise", as_bytes - 1);
+    if (mo_weights_format(written) == MO_FORMAT_GGUF &&
+        mo_weights_format(request->weights) != MO_FORMAT_GGUF &&
+        !mo_weights_find_metadata(written, "general.architecture"))
+        complain(EXIT_SUCCESS,
+                 "%s has no general.architecture, so llama.cpp cannot use it; a model for "
+                 "llama.cpp must start as a GGUF",
+                 request->paths[1]);
     mo_weights_release(written);
 }
 
@@ -202,18 +253,19 @@ static int convert(request_t *request) {
         return EXIT_FAILURE;
     request->losses.replaces_input = output == OUTPUT_IS_INPUT;
     request->descs = calloc(mo_weights_count(request->weights) + 1, sizeof(mo_desc_t *));
-    request->flags = calloc(mo_weights_count(request->weights) + 1, sizeof *request->flags);
+    request->has_layout = calloc(mo_weights_count(request->weights) + 1, sizeof(bool));
     request->changes.writes_gguf = ends_in(request->paths[1], ".gguf");
-    if (!request->descs || !request->flags)
+    if (!request->descs || !request->has_layout)
         return complain(EXIT_FAILURE, "out of memory");
     if (plan_changes(request) != MO_OK)
         return complain(EXIT_FAILURE, "%s", mo_last_error());
     if (!report_changes(&request->changes))
         return EXIT_FAILURE;
-    if (create_writer(request) != MO_OK || write_tensors(request) != MO_OK)
+    if (look_for_omissions(request) != MO_OK || create_writer(request) != MO_OK ||
+        write_tensors(request) != MO_OK)
         return complain(EXIT_FAILURE, "%s", mo_last_error());
     report_losses(&request->losses);
-    note_lacking_type(request);
+    review_output(request);
     return EXIT_SUCCESS;
 }
 
@@ -232,7 +284,7 @@ int convert_command(int argc, char **argv) {
     for (size_t i = 0; request.descs && i < mo_weights_count(request.weights); i++)
         mo_desc_release(request.descs[i]);
     free(request.descs);
-    free(request.flags);
+    free(request.has_layout);
     release_survey(&request.changes.survey);
     mo_stream_release(request.stream);
     mo_weights_release(request.weights);

@@ -124,6 +124,8 @@ int diff_command(int argc, char **argv) {
     mo_status_t status = create_stream_on_all_cores(&request.stream);
     for (int k = 0; k < 2 && status == MO_OK; k++)
         status = mo_weights_open(&request.weights[k], request.paths[k], MO_TRUST_PADDING);
+    for (int k = 0; k < 2 && status == MO_OK; k++)
+        note_doubts(request.weights[k]);
     const int outcome =
         status == MO_OK ? compare_all(&request) : complain(TROUBLE, "%s", mo_last_error());
     mo_weights_release(request.weights[0]);

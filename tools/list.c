@@ -98,6 +98,7 @@ int list_command(int argc, char **argv) {
         list_tensors(weights);
         list_metadata(weights);
     }
+    note_doubts(weights);
     mo_weights_release(weights);
     return status;
 }

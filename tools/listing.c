@@ -1,5 +1,7 @@
 #include "listing.h"
 
+#include "commands.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -41,6 +43,43 @@ const char *number_text(const mo_metadata_t *value, size_t index, char text[NUMB
         sprintf(text, "%s%" PRIu64, sign ? "-" : "",
                 sign ? -code & UINT64_MAX >> (64 - bits) : code);
     return text;
+}
+
+bool describe_unread_bytes(const mo_weights_t *weights, char text[UNREAD_TEXT_SIZE]) {
+    for (size_t i = 0; i < mo_weights_file_count(weights); i++) {
+        const mo_weights_file_t *file = mo_weights_file(weights, i);
+        if (file->unread_size == 0)
+            continue;
+        snprintf(text, UNREAD_TEXT_SIZE,
+                 "%.400s has %" PRIu64
+                 " bytes that are left out, as they are in none of its tensors%s",
+                 file->path, file->unread_size,
+                 mo_weights_format(weights) == MO_FORMAT_NPY
+                     ? " (only a .npy file's first array is read)"
+                     : "");
+        return true;
+    }
+    return false;
+}
+
+void note_unchecked_sizes(const mo_weights_t *weights) {
+    for (size_t i = 0; i < mo_weights_count(weights); i++) {
+        const mo_weights_entry_t *entry = mo_weights_find(weights, mo_weights_name(weights, i));
+        if (entry->size_is_unchecked) {
+            complain(EXIT_SUCCESS,
+                     "the size of %s cannot be checked, as its type (%s) is unknown; if %s was cut "
+                     "short, such tensors are incomplete",
+                     entry->name, entry->type, entry->path);
+            return;
+        }
+    }
+}
+
+void note_doubts(const mo_weights_t *weights) {
+    char text[UNREAD_TEXT_SIZE];
+    note_unchecked_sizes(weights);
+    if (describe_unread_bytes(weights, text))
+        complain(EXIT_SUCCESS, "%s", text);
 }
 
 const char *format_text(const mo_weights_t *weights) {

@@ -12,6 +12,16 @@ void describe_tensor(const mo_weights_t *weights, const char *name, char text[MO
 /* One of the numbers of a value, with the digits that tell it from its neighbours. */
 const char *number_text(const mo_metadata_t *value, size_t index, char text[NUMBER_TEXT_SIZE]);
 
+/* Notes what is in doubt about opened files: tensors whose size cannot be checked, and bytes that
+ * belong to no tensor. */
+void note_doubts(const mo_weights_t *weights);
+
+/* Says which file has bytes that belong to no tensor. False if none has. */
+enum { UNREAD_TEXT_SIZE = 640 };
+bool describe_unread_bytes(const mo_weights_t *weights, char text[UNREAD_TEXT_SIZE]);
+
+void note_unchecked_sizes(const mo_weights_t *weights);
+
 const char *format_text(const mo_weights_t *weights);
 
 /* The listing as JSON. Returns the exit status. */

@@ -56,6 +56,7 @@ int show_command(int argc, char **argv) {
     if (mo_weights_open(&weights, words[0], MO_TRUST_PADDING) != MO_OK)
         return complain(EXIT_FAILURE, "%s", mo_last_error());
     const int status = show(weights, words[1]);
+    note_doubts(weights);
     mo_weights_release(weights);
     return status;
 }

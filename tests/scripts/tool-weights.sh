@@ -159,6 +159,23 @@ check "spared: a norm under a wildcard" spares "for llama.cpp" "f32 q8_0 f32 f32
 check "spared: any vector of a model" spares "3 more stay" "f32 f32 f32 f16" "--match * --type f16 --match d --type f16" \
     general.architecture=1 "a:${vectors[0]}" "b:${vectors[1]}" "c:${vectors[2]}" "d:${vectors[3]}"
 
+head -c 8 /dev/zero | npy unsigned.npy '<u2' False '(4,)'
+head -c 8 /dev/zero | npy deep.npy '|i1' False '(2, 2, 2, 1, 1)'
+cat small.npy near.npy >two.npy
+check "note: a type that the format lacks" gives 0 "only its bytes" "$memobj" convert unsigned.npy other.gguf
+check "note: a rank that it lacks" gives 0 "only its bytes" "$memobj" convert deep.npy other.gguf
+check "note: no architecture" gives 0 "llama.cpp cannot use it" "$memobj" convert small.npy other.gguf
+check "note: none for a copy" test -z "$("$memobj" convert m.gguf other.gguf 2>&1)"
+check "note: a layout that .npy lacks" gives 0 "saved row-major" "$memobj" convert deep.npy o.npy --layout acbde
+check "convert: Fortran order, if asked" converts "s8:2x3:ba" near.npy o.npy --layout ba
+check "a second array: a note" gives 0 "first array" "$memobj" convert two.npy o.npy
+check "a second array: not in place" refuses "first array" two.npy two.npy
+check "a second array: diff says so" gives 0 "first array" "$memobj" diff two.npy small.npy
+gguf unknown.gguf 100 a:99:256:0
+head -c -64 unknown.gguf >cut.gguf
+check "an unknown type: cut short" gives 0 "cannot be checked" "$memobj" list cut.gguf
+check "an unknown type: converted" gives 0 "cannot be checked" "$memobj" convert cut.gguf other.gguf
+
 parts=(split-0000{1,2}-of-00002.gguf)
 gguf "${parts[0]}" 0 split.no=0 split.count=2
 gguf "${parts[1]}" 32 split.no=1 split.count=2 a:0:8:0
