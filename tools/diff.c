@@ -43,34 +43,79 @@ static bool take_tolerance(int option, const char *value, void *context) {
     return true;
 }
 
-static void report(const char *name, const mo_comparison_t *result, const mo_desc_t *desc,
-                   bool as_bytes) {
+static void report(const char *name, const mo_comparison_t *result, const mo_desc_t *desc) {
     write_name(stdout, name);
-    printf(": %" PRId64 " of %" PRId64 " %s differ, at most by %g, at [", result->differing,
-           mo_desc_element_count(desc), as_bytes ? "bytes" : "elements", result->worst_error);
+    printf(": %" PRId64 " of %" PRId64 " elements differ, at most by %g, at [", result->differing,
+           mo_desc_element_count(desc), result->worst_error);
     for (int d = 0; d < mo_desc_rank(desc); d++)
         printf("%s%" PRId64, d ? ", " : "", result->worst_index[d]);
     puts("]");
 }
 
-/* Types that we lack are compared as bytes. */
-static int compare_values(const request_t *request, const char *const names[2], bool as_bytes) {
-    mo_memory_t *tensors[2] = {NULL, NULL};
+static int compare_values(const request_t *request, const char *name,
+                          mo_memory_t *const tensors[2]) {
     mo_comparison_t result = {.struct_size = sizeof result};
+    if (mo_memory_compare(tensors[0], tensors[1], request->absolute, request->relative, &result,
+                          request->stream) != MO_OK)
+        return complain(TROUBLE, "%s", mo_last_error());
+    if (result.differing)
+        report(name, &result, mo_memory_desc(tensors[0]));
+    return result.differing ? DIFFERENT : SAME;
+}
+
+/* Where the element that is `place`th in row-major order lies in Fortran order. */
+static uint64_t fortran_place(const mo_weights_entry_t *entry, uint64_t place) {
+    uint64_t result = 0;
+    for (int d = entry->rank - 1; d >= 0; d--) {
+        result = result * (uint64_t)entry->dims[d] + place % (uint64_t)entry->dims[d];
+        place /= (uint64_t)entry->dims[d];
+    }
+    return result;
+}
+
+/* A type that we lack is compared by its bytes. Where its size is unknown, the tensors' padding is
+ * part of them, and may differ in length. So bytes past the shorter one's end count as zeros. */
+static int compare_bytes(const mo_weights_entry_t *const entries[2],
+                         mo_memory_t *const tensors[2]) {
+    const uint8_t *bytes[2] = {mo_memory_get_data_handle(tensors[0]),
+                               mo_memory_get_data_handle(tensors[1])};
+    const uint64_t size = entries[entries[1]->size > entries[0]->size]->size;
+    const bool is_transposed = entries[0]->is_fortran != entries[1]->is_fortran;
+    uint64_t width = size, differing = 0, first = 0;
+    for (int d = 0; is_transposed && size && d < entries[0]->rank; d++)
+        width /= (uint64_t)entries[0]->dims[d];
+    for (uint64_t start = 0; start < size; start += width) {
+        uint64_t at[2] = {start, start};
+        if (is_transposed)
+            at[entries[1]->is_fortran] = fortran_place(entries[0], start / width) * width;
+        for (uint64_t i = 0; i < width; i++) {
+            const uint8_t a = at[0] + i < entries[0]->size ? bytes[0][at[0] + i] : 0,
+                          b = at[1] + i < entries[1]->size ? bytes[1][at[1] + i] : 0;
+            if (a != b && differing++ == 0)
+                first = start + i;
+        }
+    }
+    if (differing) {
+        write_name(stdout, entries[0]->name);
+        printf(": %" PRIu64 " of %" PRIu64 " bytes differ, the first at [%" PRIu64 "]\n", differing,
+               size, first);
+    }
+    return differing ? DIFFERENT : SAME;
+}
+
+static int compare_contents(const request_t *request, const mo_weights_entry_t *const entries[2],
+                            bool as_bytes) {
+    mo_memory_t *tensors[2] = {NULL, NULL};
     mo_status_t status = MO_OK;
     for (int k = 0; k < 2 && status == MO_OK; k++)
-        status = (as_bytes ? mo_weights_get_bytes : mo_weights_get)(&tensors[k],
-                                                                    request->weights[k], names[k]);
-    if (status == MO_OK)
-        status = mo_memory_compare(tensors[0], tensors[1], as_bytes ? 0 : request->absolute,
-                                   as_bytes ? 0 : request->relative, &result, request->stream);
-    if (status != MO_OK)
-        complain(TROUBLE, "%s", mo_last_error());
-    else if (result.differing)
-        report(names[0], &result, mo_memory_desc(tensors[0]), as_bytes);
+        status = (as_bytes ? mo_weights_get_bytes
+                           : mo_weights_get)(&tensors[k], request->weights[k], entries[k]->name);
+    const int outcome = status != MO_OK ? complain(TROUBLE, "%s", mo_last_error())
+                        : as_bytes      ? compare_bytes(entries, tensors)
+                                        : compare_values(request, entries[0]->name, tensors);
     mo_memory_release(tensors[0]);
     mo_memory_release(tensors[1]);
-    return status != MO_OK ? TROUBLE : result.differing ? DIFFERENT : SAME;
+    return outcome;
 }
 
 static int compare(const request_t *request, const char *const names[2]) {
@@ -79,8 +124,8 @@ static int compare(const request_t *request, const char *const names[2]) {
     const bool as_bytes = a && b && (!a->dtype || !b->dtype);
     if (a && b && a->rank == b->rank &&
         memcmp(a->dims, b->dims, (size_t)a->rank * sizeof *a->dims) == 0 &&
-        (!as_bytes || (strcmp(a->type, b->type) == 0 && a->size == b->size)))
-        return compare_values(request, names, as_bytes);
+        (!as_bytes || strcmp(a->type, b->type) == 0))
+        return compare_contents(request, (const mo_weights_entry_t *[]){a, b}, as_bytes);
     write_name(stdout, names[0]);
     fputs(a && b ? ": " : ": only in ", stdout);
     if (!a || !b)

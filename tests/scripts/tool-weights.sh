@@ -176,6 +176,15 @@ head -c -64 unknown.gguf >cut.gguf
 check "an unknown type: cut short" gives 0 "cannot be checked" "$memobj" list cut.gguf
 check "an unknown type: converted" gives 0 "cannot be checked" "$memobj" convert cut.gguf other.gguf
 
+gguf aligned.gguf 100 general.alignment=256 a:99:256:0
+check "an unknown type: another alignment" gives 0 "1 the same" "$memobj" diff unknown.gguf aligned.gguf
+check "an unknown type: fewer bytes" gives 1 "36 of 128 bytes differ, the first at [64]" "$memobj" diff unknown.gguf cut.gguf
+printf '%8s' {1..6} | npy dates.npy '<M8[s]' False '(2, 3)'
+printf '%8s' {1..6} | npy scrambled.npy '<M8[s]' True '(2, 3)'
+printf '%8s' 1 4 2 5 3 6 | npy columns.npy '<M8[s]' True '(2, 3)'
+check "diff: the same bytes in another order" gives 1 "4 of 48 bytes differ" "$memobj" diff dates.npy scrambled.npy
+check "diff: the same values in another order" gives 0 "1 the same" "$memobj" diff columns.npy dates.npy
+
 parts=(split-0000{1,2}-of-00002.gguf)
 gguf "${parts[0]}" 0 split.no=0 split.count=2
 gguf "${parts[1]}" 32 split.no=1 split.count=2 a:0:8:0
