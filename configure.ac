@@ -48,15 +48,22 @@ PKG_CHECK_MODULES([CHECK], [check >= 0.13], [have_check=yes],
                   [AC_MSG_WARN([Check was not found, so make check will fail])])
 AM_CONDITIONAL([HAVE_CHECK], [test "$have_check" = yes])
 
-AC_ARG_WITH([jansson], [AS_HELP_STRING([--without-jansson], [leave out safetensors, memobj trace and memobj list --json])])
-have_jansson=no
-AS_IF([test "$with_jansson" != no],
-      [PKG_CHECK_MODULES([JANSSON], [jansson >= 2.11], [have_jansson=yes], [:])])
-AS_IF([test "$have_jansson" = yes],
-      [JANSSON_CFLAGS="$JANSSON_CFLAGS -DMO_HAVE_JANSSON"
-       AC_SUBST([JANSSON_PACKAGE], [jansson])],
-      [AS_IF([test "$with_jansson" = yes], [AC_MSG_ERROR([Jansson was not found])])
-       AC_MSG_WARN([without Jansson (Debian: libjansson-dev), safetensors is left out])])
+AC_ARG_WITH([yajl], [AS_HELP_STRING([--without-yajl], [leave out safetensors, memobj trace and memobj list --json])])
+AC_ARG_WITH([jansson], [AS_HELP_STRING([--without-jansson], [the older name of --without-yajl])],
+            [: "${with_yajl:=$withval}"])
+have_yajl=no
+AS_IF([test "$with_yajl" != no],
+      [PKG_CHECK_MODULES([YAJL], [yajl >= 2.1], [have_yajl=yes], [:])])
+AS_IF([test "$have_yajl" = yes],
+      [YAJL_CFLAGS="$YAJL_CFLAGS -DMO_HAVE_JANSSON"
+       dnl YAJL's static library is libyajl_s.a, which its own pkg-config file does not say.
+       YAJL_STATIC_LIBS=$YAJL_LIBS
+       AC_CHECK_LIB([yajl_s], [yajl_alloc],
+                    [YAJL_STATIC_LIBS=`AS_ECHO(["$YAJL_LIBS "]) | sed 's/-lyajl /-lyajl_s /'`],
+                    [], [$YAJL_LIBS])],
+      [AS_IF([test "$with_yajl" = yes], [AC_MSG_ERROR([YAJL (Debian: libyajl-dev) was not found])])
+       AC_MSG_WARN([without YAJL (Debian: libyajl-dev), safetensors is left out])])
+AC_SUBST([YAJL_STATIC_LIBS])
 
 AC_ARG_WITH([peers],
             [AS_HELP_STRING([--with-peers=DIR], [where make peers and make bench find oneDNN])])

@@ -17,30 +17,31 @@ from setuptools.errors import CompileError, LinkError
 def ask_pkg_config(option: str, otherwise: list[str]) -> list[str]:
     if not shutil.which("pkg-config"):
         return otherwise
-    answer = subprocess.run(["pkg-config", option, "jansson"], capture_output=True, text=True)
+    answer = subprocess.run(["pkg-config", option, "yajl"], capture_output=True, text=True)
     return otherwise if answer.returncode else answer.stdout.split()
 
 
 class BuildExtension(build_ext):
-    def add_jansson(self, extension: Extension) -> None:
-        compiling, linking = ask_pkg_config("--cflags", []), ask_pkg_config("--libs", ["-ljansson"])
+    def add_yajl(self, extension: Extension) -> None:
+        compiling, linking = ask_pkg_config("--cflags", []), ask_pkg_config("--libs", ["-lyajl"])
         with tempfile.TemporaryDirectory() as folder:
             probe = Path(folder, "probe.c")
             probe.write_text(
-                '#include <jansson.h>\nint main(void) { return !json_sprintf("1"); }\n'
+                '#include <yajl/yajl_gen.h>\nint main(void) { return !yajl_gen_alloc(0); }\n'
             )
             try:
                 objects = self.compiler.compile([str(probe)], folder, extra_postargs=compiling)
                 self.compiler.link_executable(objects, "probe", folder, extra_postargs=linking)
             except (CompileError, LinkError):
-                self.warn("without Jansson (Debian: libjansson-dev), safetensors is left out")
+                self.warn("without YAJL (Debian: libyajl-dev), safetensors is left out")
                 return
         extension.extra_compile_args += [*compiling, "-DMO_HAVE_JANSSON"]
         extension.extra_link_args += linking
 
     def build_extension(self, extension: Extension) -> None:
-        if os.environ.get("MEMOBJ_JANSSON") != "0":
-            self.add_jansson(extension)
+        # MEMOBJ_JANSSON is the older name.
+        if os.environ.get("MEMOBJ_YAJL", os.environ.get("MEMOBJ_JANSSON")) != "0":
+            self.add_yajl(extension)
         compile_some = self.compiler.compile
 
         # setuptools would compile one file at a time.

@@ -10,5 +10,5 @@ CLEANFILES += $(cmake_DATA)
 # configure would leave ${prefix} in the paths, which CMake does not know.
 $(cmake_DATA): $(cmake_templates) Makefile
 	$(AM_V_GEN)sed -e 's|@libdir[@]|$(libdir)|' -e 's|@includedir[@]|$(includedir)|' \
-	    -e 's|@version[@]|$(VERSION)|' -e 's|@jansson_libs[@]|$(JANSSON_LIBS)|' \
+	    -e 's|@version[@]|$(VERSION)|' -e 's|@yajl_libs[@]|$(YAJL_STATIC_LIBS)|' \
 	    $(srcdir)/packaging/$@.in >$@

@@ -100,14 +100,16 @@ fetch_source() {
         tar -xf "$1"_*.orig.tar.*z --strip-components 1)
 }
 
-need_mingw_jansson() {
-    local folder=$cache/jansson-mingw
+# YAJL's own build needs an old CMake, and its few files need no configuring.
+need_mingw_yajl() {
+    local folder=$cache/yajl-mingw
     [[ ! -f $folder/done ]] || return 0
-    fetch_source jansson "$folder"
+    fetch_source yajl "$folder"
     (
-        cd "$folder/source" && quietly autoreconf -i &&
-            quietly ./configure --host=x86_64-w64-mingw32 --prefix="$folder" --disable-static &&
-            quietly make -C src -j "$(nproc)" install
+        cd "$folder" && mkdir -p bin lib include/yajl && cp source/src/api/*.h include/yajl &&
+            rm source/src/yajl_version.c &&
+            quietly x86_64-w64-mingw32-gcc -O2 -shared -Iinclude source/src/*.c -o bin/libyajl.dll \
+                -Wl,--out-implib,lib/libyajl.dll.a
     )
     touch "$folder/done"
 }
@@ -138,7 +140,7 @@ need_for() {
     local job
     for job in "$@"; do
         case $job in
-        build) need gcc libc6-dev make autoconf automake libtool pkgconf libjansson-dev ;;
+        build) need gcc libc6-dev make autoconf automake libtool pkgconf libyajl-dev ;;
         check)
             need_for build
             need check g++ valgrind binutils locales pocl-opencl-icd ocl-icd-libopencl1
@@ -162,7 +164,7 @@ need_for() {
                 gcc-aarch64-linux-gnu libc6-dev-arm64-cross
             need_conda lint ruff
             ;;
-        clang | fuzz) need clang libclang-rt-dev g++ libjansson-dev ;;
+        clang | fuzz) need clang libclang-rt-dev g++ libyajl-dev ;;
         coverage) need gcovr ;;
         package) need cmake git abigail-tools ;;
         musl)
@@ -171,7 +173,7 @@ need_for() {
             ;;
         windows)
             need gcc-mingw-w64-x86-64-posix wine wine64
-            need_mingw_jansson
+            need_mingw_yajl
             ;;
         macos)
             need_for peers

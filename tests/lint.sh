@@ -94,7 +94,7 @@ check clang-format clang-format --dry-run -Werror "${c_files[@]}"
 check clang-tidy tidy
 check "strict GCC" gcc "${strict[@]}" "${peers[@]}" "${product[@]}"
 check "strict Clang" clang "${strict[@]}" "${peers[@]}" "${product[@]}"
-check "strict GCC without Jansson" gcc "${strict[@]}" -UMO_HAVE_JANSSON weights/*.c tools/list_json.c
+check "strict GCC without YAJL" gcc "${strict[@]}" -UMO_HAVE_JANSSON weights/*.c tools/list_json.c
 check "strict GCC for AArch64" aarch64-linux-gnu-gcc "${strict[@]}" lib/*/*.c
 # MinGW's isnan and isfinite convert to float in a branch that is not taken.
 check "strict GCC for Windows" x86_64-w64-mingw32-gcc "${strict[@]}" -Wno-float-conversion -UMO_HAVE_JANSSON \

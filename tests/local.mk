@@ -55,7 +55,7 @@ tests_api_test_SOURCES = \
     tests/alloc/arena.c tests/alloc/pool.c tests/alloc/workspace.c \
     tests/exchange/dlpack.c tests/exchange/file.c
 
-tests_weights_test_CPPFLAGS = $(test_cppflags) $(JANSSON_CFLAGS)
+tests_weights_test_CPPFLAGS = $(test_cppflags) $(YAJL_CFLAGS)
 tests_weights_test_LDADD = tests/libsupport.la weights/libmemobj-weights.la lib/libmemobj.la
 tests_weights_test_LDFLAGS = -no-install
 tests_weights_test_SOURCES = \

@@ -6,68 +6,157 @@
 #include <stdlib.h>
 
 #ifdef MO_HAVE_JANSSON
-#include <jansson.h>
+#include <string.h>
+#include <yajl/yajl_gen.h>
 
-/* Bytes that are no UTF-8 are written as on a terminal. */
-static json_t *text_as_json(const char *text, size_t length) {
-    json_t *json = json_stringn(text, length);
-    char *escaped = json ? NULL : escape(text, length);
-    json = escaped ? json_string(escaped) : json;
+/* YAJL leaves characters past ASCII as they are, and some of those would move a terminal's cursor.
+ */
+static void print_as_ascii(void *file, const char *text, size_t length) {
+    for (size_t at = 0; at < length;) {
+        uint32_t code = 0;
+        const size_t size = read_character(text + at, length - at, &code);
+        at += size ? size : 1;
+        if (code < 0x7F)
+            putc((int)code, file);
+        else if (code < 0x10000)
+            fprintf(file, "\\u%04X", (unsigned)code);
+        else
+            fprintf(file, "\\u%04X\\u%04X", 0xD800U + ((code - 0x10000) >> 10),
+                    0xDC00U + (code & 0x3FF));
+    }
+}
+
+static void add_text(yajl_gen json, const char *text) {
+    yajl_gen_string(json, (const unsigned char *)text, strlen(text));
+}
+
+static bool is_utf8(const char *text, size_t length) {
+    uint32_t code = 0;
+    for (size_t at = 0, size = 0; at < length; at += size)
+        if (!(size = read_character(text + at, length - at, &code)))
+            return false;
+    return true;
+}
+
+/* Bytes that are no UTF-8 are written as on a terminal. False without memory. */
+static bool add_bytes(yajl_gen json, const char *text, size_t length) {
+    if (is_utf8(text, length)) {
+        yajl_gen_string(json, (const unsigned char *)text, length);
+        return true;
+    }
+    char *escaped = escape(text, length);
+    if (!escaped)
+        return false;
+    add_text(json, escaped);
     free(escaped);
-    return json;
+    return true;
 }
 
-/* What JSON's numbers cannot hold, such as NaN, is a text. */
-static json_t *element_as_json(const mo_metadata_t *value, size_t index) {
+/* NaN, the infinities and integers past 63 bits are texts, since JSON's readers refuse them. */
+static void add_number(yajl_gen json, const mo_metadata_t *value, size_t index) {
     char buffer[NUMBER_TEXT_SIZE];
-    if (!value->dtype)
-        return text_as_json(((const char *const *)value->values)[index], value->lengths[index]);
     const char *text = number_text(value, index, buffer);
-    json_t *number = json_loads(text, JSON_DECODE_ANY, NULL);
-    return number ? number : json_string(text);
+    if (strchr(text, 'n') ||
+        (value->dtype == MO_U64 && ((const uint64_t *)value->values)[index] > INT64_MAX))
+        add_text(json, text);
+    else
+        yajl_gen_number(json, text, strlen(text));
 }
 
-static json_t *value_as_json(const mo_metadata_t *value, int *failed) {
-    json_t *json = value->is_array ? json_array() : element_as_json(value, 0);
-    for (size_t i = 0; value->is_array && i < value->count; i++)
-        *failed |= json_array_append_new(json, element_as_json(value, i));
-    return json;
+/* YAJL would spread an empty array or object over three lines. */
+static void add_empty(yajl_gen json, const char *brackets) {
+    yajl_gen_number(json, brackets, strlen(brackets));
 }
 
-static json_t *tensor_as_json(const mo_weights_t *weights, const char *name, int *failed) {
+static bool add_value(yajl_gen json, const mo_metadata_t *value) {
+    if (value->count == 0) {
+        add_empty(json, "[]");
+        return true;
+    }
+    if (value->is_array)
+        yajl_gen_array_open(json);
+    for (size_t i = 0; i < value->count; i++)
+        if (value->dtype)
+            add_number(json, value, i);
+        else if (!add_bytes(json, ((const char *const *)value->values)[i], value->lengths[i]))
+            return false;
+    if (value->is_array)
+        yajl_gen_array_close(json);
+    return true;
+}
+
+static void add_tensor(yajl_gen json, const mo_weights_t *weights, const char *name) {
     const mo_weights_entry_t *entry = mo_weights_find(weights, name);
     char desc[MO_DESC_TEXT_SIZE];
     describe_tensor(weights, name, desc);
-    json_t *dims = json_array();
-    for (int d = 0; d < entry->rank; d++)
-        *failed |= json_array_append_new(dims, json_integer(entry->dims[d]));
-    return json_pack("{ssss?sssosI}", "name", name, "descriptor", entry->dtype ? desc : NULL,
-                     "stored_type", entry->type, "dims", dims, "size", (json_int_t)entry->size);
+    yajl_gen_map_open(json);
+    add_text(json, "name");
+    add_text(json, name);
+    add_text(json, "descriptor");
+    if (entry->dtype)
+        add_text(json, desc);
+    else
+        yajl_gen_null(json);
+    add_text(json, "stored_type");
+    add_text(json, entry->type);
+    add_text(json, "dims");
+    add_value(json,
+              &(mo_metadata_t){.dtype = MO_S64, true, (size_t)entry->rank, entry->dims, NULL});
+    add_text(json, "size");
+    yajl_gen_integer(json, (long long)entry->size);
+    yajl_gen_map_close(json);
+}
+
+static void add_tensors(yajl_gen json, const mo_weights_t *weights) {
+    if (mo_weights_count(weights) == 0) {
+        add_empty(json, "[]");
+        return;
+    }
+    yajl_gen_array_open(json);
+    for (size_t i = 0; i < mo_weights_count(weights); i++)
+        add_tensor(json, weights, mo_weights_name(weights, i));
+    yajl_gen_array_close(json);
+}
+
+static bool add_metadata(yajl_gen json, const mo_weights_t *weights) {
+    if (mo_weights_metadata_count(weights) == 0) {
+        add_empty(json, "{}");
+        return true;
+    }
+    yajl_gen_map_open(json);
+    for (size_t i = 0; i < mo_weights_metadata_count(weights); i++) {
+        add_text(json, mo_weights_metadata(weights, i)->key);
+        if (!add_value(json, mo_weights_metadata(weights, i)))
+            return false;
+    }
+    yajl_gen_map_close(json);
+    return true;
+}
+
+static bool add_listing(yajl_gen json, const mo_weights_t *weights) {
+    yajl_gen_config(json, yajl_gen_beautify, 1);
+    yajl_gen_config(json, yajl_gen_indent_string, "  ");
+    yajl_gen_config(json, yajl_gen_print_callback, print_as_ascii, (void *)stdout);
+    yajl_gen_map_open(json);
+    add_text(json, "format");
+    add_text(json, format_text(weights));
+    add_text(json, "tensors");
+    add_tensors(json, weights);
+    add_text(json, "metadata");
+    return add_metadata(json, weights) && yajl_gen_map_close(json) == yajl_gen_status_ok;
 }
 
 int list_as_json(const mo_weights_t *weights) {
-    json_t *tensors = json_array(), *metadata = json_object();
-    int failed = 0;
-    for (size_t i = 0; i < mo_weights_count(weights); i++) {
-        json_t *tensor = tensor_as_json(weights, mo_weights_name(weights, i), &failed);
-        failed |= json_array_append_new(tensors, tensor);
-    }
-    for (size_t i = 0; i < mo_weights_metadata_count(weights); i++) {
-        json_t *value = value_as_json(mo_weights_metadata(weights, i), &failed);
-        failed |= json_object_set_new(metadata, mo_weights_metadata(weights, i)->key, value);
-    }
-    json_t *root = json_pack("{sssoso}", "format", format_text(weights), "tensors", tensors,
-                             "metadata", metadata);
-    failed |= !root;
-    if (!failed && json_dumpf(root, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII) == 0)
-        putchar('\n');
-    json_decref(root);
-    return failed ? complain(EXIT_FAILURE, "out of memory for the listing") : EXIT_SUCCESS;
+    yajl_gen json = yajl_gen_alloc(NULL);
+    const bool is_listed = json && add_listing(json, weights);
+    if (json)
+        yajl_gen_free(json);
+    return is_listed ? EXIT_SUCCESS : complain(EXIT_FAILURE, "out of memory for the listing");
 }
 #else
 int list_as_json(const mo_weights_t *weights) {
     (void)weights;
-    return complain(EXIT_FAILURE, "--json needs Jansson, which this build lacks; install it "
-                                  "(Debian: libjansson-dev) and build again");
+    return complain(EXIT_FAILURE, "--json needs YAJL, which this build lacks; install it "
+                                  "(Debian: libyajl-dev) and build again");
 }
 #endif

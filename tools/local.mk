@@ -1,7 +1,7 @@
 bin_PROGRAMS = tools/memobj
 dist_man1_MANS = tools/memobj.1
-tools_memobj_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS)
-tools_memobj_LDADD = weights/libmemobj-weights.la lib/libmemobj.la $(JANSSON_LIBS) $(ICONV_LIBS)
+tools_memobj_CPPFLAGS = $(AM_CPPFLAGS) $(YAJL_CFLAGS)
+tools_memobj_LDADD = weights/libmemobj-weights.la lib/libmemobj.la $(YAJL_LIBS) $(ICONV_LIBS)
 tools_memobj_SOURCES = \
     tools/arguments.c tools/arguments.h tools/changes.c tools/changes.h tools/commands.h \
     tools/convert.c tools/csv.c tools/csv.h tools/devices.c tools/diff.c tools/layout.c \

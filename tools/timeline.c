@@ -15,25 +15,34 @@ static bool fail(timeline_t *timeline, const char *error) {
 }
 
 #ifdef MO_HAVE_JANSSON
-#include <jansson.h>
+#include <yajl/yajl_tree.h>
 
-enum { NEWEST_VERSION = 1 };
+enum { NEWEST_VERSION = 1, DEEPEST = 128 };
 
 static int compare_numbers(const void *number, const void *buffer) {
     const int64_t a = *(const int64_t *)number, b = ((const buffer_t *)buffer)->number;
     return (a > b) - (a < b);
 }
 
-static buffer_t *find_buffer(const timeline_t *timeline, const json_t *id) {
-    const int64_t number = json_integer_value(id);
+static buffer_t *find_buffer(const timeline_t *timeline, int64_t number) {
     return timeline->count ? bsearch(&number, timeline->buffers, timeline->count, sizeof(buffer_t),
                                      compare_numbers)
                            : NULL;
 }
 
-static const char *text_at(const json_t *object, const char *key) {
-    const char *text = json_string_value(json_object_get(object, key));
-    return text ? text : "";
+/* These three give NULL, 0 or "" for whatever is missing or of another type. */
+static yajl_val member_at(yajl_val object, const char *key) {
+    return yajl_tree_get(object, (const char *[]){key, NULL}, yajl_t_any);
+}
+
+static int64_t integer_at(yajl_val object, const char *key) {
+    yajl_val value = member_at(object, key);
+    return YAJL_IS_INTEGER(value) ? YAJL_GET_INTEGER(value) : 0;
+}
+
+static const char *text_at(yajl_val object, const char *key) {
+    yajl_val value = member_at(object, key);
+    return YAJL_IS_STRING(value) ? value->u.string : "";
 }
 
 static bool keep_text(timeline_t *timeline, char **slot, const char *text) {
@@ -43,11 +52,11 @@ static bool keep_text(timeline_t *timeline, char **slot, const char *text) {
     return (*slot = strdup(text)) || fail(timeline, "out of memory");
 }
 
-static bool begin_buffer(timeline_t *timeline, const json_t *event, const json_t *args) {
-    const json_int_t bytes = json_integer_value(json_object_get(args, "bytes"));
+static bool begin_buffer(timeline_t *timeline, yajl_val event, yajl_val args) {
+    const int64_t bytes = integer_at(args, "bytes");
     const char *name = text_at(event, "name");
-    buffer_t buffer = {json_integer_value(json_object_get(event, "id")), 0, timeline->steps++,
-                       INT64_MAX, .bytes = (uint64_t)bytes};
+    buffer_t buffer = {integer_at(event, "id"), 0, timeline->steps++, INT64_MAX,
+                       .bytes = (uint64_t)bytes};
     while (buffer.ownership < OWNERSHIPS &&
            strcmp(text_at(args, "ownership"), ownership_names[buffer.ownership]) != 0)
         buffer.ownership++;
@@ -79,9 +88,9 @@ static bool begin_buffer(timeline_t *timeline, const json_t *event, const json_t
 }
 
 /* A buffer has the label of its first object, or else of any other. */
-static bool note_object(timeline_t *timeline, const json_t *args) {
-    buffer_t *buffer = find_buffer(timeline, json_object_get(args, "buffer"));
-    const int64_t object = json_integer_value(json_object_get(args, "object"));
+static bool note_object(timeline_t *timeline, yajl_val args) {
+    buffer_t *buffer = find_buffer(timeline, integer_at(args, "buffer"));
+    const int64_t object = integer_at(args, "object");
     if (buffer && !buffer->object) {
         buffer->object = object;
         if (!keep_text(timeline, &buffer->desc, text_at(args, "desc")) ||
@@ -92,8 +101,8 @@ static bool note_object(timeline_t *timeline, const json_t *args) {
            keep_text(timeline, &buffer->label, text_at(args, "label"));
 }
 
-static bool take_event(timeline_t *timeline, const json_t *event) {
-    const json_t *args = json_object_get(event, "args");
+static bool take_event(timeline_t *timeline, yajl_val event) {
+    yajl_val args = member_at(event, "args");
     const char *phase = text_at(event, "ph");
     if (strcmp(text_at(event, "cat"), "object") == 0)
         return note_object(timeline, args);
@@ -101,7 +110,7 @@ static bool take_event(timeline_t *timeline, const json_t *event) {
         return true;
     if (*phase == 'b')
         return begin_buffer(timeline, event, args);
-    buffer_t *buffer = find_buffer(timeline, json_object_get(event, "id"));
+    buffer_t *buffer = find_buffer(timeline, integer_at(event, "id"));
     if (*phase == 'e' && buffer && buffer->upper == INT64_MAX) {
         buffer->upper = timeline->steps++;
         timeline->devices[buffer->device].alive -= buffer->bytes;
@@ -118,37 +127,109 @@ static int next_byte(FILE *file) {
     return ungetc(byte, file);
 }
 
+typedef struct {
+    FILE *file;
+    char *text; /* of the current event, for free */
+    size_t room;
+    char error[128];
+} reader_t;
+
+/* Reads up to the brace that closes the next event. Returns NULL, or why it could not. */
+static const char *read_event_text(reader_t *reader) {
+    bool is_in_string = false, is_escaped = false;
+    int depth = 0, previous = 0; /* the last byte that was not white space */
+    size_t length = 0;
+    do {
+        const int byte = getc(reader->file);
+        if (byte == EOF)
+            return ferror(reader->file) ? strerror(errno) : "it is cut short";
+        /* A lost quote or brace must not swallow the later events and pass for a trace cut short.
+         */
+        const bool starts_another = !is_in_string && depth == 1 && byte == '{' && previous != ':';
+        if ((length == 0 && byte != '{') || byte == '\0' || (is_in_string && byte == '\n') ||
+            starts_another)
+            return "a character is out of place";
+        previous = byte > ' ' ? byte : previous;
+        if (length + 1 >= reader->room) {
+            char *larger = realloc(reader->text, 2 * length + 1024);
+            if (!larger)
+                return "out of memory";
+            reader->text = larger;
+            reader->room = 2 * length + 1024;
+        }
+        reader->text[length++] = (char)byte;
+        is_in_string ^= byte == '"' && !is_escaped;
+        is_escaped = byte == '\\' && !is_escaped;
+        if (!is_in_string)
+            depth += (byte == '{' || byte == '[') - (byte == '}' || byte == ']');
+    } while (depth > 0 && depth <= DEEPEST);
+    reader->text[length] = '\0';
+    return depth ? "it is nested too deep" : NULL;
+}
+
+static bool is_surrogate(const char *text, const char *second_digits) {
+    return text[0] == '\\' && text[1] == 'u' && (text[2] == 'd' || text[2] == 'D') && text[3] &&
+           strchr(second_digits, text[3]) && text[4] && text[5];
+}
+
+/* YAJL would garble what follows, and can then read past the string. */
+static bool has_half_of_a_pair(const char *text) {
+    for (; (text = strchr(text, '\\')) && text[1]; text += 2)
+        if (is_surrogate(text, "89abAB") && !is_surrogate(text + 6, "cdefCDEF"))
+            return true;
+    return false;
+}
+
+/* The next event, for yajl_tree_free. If it is NULL, `reader->error` says why. */
+static yajl_val read_event(reader_t *reader) {
+    const char *error = read_event_text(reader);
+    if (!error && has_half_of_a_pair(reader->text))
+        error = "it has half of a surrogate pair";
+    if (error) {
+        snprintf(reader->error, sizeof reader->error, "%s", error);
+        return NULL;
+    }
+    yajl_val event = yajl_tree_parse(reader->text, reader->error, sizeof reader->error);
+    reader->error[strcspn(reader->error, "\n")] = '\0';
+    return event;
+}
+
 /* One event at a time, since a whole trace would take many times its size, and may be cut short. */
-static bool read_events(timeline_t *timeline, FILE *file) {
-    json_error_t error;
-    json_t *event =
-        next_byte(file) == '{' ? json_loadf(file, JSON_DISABLE_EOF_CHECK, &error) : NULL;
-    const json_int_t version =
-        json_integer_value(json_object_get(json_object_get(event, "args"), "memobj_trace"));
-    json_decref(event);
+static bool take_events(timeline_t *timeline, reader_t *reader) {
+    FILE *file = reader->file;
+    yajl_val event = next_byte(file) == '{' ? read_event(reader) : NULL;
+    const int64_t version = integer_at(member_at(event, "args"), "memobj_trace");
+    yajl_tree_free(event);
     if (version < 1 || version > NEWEST_VERSION)
         return fail(timeline, ferror(file) ? strerror(errno)
                               : version < 1
                                   ? "it does not start as a trace that MEMOBJ_TRACE records"
                                   : "a later release of libmemobj recorded it");
     for (size_t number = 2; !(timeline->is_complete = next_byte(file) == ']'); number++) {
-        if (!(event = json_loadf(file, JSON_DISABLE_EOF_CHECK, &error))) {
+        if (!(event = read_event(reader))) {
             snprintf(timeline->error, sizeof timeline->error, "event %zu is not JSON: %s", number,
-                     ferror(file) ? strerror(errno) : error.text);
+                     reader->error);
             return feof(file);
         }
         const bool taken = take_event(timeline, event);
-        json_decref(event);
+        yajl_tree_free(event);
         if (!taken)
             return false;
     }
     return true;
 }
+
+static bool read_events(timeline_t *timeline, FILE *file) {
+    reader_t reader = {.file = file};
+    const bool is_read = take_events(timeline, &reader);
+    free(reader.text);
+    return is_read;
+}
 #else
 static bool read_events(timeline_t *timeline, FILE *file) {
     (void)file;
-    return fail(timeline, "reading a trace needs Jansson, which this build lacks; install it "
-                          "(Debian: libjansson-dev) and build again");
+    return fail(timeline, "reading a trace needs YAJL, which this build lacks; install it "
+                          "(Debian: libyajl-dev) and build again");
 }
 #endif
 

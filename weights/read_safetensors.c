@@ -6,36 +6,41 @@
 #include <string.h>
 
 #ifdef MO_HAVE_JANSSON
-static bool read_counts(const json_t *list, int64_t *counts) {
-    for (size_t i = 0; i < json_array_size(list); i++)
-        if (!json_is_integer(json_array_get(list, i)) ||
-            (counts[i] = json_integer_value(json_array_get(list, i))) < 0)
+typedef struct {
+    const mo_source_t *source;
+    uint64_t data; /* where the tensors' bytes start */
+} reading_t;
+
+static bool read_counts(const mo_json_t *list, int64_t *counts) {
+    for (const mo_json_t *item = list->first_child; item; item = item->next_sibling)
+        if (!mo_json_as_count(item, counts++))
             return false;
-    return json_is_array(list);
+    return true;
 }
 
 /* A type that is newer than we are is as large as its offsets say. */
-static mo_status_t read_tensor(const mo_source_t *source, const char *name, const json_t *fields,
-                               uint64_t data) {
-    const json_t *shape = json_object_get(fields, "shape"),
-                 *offsets = json_object_get(fields, "data_offsets");
-    const char *type_name = json_string_value(json_object_get(fields, "dtype"));
+static mo_status_t read_tensor(const reading_t *reading, const mo_json_t *fields) {
+    const mo_source_t *source = reading->source;
+    const mo_json_t *type_name = mo_json_member(fields, "dtype", MO_JSON_STRING),
+                    *shape = mo_json_member(fields, "shape", MO_JSON_ARRAY),
+                    *offsets = mo_json_member(fields, "data_offsets", MO_JSON_ARRAY);
     mo_stored_t *tensor = NULL;
     int64_t *dims = NULL, range[2] = {0, 0};
-    TRY(mo_add_tensor(&tensor, &dims, source, name, strlen(name), json_array_size(shape)));
-    if (!type_name || !read_counts(shape, dims) || json_array_size(offsets) != 2 ||
+    TRY(mo_add_tensor(&tensor, &dims, source, fields->key, strlen(fields->key),
+                      shape ? shape->size : 0));
+    if (!type_name || !shape || !offsets || offsets->size != 2 || !read_counts(shape, dims) ||
         !read_counts(offsets, range))
         return INVALID("it needs a dtype, a shape and two data_offsets, with whole numbers that "
-                       "are not negative");
+                       "are not negative and fit 63 bits");
     if (range[1] < range[0])
         return INVALID("its data_offsets end before they begin");
-    const mo_stored_type_t *type = mo_type_named(MO_FORMAT_SAFETENSORS, type_name);
+    const mo_stored_type_t *type = mo_type_named(MO_FORMAT_SAFETENSORS, type_name->text);
     const uint64_t size = tensor->entry.size = (uint64_t)(range[1] - range[0]);
-    tensor->entry.offset = data + (uint64_t)range[0];
+    tensor->entry.offset = reading->data + (uint64_t)range[0];
     if (type)
         TRY(mo_set_type(tensor, type));
     else if (!(tensor->entry.type =
-                   mo_store_text(&source->weights->store, type_name, strlen(type_name))))
+                   mo_store_text(&source->weights->store, type_name->text, type_name->size)))
         return NO_MEMORY();
     if (tensor->entry.size != size)
         return INVALID("its shape takes %" PRIu64 " bytes, but its data_offsets span %" PRIu64,
@@ -43,25 +48,20 @@ static mo_status_t read_tensor(const mo_source_t *source, const char *name, cons
     return MO_OK;
 }
 
-static mo_status_t read_metadata(mo_weights_t *weights, json_t *pairs, bool only_texts) {
-    const char *key = NULL;
-    json_t *given = NULL;
-    if (only_texts && !json_is_object(pairs) && !json_is_null(pairs))
+static mo_status_t add_text(mo_weights_t *weights, const char *key, const void *text,
+                            size_t length) {
+    mo_metadata_t value;
+    TRY(mo_make_text(&value, &weights->store, key, text, length));
+    return mo_add_metadata(weights, &value, true);
+}
+
+static mo_status_t read_metadata(const reading_t *reading, const mo_json_t *pairs) {
+    if (pairs->kind != MO_JSON_OBJECT && pairs->kind != MO_JSON_NULL)
         return INVALID("it must map texts to texts");
-    json_object_foreach(pairs, key, given) {
-        if (only_texts && !json_is_string(given))
-            return INVALID("the value of \"%.200s\" is not a text", key);
-        char *dumped =
-            json_is_string(given) ? NULL : json_dumps(given, JSON_ENCODE_ANY | JSON_COMPACT);
-        const char *text = dumped ? dumped : json_string_value(given);
-        mo_metadata_t value;
-        const mo_status_t status =
-            text ? mo_make_text(&value, &weights->store, key, text,
-                                dumped ? strlen(dumped) : json_string_length(given))
-                 : NO_MEMORY();
-        free(dumped);
-        TRY(status);
-        TRY(mo_add_metadata(weights, &value, true));
+    for (const mo_json_t *pair = pairs->first_child; pair; pair = pair->next_sibling) {
+        if (pair->kind != MO_JSON_STRING)
+            return INVALID("the value of \"%.200s\" is not a text", pair->key);
+        TRY(add_text(reading->source->weights, pair->key, pair->text, pair->size));
     }
     return MO_OK;
 }
@@ -81,17 +81,18 @@ static mo_status_t check_coverage(const mo_source_t *source, mo_stored_t *const 
     return end > source->size ? mo_refuse_truncated(source, end, true) : MO_OK;
 }
 
-static mo_status_t read_header(const mo_source_t *source, json_t *header, uint64_t data) {
+static mo_status_t read_header_member(void *reading, const mo_json_t *member) {
+    return mo_blame(member->key, strcmp(member->key, "__metadata__") == 0
+                                     ? read_metadata(reading, member)
+                                     : read_tensor(reading, member));
+}
+
+static mo_status_t read_header(reading_t *reading, const char *text, size_t size) {
+    const mo_source_t *source = reading->source;
     const size_t first = source->weights->tensors.count;
-    const char *name = NULL;
-    json_t *fields = NULL;
-    json_object_foreach(header, name, fields) {
-        TRY(mo_blame(name, strcmp(name, "__metadata__") == 0
-                               ? read_metadata(source->weights, fields, true)
-                               : read_tensor(source, name, fields, data)));
-    }
+    TRY(mo_json_read_members(text, size, read_header_member, reading));
     mo_stored_t **sorted = mo_sort_by_offset(source->weights, first);
-    const mo_status_t status = sorted ? check_coverage(source, sorted, data) : NO_MEMORY();
+    const mo_status_t status = sorted ? check_coverage(source, sorted, reading->data) : NO_MEMORY();
     free(sorted);
     return status;
 }
@@ -104,45 +105,70 @@ mo_status_t mo_read_safetensors(const mo_source_t *source) {
                        MO_MOST_JSON_BYTES);
     if (length > source->size - sizeof length)
         return mo_refuse_truncated(source, sizeof length + length, false);
-    json_t *header = NULL;
-    TRY(mo_parse_json(&header, (const char *)source->bytes + sizeof length, (size_t)length));
-    const mo_status_t status = read_header(source, header, sizeof length + length);
-    json_decref(header);
+    reading_t reading = {source, sizeof length + length};
+    return read_header(&reading, (const char *)source->bytes + sizeof length, (size_t)length);
+}
+
+typedef struct {
+    mo_weights_t *weights;
+    mo_table_t *shard_of;
+    bool has_map;
+} index_t;
+
+static mo_status_t read_map(index_t *index, const mo_json_t *map) {
+    mo_store_t *store = &index->weights->store;
+    index->has_map = true;
+    for (const mo_json_t *pair = map->first_child; pair; pair = pair->next_sibling) {
+        if (pair->kind != MO_JSON_STRING || strlen(pair->text) != pair->size)
+            return INVALID("the shard of \"%.200s\" is not a file's name", pair->key);
+        const char *name = mo_store_text(store, pair->key, strlen(pair->key));
+        char *shard = mo_store_text(store, pair->text, pair->size);
+        TRY(name && shard ? mo_table_add(index->shard_of, name, shard, "tensor name")
+                          : NO_MEMORY());
+    }
+    return MO_OK;
+}
+
+/* An index's metadata may be any JSON, which becomes text. */
+static mo_status_t read_index_value(mo_weights_t *weights, const mo_json_t *pair) {
+    if (pair->text)
+        return add_text(weights, pair->key, pair->text, pair->size);
+    mo_bytes_t text = {0};
+    mo_status_t status = mo_json_format(&text, pair);
+    if (status == MO_OK)
+        status = add_text(weights, pair->key, text.bytes, text.size);
+    free(text.bytes);
     return status;
 }
 
-static mo_status_t read_map(mo_weights_t *weights, json_t *index, mo_table_t *shard_of) {
-    json_t *map = json_object_get(index, "weight_map"), *file = NULL;
-    const char *name = NULL;
-    if (!json_is_object(map))
-        return FAIL(MO_UNSUPPORTED,
-                    "it is JSON, but no safetensors index, as it has no weight_map");
-    json_object_foreach(map, name, file) {
-        if (!json_is_string(file) ||
-            !mo_is_utf8_without_nul(json_string_value(file), json_string_length(file)))
-            return INVALID("the shard of \"%.200s\" is not a file's name", name);
-        const char *key = mo_store_text(&weights->store, name, strlen(name));
-        char *shard =
-            mo_store_text(&weights->store, json_string_value(file), json_string_length(file));
-        TRY(key && shard ? mo_table_add(shard_of, key, shard, "tensor name") : NO_MEMORY());
-    }
-    return read_metadata(weights, json_object_get(index, "metadata"), false);
+static mo_status_t read_index_member(void *context, const mo_json_t *member) {
+    index_t *index = context;
+    if (member->kind != MO_JSON_OBJECT)
+        return MO_OK;
+    if (strcmp(member->key, "weight_map") == 0)
+        return read_map(index, member);
+    if (strcmp(member->key, "metadata") == 0)
+        for (const mo_json_t *pair = member->first_child; pair; pair = pair->next_sibling)
+            TRY(read_index_value(index->weights, pair));
+    return MO_OK;
 }
 
 mo_status_t mo_read_index(const mo_source_t *source, mo_table_t *shard_of) {
     const size_t mark = *source->bytes == 0xEF ? 3 : 0;
     if (source->size > MO_MOST_JSON_BYTES)
         return INVALID("it is past the limit of %d bytes for an index", MO_MOST_JSON_BYTES);
-    json_t *index = NULL;
-    TRY(mo_parse_json(&index, (const char *)source->bytes + mark, (size_t)source->size - mark));
-    const mo_status_t status = read_map(source->weights, index, shard_of);
-    json_decref(index);
-    return status;
+    index_t index = {source->weights, shard_of, false};
+    TRY(mo_json_read_members((const char *)source->bytes + mark, (size_t)source->size - mark,
+                             read_index_member, &index));
+    if (!index.has_map)
+        return FAIL(MO_UNSUPPORTED,
+                    "it is JSON, but no safetensors index, as it has no weight_map");
+    return MO_OK;
 }
 #else
 mo_status_t mo_read_safetensors(const mo_source_t *source) {
     (void)source;
-    return NO_JANSSON();
+    return NO_JSON();
 }
 
 mo_status_t mo_read_index(const mo_source_t *source, mo_table_t *shard_of) {

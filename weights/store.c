@@ -34,6 +34,14 @@ char *mo_store_text(mo_store_t *store, const void *text, size_t length) {
     return memcpy(copy, text, length);
 }
 
+void mo_store_clear(mo_store_t *store) {
+    if (!store->newest)
+        return;
+    mo_store_free(&(mo_store_t){store->newest->older, 0});
+    store->newest->older = NULL;
+    store->room = PAGE_BYTES; /* no page is smaller */
+}
+
 void mo_store_free(mo_store_t *store) {
     for (struct mo_store_page *page; (page = store->newest); free(page))
         store->newest = page->older;
@@ -56,19 +64,25 @@ void mo_bytes_add(mo_bytes_t *run, const void *bytes, size_t size) {
     run->size += size;
 }
 
+void mo_bytes_add_text(mo_bytes_t *run, const char *text) {
+    mo_bytes_add(run, text, strlen(text));
+}
+
 void mo_bytes_pad(mo_bytes_t *run, size_t alignment, char filler) {
     while (!run->failed && run->size % alignment)
         mo_bytes_add(run, &filler, 1);
 }
 
-bool mo_is_utf8_without_nul(const char *text, size_t length) {
-    static const uint32_t least[] = {1, 0x80, 0x800, 0x10000};
+bool mo_is_utf8(const char *text, size_t length) {
+    static const uint32_t least[] = {0, 0x80, 0x800, 0x10000};
     for (size_t at = 0; at < length;) {
         uint32_t point = (uint8_t)text[at++];
+        if (point < 0x80)
+            continue;
         const size_t more = (size_t)(point >= 0xC0) + (point >= 0xE0) + (point >= 0xF0);
-        if ((point >= 0x80 && !more) || point >= 0xF8 || more > length - at)
+        if (!more || point >= 0xF8 || more > length - at)
             return false;
-        point &= more ? 0x3FU >> more : 0x7F;
+        point &= 0x3FU >> more;
         for (size_t i = 0; i < more; i++, at++) {
             if (((uint8_t)text[at] & 0xC0) != 0x80)
                 return false;
@@ -78,4 +92,8 @@ bool mo_is_utf8_without_nul(const char *text, size_t length) {
             return false;
     }
     return true;
+}
+
+bool mo_is_utf8_without_nul(const char *text, size_t length) {
+    return !memchr(text, '\0', length) && mo_is_utf8(text, length);
 }

@@ -15,6 +15,9 @@ typedef struct {
 void *mo_store_take(mo_store_t *store, size_t count, size_t size);
 char *mo_store_text(mo_store_t *store, const void *text, size_t length);
 
+/* Frees everything that was taken, but keeps a page for what is taken next. */
+void mo_store_clear(mo_store_t *store);
+
 void mo_store_free(mo_store_t *store);
 
 typedef struct {
@@ -26,6 +29,9 @@ typedef struct {
 /* A NULL `bytes` adds zeros. */
 void mo_bytes_add(mo_bytes_t *run, const void *bytes, size_t size);
 
+/* The text without its NUL. */
+void mo_bytes_add_text(mo_bytes_t *run, const char *text);
+
 /* The lowest `size` bytes of a number. */
 static inline void mo_bytes_add_number(mo_bytes_t *run, uint64_t number, size_t size) {
     mo_bytes_add(run, &number, size);
@@ -34,6 +40,7 @@ static inline void mo_bytes_add_number(mo_bytes_t *run, uint64_t number, size_t 
 /* Adds `filler` up to a multiple of `alignment`. */
 void mo_bytes_pad(mo_bytes_t *run, size_t alignment, char filler);
 
+bool mo_is_utf8(const char *text, size_t length);
 bool mo_is_utf8_without_nul(const char *text, size_t length);
 
 #endif

@@ -4,6 +4,7 @@
 #include "notes.h"
 #include "outline.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -32,89 +33,144 @@ static uint64_t place_tensors(const mo_outline_t *outline, const mo_stored_t **l
     return end;
 }
 
-static bool set_note(json_t *metadata, const char *prefix, const char *key, json_t *value) {
-    json_t *name = json_sprintf("%s%s", prefix, key);
-    const bool is_set =
-        json_object_set_new(metadata, json_string_value(name), value) == 0 &&
-        json_object_set_new(metadata, MO_VERSION_NOTE, json_string(MO_NOTES_VERSION)) == 0;
-    json_decref(name);
-    return is_set;
+typedef struct {
+    const mo_outline_t *outline;
+    const mo_stored_t *last; /* in the file */
+} placed_t;
+
+/* Writes what `text` holds as a string, and frees it. */
+static mo_status_t add_built_text(yajl_gen json, mo_bytes_t *text) {
+    if (!text->failed)
+        yajl_gen_string(json, text->bytes, text->size);
+    free(text->bytes);
+    return text->failed ? NO_MEMORY() : MO_OK;
 }
 
-static json_t *in_hex(const mo_metadata_t *value) {
+static mo_status_t add_note_key(yajl_gen json, const char *prefix, const char *name) {
+    mo_bytes_t key = {0};
+    mo_bytes_add_text(&key, prefix);
+    mo_bytes_add_text(&key, name);
+    return add_built_text(json, &key);
+}
+
+static mo_status_t add_in_hex(yajl_gen json, const mo_metadata_t *value) {
     mo_bytes_t bytes = {0}, hex = {0};
     mo_gguf_add_value(&bytes, value);
+    hex.failed = bytes.failed;
     for (size_t i = 0; i < 2 * bytes.size; i++)
         mo_bytes_add(&hex, &"0123456789abcdef"[bytes.bytes[i / 2] >> (i % 2 ? 0 : 4) & 15], 1);
-    json_t *text = bytes.failed || hex.failed ? NULL : json_stringn((char *)hex.bytes, hex.size);
     free(bytes.bytes);
-    free(hex.bytes);
-    return text;
+    return add_built_text(json, &hex);
 }
 
 /* What other readers see of a value that is no plain text. */
-static json_t *summary_of(const mo_metadata_t *value) {
+static mo_status_t add_readable(yajl_gen json, const mo_metadata_t *value) {
+    mo_bytes_t text = {0};
+    char summary[48];
     uint64_t count = 0;
-    if (mo_metadata_as_count(value, &count))
-        return json_sprintf("%" PRIu64, count);
-    if (value->dtype == MO_BOOL && !value->is_array)
-        return json_string(*(const uint8_t *)value->values ? "true" : "false");
-    return json_sprintf("%s[%lu] in " MO_VALUE_NOTE "%s",
-                        value->dtype ? mo_dtype_name(value->dtype) : "text",
-                        (unsigned long)value->count, value->key);
+    if (mo_metadata_as_count(value, &count)) {
+        snprintf(summary, sizeof summary, "%" PRIu64, count);
+        mo_bytes_add_text(&text, summary);
+    } else if (value->dtype == MO_BOOL && !value->is_array) {
+        mo_bytes_add_text(&text, *(const uint8_t *)value->values ? "true" : "false");
+    } else {
+        snprintf(summary, sizeof summary, "%s[%zu] in " MO_VALUE_NOTE,
+                 value->dtype ? mo_dtype_name(value->dtype) : "text", value->count);
+        mo_bytes_add_text(&text, summary);
+        mo_bytes_add_text(&text, value->key);
+    }
+    return add_built_text(json, &text);
 }
 
-static bool add_value(json_t *metadata, const mo_metadata_t *value) {
-    if (!value->dtype && !value->is_array &&
-        mo_is_utf8_without_nul(mo_metadata_text(value, 0), *value->lengths))
-        return json_object_set_new(metadata, value->key, json_string(mo_metadata_text(value, 0))) ==
-               0;
-    return json_object_set_new(metadata, value->key, summary_of(value)) == 0 &&
-           set_note(metadata, MO_VALUE_NOTE, value->key, in_hex(value));
+static bool is_plain_text(const mo_metadata_t *value) {
+    return !value->dtype && !value->is_array &&
+           mo_is_utf8_without_nul(mo_metadata_text(value, 0), *value->lengths);
 }
 
-static bool add_tensor(json_t *root, json_t *metadata, const mo_stored_t *tensor, bool is_last) {
+static mo_status_t add_value(yajl_gen json, const mo_metadata_t *value) {
+    mo_json_add_text(json, value->key);
+    if (is_plain_text(value)) {
+        mo_json_add_text(json, mo_metadata_text(value, 0));
+        return MO_OK;
+    }
+    TRY(add_readable(json, value));
+    TRY(add_note_key(json, MO_VALUE_NOTE, value->key));
+    return add_in_hex(json, value);
+}
+
+static size_t count_notes(const mo_outline_t *outline) {
+    size_t count = 0;
+    for (size_t i = 0; i < outline->metadata.count; i++)
+        count += !is_plain_text(outline->metadata.items[i].item);
+    for (size_t i = 0; i < outline->tensors.count; i++)
+        count += mo_declared_at(outline, i)->stored.desc_text != NULL;
+    return count;
+}
+
+static mo_status_t add_metadata(yajl_gen json, const mo_outline_t *outline) {
+    const size_t notes = count_notes(outline);
+    if (!notes && !outline->metadata.count)
+        return MO_OK;
+    mo_json_add_text(json, "__metadata__");
+    yajl_gen_map_open(json);
+    for (size_t i = 0; i < outline->metadata.count; i++)
+        TRY(add_value(json, outline->metadata.items[i].item));
+    for (size_t i = 0; i < outline->tensors.count; i++) {
+        const mo_stored_t *tensor = &mo_declared_at(outline, i)->stored;
+        if (!tensor->desc_text)
+            continue;
+        TRY(add_note_key(json, MO_DESC_NOTE, tensor->entry.name));
+        mo_json_add_text(json, tensor->desc_text);
+    }
+    if (notes) {
+        mo_json_add_text(json, MO_VERSION_NOTE);
+        mo_json_add_text(json, MO_NOTES_VERSION);
+    }
+    yajl_gen_map_close(json);
+    return MO_OK;
+}
+
+static void add_numbers(yajl_gen json, const char *key, int count, const int64_t *numbers) {
+    mo_json_add_text(json, key);
+    yajl_gen_array_open(json);
+    for (int i = 0; i < count; i++)
+        yajl_gen_integer(json, numbers[i]);
+    yajl_gen_array_close(json);
+}
+
+static void add_tensor(yajl_gen json, const mo_stored_t *tensor, bool is_last) {
     const mo_weights_entry_t *entry = &tensor->entry;
-    const uint64_t size =
-        entry->size + (tensor->desc_text && !is_last ? -entry->size % MO_PACKED_ALIGNMENT : 0);
-    json_t *shape = json_array();
-    bool is_whole = true;
-    for (int d = 0; d < entry->rank; d++)
-        is_whole &=
-            json_array_append_new(
-                shape, json_integer(tensor->desc_text ? (int64_t)size : entry->dims[d])) == 0;
-    json_t *fields = json_pack("{sssos[II]}", "dtype", entry->type, "shape", shape, "data_offsets",
-                               (json_int_t)tensor->entry.offset,
-                               (json_int_t)tensor->entry.offset + (json_int_t)size);
-    return json_object_set_new(root, entry->name, fields) == 0 && is_whole &&
-           (!tensor->desc_text ||
-            set_note(metadata, MO_DESC_NOTE, entry->name, json_string(tensor->desc_text)));
+    const uint64_t spare = tensor->desc_text && !is_last ? -entry->size % MO_PACKED_ALIGNMENT : 0;
+    const int64_t start = (int64_t)entry->offset, size = (int64_t)(entry->size + spare);
+    mo_json_add_text(json, entry->name);
+    yajl_gen_map_open(json);
+    mo_json_add_text(json, "dtype");
+    mo_json_add_text(json, entry->type);
+    add_numbers(json, "shape", entry->rank, tensor->desc_text ? &size : entry->dims);
+    add_numbers(json, "data_offsets", 2, (int64_t[]){start, start + size});
+    yajl_gen_map_close(json);
 }
 
-static int append(const char *text, size_t size, void *header) {
-    mo_bytes_add(header, text, size);
-    return 0;
+static mo_status_t write_header(yajl_gen json, const void *context) {
+    const placed_t *placed = context;
+    yajl_gen_map_open(json);
+    TRY(add_metadata(json, placed->outline));
+    for (size_t i = 0; i < placed->outline->tensors.count; i++) {
+        const mo_stored_t *tensor = &mo_declared_at(placed->outline, i)->stored;
+        add_tensor(json, tensor, tensor == placed->last);
+    }
+    yajl_gen_map_close(json);
+    return MO_OK;
 }
 
 mo_status_t mo_lay_out_safetensors(const mo_outline_t *outline, mo_bytes_t *header,
                                    uint64_t *data_size) {
-    const mo_stored_t *last = NULL;
-    *data_size = place_tensors(outline, &last);
-    json_t *root = json_object(), *metadata = json_object();
-    bool is_whole = json_object_set_new(root, "__metadata__", metadata) == 0;
-    for (size_t i = 0; i < outline->metadata.count && is_whole; i++)
-        is_whole = add_value(metadata, outline->metadata.items[i].item);
-    for (size_t i = 0; i < outline->tensors.count && is_whole; i++) {
-        const mo_stored_t *tensor = &mo_declared_at(outline, i)->stored;
-        is_whole = add_tensor(root, metadata, tensor, tensor == last);
-    }
-    if (is_whole && json_object_size(metadata) == 0)
-        json_object_del(root, "__metadata__");
+    placed_t placed = {outline, NULL};
+    *data_size = place_tensors(outline, &placed.last);
     mo_bytes_add_number(header, 0, 8);
-    is_whole = is_whole && json_dump_callback(root, append, header, JSON_COMPACT) == 0;
-    json_decref(root);
+    TRY(mo_json_write(header, write_header, &placed));
     mo_bytes_pad(header, MO_PACKED_ALIGNMENT, ' ');
-    if (!is_whole || header->failed)
+    if (header->failed)
         return NO_MEMORY();
     const uint64_t length = header->size - sizeof length;
     memcpy(header->bytes, &length, sizeof length);
@@ -128,6 +184,6 @@ mo_status_t mo_lay_out_safetensors(const mo_outline_t *outline, mo_bytes_t *head
                                    uint64_t *data_size) {
     (void)outline, (void)header;
     *data_size = 0;
-    return NO_JANSSON();
+    return NO_JSON();
 }
 #endif

@@ -121,17 +121,17 @@ void expect_values(const mo_weights_t *weights, const char *name, const mo_memor
     mo_memory_release(tensor);
 }
 
-const char *skip_without_jansson(int turn) {
+const char *skip_without_yajl(int turn) {
     (void)turn;
 #ifdef MO_HAVE_JANSSON
     return NULL;
 #else
-    return "there is no Jansson for this target";
+    return "there is no YAJL for this target";
 #endif
 }
 
-const char *skip_safetensors_without_jansson(int turn) {
-    return turn % 2 ? NULL : skip_without_jansson(turn);
+const char *skip_safetensors_without_yajl(int turn) {
+    return turn % 2 ? NULL : skip_without_yajl(turn);
 }
 
 const char *model_path(int turn) {

@@ -34,11 +34,11 @@ void expect_values(const mo_weights_t *weights, const char *name, const mo_memor
                "wanted \"%s\", got \"%s\"", text, none ? "success" : mo_last_error());             \
     } while (0)
 
-const char *skip_without_jansson(int turn);
+const char *skip_without_yajl(int turn);
 
 /* Turn 0 is safetensors, and turn 1 GGUF. */
-#define TEST_BOTH_FORMATS(name) TEST_UNLESS(name, 2, skip_safetensors_without_jansson)
-const char *skip_safetensors_without_jansson(int turn);
+#define TEST_BOTH_FORMATS(name) TEST_UNLESS(name, 2, skip_safetensors_without_yajl)
+const char *skip_safetensors_without_yajl(int turn);
 const char *model_path(int turn);
 
 #endif

@@ -46,7 +46,7 @@ static void expect_every_cut_to_be_refused(const char *path, size_t slack) {
     REFUSED("cut", needed);
 }
 
-TEST_UNLESS(safetensors_opens_at_any_alignment, 1, skip_without_jansson) {
+TEST_UNLESS(safetensors_opens_at_any_alignment, 1, skip_without_yajl) {
     write_safetensors("a",
                       " {\"h\":{\"dtype\":\"F16\",\"shape\":[1],\"data_offsets\":[0,2]},"
                       "\"f\":{\"dtype\":\"F32\",\"shape\":[3],\"data_offsets\":[2,14]},"
@@ -80,7 +80,7 @@ TEST_UNLESS(safetensors_opens_at_any_alignment, 1, skip_without_jansson) {
     mo_weights_release(weights);
 }
 
-TEST_UNLESS(bad_safetensors_is_refused, 1, skip_without_jansson) {
+TEST_UNLESS(bad_safetensors_is_refused, 1, skip_without_yajl) {
     static const struct {
         const char *json;
         size_t data_size;
@@ -106,7 +106,28 @@ TEST_UNLESS(bad_safetensors_is_refused, 1, skip_without_jansson) {
         {"{\"__metadata__\":{\"a\":1}}", 0, "not a text"},
         {"{\"\\u001b[2J\":1}", 0, "?[2J"},
         {"[]", 0, "not an object"},
+        {"7", 0, "not an object"},
         {"", 0, "JSON is wrong"},
+        {"{\n\n,}", 0, "wrong on line 3, at byte 4"},
+        {"{\"__metadata__\":{}", 0, "JSON is wrong"},
+        {"{}{}", 0, "trailing"},
+        {"{} \"a", 0, "trailing"},
+        {"{}/**/", 0, "JSON is wrong"},
+        {"{\"__metadata__\":{},\"__metadata__\":null}", 0, "\"__metadata__\" in its JSON is a dup"},
+        {"{\"__metadata__\":{\"a\":\"\",\"b\":\"\",\"\\u0061\":\"\"}}", 0, "duplicate"},
+        {"{\"a\":{\"dtype\":\"U8\",\"shape\":[0],\"shape\":[0],\"data_offsets\":[0,0]}}", 0,
+         "duplicate"},
+        {"{\"a\":{\"dtype\":\"U8\",\"shape\":[0,9223372036854775808],\"data_offsets\":[0,0]}}", 0,
+         "63 bits"},
+        {"{\"a\":{\"dtype\":\"U8\",\"shape\":[0e0],\"data_offsets\":[0,0]}}", 0, "whole numbers"},
+        {"{\"__metadata__\":{\"a\\u0000b\":\"\"}}", 0, "without NUL"},
+        {"{\"__metadata__\":{\"\xC0\xAF\":\"\"}}", 0, "not UTF-8"},
+        {"{\"__metadata__\":{\"a\":\"\xED\xA0\x80\"}}", 0, "not UTF-8"},
+        {"{\"__metadata__\":{\"a\":\"\\udc00\"}}", 0, "not UTF-8"},
+        {"{\"__metadata__\":{\"a\":\"\\ud800x\"}}", 0, "surrogate"},
+        {"{\"__metadata__\":{\"a\":\"\\uD800\\\\u\"}}", 0, "surrogate"},
+        {"{\"__metadata__\":{\"a\":\"\\udbff\\u0041\"}}", 0, "surrogate"},
+        {"{\"__metadata__\":{\"a\":\"\n\"}}", 0, "JSON is wrong"},
     };
     for (int i = 0; i < COUNT(cases); i++) {
         write_safetensors("a", cases[i].json, cases[i].data_size);
@@ -117,12 +138,26 @@ TEST_UNLESS(bad_safetensors_is_refused, 1, skip_without_jansson) {
     memcpy(memset(json, '[', sizeof json), &length, sizeof length);
     write_file("a", json, sizeof json);
     REFUSED("a", "nested more than 128");
-    for (size_t i = 9; i < sizeof json; i++)
-        json[i] = "[],"[i % 3];
-    write_file("a", json, sizeof json);
-    REFUSED("a", "more values than the limit");
     write_file("a", "\1\1\1\1\1\0\0\0{}", 10);
     REFUSED("a", "past the limit of 100000000");
+}
+
+TEST_UNLESS(json_is_decoded_exactly, 1, skip_without_yajl) {
+    write_safetensors(
+        "a",
+        "{\"\\ud83d\\uDE00\\\\ud800\\/\":{\"more\":[{\"a\":1e999},{\"a\":[true,null]}],"
+        "\"dtype\":\"U8\",\"shape\":[0,9223372036854775807],\"data_offsets\":[0,0]}}",
+        0);
+    static const char index[] =
+        "{\"weight_map\":{\"\xF0\x9F\x98\x80\\\\ud800/\":\"a\"}, \"metadata\":"
+        "{\"k\": {\"x\": [0.1, \"\\n\", false, null, {}]}}}";
+    write_file("index", index, strlen(index));
+    mo_weights_t *weights = open_weights("index");
+    ck_assert_str_eq(mo_weights_name(weights, 0), "\xF0\x9F\x98\x80\\ud800/");
+    ck_assert_int_eq(mo_weights_find(weights, mo_weights_name(weights, 0))->dims[1], INT64_MAX);
+    ck_assert_str_eq(*(const char *const *)mo_weights_metadata(weights, 0)->values,
+                     "{\"x\":[0.1,\"\\n\",false,null,{}]}");
+    mo_weights_release(weights);
 }
 
 TEST(strangers_are_named) {
@@ -159,7 +194,7 @@ static void write_index(const char *json) {
     write_file("snapshot/index.json", json, strlen(json));
 }
 
-TEST_UNLESS(an_index_opens_its_shards, 1, skip_without_jansson) {
+TEST_UNLESS(an_index_opens_its_shards, 1, skip_without_yajl) {
     write_safetensors("blob", "{\"a\":{\"dtype\":\"U8\",\"shape\":[2],\"data_offsets\":[0,2]}}", 2);
     ck_assert(mkdir("snapshot", 0700) == 0 && symlink("../blob", "snapshot/one") == 0);
     write_safetensors("snapshot/two",
@@ -258,7 +293,7 @@ TEST(a_prepacked_tensor_of_version_1_opens) {
     mo_weights_release(weights);
 }
 
-TEST_UNLESS(safetensors_notes_of_version_1_open, 1, skip_without_jansson) {
+TEST_UNLESS(safetensors_notes_of_version_1_open, 1, skip_without_yajl) {
     write_safetensors("a",
                       "{\"__metadata__\":{\"n\":\"7\",\"memobj.value.n\":\"020000000700\","
                       "\"memobj.version\":\"1\",\"memobj.desc.t\":\"u4:3\"},"
