@@ -15,15 +15,15 @@ mo_status_t mo_add_file(mo_source_t *source, mo_weights_t *weights, const char *
     }
     *file = (mo_mapped_file_t){{sizeof file->entry, path, 0}, memory};
     *source = (mo_source_t){weights, path, file, mo_memory_get_data_handle(memory),
-                            mo_desc_size(mo_memory_desc(memory))};
+                            .size = mo_desc_size(mo_memory_desc(memory))};
     return MO_OK;
 }
 
-mo_status_t mo_add_tensor(mo_stored_t **out, int64_t **dims, const mo_source_t *source,
-                          const char *name, size_t length, size_t rank) {
+mo_status_t mo_add_tensor(mo_stored_t **out, int64_t **dims, mo_table_t *tensors,
+                          const mo_source_t *source, const char *name, size_t length, size_t rank) {
     mo_store_t *store = &source->weights->store;
     if (!mo_is_utf8_without_nul(name, length))
-        return INVALID("the name of tensor %zu is not UTF-8 text", source->weights->tensors.count);
+        return INVALID("the name of tensor %zu is not UTF-8 text", tensors->count);
     mo_stored_t *tensor = *out = mo_store_take(store, 1, sizeof *tensor);
     *dims = mo_store_take(store, rank, sizeof **dims);
     name = mo_store_text(store, name, length);
@@ -32,7 +32,7 @@ mo_status_t mo_add_tensor(mo_stored_t **out, int64_t **dims, const mo_source_t *
     *tensor =
         (mo_stored_t){{sizeof tensor->entry, name, .rank = (int)rank, *dims, .path = source->path},
                       .file = source->file};
-    return mo_table_add(&source->weights->tensors, name, tensor, "tensor name");
+    return mo_table_add(tensors, name, tensor, "tensor name");
 }
 
 mo_status_t mo_set_type(mo_stored_t *tensor, const mo_stored_type_t *type) {
@@ -49,11 +49,14 @@ static int by_offset(const void *left, const void *right) {
     return (a->entry.size > b->entry.size) - (a->entry.size < b->entry.size);
 }
 
-mo_stored_t **mo_sort_by_offset(const mo_weights_t *weights, size_t first) {
-    const size_t count = weights->tensors.count - first;
+mo_stored_t **mo_sort_by_offset(const mo_weights_t *weights, size_t first,
+                                const mo_table_t *others) {
+    const size_t listed = weights->tensors.count - first,
+                 count = listed + (others ? others->count : 0);
     mo_stored_t **sorted = calloc(count + 1, sizeof(mo_stored_t *));
     for (size_t i = 0; sorted && i < count; i++)
-        sorted[i] = weights->tensors.items[first + i].item;
+        sorted[i] =
+            i < listed ? weights->tensors.items[first + i].item : others->items[i - listed].item;
     if (sorted)
         qsort(sorted, count, sizeof(mo_stored_t *), by_offset);
     return sorted;

@@ -38,6 +38,10 @@ typedef struct {
     mo_mapped_file_t *file;
     const uint8_t *bytes;
     uint64_t size;
+    /* For a shard, the index's table from each tensor's name to its shard's name, and this shard's
+     * own name. Otherwise both are NULL. */
+    const mo_table_t *shard_of;
+    const char *shard;
 } mo_source_t;
 
 /* Lists a file and describes it in `*source`. It takes over `memory`, even on failure. `path` must
@@ -45,15 +49,17 @@ typedef struct {
 mo_status_t mo_add_file(mo_source_t *source, mo_weights_t *weights, const char *path,
                         mo_memory_t *memory);
 
-/* A new tensor, with room for its dims. Messages about it need not name it. */
-mo_status_t mo_add_tensor(mo_stored_t **out, int64_t **dims, const mo_source_t *source,
-                          const char *name, size_t length, size_t rank);
+/* Adds a new tensor to `tensors`, with room for its dims. Messages about it need not name it. */
+mo_status_t mo_add_tensor(mo_stored_t **out, int64_t **dims, mo_table_t *tensors,
+                          const mo_source_t *source, const char *name, size_t length, size_t rank);
 
 /* Gives a tensor whose dims are set its type and size. */
 mo_status_t mo_set_type(mo_stored_t *tensor, const mo_stored_type_t *type);
 
-/* The tensors from `first` on, by offset and then size, for free. NULL without memory. */
-mo_stored_t **mo_sort_by_offset(const mo_weights_t *weights, size_t first);
+/* The tensors from `first` on, and any in `others`, by offset and then size. The list ends in NULL,
+ * and is for free. NULL without memory. */
+mo_stored_t **mo_sort_by_offset(const mo_weights_t *weights, size_t first,
+                                const mo_table_t *others);
 
 mo_status_t mo_refuse_truncated(const mo_source_t *source, uint64_t needed, bool is_exact);
 

@@ -52,7 +52,7 @@ static mo_status_t decode_value(mo_weights_t *weights, mo_metadata_t *value, con
         bytes[i] = (uint8_t)((strchr(digits, hex[2 * i]) - digits) << 4 |
                              (strchr(digits, hex[2 * i + 1]) - digits));
     return mo_gguf_read_value(
-        &(mo_cursor_t){&(mo_source_t){.bytes = bytes, size}, 0, &weights->store}, value);
+        &(mo_cursor_t){&(mo_source_t){.bytes = bytes, .size = size}, 0, &weights->store}, value);
 }
 
 /* It takes the place of the text that other readers see. */

@@ -16,16 +16,30 @@ static mo_status_t map_file(mo_source_t *source, mo_weights_t *weights, const ch
     return mo_add_file(source, weights, path, file);
 }
 
-/* One of several files of the model's own format. */
-static mo_status_t read_part(mo_weights_t *weights, const char *path, mo_split_t *split) {
-    mo_source_t source;
+/* Maps one of several files, which must have the model's own format. */
+static mo_status_t map_part(mo_source_t *source, mo_weights_t *weights, const char *path) {
     mo_weights_format_t format;
     bool is_index = false;
-    TRY(map_file(&source, weights, path));
-    TRY(mo_recognize(&source, &format, &is_index));
+    TRY(map_file(source, weights, path));
+    TRY(mo_recognize(source, &format, &is_index));
     if (is_index || format != weights->format)
         return INVALID("it is not a %s file", mo_format_name(weights->format));
-    return format == MO_FORMAT_GGUF ? mo_read_gguf(&source, split) : mo_read_safetensors(&source);
+    return MO_OK;
+}
+
+static mo_status_t read_part(mo_weights_t *weights, const char *path, mo_split_t *split) {
+    mo_source_t source;
+    TRY(map_part(&source, weights, path));
+    return mo_read_gguf(&source, split);
+}
+
+static mo_status_t read_shard(mo_weights_t *weights, const char *path, const mo_table_t *shard_of,
+                              const char *name) {
+    mo_source_t source;
+    TRY(map_part(&source, weights, path));
+    source.shard_of = shard_of;
+    source.shard = name;
+    return mo_read_safetensors(&source);
 }
 
 /* It goes by the name alone, as a Hugging Face cache links each file to a folder elsewhere. */
@@ -39,12 +53,10 @@ static bool leaves_folder(const char *name) {
 }
 
 static mo_status_t find_shard(const mo_mapped_file_t **file, const mo_source_t *index,
-                              const char *name, mo_bytes_t *path) {
+                              const mo_table_t *shard_of, const char *name, mo_bytes_t *path) {
     mo_weights_t *weights = index->weights;
     if (leaves_folder(name))
         return INVALID("the shard \"%.200s\" is outside the model's folder", name);
-    while (strncmp(name, "./", 2) == 0)
-        name += 2;
     path->size = 0;
     mo_bytes_add(path, index->path, (size_t)(mo_file_name_in(index->path) - index->path));
     mo_bytes_add(path, name, strlen(name) + 1);
@@ -53,7 +65,7 @@ static mo_status_t find_shard(const mo_mapped_file_t **file, const mo_source_t *
     if ((*file = mo_table_find(&weights->files, (char *)path->bytes)))
         return MO_OK;
     const char *kept = mo_store_text(&weights->store, path->bytes, path->size - 1);
-    TRY(kept ? mo_blame(name, read_part(weights, kept, NULL)) : NO_MEMORY());
+    TRY(kept ? mo_blame(name, read_shard(weights, kept, shard_of, name)) : NO_MEMORY());
     *file = mo_table_find(&weights->files, kept);
     return MO_OK;
 }
@@ -65,7 +77,7 @@ static mo_status_t read_shards(const mo_source_t *index) {
     for (size_t i = 0; i < shard_of.count && status == MO_OK; i++) {
         const mo_named_t listed = shard_of.items[i];
         const mo_mapped_file_t *file = NULL;
-        status = find_shard(&file, index, listed.item, &path);
+        status = find_shard(&file, index, &shard_of, listed.item, &path);
         const mo_stored_t *tensor = mo_table_find(&index->weights->tensors, listed.name);
         if (status == MO_OK && (!tensor || tensor->file != file))
             status =

@@ -39,7 +39,9 @@ static mo_status_t copy_value(mo_metadata_t *copy, mo_store_t *store, const mo_m
         bytes.failed || !copy->key
             ? NO_MEMORY()
             : mo_gguf_read_value(
-                  &(mo_cursor_t){&(mo_source_t){.bytes = bytes.bytes, bytes.size}, 0, store}, copy);
+                  &(mo_cursor_t){&(mo_source_t){.bytes = bytes.bytes, .size = bytes.size}, 0,
+                                 store},
+                  copy);
     free(bytes.bytes);
     return status;
 }

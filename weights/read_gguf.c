@@ -113,7 +113,8 @@ static mo_status_t read_record(reading_t *reading) {
         return INVALID("the tensor before byte %" PRIu64 " has rank %" PRIu64
                        " and a name of %zu bytes; the limits are %d and %d",
                        reading->cursor.at, rank, length, MO_MAX_RANK, MO_GGUF_KEY_BYTES);
-    TRY(mo_add_tensor(&tensor, &dims, reading->cursor.source, name, length, (size_t)rank));
+    TRY(mo_add_tensor(&tensor, &dims, &reading->cursor.source->weights->tensors,
+                      reading->cursor.source, name, length, (size_t)rank));
     return mo_blame(tensor->entry.name, read_fields(reading, tensor, dims));
 }
 
@@ -226,7 +227,7 @@ mo_status_t mo_read_gguf(const mo_source_t *source, mo_split_t *split) {
     for (uint64_t i = 0; i < tensors; i++)
         TRY(read_record(&reading));
     TRY(apply_unknown_notes(source));
-    mo_stored_t **sorted = mo_sort_by_offset(source->weights, first);
+    mo_stored_t **sorted = mo_sort_by_offset(source->weights, first, NULL);
     const mo_status_t status = sorted ? place_tensors(&reading, sorted) : NO_MEMORY();
     free(sorted);
     return status;

@@ -141,7 +141,8 @@ static mo_status_t add_tensor(const mo_source_t *source, const header_t *header,
         length = strlen(name = "array");
     mo_stored_t *tensor = NULL;
     int64_t *dims = NULL;
-    TRY(mo_add_tensor(&tensor, &dims, source, name, length, (size_t)header->rank));
+    TRY(mo_add_tensor(&tensor, &dims, &source->weights->tensors, source, name, length,
+                      (size_t)header->rank));
     memcpy(dims, header->dims, (size_t)header->rank * sizeof *dims);
     tensor->entry.offset = data;
     tensor->entry.is_fortran = header->is_fortran;

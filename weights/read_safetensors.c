@@ -1,5 +1,6 @@
 /* Reading a safetensors file, and the index of several. */
 #include "json.h"
+#include "notes.h"
 #include "readers.h"
 
 #include <stdlib.h>
@@ -8,8 +9,15 @@
 #ifdef MO_HAVE_JANSSON
 typedef struct {
     const mo_source_t *source;
-    uint64_t data; /* where the tensors' bytes start */
+    uint64_t data;    /* where the tensors' bytes start */
+    mo_table_t stale; /* tensors that are checked with the rest of the file, and then left out */
 } reading_t;
+
+/* Whether the index sends this name to another shard. */
+static bool is_stale(const mo_source_t *source, const char *name) {
+    const char *shard = source->shard_of ? mo_table_find(source->shard_of, name) : NULL;
+    return shard && strcmp(shard, source->shard) != 0;
+}
 
 static bool read_counts(const mo_json_t *list, int64_t *counts) {
     for (const mo_json_t *item = list->first_child; item; item = item->next_sibling)
@@ -19,14 +27,16 @@ static bool read_counts(const mo_json_t *list, int64_t *counts) {
 }
 
 /* A type that is newer than we are is as large as its offsets say. */
-static mo_status_t read_tensor(const reading_t *reading, const mo_json_t *fields) {
+static mo_status_t read_tensor(reading_t *reading, const mo_json_t *fields) {
     const mo_source_t *source = reading->source;
     const mo_json_t *type_name = mo_json_member(fields, "dtype", MO_JSON_STRING),
                     *shape = mo_json_member(fields, "shape", MO_JSON_ARRAY),
                     *offsets = mo_json_member(fields, "data_offsets", MO_JSON_ARRAY);
     mo_stored_t *tensor = NULL;
     int64_t *dims = NULL, range[2] = {0, 0};
-    TRY(mo_add_tensor(&tensor, &dims, source, fields->key, strlen(fields->key),
+    mo_table_t *tensors =
+        is_stale(source, fields->key) ? &reading->stale : &source->weights->tensors;
+    TRY(mo_add_tensor(&tensor, &dims, tensors, source, fields->key, strlen(fields->key),
                       shape ? shape->size : 0));
     if (!type_name || !shape || !offsets || offsets->size != 2 || !read_counts(shape, dims) ||
         !read_counts(offsets, range))
@@ -45,6 +55,8 @@ static mo_status_t read_tensor(const reading_t *reading, const mo_json_t *fields
     if (tensor->entry.size != size)
         return INVALID("its shape takes %" PRIu64 " bytes, but its data_offsets span %" PRIu64,
                        tensor->entry.size, size);
+    if (tensors == &reading->stale)
+        source->file->entry.unread_size += size;
     return MO_OK;
 }
 
@@ -61,7 +73,9 @@ static mo_status_t read_metadata(const reading_t *reading, const mo_json_t *pair
     for (const mo_json_t *pair = pairs->first_child; pair; pair = pair->next_sibling) {
         if (pair->kind != MO_JSON_STRING)
             return INVALID("the value of \"%.200s\" is not a text", pair->key);
-        TRY(add_text(reading->source->weights, pair->key, pair->text, pair->size));
+        /* The descriptor of a stale copy must not be applied to the tensor in use. */
+        if (!is_stale(reading->source, mo_after_prefix(pair->key, MO_DESC_NOTE)))
+            TRY(add_text(reading->source->weights, pair->key, pair->text, pair->size));
     }
     return MO_OK;
 }
@@ -91,7 +105,7 @@ static mo_status_t read_header(reading_t *reading, const char *text, size_t size
     const mo_source_t *source = reading->source;
     const size_t first = source->weights->tensors.count;
     TRY(mo_json_read_members(text, size, read_header_member, reading));
-    mo_stored_t **sorted = mo_sort_by_offset(source->weights, first);
+    mo_stored_t **sorted = mo_sort_by_offset(source->weights, first, &reading->stale);
     const mo_status_t status = sorted ? check_coverage(source, sorted, reading->data) : NO_MEMORY();
     free(sorted);
     return status;
@@ -105,8 +119,11 @@ mo_status_t mo_read_safetensors(const mo_source_t *source) {
                        MO_MOST_JSON_BYTES);
     if (length > source->size - sizeof length)
         return mo_refuse_truncated(source, sizeof length + length, false);
-    reading_t reading = {source, sizeof length + length};
-    return read_header(&reading, (const char *)source->bytes + sizeof length, (size_t)length);
+    reading_t reading = {source, .data = sizeof length + length};
+    const mo_status_t status =
+        read_header(&reading, (const char *)source->bytes + sizeof length, (size_t)length);
+    mo_table_free(&reading.stale);
+    return status;
 }
 
 typedef struct {
@@ -122,7 +139,10 @@ static mo_status_t read_map(index_t *index, const mo_json_t *map) {
         if (pair->kind != MO_JSON_STRING || strlen(pair->text) != pair->size)
             return INVALID("the shard of \"%.200s\" is not a file's name", pair->key);
         const char *name = mo_store_text(store, pair->key, strlen(pair->key));
-        char *shard = mo_store_text(store, pair->text, pair->size);
+        const char *given = pair->text;
+        while (strncmp(given, "./", 2) == 0)
+            given += 2;
+        char *shard = mo_store_text(store, given, strlen(given));
         TRY(name && shard ? mo_table_add(index->shard_of, name, shard, "tensor name")
                           : NO_MEMORY());
     }

@@ -17,7 +17,7 @@ typedef struct {
 
 mo_status_t mo_read_gguf(const mo_source_t *source, mo_split_t *split);
 
-/* Gives each tensor's shard, as a text in the store. */
+/* Gives each tensor's shard, as a text in the store with no leading "./". */
 mo_status_t mo_read_index(const mo_source_t *source, mo_table_t *shard_of);
 
 #endif

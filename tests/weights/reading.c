@@ -228,6 +228,36 @@ TEST_UNLESS(an_index_opens_its_shards, 1, skip_without_yajl) {
     }
 }
 
+/* Shard "one" has a stale, prepacked "a" before its "b". */
+TEST_UNLESS(the_index_decides_between_copies, 1, skip_without_yajl) {
+    write_safetensors("one",
+                      "{\"__metadata__\":{\"memobj.version\":\"1\",\"memobj.desc.a\":\"u4:3\"},"
+                      "\"a\":{\"dtype\":\"U8\",\"shape\":[2],\"data_offsets\":[0,2]},"
+                      "\"b\":{\"dtype\":\"U8\",\"shape\":[1],\"data_offsets\":[2,3]}}",
+                      3);
+    write_safetensors("two", "{\"a\":{\"dtype\":\"I8\",\"shape\":[2],\"data_offsets\":[0,2]}}", 2);
+    static const char *const indexes[] = {"{\"weight_map\":{\"a\":\"./two\",\"b\":\"one\"}}",
+                                          "{\"weight_map\":{\"b\":\"./one\",\"a\":\"two\"}}"};
+    for (size_t i = 0; i < 2; i++) {
+        write_file("index", indexes[i], strlen(indexes[i]));
+        mo_weights_t *weights = open_weights("index");
+        ck_assert_uint_eq(mo_weights_count(weights), 2);
+        expect_desc(weights, "a", "s8:2", 1);
+        expect_desc(weights, "b", "u8:1", 3);
+        expect_file(weights, 2 - i, "one", 2);
+        expect_file(weights, 1 + i, "two", 0);
+        mo_weights_release(weights);
+    }
+    write_safetensors("two",
+                      "{\"b\":{\"dtype\":\"U8\",\"shape\":[0],\"data_offsets\":[0,0]},"
+                      "\"c\":{\"dtype\":\"U8\",\"shape\":[0],\"data_offsets\":[0,0]},"
+                      "\"a\":{\"dtype\":\"U8\",\"shape\":[0],\"data_offsets\":[0,0]}}",
+                      0);
+    static const char undecided[] = "{\"weight_map\":{\"b\":\"one\",\"c\":\"two\"}}";
+    write_file("index", undecided, strlen(undecided));
+    REFUSED("index", "\"a\" is a duplicate");
+}
+
 TEST(gguf_opens_with_its_metadata) {
     write_gguf("a", "488 s44 s448ss s4481 s48848 s4848 s4848 p z", N(2), N(3), N(3),
                "general.alignment", N(4), N(128), "tokens", N(9), N(8), N(2), "a", "\xFF", "flags",
