@@ -3,8 +3,8 @@
 #include "json.h"
 #include "notes.h"
 #include "outline.h"
+#include "readable.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -63,22 +63,10 @@ static mo_status_t add_in_hex(yajl_gen json, const mo_metadata_t *value) {
     return add_built_text(json, &hex);
 }
 
-/* What other readers see of a value that is no plain text. */
 static mo_status_t add_readable(yajl_gen json, const mo_metadata_t *value) {
     mo_bytes_t text = {0};
-    char summary[48];
-    uint64_t count = 0;
-    if (mo_metadata_as_count(value, &count)) {
-        snprintf(summary, sizeof summary, "%" PRIu64, count);
-        mo_bytes_add_text(&text, summary);
-    } else if (value->dtype == MO_BOOL && !value->is_array) {
-        mo_bytes_add_text(&text, *(const uint8_t *)value->values ? "true" : "false");
-    } else {
-        snprintf(summary, sizeof summary, "%s[%zu] in " MO_VALUE_NOTE,
-                 value->dtype ? mo_dtype_name(value->dtype) : "text", value->count);
-        mo_bytes_add_text(&text, summary);
-        mo_bytes_add_text(&text, value->key);
-    }
+    if (mo_make_readable(&text, value) != MO_OK) /* it fails only for lack of memory */
+        text.failed = true;
     return add_built_text(json, &text);
 }
 

@@ -3,6 +3,9 @@
 #include "support/trial.h"
 #include "weights/files.h"
 
+#include <fenv.h>
+#include <float.h>
+#include <math.h>
 #include <signal.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -142,6 +145,77 @@ TEST_BOTH_FORMATS(metadata_keeps_its_types) {
                        read->lengths[j] + 1);
     }
     mo_weights_release(weights);
+}
+
+/* The text that other readers see, as it stands in the header. The typed value must come back. */
+static const char *text_for_others(mo_dtype_t dtype, bool is_array, size_t count,
+                                   const void *values) {
+    static const char start[] = "{\"__metadata__\":{\"k\":\"";
+    static char header[1 << 16];
+    const mo_metadata_t *given =
+        &(mo_metadata_t){sizeof *given, "k", dtype, is_array, count, values, NULL};
+    OK(mo_weights_save(model_path(0), 0, NULL, NULL,
+                       SAVING(.flags = MO_SAVE_NO_SYNC, .metadata_count = 1, &given)));
+    mo_weights_t *weights = open_weights(model_path(0));
+    const mo_metadata_t *read = mo_weights_find_metadata(weights, "k");
+    EXPECT(read->dtype == dtype && read->is_array == is_array && read->count == count, "its type");
+    if (dtype && count)
+        SAME_BYTES(read->values, values, count * (size_t)mo_dtype_block_bytes(dtype));
+    mo_weights_release(weights);
+    size_t size = 0;
+    const uint8_t *bytes = read_file(model_path(0), &size);
+    memcpy(header, bytes + 8, size - 8);
+    char *end = strstr(header, "\",\"memobj.value.k\"");
+    EXPECT(end && strncmp(header, start, strlen(start)) == 0, "%.80s", header);
+    *end = '\0';
+    return header + strlen(start);
+}
+
+#define SEEN_AS(text, dtype, type, value)                                                          \
+    ck_assert_str_eq(text_for_others(dtype, false, 1, &(type){value}), text)
+
+static void expect_readable_metadata(void) {
+    static const struct {
+        double number;
+        const char *text; /* from Python's repr */
+    } reals[] = {{0.1, "0.1"},
+                 {-0.0, "-0.0"},
+                 {100, "100.0"},
+                 {-12.75, "-12.75"},
+                 {1e-4, "0.0001"},
+                 {1e-5, "1e-05"},
+                 {1e15, "1000000000000000.0"},
+                 {1.5e16, "1.5e+16"},
+                 {1e23, "1e+23"},
+                 {0.30000000000000004, "0.30000000000000004"},
+                 {0x1p-44, "5.684341886080802e-14"},
+                 {0x1p-1074, "5e-324"},
+                 {DBL_MAX, "1.7976931348623157e+308"},
+                 {-INFINITY, "-Infinity"},
+                 {NAN, "NaN"}};
+    static const float singles[] = {0.1F, 1e-5F, 0x1p-149F, FLT_MAX};
+    static const uint8_t many[1025];
+    for (int i = 0; i < COUNT(reals); i++)
+        ck_assert_str_eq(text_for_others(MO_F64, false, 1, &reals[i].number), reals[i].text);
+    ck_assert_str_eq(text_for_others(MO_F32, true, 4, singles), "[0.1,1e-05,1e-45,3.4028235e+38]");
+    SEEN_AS("-128", MO_S8, int8_t, -128);
+    SEEN_AS("-9223372036854775808", MO_S64, int64_t, INT64_MIN);
+    SEEN_AS("18446744073709551615", MO_U64, uint64_t, UINT64_MAX);
+    SEEN_AS("false", MO_BOOL, uint8_t, 0);
+    ck_assert_str_eq(text_for_others(MO_S16, true, 0, NULL), "[]");
+    ck_assert_str_eq(text_for_others(MO_BOOL, true, 2, (uint8_t[]){1, 0}), "[true,false]");
+    ck_assert_str_eq(text_for_others(0, true, 2, NAMES("a", "\n")), "[\\\"a\\\",\\\"\\\\n\\\"]");
+    ck_assert_str_eq(text_for_others(0, true, 1, NAMES("\xFF")), "text[1] in memobj.value.k");
+    ck_assert_uint_eq(strlen(text_for_others(MO_U8, true, 1024, many)), 2049);
+    ck_assert_str_eq(text_for_others(MO_U8, true, 1025, many), "u8[1025] in memobj.value.k");
+}
+
+TEST_UNLESS(other_readers_see_typed_metadata_as_its_text, 3, skip_without_yajl) {
+    const int mode = (int[]){FE_TONEAREST, FE_UPWARD, FE_TOWARDZERO}[_i];
+    fesetround(mode);
+    expect_readable_metadata();
+    ck_assert_int_eq(fegetround(), mode);
+    fesetround(FE_TONEAREST);
 }
 
 /* Each is several pieces, cut in another way. */
