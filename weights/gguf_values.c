@@ -62,7 +62,6 @@ static mo_status_t read_texts(mo_cursor_t *cursor, mo_metadata_t *value) {
 }
 
 mo_status_t mo_gguf_read_value(mo_cursor_t *cursor, mo_metadata_t *value) {
-    enum { MOST_BYTES = 1 << 30 }; /* of all the values; the largest tokenizers take 20 MB */
     uint64_t type = 0, count = 1;
     TRY(mo_gguf_read_number(cursor, 4, &type));
     if ((value->is_array = type == ARRAY))
@@ -75,8 +74,9 @@ mo_status_t mo_gguf_read_value(mo_cursor_t *cursor, mo_metadata_t *value) {
     const size_t size = type == STRING ? 8 : (size_t)mo_dtype_block_bytes(value->dtype);
     if (value->is_array)
         TRY(mo_gguf_read_count(cursor, size, "values in an array", &count));
-    if (cursor->at + count * size > MOST_BYTES)
-        return FAIL(MO_UNSUPPORTED, "the metadata is past the limit of %d bytes", MOST_BYTES);
+    if (cursor->at + count * size > MO_GGUF_METADATA_BYTES)
+        return FAIL(MO_UNSUPPORTED, "the metadata is past the limit of %d bytes",
+                    MO_GGUF_METADATA_BYTES);
     value->count = (size_t)count;
     value->lengths = NULL;
     if (type == STRING)

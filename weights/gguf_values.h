@@ -8,7 +8,8 @@ enum {
     MO_GGUF_RANK = 4,
     MO_GGUF_ALIGNMENT = 32,
     MO_GGUF_MOST_ALIGNMENT = 1 << 20,
-    MO_GGUF_KEY_BYTES = 65535
+    MO_GGUF_KEY_BYTES = 65535,
+    MO_GGUF_METADATA_BYTES = 1 << 30 /* the largest tokenizers take 20 MB */
 };
 
 typedef struct {

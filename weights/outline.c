@@ -140,6 +140,13 @@ mo_status_t mo_outline_declare(mo_outline_t *outline, const char *name, const mo
         stored.entry.rank = 1;
         stored.entry.dims = &size;
     }
+    /* A descriptor with a dim of 0 may have other dims whose product a reader refuses. */
+    const mo_status_t status =
+        mo_measure_stored(type, stored.entry.rank, stored.entry.dims, &(uint64_t){0});
+    if (status != MO_OK) {
+        mo_desc_release(dense);
+        return status;
+    }
     stored.entry.type = type->name;
     stored.entry.dtype = type->dtype;
     stored.gguf_number = type->number;
@@ -160,6 +167,15 @@ mo_status_t mo_outline_declare_like(mo_outline_t *outline, const mo_stored_t *te
     const mo_status_t status = mo_outline_declare(outline, entry->name, desc, tensor->desc_text);
     mo_desc_release(desc);
     return status;
+}
+
+mo_status_t mo_check_key_count(uint64_t count) {
+    if (count <= MO_MOST_NAMES)
+        return MO_OK;
+    return FAIL(MO_UNSUPPORTED,
+                "it would have %" PRIu64 " keys, counting the library's own, and the limit is %d; "
+                "save less metadata, or fewer prepacked tensors, in each file",
+                count, MO_MOST_NAMES);
 }
 
 void mo_outline_free(mo_outline_t *outline) {

@@ -29,6 +29,9 @@ mo_status_t mo_outline_declare(mo_outline_t *outline, const char *name, const mo
 mo_status_t mo_outline_declare_like(mo_outline_t *outline, const mo_stored_t *tensor,
                                     mo_weights_format_t its_format);
 
+/* Refuses more keys, our own included, than a reader takes. */
+mo_status_t mo_check_key_count(uint64_t count);
+
 void mo_outline_free(mo_outline_t *outline);
 
 /* Each writes the header, and sets the tensors' offsets from its end. `*data_size` follows it. */

@@ -56,7 +56,9 @@ static bool takes_shape(header_t *header) {
         const char *start = header->at;
         int64_t dim = 0;
         for (; header->at < header->end && is_one_of(*header->at, "0123456789"); header->at++)
-            dim = dim < 0 || dim > (INT64_MAX - 9) / 10 ? -1 : 10 * dim + (*header->at - '0');
+            if (dim < 0 || __builtin_mul_overflow(dim, 10, &dim) ||
+                __builtin_add_overflow(dim, *header->at - '0', &dim))
+                dim = -1;
         if (header->at == start || header->rank == MOST_RANK)
             return false;
         header->dims[header->rank++] = dim;

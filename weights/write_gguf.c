@@ -84,8 +84,15 @@ mo_status_t mo_lay_out_gguf(const mo_outline_t *outline, mo_bytes_t *header, uin
     mo_bytes_add_number(header, outline->tensors.count, 8);
     mo_bytes_add_number(header, 0, 8);
     add_pairs(&pairs, outline, (uint32_t)alignment);
-    if (!header->failed)
-        memcpy(header->bytes + PAIR_COUNT_AT, &pairs.count, sizeof pairs.count);
+    if (header->failed)
+        return NO_MEMORY();
+    TRY(mo_check_key_count(pairs.count));
+    if (header->size > MO_GGUF_METADATA_BYTES)
+        return FAIL(
+            MO_UNSUPPORTED,
+            "its metadata would have %zu bytes, past the limit of %d; save large arrays as tensors",
+            header->size, MO_GGUF_METADATA_BYTES);
+    memcpy(header->bytes + PAIR_COUNT_AT, &pairs.count, sizeof pairs.count);
     *data_size = 0;
     for (size_t i = 0; i < outline->tensors.count; i++) {
         mo_stored_t *tensor = &mo_declared_at(outline, i)->stored;

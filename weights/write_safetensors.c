@@ -99,6 +99,8 @@ static mo_status_t add_metadata(yajl_gen json, const mo_outline_t *outline) {
     const size_t notes = count_notes(outline);
     if (!notes && !outline->metadata.count)
         return MO_OK;
+    /* A reader counts notes, among them the version, apart from the other keys. */
+    TRY(mo_check_key_count(notes + 1));
     mo_json_add_text(json, "__metadata__");
     yajl_gen_map_open(json);
     for (size_t i = 0; i < outline->metadata.count; i++)
@@ -163,7 +165,8 @@ mo_status_t mo_lay_out_safetensors(const mo_outline_t *outline, mo_bytes_t *head
     const uint64_t length = header->size - sizeof length;
     memcpy(header->bytes, &length, sizeof length);
     if (length > MO_MOST_JSON_BYTES)
-        return INVALID("the header would have %" PRIu64 " bytes, past safetensors' limit of %d",
+        return INVALID("the header would have %" PRIu64 " bytes, past safetensors' limit of %d; "
+                       "save fewer tensors or less metadata in each file",
                        length, MO_MOST_JSON_BYTES);
     return MO_OK;
 }
