@@ -100,6 +100,8 @@ static mo_status_t start_draft(mo_draft_t *draft, const char *path) {
     memcpy(draft->name, name, strlen(name) + 1);
     struct stat old;
     const bool replaces = stat(path, &old) == 0;
+    if (!replaces && (errno == ENOMEM || errno == EIO)) /* there may be permissions to keep */
+        return fail_to("examine it");
     if (replaces && !S_ISREG(old.st_mode))
         return FAIL(MO_IO_ERROR, "it is there already, and is not a regular file");
     if (replaces && access(path, W_OK) != 0)
@@ -170,10 +172,21 @@ void mo_draft_write_back(mo_draft_t *draft) {
 #endif
 }
 
+/* On macOS, fsync stops at the drive's cache. Some file systems there lack F_FULLFSYNC. */
+static int sync_to_disk(int fd) {
+#ifdef F_FULLFSYNC
+    if (fcntl(fd, F_FULLFSYNC) == 0)
+        return 0;
+    if (errno == EIO || errno == ENOSPC)
+        return -1;
+#endif
+    return fsync(fd);
+}
+
 mo_status_t mo_draft_sync(mo_draft_t *draft) {
     errno = draft->write_back_error;
     draft->write_back_error = 0;
-    return errno == 0 && fsync(draft->fd) == 0 ? MO_OK : fail_to("write it to the disk");
+    return errno == 0 && sync_to_disk(draft->fd) == 0 ? MO_OK : fail_to("write it to the disk");
 }
 
 mo_status_t mo_draft_commit(mo_draft_t *draft, bool syncs) {
@@ -187,7 +200,7 @@ mo_status_t mo_draft_commit(mo_draft_t *draft, bool syncs) {
         return fail_to("put it in place");
     *draft->own_name = '\0';
     if (syncs) /* it is in place by now, whatever this says */
-        (void)fsync(draft->folder);
+        (void)sync_to_disk(draft->folder);
     return MO_OK;
 }
 

@@ -155,29 +155,90 @@ mo_status_t mo_draft_sync(mo_draft_t *draft) {
     return FlushFileBuffers(draft->file) ? MO_OK : fail_to("write it to the disk");
 }
 
-/* A file that is mapped cannot be replaced, but it can be renamed, and may be deleted once it is.
- */
-static mo_status_t replace_mapped(mo_draft_t *draft, DWORD flags) {
-    draw_name(draft->aside, draft->path);
-    if (!MoveFileExW(draft->path, draft->aside, 0))
-        return fail_to("put it in place");
-    const mo_status_t status =
-        MoveFileExW(draft->own_path, draft->path, flags) ? MO_OK : fail_to("put it in place");
-    if (status != MO_OK)
-        MoveFileExW(draft->aside, draft->path, 0);
-    else if (!DeleteFileW(draft->aside))
-        CloseHandle(CreateFileW(draft->aside, DELETE, SHARED, NULL, OPEN_EXISTING,
+/* A file that is still mapped goes when its last view does. */
+static void delete_old(const wchar_t *path) {
+    if (!DeleteFileW(path))
+        CloseHandle(CreateFileW(path, DELETE, SHARED, NULL, OPEN_EXISTING,
                                 FILE_FLAG_DELETE_ON_CLOSE, NULL));
+}
+
+/* Finishes a replacement once the old file has been renamed, or else puts that file back. */
+static mo_status_t move_into_gap(const mo_draft_t *draft, DWORD flags) {
+    if (MoveFileExW(draft->own_path, draft->path, flags)) {
+        delete_old(draft->aside);
+        return MO_OK;
+    }
+    const mo_status_t status = fail_to("put it in place");
+    MoveFileExW(draft->aside, draft->path, 0);
     return status;
 }
 
+/* A file that is mapped cannot be overwritten by a move, but it can be renamed first. */
+static mo_status_t move_in_place(const mo_draft_t *draft, DWORD flags) {
+    if (MoveFileExW(draft->own_path, draft->path, flags))
+        return MO_OK;
+    const DWORD error = GetLastError();
+    if (MoveFileExW(draft->path, draft->aside, 0))
+        return move_into_gap(draft, flags);
+    SetLastError(error);
+    return fail_to("put it in place");
+}
+
+/* Some file systems have no ACL to keep, so only a lack of memory is a failure. */
+static mo_status_t copy_acl(const mo_draft_t *draft) {
+    DWORD size = 0;
+    GetFileSecurityW(draft->path, DACL_SECURITY_INFORMATION, NULL, 0, &size);
+    if (size == 0)
+        return MO_OK;
+    void *security = malloc(size);
+    if (!security)
+        return NO_MEMORY();
+    if (GetFileSecurityW(draft->path, DACL_SECURITY_INFORMATION, security, size, &size))
+        SetFileSecurityW(draft->own_path, DACL_SECURITY_INFORMATION, security);
+    free(security);
+    return MO_OK;
+}
+
+/* ReplaceFile keeps the old file's ACL and attributes. It is given a name for the old file, which
+ * it could not delete while that is mapped, and could otherwise lose on a failure. A symbolic link
+ * is moved over instead, so that its target is left alone. */
+static mo_status_t put_in_place(const mo_draft_t *draft, DWORD flags) {
+    const DWORD old = GetFileAttributesW(draft->path);
+    if (old == INVALID_FILE_ATTRIBUTES || (old & FILE_ATTRIBUTE_REPARSE_POINT))
+        return move_in_place(draft, flags);
+    if (old & FILE_ATTRIBUTE_DIRECTORY)
+        return FAIL(MO_IO_ERROR, "it is there already, and is not a regular file");
+    if (ReplaceFileW(draft->path, draft->own_path, draft->aside, 0, NULL, NULL)) {
+        delete_old(draft->aside);
+        return MO_OK;
+    }
+    if (GetFileAttributesW(draft->path) == INVALID_FILE_ATTRIBUTES &&
+        GetFileAttributesW(draft->aside) != INVALID_FILE_ATTRIBUTES)
+        return move_into_gap(draft, flags); /* it stopped between its two renames */
+    TRY(copy_acl(draft));
+    return move_in_place(draft, flags);
+}
+
 mo_status_t mo_draft_commit(mo_draft_t *draft, bool syncs) {
-    const DWORD flags = MOVEFILE_REPLACE_EXISTING | (syncs ? MOVEFILE_WRITE_THROUGH : 0);
-    if (!MoveFileExW(draft->own_path, draft->path, flags))
-        TRY(GetFileAttributesW(draft->path) == INVALID_FILE_ATTRIBUTES
-                ? fail_to("put it in place")
-                : replace_mapped(draft, flags));
+    do
+        draw_name(draft->aside, draft->path);
+    while (GetFileAttributesW(draft->aside) != INVALID_FILE_ATTRIBUTES);
+    /* ReplaceFile opens the new file without sharing it. */
+    CloseHandle(draft->file);
+    const mo_status_t status =
+        put_in_place(draft, MOVEFILE_REPLACE_EXISTING | (syncs ? MOVEFILE_WRITE_THROUGH : 0));
+    /* After a failure the caller may write again. After a success the new name is flushed, since
+     * ReplaceFile cannot write through. */
+    draft->file = CreateFileW(status == MO_OK ? draft->path : draft->own_path, GENERIC_WRITE,
+                              SHARED, NULL, OPEN_EXISTING, 0, NULL);
+    TRY(status);
     *draft->own_path = L'\0';
+    if (draft->file == INVALID_HANDLE_VALUE)
+        return MO_OK;
+    if (syncs)
+        FlushFileBuffers(draft->file);
+    CloseHandle(draft->file);
+    draft->file = INVALID_HANDLE_VALUE;
     return MO_OK;
 }
 
