@@ -12,7 +12,8 @@ test_environment = SOURCE='$(abs_top_srcdir)' BUILD='$(abs_top_builddir)' CC='$(
 
 if HAVE_CHECK
 check_LTLIBRARIES = tests/libsupport.la tests/standin.la
-check_PROGRAMS = tests/api.test tests/internal.test tests/faults.test tests/weights.test
+check_PROGRAMS = tests/api.test tests/internal.test tests/faults.test tests/weights.test \
+    tests/weights_faults.test
 
 check-local: check-programs
 	@$(test_environment) $(top_srcdir)/tests/run-suites.sh $(check_PROGRAMS) \
@@ -79,6 +80,14 @@ tests_faults_test_SOURCES = \
     tests/faults/arguments.c tests/faults/failures.c tests/faults/hot_paths.c \
     tests/faults/inject.c tests/faults/inject.h tests/faults/stack.c tests/faults/world.c \
     tests/faults/world.h
+
+# The weights library and YAJL are linked in statically, so that their calls are wrapped too.
+tests_weights_faults_test_CPPFLAGS = $(tests_faults_test_CPPFLAGS) $(YAJL_CFLAGS) -DMO_STORE_PAGE_BYTES=0
+tests_weights_faults_test_LDADD = $(tests_faults_test_LDADD) $(YAJL_STATIC_LIBS)
+tests_weights_faults_test_LDFLAGS = $(tests_faults_test_LDFLAGS) \
+    -Wl,--wrap=openat$(LARGE),--wrap=pwrite$(LARGE),--wrap=fsync,--wrap=sync_file_range,--wrap=linkat,--wrap=renameat
+tests_weights_faults_test_SOURCES = \
+    tests/faults/inject.c tests/faults/weights.c tests/weights/files.c $(weights_libmemobj_weights_la_SOURCES)
 
 # These need the peers, so only `make peers` and `make bench` build them.
 EXTRA_PROGRAMS = tests/peers.test tests/compilers.test tests/bench/bench

@@ -1,7 +1,7 @@
 lib_LTLIBRARIES += weights/libmemobj-weights.la
 weights_libmemobj_weights_la_CPPFLAGS = $(AM_CPPFLAGS) $(YAJL_CFLAGS)
 weights_libmemobj_weights_la_CFLAGS = $(AM_CFLAGS) $(MO_LIB_CFLAGS)
-weights_libmemobj_weights_la_LIBADD = lib/libmemobj.la $(YAJL_LIBS)
+weights_libmemobj_weights_la_LIBADD = lib/libmemobj.la $(YAJL_LIBS) -lm
 weights_libmemobj_weights_la_LDFLAGS = -version-info 1:0:0 -no-undefined $(MO_LIB_LDFLAGS)
 if ELF
 weights_libmemobj_weights_la_LDFLAGS += -Wl,--version-script=$(srcdir)/weights/memobj-weights.map

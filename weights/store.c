@@ -3,7 +3,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { PAGE_BYTES = 16 << 10, GRAIN = 8 };
+/* A test sets this to 0, so that every request reaches malloc and can be made to fail. */
+#ifndef MO_STORE_PAGE_BYTES
+#define MO_STORE_PAGE_BYTES (16 << 10)
+#endif
+
+enum { PAGE_BYTES = MO_STORE_PAGE_BYTES, GRAIN = 8 };
 
 struct mo_store_page {
     struct mo_store_page *older;
