@@ -1,0 +1,25 @@
+"""What the tests of the package share."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+
+same = np.testing.assert_array_equal
+
+
+def counting(*shape, dtype="f4"):
+    return np.arange(np.prod(shape, dtype=int)).astype(dtype).reshape(shape)
+
+
+def run_python(code, **environment):
+    done = subprocess.run(
+        [sys.executable, "-c", code],
+        env=os.environ | environment,
+        capture_output=True,
+        text=True,
+        timeout=200,
+    )
+    assert (done.returncode, done.stderr) == (0, "")
+    return done.stdout
