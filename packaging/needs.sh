@@ -41,12 +41,13 @@ need_conda() {
     echo "${*:2}" >"$prefix/.packages"
 }
 
-# need_pypi PACKAGE...: adds to the peers' environment what conda-forge lacks, or has only too old.
+# need_pypi NAME PACKAGE...: adds to an environment what conda-forge lacks, or has only too old.
 need_pypi() {
-    [[ $(cat "$cache/peers/.pypi" 2>/dev/null) != "$*" ]] || return 0
-    echo "run: installing $* in $cache/peers" >&2
-    quietly "$cache/peers/bin/python" -m pip install "$@"
-    echo "$*" >"$cache/peers/.pypi"
+    local prefix=$cache/$1
+    [[ $(cat "$prefix/.pypi" 2>/dev/null) != "${*:2}" ]] || return 0
+    echo "run: installing ${*:2} in $prefix" >&2
+    quietly "$prefix/bin/python" -m pip install "${@:2}"
+    echo "${*:2}" >"$prefix/.pypi"
 }
 
 # conda-forge's ggml has no AVX2, so the one to race is built from llama-cpp-python's source.
@@ -151,8 +152,15 @@ need_for() {
             need_conda peers 'onednn=3.*=omp*' numpy ml_dtypes pytorch-cpu dlpack safetensors \
                 mimalloc pytest cuda-cudart-dev cuda-crt cuda-nvrtc-dev cuda-driver-dev \
                 huggingface_hub
-            need_pypi onnx torchao gguf build mypy
+            need_pypi peers onnx torchao gguf build mypy
             need_conda llama 'llama.cpp=*=cpu*'
+            ;;
+        python)
+            need_for peers
+            need ccache
+            need_conda python-oldest 'python=3.11' numpy pytest ml_dtypes
+            need_conda python-newest 'python>=3.15'
+            need_pypi python-newest numpy pytest ml_dtypes build
             ;;
         bench)
             need_for peers

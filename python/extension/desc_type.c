@@ -88,7 +88,7 @@ static Py_hash_t hash(PyObject *self) {
 
 static PyObject *compare(PyObject *self, PyObject *other, int operation) {
     if (Py_TYPE(other) != desc_type || (operation != Py_EQ && operation != Py_NE))
-        Py_RETURN_NOTIMPLEMENTED;
+        return Py_NewRef(Py_NotImplemented);
     return PyBool_FromLong(mo_desc_equal(desc_of(self), desc_of(other)) == (operation == Py_EQ));
 }
 
@@ -137,14 +137,14 @@ static PyObject *draw(PyObject *self, PyObject *unused) {
     picture_t picture = {.columns = 1, .group = 1};
     if (mo_desc_size(desc_of(self)))
         draw_picture(&picture, desc_of(self));
-    PyObject *module = PyImport_ImportModule("memobj._drawing"),
-             *svg =
-                 module
-                     ? PyObject_CallMethod(module, "draw", "Os#LLL", self, picture.cells,
-                                           (Py_ssize_t)picture.shown, (long long)picture.positions,
-                                           (long long)picture.columns, (long long)picture.group)
-                     : NULL;
-    Py_XDECREF(module);
+    PyObject *module = PyImport_ImportModule("memobj._drawing");
+    if (!module)
+        return NULL;
+    PyObject *cells = PyUnicode_FromStringAndSize(picture.cells, (Py_ssize_t)picture.shown);
+    PyObject *svg =
+        PyObject_CallMethod(module, "draw", "ONLLL", self, cells, (long long)picture.positions,
+                            (long long)picture.columns, (long long)picture.group);
+    Py_DECREF(module);
     return svg;
 }
 

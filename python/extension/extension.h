@@ -3,8 +3,16 @@
 #define PYTHON_EXTENSION_EXTENSION_H
 
 #define Py_LIMITED_API 0x030B0000
-#define PY_SSIZE_T_CLEAN
 #include <Python.h>
+
+/* A wheel must run on 3.11 whichever headers built it, and newer headers break that in two ways.
+ * From 3.12 on these macros take no reference, so use Py_NewRef. From 3.13 on PY_SSIZE_T_CLEAN has
+ * no effect, so use no format with '#' in it. */
+#undef Py_RETURN_NONE
+#undef Py_RETURN_TRUE
+#undef Py_RETURN_FALSE
+#undef Py_RETURN_NOTIMPLEMENTED
+#undef Py_RETURN_RICHCOMPARE
 
 #include <memobj/memobj.h>
 

@@ -103,7 +103,7 @@ static PyObject *set_checker(PyObject *module, PyObject *args, PyObject *keyword
     mo_checker_set_callback(on_mistake ? pass_report : NULL, NULL);
     mo_checker_set_enabled(enabled);
     Py_XDECREF(old);
-    Py_RETURN_NONE;
+    return Py_NewRef(Py_None);
 }
 
 /* At exit, as it would keep its module's objects alive. */
@@ -111,7 +111,7 @@ static PyObject *forget_on_mistake(PyObject *module, PyObject *unused) {
     (void)module, (void)unused;
     mo_checker_set_callback(NULL, NULL);
     Py_CLEAR(on_mistake);
-    Py_RETURN_NONE;
+    return Py_NewRef(Py_None);
 }
 
 static PyMethodDef functions[] = {

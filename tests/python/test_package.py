@@ -267,3 +267,16 @@ def test_threads_rebind_what_others_read():
     for thread in threads:
         thread.join()
     assert results == [1] * 300
+
+
+def test_singletons_keep_their_references():
+    """They are mortal on 3.11, which aborts once one of them has no reference left."""
+    code = """
+import memobj
+desc, memory = memobj.Desc("f32:2"), memobj.zeros("bool:2")
+for _ in range(50000):
+    assert not desc == None and desc != 1 and desc == desc
+    memobj.set_checker(False), memobj._core.forget_on_mistake(), memory.fill(1), memory.check()
+    assert memory[0] and not memory.readonly
+"""
+    run_python(code)
