@@ -126,16 +126,28 @@ static bool add_type(PyObject *module, PyTypeObject **type, PyType_Spec *spec) {
     return *type && PyModule_AddType(module, *type) == 0;
 }
 
+/* Any thread may release a buffer, and takes the GIL for that with PyGILState_Ensure, which knows
+ * only the main interpreter. The types are shared by the whole process, too. */
+static int fill_module(PyObject *module) {
+    if (PyInterpreterState_GetID(PyInterpreterState_Get()) != 0) {
+        PyErr_SetString(
+            PyExc_ImportError,
+            "memobj does not work in a subinterpreter; import it in the main interpreter");
+        return -1;
+    }
+    if (!add_type(module, &desc_type, &desc_spec) ||
+        !add_type(module, &memory_type, &memory_spec) ||
+        PyModule_AddFunctions(module, operation_functions) ||
+        PyModule_AddFunctions(module, weights_functions))
+        return -1;
+    return PyModule_AddStringConstant(module, "__version__", mo_version());
+}
+
+/* With slots, fill_module runs in each interpreter that imports the module, not only the first. */
 PyMODINIT_FUNC PyInit__core(void);
 PyMODINIT_FUNC PyInit__core(void) {
-    static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "memobj._core", .m_size = -1,
-                                     .m_methods = functions};
-    PyObject *module = PyModule_Create(&definition);
-    if (module && (!add_type(module, &desc_type, &desc_spec) ||
-                   !add_type(module, &memory_type, &memory_spec) ||
-                   PyModule_AddFunctions(module, operation_functions) ||
-                   PyModule_AddFunctions(module, weights_functions) ||
-                   PyModule_AddStringConstant(module, "__version__", mo_version())))
-        Py_CLEAR(module);
-    return module;
+    static PyModuleDef_Slot slots[] = {SLOT(Py_mod_exec, fill_module), {0}};
+    static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "memobj._core", .m_methods = functions,
+                                     .m_slots = slots};
+    return PyModuleDef_Init(&definition);
 }

@@ -280,3 +280,28 @@ for _ in range(50000):
     assert memory[0] and not memory.readonly
 """
     run_python(code)
+
+
+@pytest.mark.parametrize("before", ["", "import memobj"])
+def test_a_subinterpreter_is_refused(before):
+    inner = """
+try:
+    import memobj
+except ImportError as error:
+    print("subinterpreter" in str(error), flush=True)
+"""
+    code = f"""
+import sys
+{before}
+if sys.version_info < (3, 13):
+    import _xxsubinterpreters as interpreters
+    other = interpreters.create(isolated=False)
+else:
+    import _interpreters as interpreters
+    other = interpreters.create("legacy")
+interpreters.run_string(other, {inner!r})
+interpreters.destroy(other)
+import memobj
+print(memobj.wrap(bytearray(3)).shape)
+"""
+    assert run_python(code) == "True\n(3,)\n"
