@@ -51,7 +51,7 @@ static void end_loan(tensor_t *tensor) {
 }
 
 /* A read-only buffer may be a view of a writable one, and so change, which the checker must not
- * take for a mistake. So only a view of it is read-only here too. */
+ * take for a mistake. So unless the caller says MO_READ_ONLY, only a view of it is read-only. */
 static mo_memory_t *freeze(mo_memory_t *object) {
     mo_memory_t *view = NULL;
     succeeded(mo_memory_view(&view, object, mo_memory_desc(object), 0, MO_READ_ONLY));
@@ -98,18 +98,20 @@ static bool describe(loan_t *loan) {
     return true;
 }
 
-/* It goes in as a DLPack tensor, since one buffer may well be wrapped twice. `code` -1 is the
- * buffer's. */
-static mo_memory_t *borrow_buffer(PyObject *source, int code) {
+/* A buffer goes in as a DLPack tensor, since it may well be wrapped twice. `code` is DLPack's for
+ * its type, or -1 for the one that the buffer names. `*is_offered` is false if the source would not
+ * give a buffer at all. */
+static mo_memory_t *borrow_buffer(PyObject *source, int code, unsigned flags, bool *is_offered) {
     loan_t *loan = malloc(sizeof *loan);
     mo_memory_t *object = NULL;
-    if (!loan)
+    *is_offered = !loan || PyObject_GetBuffer(source, &loan->view, PyBUF_RECORDS_RO) == 0;
+    if (!loan) {
         PyErr_NoMemory();
-    else if (PyObject_GetBuffer(source, &loan->view, PyBUF_RECORDS_RO) == 0) {
+    } else if (*is_offered) {
         if (describe(loan)) {
             loan->tensor.element.code = code < 0 ? loan->tensor.element.code : (uint8_t)code;
-            if (succeeded(mo_memory_from_dlpack(&object, &loan->tensor, MO_UNALIGNED)))
-                return loan->view.readonly ? freeze(object) : object;
+            if (succeeded(mo_memory_from_dlpack(&object, &loan->tensor, flags | MO_UNALIGNED)))
+                return loan->view.readonly && !(flags & MO_READ_ONLY) ? freeze(object) : object;
         }
         PyBuffer_Release(&loan->view);
     }
@@ -117,9 +119,9 @@ static mo_memory_t *borrow_buffer(PyObject *source, int code) {
     return NULL;
 }
 
-/* NumPy offers ml_dtypes' types in neither way, so they are taken as their bits. Otherwise the
- * exception that is set stays. */
-static mo_memory_t *borrow_bits(PyObject *array) {
+/* NumPy offers ml_dtypes' types in neither way, so they are taken as their bits. For any other
+ * array this gives NULL and raises nothing. */
+static mo_memory_t *borrow_bits(PyObject *array, unsigned flags) {
     static const struct {
         const char *name, *bits;
         int code;
@@ -127,18 +129,16 @@ static mo_memory_t *borrow_bits(PyObject *array) {
                  {"float8_e4m3fn", "u1", DL_E4M3},
                  {"float8_e5m2", "u1", DL_E5M2},
                  {"float8_e8m0fnu", "u1", DL_E8M0}};
-    PyObject *raised[3], *bits = NULL;
-    PyErr_Fetch(&raised[0], &raised[1], &raised[2]);
+    PyObject *bits = NULL;
+    bool is_offered = false;
     PyObject *dtype = PyObject_GetAttrString(array, "dtype"),
              *name = dtype ? PyObject_Str(dtype) : NULL;
     mo_memory_t *object = NULL;
     for (size_t i = 0; name && i < COUNT(types) && !bits; i++)
         if (PyUnicode_CompareWithASCIIString(name, types[i].name) == 0 &&
             (bits = PyObject_CallMethod(array, "view", "s", types[i].bits)))
-            object = borrow_buffer(bits, types[i].code);
-    PyErr_Restore(raised[0], raised[1], raised[2]);
-    if (object)
-        PyErr_Clear();
+            object = borrow_buffer(bits, types[i].code, flags, &is_offered);
+    PyErr_Clear();
     Py_XDECREF(bits);
     Py_XDECREF(name);
     Py_XDECREF(dtype);
@@ -173,36 +173,110 @@ static PyObject *ask_for_capsule(PyObject *source) {
     return capsule;
 }
 
-static mo_memory_t *take_capsule(PyObject *capsule) {
+static mo_memory_t *take_capsule(PyObject *capsule, unsigned flags) {
     const bool versioned = PyCapsule_IsValid(capsule, "dltensor_versioned");
     mo_memory_t *object = NULL;
+    flags |= MO_UNALIGNED;
     if (!versioned && !PyCapsule_IsValid(capsule, "dltensor"))
         PyErr_Format(PyExc_TypeError, "%R is no DLPack capsule, or has been used", capsule);
-    else if (succeeded(versioned
-                           ? mo_memory_from_dlpack(
-                                 &object, PyCapsule_GetPointer(capsule, "dltensor_versioned"),
-                                 MO_UNALIGNED)
-                           : mo_memory_from_dlpack_legacy(
-                                 &object, PyCapsule_GetPointer(capsule, "dltensor"), MO_UNALIGNED)))
+    else if (succeeded(versioned ? mo_memory_from_dlpack(
+                                       &object, PyCapsule_GetPointer(capsule, "dltensor_versioned"),
+                                       flags)
+                                 : mo_memory_from_dlpack_legacy(
+                                       &object, PyCapsule_GetPointer(capsule, "dltensor"), flags)))
         PyCapsule_SetName(capsule, versioned ? "used_dltensor_versioned" : "used_dltensor");
     return object;
 }
 
-mo_memory_t *object_from(PyObject *source) {
-    if (Py_TYPE(source) == memory_type)
-        return hold(source);
-    if (PyObject_CheckBuffer(source)) {
-        mo_memory_t *object = borrow_buffer(source, -1);
-        return object ? object : borrow_bits(source);
+/* Calls a method that takes nothing and gives a size or a bool. */
+static bool ask_for_size(size_t *out, PyObject *self, const char *method) {
+    PyObject *answer = PyObject_CallMethod(self, method, NULL);
+    *out = answer ? PyLong_AsSize_t(answer) : 0;
+    Py_XDECREF(answer);
+    return !PyErr_Occurred();
+}
+
+/* PyTorch exports two kinds of tensor whose bytes are not their values. One has a pending negation.
+ * The other lies outside its storage, which has been freed or shrunk or never had bytes. */
+static bool check_pytorch_tensor(PyObject *tensor, const mo_memory_t *object) {
+    const size_t size = mo_desc_size(mo_memory_desc(object));
+    size_t is_negated = 0, offset = 0, element_size = 0, capacity = 0;
+    PyObject *storage = PyObject_CallMethod(tensor, "untyped_storage", NULL);
+    const bool answered = storage && ask_for_size(&capacity, storage, "nbytes") &&
+                          ask_for_size(&offset, tensor, "storage_offset") &&
+                          ask_for_size(&element_size, tensor, "element_size") &&
+                          ask_for_size(&is_negated, tensor, "is_neg");
+    Py_XDECREF(storage);
+    if (!answered || !size)
+        return answered;
+    if (is_negated)
+        return PyErr_Format(PyExc_BufferError,
+                            "this tensor has its negative bit set; pass tensor.resolve_neg()");
+    offset *= element_size;
+    if ((uintptr_t)mo_memory_get_data_handle(object) == offset)
+        return PyErr_Format(PyExc_BufferError,
+                            "this %R has no data: its storage has been freed, or is fake",
+                            Py_TYPE(tensor));
+    if (offset > capacity || size > capacity - offset)
+        return PyErr_Format(
+            PyExc_BufferError,
+            "this tensor needs %zu bytes from byte %zu of its storage, which has shrunk to %zu",
+            size, offset, capacity);
+    return true;
+}
+
+/* Takes the reference to `capsule`, which is the producer's export. */
+static mo_memory_t *take_export(PyObject *producer, PyObject *capsule, unsigned flags) {
+    mo_memory_t *object = take_capsule(capsule, flags);
+    Py_DECREF(capsule);
+    if (object && PyObject_HasAttrString(producer, "untyped_storage") &&
+        !check_pytorch_tensor(producer, object)) {
+        drop(object);
+        return NULL;
     }
-    PyObject *capsule = PyCapsule_CheckExact(source) ? Py_NewRef(source) : ask_for_capsule(source);
-    mo_memory_t *object = capsule ? take_capsule(capsule) : NULL;
-    Py_XDECREF(capsule);
     return object;
 }
 
+/* For an array that has just refused to give its buffer, as CuPy's and JAX's do on a GPU. If it has
+ * no other way to offer, that refusal stays the exception. */
+static mo_memory_t *take_without_buffer(PyObject *array, unsigned flags) {
+    PyObject *refusal[3];
+    PyErr_Fetch(&refusal[0], &refusal[1], &refusal[2]);
+    mo_memory_t *object = borrow_bits(array, flags);
+    PyObject *capsule = object ? NULL : ask_for_capsule(array);
+    if (!object && !capsule && PyErr_ExceptionMatches(PyExc_Exception)) {
+        PyErr_Restore(refusal[0], refusal[1], refusal[2]);
+        return NULL;
+    }
+    for (int i = 0; i < 3; i++)
+        Py_XDECREF(refusal[i]);
+    return capsule ? take_export(array, capsule, flags) : object;
+}
+
+/* With MO_READ_ONLY in `flags`, the checker reports any change to the source's bytes. */
+static mo_memory_t *take(PyObject *source, unsigned flags) {
+    if (Py_TYPE(source) == memory_type)
+        return hold(source);
+    if (PyCapsule_CheckExact(source))
+        return take_capsule(source, flags);
+    if (!PyObject_CheckBuffer(source)) {
+        PyObject *capsule = ask_for_capsule(source);
+        return capsule ? take_export(source, capsule, flags) : NULL;
+    }
+    bool is_offered = false;
+    flags |= PyBytes_CheckExact(source) ? MO_READ_ONLY : 0U;
+    mo_memory_t *object = borrow_buffer(source, -1, flags, &is_offered);
+    return is_offered || !PyErr_ExceptionMatches(PyExc_Exception)
+               ? object
+               : take_without_buffer(source, flags);
+}
+
+mo_memory_t *object_from(PyObject *source) {
+    return take(source, 0);
+}
+
 mo_memory_t *object_as(PyObject *source, const mo_desc_t *desc, unsigned flags) {
-    mo_memory_t *whole = object_from(source), *object = NULL;
+    mo_memory_t *whole = take(source, flags & MO_READ_ONLY), *object = NULL;
     if (!whole)
         return NULL;
     char text[MO_DESC_TEXT_SIZE];

@@ -135,7 +135,10 @@ def as_stored(tensor: Any) -> object:
     """PyTorch's pairs of fp4 arrive with a last dim of 2, but files count single elements."""
     if not str(getattr(tensor, "dtype", "")).endswith("_x2") or not tensor.shape:
         return tensor
-    return _core.wrap(tensor.contiguous()).reshape(*tensor.shape[:-1], 2 * tensor.shape[-1])
+    pairs = _core.wrap(tensor)
+    if not tensor.is_contiguous():
+        pairs = pairs.to(pairs.dtype)
+    return pairs.reshape(*tensor.shape[:-1], 2 * tensor.shape[-1])
 
 
 def save(

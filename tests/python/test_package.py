@@ -1,5 +1,6 @@
 """The installed package, against NumPy and ml_dtypes. These run on every Python."""
 
+import ctypes
 import os
 import pickle
 import random
@@ -305,3 +306,59 @@ import memobj
 print(memobj.wrap(bytearray(3)).shape)
 """
     assert run_python(code) == "True\n(3,)\n"
+
+
+@pytest.mark.skipif(sys.version_info < (3, 12), reason="a class has a buffer slot from 3.12 on")
+@pytest.mark.parametrize("error", [BufferError, TypeError, RuntimeError])
+def test_an_array_that_refuses_its_buffer_is_taken_by_dlpack(error):
+    class Refuser:
+        def __buffer__(self, flags):
+            raise error("on a GPU")
+
+    class Producer(Refuser):
+        def __dlpack__(self, **options):
+            return array.__dlpack__(**options)
+
+    array = counting(2, 3)
+    assert memobj.wrap(Producer()).address == array.ctypes.data
+    assert memobj.compare(Producer(), array)
+    pytest.raises(error, memobj.wrap, Refuser()).match("on a GPU")
+    pytest.raises(ValueError, memobj.wrap, np.zeros(2, "M8[s]")).match("in a buffer")
+
+
+class Producer:
+    def __init__(self, array):
+        self.__dlpack__ = array.__dlpack__
+
+
+def rebound(source):
+    memory = memobj.zeros("u8:8")
+    memory.rebind(source, readonly=True)
+    return memory
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda array: memobj.wrap(array, readonly=True),
+        lambda array: memobj.wrap(array, "f32:2", readonly=True),
+        lambda array: memobj.wrap(array.view(ml_dtypes.bfloat16), readonly=True),
+        lambda array: memobj.wrap(Producer(array), readonly=True),
+        lambda array: memobj.wrap(array, readonly=True)[:4],
+        lambda array: memobj.wrap(array.tobytes()),
+        rebound,
+    ],
+)
+def test_the_checker_reports_a_write_to_what_is_read_only(make):
+    reports = []
+    memobj.set_checker(True, reports.append)
+    try:
+        memory = make(counting(8, dtype="u1"))
+        memory.check()
+        assert not reports
+        ctypes.memset(memory.address, 9, 1)
+        pytest.raises(RuntimeError, memory.check).match("read-only, but its bytes have changed")
+        del memory
+    finally:
+        memobj.set_checker(False)
+    assert len(reports) == 1

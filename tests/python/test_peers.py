@@ -11,6 +11,7 @@ import safetensors.numpy
 import safetensors.torch
 import torch
 from support import counting, run_python, same
+from torch._subclasses.fake_tensor import FakeTensorMode
 
 
 def test_wrapping_pads_and_rebinding_leaves_views_alone():
@@ -71,6 +72,8 @@ def test_pytorchs_fp4_keeps_its_shape_in_a_file(tmp_path):
     assert torch.equal(
         safetensors.torch.load_file(tmp_path / "a.safetensors")["w"].view(torch.uint8), codes
     )
+    memobj.save(tmp_path / "a.safetensors", {"w": codes.view(torch.float4_e2m1fn_x2)[:, ::2]})
+    assert bytes(memobj.load(tmp_path / "a.safetensors").get_bytes("w")) == bytes([0, 2, 3, 5])
 
 
 def test_weights_files(tmp_path):
@@ -149,3 +152,47 @@ threading.Thread(target=work, daemon=True).start()
         MEMOBJ_CHECK="1",
     )
     run_python("import memobj; memobj.set_checker(True, lambda text: 0); a = memobj.zeros('f32:4')")
+
+
+def test_a_tensor_with_its_negative_bit_set():
+    negated = torch.tensor([1 + 2j, 3 - 4j]).conj().imag
+    pytest.raises(BufferError, memobj.wrap, negated).match("resolve_neg")
+    pytest.raises(BufferError, memobj.reorder, negated, np.ones(2)).match("resolve_neg")
+    assert list(memobj.wrap(negated.resolve_neg())) == [-2, 4]
+
+
+def resized(size):
+    tensor = torch.ones(100)[10:20]
+    tensor.untyped_storage().resize_(size)
+    return tensor
+
+
+def fake():
+    with FakeTensorMode():
+        return torch.ones(100)[10:]
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: resized(0), "no data"),
+        (lambda: resized(8), "shrunk to 8"),
+        (lambda: resized(79), "shrunk to 79"),
+        (fake, "no data"),
+        (lambda: torch._efficientzerotensor(100)[10:], "no data"),
+    ],
+)
+def test_a_tensor_that_lies_outside_its_storage(make, message):
+    pytest.raises(BufferError, memobj.wrap, make()).match(message)
+
+
+def test_a_tensor_that_just_fits_its_storage():
+    assert list(memobj.wrap(resized(80))) == [1] * 10
+    assert memobj.wrap(resized(0)[:0]).shape == (0,)
+    assert memobj.wrap(torch.ones(3)[2:].expand(50, 4)).shape == (50, 4)
+
+
+def test_pytorchs_asarray_reads_bytes_as_the_manual_warns():
+    memory = memobj.wrap(counting(2, 3, dtype="i4"))
+    assert torch.asarray(memory).dtype == torch.float32, "the manual's warning can go"
+    assert torch.equal(torch.from_dlpack(memory), torch.arange(6, dtype=torch.int32).reshape(2, 3))
