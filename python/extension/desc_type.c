@@ -54,6 +54,19 @@ mo_desc_t *desc_from(PyObject *object, const mo_desc_t *like) {
     return desc;
 }
 
+bool is_row_major(const mo_desc_t *desc) {
+    if (mo_desc_element_count(desc) == 0)
+        return true;
+    int64_t stride = 1;
+    for (int d = mo_desc_rank(desc) - 1; d >= 0; d--) {
+        if (mo_desc_padded_dims(desc)[d] != mo_desc_dims(desc)[d] ||
+            (mo_desc_dims(desc)[d] > 1 && mo_desc_strides(desc)[d] != stride))
+            return false;
+        stride *= mo_desc_dims(desc)[d];
+    }
+    return mo_desc_block_count(desc) == 0;
+}
+
 static PyObject *create(PyTypeObject *type, PyObject *args, PyObject *keywords) {
     (void)type;
     PyObject *text = NULL;

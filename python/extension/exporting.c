@@ -18,6 +18,18 @@ mo_status_t copy_plainly(mo_memory_t **out, const mo_memory_t *object, mo_dtype_
     return status;
 }
 
+bool is_writable(const mo_memory_t *object) {
+    const mo_desc_t *desc = mo_memory_desc(object);
+    if (mo_memory_is_read_only(object) || is_row_major(desc))
+        return !mo_memory_is_read_only(object);
+    /* The library has no query for overlap, but it refuses to plan even an empty write. */
+    mo_reorder_plan_t *plan = NULL;
+    const mo_status_t status =
+        mo_reorder_plan_create_region(&plan, desc, desc, (int64_t[MO_MAX_RANK]){0});
+    mo_reorder_plan_release(plan);
+    return status != MO_NOT_WRITABLE;
+}
+
 /* What cannot be exported is a BufferError in both protocols. */
 static bool exported(mo_status_t status) {
     if (status != MO_UNSUPPORTED && status != MO_NOT_WRITABLE)
@@ -87,8 +99,7 @@ static const char *reason_to_copy(const mo_memory_t *object, const request_t *re
     for (int d = 0; for_pytorch && d < mo_desc_rank(desc); d++)
         if (mo_desc_strides(desc)[d] < 0)
             return "PyTorch takes no negative stride";
-    if (mo_memory_is_read_only(object) &&
-        (request->legacy || (for_pytorch && request->copy != Py_False)))
+    if ((request->legacy || (for_pytorch && request->copy != Py_False)) && !is_writable(object))
         return "this consumer cannot be told that it is read-only";
     return request->moves                    ? "another device is asked for"
            : mo_desc_block_count(desc)       ? "its layout is blocked"
@@ -117,8 +128,8 @@ static PyObject *new_capsule(mo_memory_t *object, bool legacy, bool is_copy) {
     if (!exported(legacy ? mo_memory_to_dlpack_legacy(&old, object, pairs ? MO_EXPORT_PAIRS : 0)
                          : mo_memory_to_dlpack(&tensor, object, pairs ? MO_EXPORT_PAIRS : 0)))
         return NULL;
-    if (tensor && is_copy)
-        tensor->flags |= DL_IS_COPIED;
+    if (tensor)
+        tensor->flags |= (is_copy ? DL_IS_COPIED : 0U) | (is_writable(object) ? 0U : DL_READ_ONLY);
     PyObject *capsule = legacy ? PyCapsule_New(old, "dltensor", destroy_capsule)
                                : PyCapsule_New(tensor, "dltensor_versioned", destroy_capsule);
     if (!capsule) {
@@ -194,14 +205,14 @@ typedef struct {
     Py_ssize_t shape[MO_MAX_RANK], strides[MO_MAX_RANK];
 } lending_t;
 
-static bool describe(Py_buffer *view, lending_t *lending, int flags) {
+static bool describe(Py_buffer *view, lending_t *lending, int flags, bool read_only) {
     const tensor_t *tensor = lending->tensor;
     const Py_ssize_t size = tensor->element.bits / 8;
     *view = (Py_buffer){(char *)tensor->data + tensor->byte_offset,
                         NULL,
                         size,
                         size,
-                        (tensor->flags & DL_READ_ONLY) != 0,
+                        read_only,
                         tensor->rank,
                         NULL,
                         lending->shape,
@@ -247,7 +258,7 @@ int memory_get_buffer(PyObject *self, Py_buffer *view, int flags) {
         PyErr_Format(PyExc_BufferError,
                      "this Memory is blocked; to() gives a plain copy, and view() its bytes");
     else if (exported(mo_memory_to_dlpack(&lending->tensor, object, 0)) &&
-             describe(view, lending, flags))
+             describe(view, lending, flags, !is_writable(object)))
         view->obj = Py_NewRef(self);
     if (!view->obj && lending) {
         mo_dlpack_release(lending->tensor);

@@ -50,6 +50,9 @@ PyObject *new_desc(const mo_desc_t *desc);
 /* A reference, from a Desc or its text. Beside `like`, a type or a layout alone will do. */
 mo_desc_t *desc_from(PyObject *object, const mo_desc_t *like);
 
+/* Whether the elements lie in row-major order, with no blocks, padding or gaps. */
+bool is_row_major(const mo_desc_t *desc);
+
 /* Memory. Its object is never rebound: another takes its place, under the GIL. So whoever has taken
  * a reference to one may use it on any thread. */
 
@@ -73,8 +76,12 @@ void drop(mo_memory_t *object);
 /* A reference: to a Memory's own object, or to one on a buffer or a DLPack producer's tensor. */
 mo_memory_t *object_from(PyObject *source);
 
-/* The same, with `desc` on its bytes, which are padded or, if they are read-only, verified. */
-mo_memory_t *object_as(PyObject *source, const mo_desc_t *desc, unsigned flags);
+/* The same, with `desc` on its bytes, which are padded or, if they are read-only, verified.
+ * `rebinds` says that the user did not name `desc` in this call. */
+mo_memory_t *object_as(PyObject *source, const mo_desc_t *desc, unsigned flags, bool rebinds);
+
+/* False if the object is read-only or overlaps itself, as a broadcast does. */
+bool is_writable(const mo_memory_t *object);
 
 /* A writable, row-major copy. */
 mo_status_t copy_plainly(mo_memory_t **out, const mo_memory_t *object, mo_dtype_t dtype,

@@ -275,20 +275,62 @@ mo_memory_t *object_from(PyObject *source) {
     return take(source, 0);
 }
 
-mo_memory_t *object_as(PyObject *source, const mo_desc_t *desc, unsigned flags) {
+/* For two descriptors with the same dims: whether each index has the same position in both. */
+static bool are_laid_out_alike(const mo_desc_t *a, const mo_desc_t *b) {
+    int64_t index[MO_MAX_RANK] = {0};
+    /* A position is a sum over the dims, so it is enough to try each index on each dim alone. */
+    for (int d = 0; d < mo_desc_rank(a); index[d++] = 0) {
+        const bool is_plain = !mo_desc_block_count(a) && !mo_desc_block_count(b);
+        const int64_t count = is_plain && mo_desc_dims(a)[d] > 2 ? 2 : mo_desc_dims(a)[d];
+        for (; index[d] < count; index[d]++) {
+            int64_t in_a = 0, in_b = 0;
+            if (mo_desc_offset(a, index, &in_a) != MO_OK ||
+                mo_desc_offset(b, index, &in_b) != MO_OK || in_a != in_b)
+                return false;
+        }
+    }
+    return true;
+}
+
+/* A row-major source is taken as mere bytes. Any other has an order of its own, which `desc` must
+ * not contradict where the user would expect to see the source's values. */
+static bool would_scramble(const mo_desc_t *own, const mo_desc_t *desc, bool rebinds) {
+    if (is_row_major(own) || mo_desc_equal(own, desc))
+        return false;
+    const size_t rank = (size_t)mo_desc_rank(own);
+    if (mo_desc_rank(desc) == mo_desc_rank(own) &&
+        memcmp(mo_desc_dims(own), mo_desc_dims(desc), rank * sizeof(int64_t)) == 0)
+        return !are_laid_out_alike(own, desc);
+    return rebinds && is_row_major(desc) && mo_desc_dtype(own) == mo_desc_dtype(desc) &&
+           mo_desc_element_count(own) == mo_desc_element_count(desc);
+}
+
+static bool check_new_desc(const mo_desc_t *own, const mo_desc_t *desc, bool rebinds) {
+    char text[MO_DESC_TEXT_SIZE], wanted[MO_DESC_TEXT_SIZE];
+    mo_desc_format(own, text, sizeof text);
+    if (strstr(text, "strides="))
+        return PyErr_Format(PyExc_ValueError,
+                            "only contiguous bytes take another descriptor, and these are %s",
+                            text);
+    if (!would_scramble(own, desc, rebinds))
+        return true;
+    mo_desc_format(desc, wanted, sizeof wanted);
+    return PyErr_Format(PyExc_ValueError,
+                        "the source is %s, so %s would scramble its values; pass a C-contiguous "
+                        "copy, or take its bytes with wrap(source).view(desc)",
+                        text, wanted);
+}
+
+mo_memory_t *object_as(PyObject *source, const mo_desc_t *desc, unsigned flags, bool rebinds) {
     mo_memory_t *whole = take(source, flags & MO_READ_ONLY), *object = NULL;
     if (!whole)
         return NULL;
-    char text[MO_DESC_TEXT_SIZE];
-    mo_desc_format(mo_memory_desc(whole), text, sizeof text);
     const bool pads =
         desc && !(flags & (MO_READ_ONLY | MO_TRUST_PADDING)) && !mo_memory_is_read_only(whole);
-    if (desc && strstr(text, "strides=")) {
-        PyErr_Format(PyExc_ValueError,
-                     "only contiguous bytes take another descriptor, and these are %s", text);
-    } else if (succeeded(mo_memory_view(&object, whole, desc ? desc : mo_memory_desc(whole), 0,
-                                        flags | (pads ? MO_TRUST_PADDING : 0U))) &&
-               pads) {
+    if ((!desc || check_new_desc(mo_memory_desc(whole), desc, rebinds)) &&
+        succeeded(mo_memory_view(&object, whole, desc ? desc : mo_memory_desc(whole), 0,
+                                 flags | (pads ? MO_TRUST_PADDING : 0U))) &&
+        pads) {
         PyThreadState *state = mo_desc_padding_size(desc) ? leave_python(object, NULL) : NULL;
         if (!return_to_python(state, mo_memory_zero_pad(object, NULL))) {
             drop(object);

@@ -62,7 +62,7 @@ ON_OBJECT(get_shape, void *,
 ON_OBJECT(get_device, void *, name_device(object))
 ON_OBJECT(get_ownership, void *,
           PyUnicode_FromString(mo_ownership_name(mo_memory_ownership(object))))
-ON_OBJECT(get_readonly, void *, PyBool_FromLong(mo_memory_is_read_only(object)))
+ON_OBJECT(get_readonly, void *, PyBool_FromLong(!is_writable(object)))
 ON_OBJECT(get_address, void *, PyLong_FromVoidPtr(mo_memory_get_data_handle(object)))
 ON_OBJECT(get_label, void *, PyUnicode_FromFormat("%s", mo_memory_get_label(object)))
 
@@ -219,9 +219,9 @@ static PyObject *rebind(PyObject *self, PyObject *args, PyObject *keywords) {
                                      &source, &readonly, &trusts))
         return NULL;
     mo_memory_t *old = hold(self), **slot = &((memory_object_t *)self)->object,
-                *made =
-                    object_as(source, mo_memory_desc(old),
-                              (readonly ? MO_READ_ONLY : 0U) | (trusts ? MO_TRUST_PADDING : 0U));
+                *made = object_as(source, mo_memory_desc(old),
+                                  (readonly ? MO_READ_ONLY : 0U) | (trusts ? MO_TRUST_PADDING : 0U),
+                                  true);
     const bool done = made && succeeded(mo_memory_set_label(made, mo_memory_get_label(old)));
     mo_memory_t *spare = done ? *slot : made;
     *slot = done ? made : *slot;

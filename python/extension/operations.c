@@ -14,9 +14,10 @@ static PyObject *wrap(PyObject *module, PyObject *args, PyObject *keywords) {
         return NULL;
     const bool as_it_is = !desc && !readonly && Py_TYPE(source) != memory_type;
     mo_memory_t *object =
-        as_it_is ? object_from(source)
-                 : object_as(source, desc,
-                             (readonly ? MO_READ_ONLY : 0U) | (trusts ? MO_TRUST_PADDING : 0U));
+        as_it_is
+            ? object_from(source)
+            : object_as(source, desc,
+                        (readonly ? MO_READ_ONLY : 0U) | (trusts ? MO_TRUST_PADDING : 0U), false);
     mo_desc_release(desc);
     return new_memory(MO_OK, &object);
 }

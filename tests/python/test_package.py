@@ -1,6 +1,7 @@
 """The installed package, against NumPy and ml_dtypes. These run on every Python."""
 
 import ctypes
+import itertools
 import os
 import pickle
 import random
@@ -362,3 +363,52 @@ def test_the_checker_reports_a_write_to_what_is_read_only(make):
     finally:
         memobj.set_checker(False)
     assert len(reports) == 1
+
+
+@pytest.mark.parametrize(
+    "repeat",
+    [
+        lambda memory: memory.broadcast_to(4, 6),
+        lambda memory: memory[:, None].broadcast_to(6, 2).permute(1, 0),
+        lambda memory: memory.view("f32:4x3:strides=1,1"),
+        lambda memory: memory.view("bf16:12").broadcast_to(2, 12),
+    ],
+)
+def test_what_overlaps_itself_goes_out_read_only(repeat):
+    parent = memobj.wrap(counting(6))
+    repeated = repeat(parent)
+    assert repeated.readonly and not np.asarray(repeated).flags.writeable
+    assert np.shares_memory(np.asarray(repeated), np.asarray(parent))
+    assert memobj.wrap(repeated.__dlpack__()).address != parent.address
+    if repeated.dtype == "f32":
+        assert memoryview(repeated).readonly and not np.from_dlpack(repeated).flags.writeable
+
+
+def test_what_only_has_odd_strides_stays_writable():
+    parent = memobj.wrap(counting(12))
+    for view in parent.broadcast_to(1, 12), parent[::-2], parent.view("f32:3x2:strides=2,3"):
+        assert not view.readonly and np.asarray(view).flags.writeable
+
+
+def test_rebinding_gives_the_sources_values_or_is_refused():
+    orders = list(itertools.permutations(range(3)))
+    for shape, own, wanted in itertools.product([(2, 3, 4), (2, 2, 2)], orders[1:], orders):
+        array = counting(*[shape[d] for d in own]).transpose(np.argsort(own))
+        memory = memobj.zeros(memobj.wrap(array).to("".join("abc"[d] for d in wanted)).desc)
+        if own == wanted:
+            memory.rebind(array)
+            same(np.asarray(memory), array)
+        else:
+            pytest.raises(ValueError, memory.rebind, array).match("scramble")
+            pytest.raises(ValueError, memobj.wrap, array, memory.desc).match("scramble")
+            assert not np.asarray(memory).any()
+    transposed, blocked = counting(4, 4).T, memobj.wrap(counting(4, 4)).to("Ab2a")
+    for desc, source in itertools.product(["f32:16", "f32:4x4"], [transposed, blocked]):
+        pytest.raises(ValueError, memobj.zeros(desc).rebind, source).match("scramble")
+
+
+def test_a_transposed_array_still_lends_its_bytes():
+    array = counting(2, 3)
+    same(np.asarray(memobj.wrap(array.T, "f32:6")), array.ravel())
+    same(np.asarray(memobj.wrap(array.T, "u32:3x2:ba")), array.T.view("u4"))
+    same(np.asarray(memobj.wrap(array, "f32:2x3:ba")), array.reshape(3, 2).T)

@@ -196,3 +196,9 @@ def test_pytorchs_asarray_reads_bytes_as_the_manual_warns():
     memory = memobj.wrap(counting(2, 3, dtype="i4"))
     assert torch.asarray(memory).dtype == torch.float32, "the manual's warning can go"
     assert torch.equal(torch.from_dlpack(memory), torch.arange(6, dtype=torch.int32).reshape(2, 3))
+
+
+def test_pytorch_cannot_write_through_a_broadcast():
+    parent = counting(3)
+    torch.from_dlpack(memobj.wrap(parent).broadcast_to(2, 3))[0, 0] = 9
+    assert parent[0] == 0
