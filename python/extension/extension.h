@@ -87,6 +87,9 @@ bool is_writable(const mo_memory_t *object);
 mo_status_t copy_plainly(mo_memory_t **out, const mo_memory_t *object, mo_dtype_t dtype,
                          mo_device_t *device);
 
+/* One element as a Python number, exactly. */
+PyObject *get_element(const mo_memory_t *object, const int64_t *index);
+
 PyObject *memory_get_item(PyObject *self, PyObject *key);
 int memory_set_item(PyObject *self, PyObject *key, PyObject *value);
 PyObject *memory_dlpack(PyObject *self, PyObject *args, PyObject *keywords);

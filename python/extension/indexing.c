@@ -100,7 +100,7 @@ static mo_dtype_t widest(mo_dtype_t dtype) {
                                                  : MO_F64;
 }
 
-static PyObject *get_element(const mo_memory_t *object, const int64_t *index) {
+PyObject *get_element(const mo_memory_t *object, const int64_t *index) {
     const mo_dtype_t own = mo_desc_dtype(mo_memory_desc(object)), dtype = widest(own);
     scalar_t value;
     if (!succeeded(mo_memory_get_element(object, index, dtype, &value)))

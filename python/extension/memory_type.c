@@ -1,6 +1,8 @@
 /* memobj.Memory. */
 #include "extension.h"
 
+#include <math.h>
+
 /* The C call sites of a report would all be in this extension. */
 static void label_with_caller(mo_memory_t *object) {
     PyFrameObject *frame = PyEval_GetFrame();
@@ -89,14 +91,82 @@ static PyObject *run(const mo_memory_t *object,
     return none_if(return_to_python(state, work(object, NULL)));
 }
 
+/* Without these slots, int() and float() would parse the buffer's bytes as text. */
+static PyObject *convert_only_element(PyObject *self, PyObject *(*convert)(PyObject *)) {
+    mo_memory_t *object = hold(self);
+    PyObject *element =
+        mo_desc_element_count(mo_memory_desc(object)) == 1
+            ? get_element(object, (int64_t[MO_MAX_RANK]){0})
+            : PyErr_Format(PyExc_TypeError,
+                           "%R is no number, as it does not have exactly one element", self);
+    PyObject *number = element ? convert(element) : NULL;
+    Py_XDECREF(element);
+    drop(object);
+    return number;
+}
+
+static PyObject *to_int(PyObject *self) {
+    return convert_only_element(self, PyNumber_Long);
+}
+
+static PyObject *to_float(PyObject *self) {
+    return convert_only_element(self, PyNumber_Float);
+}
+
+static PyObject *fill_with_double(mo_memory_t *object, double value) {
+    PyThreadState *state = leave_python(object, NULL);
+    return none_if(return_to_python(state, mo_memory_fill(object, value, NULL)));
+}
+
+/* Of the two doubles around `whole`, picks the one whose last bit is set. Rounding that to a
+ * narrower type gives what rounding `whole` itself would. */
+static bool round_to_odd(double *nearest, PyObject *whole) {
+    PyObject *rounded = PyLong_FromDouble(*nearest);
+    if (!rounded)
+        return false;
+    const int side = PyObject_RichCompareBool(whole, rounded, Py_GT) -
+                     PyObject_RichCompareBool(whole, rounded, Py_LT);
+    Py_DECREF(rounded);
+    uint64_t bits = 0;
+    memcpy(&bits, nearest, sizeof bits);
+    if (side && bits % 2 == 0)
+        *nearest = nextafter(*nearest, side * HUGE_VAL);
+    return true;
+}
+
+/* For a number of 2^53 or more. `whole` is its integer part, and `nearest` the nearest double. */
+static PyObject *fill_with_large(PyObject *self, mo_memory_t *object, PyObject *given,
+                                 PyObject *whole, double nearest) {
+    const mo_dtype_t dtype = mo_desc_dtype(mo_memory_desc(object));
+    if (dtype == MO_F64 || dtype == MO_C128)
+        return fill_with_double(object, nearest);
+    if (dtype != MO_S64 && dtype != MO_U64)
+        return round_to_odd(&nearest, whole) ? fill_with_double(object, nearest) : NULL;
+    const int is_exact =
+        Py_TYPE(given) == memory_type || PyObject_RichCompareBool(given, whole, Py_EQ) == 1;
+    if (dtype == MO_S64) /* These raise if it is out of range. */
+        (void)PyLong_AsLongLong(whole);
+    else
+        (void)PyLong_AsUnsignedLongLong(whole);
+    if (!is_exact || PyErr_Occurred()) {
+        PyErr_Clear();
+        return PyErr_Format(PyExc_ValueError, "%s cannot hold the value %S", mo_dtype_name(dtype),
+                            given);
+    }
+    return memory_set_item(self, Py_Ellipsis, whole) == 0 ? run(object, pad) : NULL;
+}
+
 static PyObject *fill_with(PyObject *self, mo_memory_t *object, PyObject *given) {
     const double value = PyFloat_AsDouble(given);
     if (PyErr_Occurred())
         return NULL;
-    if (PyLong_Check(given) && (value >= 0x1p53 || value <= -0x1p53)) /* a double would round it */
-        return memory_set_item(self, Py_Ellipsis, given) == 0 ? run(object, pad) : NULL;
-    PyThreadState *state = leave_python(object, NULL);
-    return none_if(return_to_python(state, mo_memory_fill(object, value, NULL)));
+    const bool has_integer = PyIndex_Check(given) || PyType_GetSlot(Py_TYPE(given), Py_nb_int);
+    if (PyFloat_Check(given) || !has_integer || !isfinite(value) || fabs(value) < 0x1p53)
+        return fill_with_double(object, value);
+    PyObject *whole = PyNumber_Long(given),
+             *result = whole ? fill_with_large(self, object, given, whole, value) : NULL;
+    Py_XDECREF(whole);
+    return result;
 }
 
 /* `dims` are integers, or one sequence of them. */
@@ -299,7 +369,9 @@ static PyMethodDef methods[] = {
     {"rebind", METHOD(rebind), WITH_KEYWORDS,
      "rebind($self, source, *, readonly=False, trust_padding=False)\n--\n\nPuts it on other bytes, "
      "and pads them. Its views and exports keep the old ones."},
-    {"fill", fill, METH_O, "fill($self, value, /)\n--\n\nSets all of the data, and pads."},
+    {"fill", fill, METH_O,
+     "fill($self, value, /)\n--\n\nSets all of the data, and pads. A value that the type cannot "
+     "hold raises ValueError."},
     {"zero_pad", zero_pad, METH_NOARGS, "zero_pad($self)\n--\n\nWrites the padding."},
     {"verify_padding", verify_padding, METH_NOARGS,
      "verify_padding($self)\n--\n\nRaises ValueError, with the first wrong index, if the padding "
@@ -322,6 +394,8 @@ static PyType_Slot slots[] = {
     SLOT(Py_tp_str, to_text),
     SLOT(Py_tp_repr, represent),
     SLOT(Py_tp_iter, iterate),
+    SLOT(Py_nb_int, to_int),
+    SLOT(Py_nb_float, to_float),
     SLOT(Py_sq_length, length),
     SLOT(Py_sq_item, item_at),
     SLOT(Py_mp_subscript, memory_get_item),

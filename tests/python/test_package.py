@@ -9,6 +9,8 @@ import re
 import struct
 import sys
 import threading
+from decimal import Decimal
+from fractions import Fraction
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -412,3 +414,53 @@ def test_a_transposed_array_still_lends_its_bytes():
     same(np.asarray(memobj.wrap(array.T, "f32:6")), array.ravel())
     same(np.asarray(memobj.wrap(array.T, "u32:3x2:ba")), array.T.view("u4"))
     same(np.asarray(memobj.wrap(array, "f32:2x3:ba")), array.reshape(3, 2).T)
+
+
+def forms_of(number):
+    yield from (number, Fraction(number), Decimal(number))
+    for dtype in np.int64, np.uint64:
+        if np.iinfo(dtype).min <= number <= np.iinfo(dtype).max:
+            yield from (dtype(number), np.array(number, dtype), memobj.wrap(dtype(number)))
+
+
+@pytest.mark.parametrize("dtype", "bBhHiIqQ")
+def test_filling_integers_is_exact_or_refused(dtype):
+    powers = [7, 8, 15, 16, 31, 32, 53, 57, 60, 63, 64, 100]
+    for power, step, sign in itertools.product(powers, [-1, 0, 1], [1, -1]):
+        number = sign * 2**power + step
+        for value in forms_of(number):
+            array = np.full(3, 5, dtype)
+            if np.iinfo(dtype).min <= number <= np.iinfo(dtype).max:
+                memobj.wrap(array).fill(value)
+                assert array.tolist() == [number] * 3
+            else:
+                pytest.raises(ValueError, memobj.wrap(array).fill, value).match("cannot hold")
+                assert array.tolist() == [5] * 3
+    pytest.raises(ValueError, memobj.wrap(array).fill, Fraction(2**60 + 1, 2))
+
+
+def test_filling_floats_rounds_once_or_is_refused():
+    for dtype, bits in ("bf16", 8), ("f32", 24), ("c64", 24), ("f64", 53):
+        for power, step, sign in itertools.product([60, 100], [-1, 0, 1], [1, -1]):
+            memory, half = memobj.zeros(f"{dtype}:2"), 2 ** (power - bits)
+            for value in forms_of(sign * (2**power + half + step)):
+                memory.fill(value)
+                assert memory[1] == sign * (2**power + 2 * half * (step > 0))
+    for dtype, number in ("f16", 10**17), ("f32", 10**39), ("bool", 2**60), ("q8_0", 2**60):
+        pytest.raises(ValueError, memobj.zeros(f"{dtype}:32").fill, number).match("cannot hold")
+
+
+@pytest.mark.parametrize("dtype", "bBhHiIqQefd")
+def test_one_element_is_a_number(dtype):
+    for shape in (), (1,), (1, 1):
+        memory = memobj.wrap(np.full(shape, 55, dtype))
+        assert (int(memory), float(memory), complex(memory)) == (55, 55, 55)
+    for count, convert in itertools.product([0, 2], [int, float]):
+        pytest.raises(TypeError, convert, memobj.wrap(np.full(count, 55, dtype)))
+
+
+def test_numbers_are_exact():
+    assert int(memobj.wrap(np.uint64(2**64 - 1))) == 2**64 - 1
+    assert float(memobj.wrap(np.float32(-2.5)).to("bf16")) == -2.5
+    pytest.raises(TypeError, float, memobj.zeros("c64:1"))
+    assert bytes(memobj.wrap(np.uint8(3))) == b"\3"
