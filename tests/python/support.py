@@ -9,11 +9,11 @@ import numpy as np
 same = np.testing.assert_array_equal
 
 
-def counting(*shape, dtype="f4"):
+def counting(*shape: int, dtype: object = "f4") -> np.ndarray:
     return np.arange(np.prod(shape, dtype=int)).astype(dtype).reshape(shape)
 
 
-def run_python(code, **environment):
+def run_python(code: str, **environment: str) -> str:
     done = subprocess.run(
         [sys.executable, "-c", code],
         env=os.environ | environment,
