@@ -1,8 +1,13 @@
 """The installed package, against PyTorch, safetensors, gguf and llama.cpp."""
 
 import gc
+import json
+import os
+import runpy
+import subprocess
 import sys
 import weakref
+from pathlib import Path
 
 import memobj
 import numpy as np
@@ -202,3 +207,27 @@ def test_pytorch_cannot_write_through_a_broadcast():
     parent = counting(3)
     torch.from_dlpack(memobj.wrap(parent).broadcast_to(2, 3))[0, 0] = 9
     assert parent[0] == 0
+
+
+def generate(path):
+    program = Path(os.environ["PEERS"], "../llama/bin/llama-simple")
+    done = subprocess.run(
+        [program, "-m", path, "-n", "8", "hello"],
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        env=os.environ | {"OMP_THREAD_LIMIT": "1"},  # Its threads spin on a busy machine.
+    )
+    assert done.returncode == 0, done.stderr.decode(errors="replace")[-2000:]
+    assert done.stdout.partition(b"hello")[2].strip()
+    return done.stdout
+
+
+def test_llama_cpp_runs_a_model_whose_metadata_was_copied(tmp_path):
+    first, second = tmp_path / "first.gguf", tmp_path / "second.gguf"
+    runpy.run_path(os.environ["SOURCE"] + "/tests/peers/tiny_llama.py")["write"](first)
+    model, expected = memobj.load(first), generate(first)
+    for metadata in dict(model.metadata), json.loads(json.dumps(model.metadata)):
+        memobj.save(second, model, metadata)
+        assert second.read_bytes() == first.read_bytes()
+    memobj.save(second, model, {**model.metadata, "llama.rope.freq_base": 10000.0})
+    assert generate(second) == expected
