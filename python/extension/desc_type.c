@@ -67,6 +67,11 @@ bool is_row_major(const mo_desc_t *desc) {
     return mo_desc_block_count(desc) == 0;
 }
 
+bool have_same_dims(const mo_desc_t *a, const mo_desc_t *b) {
+    return mo_desc_rank(a) == mo_desc_rank(b) &&
+           memcmp(mo_desc_dims(a), mo_desc_dims(b), (size_t)mo_desc_rank(a) * sizeof(int64_t)) == 0;
+}
+
 static PyObject *create(PyTypeObject *type, PyObject *args, PyObject *keywords) {
     (void)type;
     PyObject *text = NULL;

@@ -35,6 +35,42 @@ enum { LONG_WORK_BYTES = 1 << 16 };
 PyThreadState *leave_python(const mo_memory_t *a, const mo_memory_t *b);
 bool return_to_python(PyThreadState *state, mo_status_t status);
 
+/* Work that lets Python's signal handlers run now and then, so that Ctrl-C can stop it. */
+typedef struct {
+    PyThreadState *state; /* what leave_python gave */
+    double last_look;     /* when the handlers last had their turn, in seconds; 0 means never */
+} long_work_t;
+
+/* Runs the handlers of pending signals, unless they had a turn just now. It fails if one raises,
+ * and return_to_python then keeps that exception. */
+mo_status_t look_for_signals(long_work_t *work);
+
+/* Elements in a slice, so that the slowest kind takes some tens of milliseconds. */
+enum { INSPECTED_AT_ONCE = 1 << 20, CONVERTED_AT_ONCE = 1 << 24 };
+
+/* The same box of elements in two tensors. */
+typedef struct {
+    mo_memory_t *lead;        /* a view */
+    const mo_memory_t *other; /* a view or a copy, or NULL if there is no other tensor */
+    const int64_t *start;
+    bool is_first;
+} slice_t;
+
+typedef mo_status_t slice_visitor_t(const slice_t *slice, void *context);
+
+/* Visits slices of about `most` elements, and looks for signals between them. It needs no GIL.
+ *
+ * If a cut or a visit is refused, it starts again with the whole tensors as the first and only
+ * slice. So any layout works, and a message names the user's own descriptors. */
+mo_status_t for_each_slice(long_work_t *work, mo_memory_t *lead, const mo_memory_t *other,
+                           int64_t most, slice_visitor_t *visit, void *context);
+
+/* Whether the block that holds index `a` comes before that of `b`, in the order of dims of `desc`.
+ */
+bool comes_before(const mo_desc_t *desc, const int64_t *a, const int64_t *b);
+
+bool is_on_cpu(const mo_memory_t *object);
+
 PyObject *tuple_of(const int64_t *values, int count);
 
 /* From one integer or a sequence of them. Returns how many, or -1. */
@@ -52,6 +88,8 @@ mo_desc_t *desc_from(PyObject *object, const mo_desc_t *like);
 
 /* Whether the elements lie in row-major order, with no blocks, padding or gaps. */
 bool is_row_major(const mo_desc_t *desc);
+
+bool have_same_dims(const mo_desc_t *a, const mo_desc_t *b);
 
 /* Memory. Its object is never rebound: another takes its place, under the GIL. So whoever has taken
  * a reference to one may use it on any thread. */

@@ -297,9 +297,7 @@ static bool are_laid_out_alike(const mo_desc_t *a, const mo_desc_t *b) {
 static bool would_scramble(const mo_desc_t *own, const mo_desc_t *desc, bool rebinds) {
     if (is_row_major(own) || mo_desc_equal(own, desc))
         return false;
-    const size_t rank = (size_t)mo_desc_rank(own);
-    if (mo_desc_rank(desc) == mo_desc_rank(own) &&
-        memcmp(mo_desc_dims(own), mo_desc_dims(desc), rank * sizeof(int64_t)) == 0)
+    if (have_same_dims(own, desc))
         return !are_laid_out_alike(own, desc);
     return rebinds && is_row_major(desc) && mo_desc_dtype(own) == mo_desc_dtype(desc) &&
            mo_desc_element_count(own) == mo_desc_element_count(desc);

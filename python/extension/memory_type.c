@@ -300,19 +300,23 @@ static PyObject *rebind(PyObject *self, PyObject *args, PyObject *keywords) {
     return none_if(done);
 }
 
+static mo_status_t convert_slice(const slice_t *slice, void *options) {
+    return mo_reorder(slice->lead, slice->other, options, NULL);
+}
+
 static mo_status_t convert(mo_memory_t **out, const mo_memory_t *object, const mo_desc_t *desc,
-                           const char *name, bool saturates) {
+                           const char *name, bool saturates, long_work_t *work) {
     mo_device_t *device = mo_memory_device(object);
     mo_status_t status = name ? mo_device_open(&device, name) : MO_OK;
     if (status != MO_OK || !desc)
         return status != MO_OK ? status : mo_memory_clone(out, object, device, NULL);
     status = mo_memory_create(out, desc, device, 0);
-    return status != MO_OK
-               ? status
-               : mo_reorder(*out, object,
-                            &(mo_reorder_options_t){sizeof(mo_reorder_options_t),
-                                                    .flags = saturates ? MO_SATURATE : 0},
-                            NULL);
+    if (status != MO_OK)
+        return status;
+    mo_reorder_options_t options = {sizeof options, .flags = saturates ? MO_SATURATE : 0};
+    /* A device would wait after each slice, and might have to stage it. */
+    const int64_t most = is_on_cpu(object) && is_on_cpu(*out) ? CONVERTED_AT_ONCE : INT64_MAX;
+    return for_each_slice(work, *out, object, most, convert_slice, &options);
 }
 
 static PyObject *to(PyObject *self, PyObject *args, PyObject *keywords) {
@@ -326,10 +330,10 @@ static PyObject *to(PyObject *self, PyObject *args, PyObject *keywords) {
     mo_memory_t *object = hold(self), *made = NULL;
     mo_desc_t *desc = given == Py_None ? NULL : desc_from(given, mo_memory_desc(object));
     if (desc || given == Py_None) {
-        PyThreadState *state = device || mo_desc_size(desc) >= LONG_WORK_BYTES
-                                   ? PyEval_SaveThread()
-                                   : leave_python(object, NULL);
-        if (return_to_python(state, convert(&made, object, desc, device, saturates)))
+        const bool is_long = device || mo_desc_size(desc) >= LONG_WORK_BYTES;
+        long_work_t work = {.state = is_long ? PyEval_SaveThread() : leave_python(object, NULL)};
+        const mo_status_t status = convert(&made, object, desc, device, saturates, &work);
+        if (return_to_python(work.state, status))
             result = new_memory(MO_OK, &made);
         else
             mo_memory_release(made);

@@ -23,14 +23,16 @@ bool succeeded(mo_status_t status) {
     return status == MO_OK;
 }
 
+static mo_device_t *cpu;
+
+bool is_on_cpu(const mo_memory_t *object) {
+    return mo_memory_device(object) == cpu;
+}
+
 static bool takes_long(const mo_memory_t *object) {
-    static mo_device_t *cpu;
-    if (!cpu)
-        mo_device_open(&cpu, "cpu");
     const mo_desc_t *desc = mo_memory_desc(object);
-    return object &&
-           (mo_desc_size(desc) >= LONG_WORK_BYTES ||
-            mo_desc_element_count(desc) >= LONG_WORK_BYTES || mo_memory_device(object) != cpu);
+    return object && (mo_desc_size(desc) >= LONG_WORK_BYTES ||
+                      mo_desc_element_count(desc) >= LONG_WORK_BYTES || !is_on_cpu(object));
 }
 
 PyThreadState *leave_python(const mo_memory_t *a, const mo_memory_t *b) {
@@ -40,7 +42,7 @@ PyThreadState *leave_python(const mo_memory_t *a, const mo_memory_t *b) {
 bool return_to_python(PyThreadState *state, mo_status_t status) {
     if (state)
         PyEval_RestoreThread(state);
-    return succeeded(status);
+    return !PyErr_Occurred() && succeeded(status);
 }
 
 PyObject *tuple_of(const int64_t *values, int count) {
@@ -135,7 +137,7 @@ static int fill_module(PyObject *module) {
             "memobj does not work in a subinterpreter; import it in the main interpreter");
         return -1;
     }
-    if (!add_type(module, &desc_type, &desc_spec) ||
+    if (!succeeded(mo_device_open(&cpu, "cpu")) || !add_type(module, &desc_type, &desc_spec) ||
         !add_type(module, &memory_type, &memory_spec) ||
         PyModule_AddFunctions(module, operation_functions) ||
         PyModule_AddFunctions(module, weights_functions))

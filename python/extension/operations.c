@@ -83,20 +83,51 @@ static PyObject *reorder(PyObject *module, PyObject *args, PyObject *keywords) {
     return done ? Py_NewRef(Py_None) : NULL;
 }
 
+typedef struct {
+    const mo_desc_t *expected;
+    double absolute, relative;
+    mo_comparison_t found;
+} comparer_t;
+
+/* Of equal errors, one call reports the first in the expected tensor's layout, so slices do too. */
+static mo_status_t compare_slice(const slice_t *slice, void *context) {
+    comparer_t *comparer = context;
+    mo_comparison_t *whole = &comparer->found, part = {.struct_size = sizeof part};
+    if (slice->is_first)
+        *whole = part;
+    const mo_status_t status = mo_memory_compare(slice->other, slice->lead, comparer->absolute,
+                                                 comparer->relative, &part, NULL);
+    if (status != MO_OK || !part.differing)
+        return status;
+    for (int d = 0; d < mo_desc_rank(comparer->expected); d++)
+        part.worst_index[d] += slice->start[d];
+    const int64_t differing = whole->differing + part.differing;
+    if (!whole->differing || part.worst_error > whole->worst_error ||
+        (part.worst_error == whole->worst_error &&
+         comes_before(comparer->expected, part.worst_index, whole->worst_index)))
+        *whole = part;
+    whole->differing = differing;
+    return MO_OK;
+}
+
+/* Tests pass the size of a slice as a fifth argument. */
 static PyObject *compare(PyObject *module, PyObject *args) {
     (void)module;
     PyObject *given[2], *result = NULL;
     mo_memory_t *objects[2] = {0};
-    double absolute = 0, relative = 0;
-    mo_comparison_t found = {.struct_size = sizeof found};
-    if (PyArg_ParseTuple(args, "OOdd", &given[0], &given[1], &absolute, &relative) &&
+    comparer_t comparer = {0};
+    long long most = INSPECTED_AT_ONCE;
+    if (PyArg_ParseTuple(args, "OOdd|L", &given[0], &given[1], &comparer.absolute,
+                         &comparer.relative, &most) &&
         take_all(objects, given, 2, 2)) {
-        PyThreadState *state = leave_python(objects[0], objects[1]);
-        if (return_to_python(
-                state, mo_memory_compare(objects[0], objects[1], absolute, relative, &found, NULL)))
+        comparer.expected = mo_memory_desc(objects[1]);
+        long_work_t work = {.state = leave_python(objects[0], objects[1])};
+        const mo_status_t status =
+            for_each_slice(&work, objects[1], objects[0], most, compare_slice, &comparer);
+        if (return_to_python(work.state, status))
             result = Py_BuildValue(
-                "LdN", (long long)found.differing, found.worst_error,
-                tuple_of(found.worst_index, mo_desc_rank(mo_memory_desc(objects[0]))));
+                "LdN", (long long)comparer.found.differing, comparer.found.worst_error,
+                tuple_of(comparer.found.worst_index, mo_desc_rank(comparer.expected)));
     }
     drop_all(objects, 2);
     return result;
