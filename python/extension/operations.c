@@ -133,6 +133,36 @@ static PyObject *compare(PyObject *module, PyObject *args) {
     return result;
 }
 
+static mo_status_t look_for_negatives(const slice_t *slice, void *context) {
+    bool *found = context;
+    mo_memory_t *floats = NULL;
+    const mo_status_t status = *found ? MO_OK : copy_plainly(&floats, slice->lead, MO_F32, NULL);
+    if (floats) {
+        const float *values = mo_memory_get_data_handle(floats);
+        const int64_t count = mo_desc_element_count(mo_memory_desc(floats));
+        int64_t i = 0;
+        while (i < count && !(values[i] < 0))
+            i++;
+        *found = i < count;
+    }
+    mo_memory_release(floats);
+    return status;
+}
+
+static PyObject *has_negatives(PyObject *module, PyObject *source) {
+    (void)module;
+    mo_memory_t *object = object_from(source);
+    if (!object)
+        return NULL;
+    bool found = false;
+    long_work_t work = {.state = leave_python(object, NULL)};
+    const mo_status_t status =
+        for_each_slice(&work, object, NULL, INSPECTED_AT_ONCE, look_for_negatives, &found);
+    const bool done = return_to_python(work.state, status);
+    drop(object);
+    return done ? PyBool_FromLong(found) : NULL;
+}
+
 /* A rule of -1 dequantises. */
 static PyObject *scale(PyObject *module, PyObject *args) {
     (void)module;
@@ -185,6 +215,7 @@ PyMethodDef operation_functions[] = {
      "reorder(dst, src, *, saturate=False)\n--\n\nCopies src into dst, which has the same dims, in "
      "any type, layout and device."},
     {"compare", compare, METH_VARARGS, NULL},
+    {"has_negatives", has_negatives, METH_O, NULL},
     {"scale", scale, METH_VARARGS, NULL},
     {"describe_like", describe_like, METH_VARARGS, NULL},
     {0}};

@@ -1,5 +1,6 @@
 """Quantisation with a scale for each group, into objects that are given or made here."""
 
+import warnings
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple, get_args
 
@@ -36,6 +37,16 @@ def read_group(group: int | Sequence[int], shape: Sequence[int]) -> tuple[int, .
     if len(sizes) != len(shape) or min(sizes, default=1) < 1:
         raise ValueError(f"the group {sizes} must have a size above 0 for each dim of {shape}")
     return sizes
+
+
+def loses_negatives(source: Memory, result: Quantized) -> bool:
+    """An unsigned type holds negative values only through zero points or negative scales."""
+    return (
+        result.values.dtype.startswith("u")
+        and result.zero_points is None
+        and _core.has_negatives(source)
+        and not _core.has_negatives(result.scales)
+    )
 
 
 def quantize(
@@ -87,6 +98,13 @@ def quantize(
         saturate,
         keeps_tensor_scale,
     )
+    if loses_negatives(source, result):
+        warnings.warn(
+            f"the source has negative values, which become 0 in {values.dtype}; "
+            "pass rule='minmax', which adds zero points, or use a signed type",
+            RuntimeWarning,
+            stacklevel=2,
+        )
     return result
 
 

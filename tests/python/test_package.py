@@ -464,3 +464,19 @@ def test_numbers_are_exact():
     assert float(memobj.wrap(np.float32(-2.5)).to("bf16")) == -2.5
     pytest.raises(TypeError, float, memobj.zeros("c64:1"))
     assert bytes(memobj.wrap(np.uint8(3))) == b"\3"
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("dtype", ["u4", "u8:ba", "u16"])
+def test_quantising_negative_values_to_an_unsigned_type_warns(dtype):
+    real, scales = np.ones((1100, 1024), "f4"), np.ones((1100, 32), "f4")
+    real[0, :2] = -0.0, np.nan
+    memobj.quantize(real, dtype, 32)
+    real[-1, -1] = -0.5
+    memobj.quantize(real, dtype, 32, rule="minmax")
+    memobj.quantize(real, "s8", 32)
+    memobj.quantize(-np.abs(real), dtype, 32, rule="given", scales=-scales)
+    for options in {}, {"rule": "given", "scales": scales}:
+        with pytest.warns(RuntimeWarning, match="minmax") as caught:
+            assert memobj.quantize(real, dtype, 32, **options).values[-1, -1] == 0
+        assert caught[0].filename == __file__
