@@ -134,11 +134,64 @@ static bool read_contents(const contents_t *contents, PyObject *tensors, PyObjec
     return true;
 }
 
+static mo_status_t on_progress(uint64_t written, uint64_t total, void *context) {
+    long_work_t *work = context;
+    if (written == total) /* This is the last chance to keep the old file. */
+        work->last_look = 0;
+    return look_for_signals(work);
+}
+
+static const char writer_name[] = "memobj.writer";
+
+static void destroy_writer(PyObject *capsule) {
+    mo_weights_writer_t *writer = PyCapsule_GetPointer(capsule, writer_name);
+    PyThreadState *state = PyEval_SaveThread();
+    mo_weights_writer_release(writer);
+    PyEval_RestoreThread(state);
+}
+
+/* Removing a large unfinished file is slow, so the caller gets the writer, in the list `leftovers`,
+ * and chooses the thread that drops it. The exception that is set stays so. */
+static void leave_over(mo_weights_writer_t *writer, PyObject *leftovers) {
+    PyObject *raised[3];
+    PyErr_Fetch(&raised[0], &raised[1], &raised[2]);
+    PyObject *capsule = PyCapsule_New(writer, writer_name, destroy_writer);
+    if (capsule)
+        (void)PyList_Append(leftovers, capsule);
+    else
+        mo_weights_writer_release(writer);
+    Py_XDECREF(capsule);
+    PyErr_Restore(raised[0], raised[1], raised[2]);
+}
+
+static bool write_contents(const char *path, const contents_t *contents, PyObject *leftovers) {
+    long_work_t work = {.state = PyEval_SaveThread()};
+    const mo_weights_options_t options = {sizeof options,
+                                          .metadata_count = (size_t)contents->value_count,
+                                          contents->pointers, .progress = on_progress, &work};
+    mo_weights_writer_t *writer = NULL;
+    mo_status_t status = mo_weights_writer_create(&writer, path, &options);
+    for (Py_ssize_t i = 0; i < contents->count && status == MO_OK; i++)
+        status = mo_weights_writer_declare(writer, contents->names[i],
+                                           mo_memory_desc(contents->objects[i]), 0);
+    for (Py_ssize_t i = 0; i < contents->count && status == MO_OK; i++)
+        status = mo_weights_writer_put(writer, contents->names[i], contents->objects[i]);
+    if (status == MO_OK)
+        status = mo_weights_writer_commit(writer);
+    if (status == MO_OK)
+        mo_weights_writer_release(writer);
+    const bool done = return_to_python(work.state, status);
+    if (status != MO_OK && writer)
+        leave_over(writer, leftovers);
+    return done;
+}
+
 static PyObject *save_weights(PyObject *module, PyObject *args) {
     (void)module;
     const char *path = NULL;
-    PyObject *tensors = NULL, *metadata = NULL;
-    if (!PyArg_ParseTuple(args, "yO!O!", &path, &PyTuple_Type, &tensors, &PyTuple_Type, &metadata))
+    PyObject *tensors = NULL, *metadata = NULL, *leftovers = NULL;
+    if (!PyArg_ParseTuple(args, "yO!O!O!", &path, &PyTuple_Type, &tensors, &PyTuple_Type, &metadata,
+                          &PyList_Type, &leftovers))
         return NULL;
     const size_t count = (size_t)PyTuple_Size(tensors),
                  value_count = (size_t)PyTuple_Size(metadata);
@@ -148,14 +201,8 @@ static PyObject *save_weights(PyObject *module, PyObject *args) {
                                  calloc(count + 1, sizeof(mo_memory_t *)),
                                  calloc(value_count + 1, sizeof(mo_metadata_t)),
                                  calloc(value_count + 1, sizeof(mo_metadata_t *))};
-    bool done = read_contents(&contents, tensors, metadata);
-    if (done) {
-        const mo_weights_options_t options = {sizeof options, .metadata_count = value_count,
-                                              contents.pointers};
-        PyThreadState *state = PyEval_SaveThread();
-        done = return_to_python(
-            state, mo_weights_save(path, count, contents.names, contents.objects, &options));
-    }
+    const bool done =
+        read_contents(&contents, tensors, metadata) && write_contents(path, &contents, leftovers);
     for (size_t i = 0; contents.objects && i < count; i++)
         drop(contents.objects[i]);
     for (size_t i = 0; contents.values && i < value_count; i++)

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import threading
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any
@@ -67,6 +68,17 @@ def as_stored(tensor: Any) -> object:
     return pairs.reshape(*tensor.shape[:-1], 2 * tensor.shape[-1])
 
 
+def discard(leftovers: list[object]) -> None:
+    """Removes an unfinished file. That is slow for a large one, and Ctrl-C must not wait."""
+    thread = threading.Thread(target=leftovers.clear, name="memobj.save", daemon=False)
+    try:
+        thread.start()
+    except RuntimeError:  # No thread can be started, for example while Python exits.
+        leftovers.clear()
+    else:
+        thread.join(0.02)
+
+
 def save(
     path: Path, tensors: Mapping[str, object], metadata: Mapping[str, Any] | None = None
 ) -> None:
@@ -78,4 +90,12 @@ def save(
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), os.fspath(path))
     values = encode(metadata or {}, for_gguf=os.fsdecode(path).lower().endswith(".gguf"))
     named = tuple((name, as_stored(tensors[name])) for name in tensors)
-    _core.save_weights(os.fsencode(path), named, values)
+    leftovers: list[object] = []
+    try:
+        _core.save_weights(os.fsencode(path), named, values, leftovers)
+    except KeyboardInterrupt:
+        discard(leftovers)
+        raise
+    except BaseException:
+        leftovers.clear()
+        raise

@@ -1,9 +1,11 @@
 """Long calls go a slice at a time, so that a signal can stop them."""
 
 import contextlib
+import os
 import random
 import resource
 import signal
+import threading
 
 import memobj
 import numpy as np
@@ -56,6 +58,32 @@ def test_a_signal_stops_a_conversion():
     with pytest.raises(KeyboardInterrupt), stop_once(lambda: 2**23 < resident() - before < 2**30):
         source.to("f16")
     assert resident() - before < 2**23
+
+
+@pytest.mark.parametrize("name", ["a.safetensors", "a.gguf", "a.npy"])
+def test_a_signal_stops_a_save_and_the_old_file_stays(name, tmp_path):
+    path, large = tmp_path / name, repeated(2**17, 4096)
+    memobj.save(path, {"a": np.ones(3)})
+    old = path.read_bytes()
+
+    def bytes_written():
+        with open("/proc/self/io") as file:
+            return int(dict(line.split() for line in file)["wchar:"])
+
+    before, open_files = bytes_written(), os.listdir("/proc/self/fd")
+    with pytest.raises(KeyboardInterrupt), stop_once(lambda: bytes_written() > before + 2**23):
+        memobj.save(path, {"a": large})
+    assert bytes_written() - before < 2**31
+    for thread in threading.enumerate()[1:]:
+        thread.join()
+    assert os.listdir("/proc/self/fd") == open_files
+    assert path.read_bytes() == old and list(tmp_path.iterdir()) == [path]
+
+
+def test_a_handler_that_does_not_raise_lets_a_save_finish(tmp_path):
+    with ticking(lambda: None):
+        memobj.save(tmp_path / "a.npy", {"a": repeated(2048, 4096)})
+    assert np.load(tmp_path / "a.npy").sum() == 2**23
 
 
 def lay_out(draw, array):
