@@ -38,6 +38,10 @@ class BuildExtension(build_ext):
         extension.extra_compile_args += [*compiling, "-DMO_HAVE_JANSSON"]
         extension.extra_link_args += linking
 
+    def get_ext_filename(self, name: str) -> str:
+        """From 3.15 on, the usual suffix names the platform too, and older Pythons miss it."""
+        return re.sub(r"\.abi3-[\w-]+\.so$", ".abi3.so", super().get_ext_filename(name))
+
     def build_extension(self, extension: Extension) -> None:
         # MEMOBJ_JANSSON is the older name.
         if os.environ.get("MEMOBJ_YAJL", os.environ.get("MEMOBJ_JANSSON")) != "0":
