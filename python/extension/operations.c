@@ -133,6 +133,35 @@ static PyObject *compare(PyObject *module, PyObject *args) {
     return result;
 }
 
+static bool find_dtype(mo_dtype_t *dtype, const char *name) {
+    for (*dtype = MO_BOOL; mo_dtype_name(*dtype); ++*dtype)
+        if (strcmp(mo_dtype_name(*dtype), name) == 0)
+            return true;
+    return PyErr_Format(PyExc_ValueError,
+                        "'%s' is no element type; pass a name such as 'bf16', 's8' or 'q4_0'",
+                        name);
+}
+
+static PyObject *count_losses(PyObject *module, PyObject *args) {
+    (void)module;
+    PyObject *source = NULL;
+    const char *name = NULL;
+    mo_dtype_t dtype = MO_BOOL;
+    if (!PyArg_ParseTuple(args, "Os:losses", &source, &name) || !find_dtype(&dtype, name))
+        return NULL;
+    mo_memory_t *object = object_from(source);
+    if (!object)
+        return NULL;
+    mo_losses_t lost = {.struct_size = sizeof lost};
+    PyThreadState *state = leave_python(object, NULL);
+    const bool done = return_to_python(state, mo_memory_count_losses(object, dtype, &lost, NULL));
+    drop(object);
+    return done ? tuple_of(
+                      (int64_t[]){lost.out_of_range, lost.infinities, lost.nans, lost.underflowed},
+                      4)
+                : NULL;
+}
+
 static mo_status_t look_for_negatives(const slice_t *slice, void *context) {
     bool *found = context;
     mo_memory_t *floats = NULL;
@@ -215,6 +244,7 @@ PyMethodDef operation_functions[] = {
      "reorder(dst, src, *, saturate=False)\n--\n\nCopies src into dst, which has the same dims, in "
      "any type, layout and device."},
     {"compare", compare, METH_VARARGS, NULL},
+    {"count_losses", count_losses, METH_VARARGS, NULL},
     {"has_negatives", has_negatives, METH_O, NULL},
     {"scale", scale, METH_VARARGS, NULL},
     {"describe_like", describe_like, METH_VARARGS, NULL},

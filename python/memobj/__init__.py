@@ -3,7 +3,7 @@
 import atexit
 
 from . import _core
-from ._compare import Comparison, compare
+from ._compare import Comparison, Losses, compare, losses
 from ._core import Desc, Memory, __version__, empty, reorder, set_checker, wrap, zeros
 from ._quant import Quantized, dequantize, quantize
 from ._weights import Weights, load, save
@@ -11,6 +11,7 @@ from ._weights import Weights, load, save
 __all__ = [
     "Comparison",
     "Desc",
+    "Losses",
     "Memory",
     "Quantized",
     "Weights",
@@ -19,6 +20,7 @@ __all__ = [
     "dequantize",
     "empty",
     "load",
+    "losses",
     "quantize",
     "reorder",
     "save",

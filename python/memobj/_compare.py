@@ -1,4 +1,4 @@
-"""Comparing tensors by value."""
+"""Comparing tensors by value, with each other or with what another type would make of them."""
 
 from typing import NamedTuple
 
@@ -20,3 +20,21 @@ class Comparison(NamedTuple):
 def compare(actual: object, expected: object, *, atol: float = 0, rtol: float = 0) -> Comparison:
     """Counts where |actual - expected| > atol + rtol * |expected|, in any types and layouts."""
     return Comparison(*_core.compare(actual, expected, atol, rtol))
+
+
+class Losses(NamedTuple):
+    """How many values a conversion would lose beyond rounding. No value is counted twice."""
+
+    out_of_range: int
+    infinities: int
+    nans: int
+    underflowed: int
+
+    def __bool__(self) -> bool:
+        """Whether anything is lost."""
+        return any(self)
+
+
+def losses(tensor: object, dtype: str) -> Losses:
+    """Counts what converting to dtype, such as "f16", would lose. It converts nothing."""
+    return Losses(*_core.count_losses(tensor, dtype))

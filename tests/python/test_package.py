@@ -480,3 +480,32 @@ def test_quantising_negative_values_to_an_unsigned_type_warns(dtype):
         with pytest.warns(RuntimeWarning, match="minmax") as caught:
             assert memobj.quantize(real, dtype, 32, **options).values[-1, -1] == 0
         assert caught[0].filename == __file__
+
+
+@pytest.mark.parametrize(
+    ("values", "dtype", "expected"),
+    [
+        ([1, 0.1, 1e-9, np.inf, np.nan], "f16", (0, 0, 0, 0)),
+        ([1, 7e4, -7e4], "f16", (2, 0, 0, 0)),
+        ([-1, np.inf, -np.inf, np.nan, np.nan, np.nan, 3], "u16", (1, 2, 3, 0)),
+        ([1e-9, 3e-9, 0], "f16", (0, 0, 0, 2)),
+        ([1, np.inf], "f8_e4m3", (0, 1, 0, 0)),
+        ([1] * 32 + [1e-12] * 32, "q8_0", (0, 0, 0, 32)),
+        ([], "s4", (0, 0, 0, 0)),
+    ],
+)
+def test_losses(values, dtype, expected):
+    array = np.array(values, "f4")
+    for tensor in array, memobj.wrap(array).to("f64:A5a"):
+        lost = memobj.losses(tensor, dtype)
+        assert (lost.out_of_range, lost.infinities, lost.nans, lost.underflowed) == expected
+        assert bool(lost) == any(expected)
+
+
+def test_losses_are_refused_where_the_conversion_is():
+    pytest.raises(ValueError, memobj.losses, counting(2), "f33").match("'f33' is no element type")
+    pytest.raises(TypeError, memobj.losses, counting(2), 16).match("losses")
+    complexes = memobj.zeros("c64:2")
+    with pytest.raises(Exception, match="complex|c64") as refusal:
+        complexes.to("f32")
+    pytest.raises(refusal.type, memobj.losses, complexes, "f32")
