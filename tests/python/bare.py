@@ -1,4 +1,4 @@
-"""What works with neither NumPy nor Jansson. The argument says whether it has the latter."""
+"""What works with neither NumPy nor YAJL. The argument says whether it has the latter."""
 
 import array
 import sys
@@ -12,4 +12,4 @@ try:
     memobj.save("m.safetensors", {"m": memory})
     assert sys.argv[1] == "1"
 except NotImplementedError as error:
-    assert sys.argv[1] == "0" and "libjansson-dev" in str(error)
+    assert sys.argv[1] == "0" and "libyajl-dev" in str(error)

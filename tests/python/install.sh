@@ -16,7 +16,7 @@ builds() {
 }
 
 installs_bare() {
-    MEMOBJ_JANSSON=0 "$oldest" -m pip install --no-cache-dir --target bare "$SOURCE" &&
+    MEMOBJ_YAJL=0 "$oldest" -m pip install --no-cache-dir --target bare "$SOURCE" &&
         PYTHONPATH=bare "$newest" -S "$tests/bare.py" 0
 }
 
