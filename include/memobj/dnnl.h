@@ -40,6 +40,9 @@ static inline dnnl_data_type_t mo_dnnl_detail_type(mo_dtype_t dtype) {
     case MO_F8_E5M2: return dnnl_f8_e5m2;
     case MO_E8M0: return dnnl_e8m0;
 #endif
+#if DNNL_VERSION_MAJOR > 3 || DNNL_VERSION_MINOR >= 11
+    case MO_S64: return dnnl_s64;
+#endif
     default: return dnnl_data_type_undef;
     }
 }

@@ -27,6 +27,25 @@ TEST(every_format_tag_crosses_the_bridge_and_back) {
     }
 }
 
+TEST(every_type_of_onednn_that_we_have_crosses_the_bridge_and_back) {
+    static const dnnl_data_type_t types[] = {
+        dnnl_s4,  dnnl_u4,   dnnl_s8,  dnnl_u8,  dnnl_s32,     dnnl_s64,     dnnl_e8m0,
+        dnnl_f16, dnnl_bf16, dnnl_f32, dnnl_f64, dnnl_f4_e2m1, dnnl_f8_e4m3, dnnl_f8_e5m2};
+    for (int i = 0; i < COUNT(types); i++) {
+        dnnl_memory_desc_t theirs = NULL, back = NULL;
+        mo_desc_t *ours = NULL;
+        DNNL(dnnl_memory_desc_create_with_tag(&theirs, 2, (dnnl_dims_t){4, 6}, types[i], dnnl_ba));
+        OK(mo_desc_from_dnnl(&ours, theirs));
+        ck_assert_str_eq(mo_dtype_name(mo_desc_dtype(ours)), dnnl_dt2str(types[i]));
+        ck_assert_uint_eq(mo_desc_size(ours), dnnl_memory_desc_get_size(theirs));
+        OK(mo_desc_to_dnnl(&back, ours));
+        ck_assert(dnnl_memory_desc_equal(back, theirs));
+        dnnl_memory_desc_destroy(theirs);
+        dnnl_memory_desc_destroy(back);
+        mo_desc_release(ours);
+    }
+}
+
 TEST(objects_cross_the_bridge_with_no_copy) {
     mo_memory_t *gapped =
                     borrow("f32:2x3:strides=5,1", (float[]){1, 2, 3, 0, 0, 4, 5, 6}, MO_READ_ONLY),
