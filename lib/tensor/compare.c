@@ -74,16 +74,17 @@ static bool is_clearly_close(comparer_t *comparer, int64_t at, int64_t count) {
         comparer->relative < 1 / most ? 0 : fmin(comparer->relative * margin, most));
 }
 
-/* Between integers that a double would round. */
-static double exact_distance(const comparer_t *comparer, int64_t at) {
-    mo_number_t n[2];
-    for (int side = 0; side < 2; side++)
-        n[side] = mo_number_decode(comparer->dtypes[side],
-                                   mo_code_load(comparer->dtypes[side], comparer->bytes[side], at));
-    if (n[0].negative != n[1].negative)
-        return (double)n[0].magnitude + (double)n[1].magnitude;
-    return (double)(MO_MAX(n[0].magnitude, n[1].magnitude) -
-                    MO_MIN(n[0].magnitude, n[1].magnitude));
+/* What was lost when element `at` of one side became `rounded`. Only 64-bit integers lose anything,
+ * and then less than 2^11. */
+static inline double residue(const comparer_t *comparer, int side, int64_t at, double rounded) {
+    const mo_dtype_t dtype = comparer->dtypes[side];
+    if (fabs(rounded) < 0x1p53 || (dtype != MO_S64 && dtype != MO_U64))
+        return 0;
+    const uint64_t exact =
+        mo_number_decode(dtype, mo_code_load(dtype, comparer->bytes[side], at)).magnitude;
+    const uint64_t wrapped = fabs(rounded) < 0x1p64 ? (uint64_t)fabs(rounded) : 0;
+    const double lost = (double)(int64_t)(exact - wrapped);
+    return rounded < 0 ? -lost : lost;
 }
 
 static bool is_data(const mo_desc_t *desc, int64_t at) {
@@ -96,45 +97,75 @@ static bool is_data(const mo_desc_t *desc, int64_t at) {
     return inside;
 }
 
-static void judge(comparer_t *comparer, int64_t at, double error, double expected_size) {
-    const bool finite = error < HUGE_VAL;
-    if ((finite && error <= comparer->absolute + comparer->relative * expected_size) ||
-        !is_data(comparer->layout, at))
+static void count_difference(comparer_t *comparer, int64_t at, double error) {
+    if (!is_data(comparer->layout, at))
         return;
     comparer->result.differing++;
-    if ((finite ? error : HUGE_VAL) > comparer->result.worst_error) {
-        comparer->result.worst_error = finite ? error : HUGE_VAL;
+    error = isnan(error) ? HUGE_VAL : error;
+    if (error > comparer->result.worst_error) {
+        comparer->result.worst_error = error;
         comparer->worst_at = at;
     }
 }
 
-static double distance(double a, double b) {
-    return a == b || (isnan(a) && isnan(b)) ? 0 : fabs(a - b);
+/* |a + lost - b|, where `lost` is a small whole number. It is 0 for two NaNs or equal infinities.
+ */
+static double distance(double a, double b, double lost) {
+    if (lost == 0 || !isfinite(a - b))
+        return a == b || (isnan(a) && isnan(b)) ? 0 : fabs(a - b);
+    /* Knuth's two-sum gives what the subtraction rounded away. */
+    const double difference = a - b, b_part = a - difference;
+    return fabs(difference + (((a - (difference + b_part)) + (b_part - b)) + lost));
+}
+
+/* A real number has an imaginary part of 0. */
+typedef struct {
+    double real, imaginary;
+} value_t;
+
+static double size_of(double real, double imaginary) {
+    return imaginary == 0 ? fabs(real) : hypot(real, imaginary);
+}
+
+/* No tolerance applies to a value with a part that is not finite. */
+static bool is_tolerated(const comparer_t *comparer, value_t a, value_t b, double error) {
+    const double size = size_of(b.real, b.imaginary);
+    if (isfinite(error) && isfinite(size))
+        return error <= comparer->absolute + comparer->relative * size;
+    if (!isfinite(a.real) || !isfinite(a.imaginary) || !isfinite(b.real) || !isfinite(b.imaginary))
+        return false;
+    /* The error or the size has overflowed, which a quarter of either cannot. */
+    const double quarter =
+        isfinite(error) ? error / 4
+                        : size_of(a.real / 4 - b.real / 4, a.imaginary / 4 - b.imaginary / 4);
+    return quarter <=
+           comparer->absolute / 4 + comparer->relative * size_of(b.real / 4, b.imaginary / 4);
+}
+
+static value_t load_value(const uint8_t *values, int64_t index, bool has_parts) {
+    value_t value = {0, 0};
+    if (has_parts)
+        memcpy(&value, values + 16 * index, sizeof value);
+    else
+        memcpy(&value.real, values + 8 * index, sizeof value.real);
+    return value;
 }
 
 static void judge_each(comparer_t *comparer, int64_t at, int64_t count) {
     const mo_dtype_t *dtypes = comparer->dtypes;
     const bool has_parts = mo_dtype_is_complex(dtypes[0]) || mo_dtype_is_complex(dtypes[1]);
-    const bool whole = mo_traits[dtypes[0]].class_of != MO_CLASS_FLOAT &&
-                       mo_traits[dtypes[1]].class_of != MO_CLASS_FLOAT;
     const uint8_t *actual = convert(comparer, 0, has_parts ? MO_C128 : MO_F64, NULL, at, count);
     const uint8_t *expected = convert(comparer, 1, has_parts ? MO_C128 : MO_F64, NULL, at, count);
-    for (int64_t i = 0; i < count && !has_parts; i++) {
-        double a, b;
-        memcpy(&a, actual + 8 * i, sizeof a);
-        memcpy(&b, expected + 8 * i, sizeof b);
+    for (int64_t i = 0; i < count; i++) {
+        const value_t a = load_value(actual, i, has_parts), b = load_value(expected, i, has_parts);
+        const double lost =
+            residue(comparer, 0, at + i, a.real) - residue(comparer, 1, at + i, b.real);
+        if (a.real == b.real && a.imaginary == b.imaginary && lost == 0)
+            continue;
         const double error =
-            whole && fabs(b) >= 0x1p53 ? exact_distance(comparer, at + i) : distance(a, b);
-        if (!(error <= comparer->absolute) || isinf(error))
-            judge(comparer, at + i, error, fabs(b));
-    }
-    for (int64_t i = 0; i < count && has_parts; i++) {
-        double a[2], b[2];
-        memcpy(a, actual + 16 * i, sizeof a);
-        memcpy(b, expected + 16 * i, sizeof b);
-        const double error = hypot(distance(a[0], b[0]), distance(a[1], b[1]));
-        if (error != 0)
-            judge(comparer, at + i, error, hypot(b[0], b[1]));
+            size_of(distance(a.real, b.real, lost), distance(a.imaginary, b.imaginary, 0));
+        if (error != 0 && !is_tolerated(comparer, a, b, error))
+            count_difference(comparer, at + i, error);
     }
 }
 

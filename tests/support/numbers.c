@@ -136,3 +136,13 @@ void model_convert(mo_dtype_t dst, uint8_t *to, mo_dtype_t src, const uint8_t *f
         memcpy(to + part * dst_size, &code, dst_size);
     }
 }
+
+long double model_part(mo_dtype_t dtype, const uint8_t *element, int part) {
+    const mo_dtype_t real = dtype == MO_C64 ? MO_F32 : dtype == MO_C128 ? MO_F64 : dtype;
+    const size_t size = (size_t)(models[real].bits + 7) / 8;
+    uint64_t code = 0;
+    if (part && real == dtype)
+        return 0;
+    memcpy(&code, element + (size_t)part * size, size);
+    return model_value(real, code & ones(models[real].bits));
+}

@@ -13,4 +13,7 @@ void model_convert(mo_dtype_t dst, uint8_t *to, mo_dtype_t src, const uint8_t *f
 /* The value of an element of a real type, given by its bits. */
 long double model_value(mo_dtype_t dtype, uint64_t code);
 
+/* The exact real (0) or imaginary (1) part of an element. */
+long double model_part(mo_dtype_t dtype, const uint8_t *element, int part);
+
 #endif

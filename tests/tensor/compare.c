@@ -1,7 +1,9 @@
-/* Comparisons with known results. */
+/* Comparisons with known results, and against a naive model. */
 #include "support/devices.h"
-#include "support/random.h"
+#include "support/numbers.h"
+#include "support/oracle.h"
 
+#include <float.h>
 #include <math.h>
 
 static mo_comparison_t compare(const mo_memory_t *actual, const mo_memory_t *expected,
@@ -72,5 +74,107 @@ TEST_EACH_ISA(the_quick_check_misses_nothing_at_the_tolerance) {
         ck_assert_int_eq(compare(a, b, absolute, relative).differing,
                          wide[at] - expected[at] > limit);
         RELEASE(a, b);
+    }
+}
+
+static void expect_apart(const char *text, void *value, const char *other_text, void *other,
+                         double relative, double error) {
+    mo_memory_t *both[] = {borrow(text, value, 0), borrow(other_text, other, 0)};
+    for (int first = 0; first < 2; first++) {
+        const mo_comparison_t result = compare(both[first], both[!first], 0, relative);
+        ck_assert(result.differing == (error != 0) && result.worst_error == error);
+    }
+    RELEASE(both[0], both[1]);
+}
+
+TEST(neither_rounding_nor_an_infinite_part_hides_a_difference) {
+    uint64_t odd = (UINT64_C(1) << 60) + 1;
+    expect_apart("u64:1", &odd, "f64:1", &(double){0x1p60}, 0, 1);
+    expect_apart("u64:1", &odd, "c64:1", (float[]){0x1p60F, 0}, 0, 1);
+    expect_apart("u64:1", &(uint64_t){UINT64_MAX}, "f32:1", &(float){0x1p64F}, 0, 1);
+    expect_apart("s64:1", &(int64_t){(INT64_C(1) << 53) + 1}, "u64:1",
+                 &(uint64_t){(UINT64_C(1) << 53) - 1}, 0, 2);
+    expect_apart("c64:1", (float[]){2, INFINITY}, "c64:1", (float[]){900, INFINITY}, 1e-6, 898);
+    expect_apart("c64:1", (float[]){2, INFINITY}, "c128:1", (double[]){2, INFINITY}, 1e-6, 0);
+    expect_apart("c128:1", (double[]){DBL_MAX, DBL_MAX}, "c128:1", (double[]){DBL_MAX, 0}, 1e-6,
+                 DBL_MAX);
+    expect_apart("f64:1", &(double){DBL_MAX}, "f64:1", &(double){-DBL_MAX}, 3, 0);
+}
+
+enum { SAMPLES = 96 };
+
+/* Both sides get one number in their own types. Then some codes take a step to a neighbour. */
+static void draw_pair(random_t *random, const mo_dtype_t dtypes[2], uint8_t elements[2][16]) {
+    static const double odd_ones[] = {NAN, INFINITY, -INFINITY, DBL_MAX, -DBL_MAX, 0.5, 0, 0};
+    const int power = one_in(random, 2) ? random_in(random, 52, 64) : random_in(random, -3, 17);
+    double parts[] = {ldexp(one_in(random, 2) ? 1 : random_in(random, -8, 8) / 8.0, power), 0};
+    for (int part = 0; part < 2; part++)
+        if (one_in(random, 5))
+            parts[part] = odd_ones[random_in(random, 0, COUNT(odd_ones) - 1)];
+    for (int side = 0; side < 2; side++) {
+        model_convert(dtypes[side], elements[side], dtypes[side] >= MO_C64 ? MO_C128 : MO_F64,
+                      (const uint8_t *)parts, NULL, 0);
+        uint64_t code = 0;
+        memcpy(&code, elements[side], sizeof code);
+        code += one_in(random, 2) ? (uint64_t)random_in(random, -2, 2) : 0;
+        code &= oracle_types[dtypes[side] - 1].bits == 4 ? 15 : UINT64_MAX;
+        memcpy(elements[side], &code, sizeof code);
+    }
+}
+
+/* It gives the error if the two differ, and otherwise 0. */
+static double model_error(const mo_dtype_t dtypes[2], uint8_t elements[2][16], double absolute,
+                          double relative) {
+    long double apart[2], expected[2];
+    bool is_finite = true;
+    for (int part = 0; part < 2; part++) {
+        const long double a = model_part(dtypes[0], elements[0], part),
+                          b = expected[part] = model_part(dtypes[1], elements[1], part);
+        apart[part] = a == b || (isnan(a) && isnan(b)) ? 0 : isnan(a - b) ? INFINITY : a - b;
+        is_finite &= isfinite(a) && isfinite(b);
+    }
+    const long double error = hypotl(apart[0], apart[1]);
+    return is_finite && error <= absolute + relative * hypotl(expected[0], expected[1])
+               ? 0
+               : (double)error;
+}
+
+/* No tolerance is a round number, so no error lies so near one that its rounding would decide. */
+TEST_EACH_ISA(every_pair_of_types_compares_as_the_model_does) {
+    static const double tolerances[][2] = {{0, 0}, {1.3, 0}, {0, 1.1e-6}, {0.3, 1.3e-19}};
+    use_isa(_i);
+    random_t random = {720 + (uint64_t)_i};
+    for (int pair = 0; pair < MO_C128 * MO_C128; pair++) {
+        const mo_dtype_t dtypes[] = {MO_BOOL + pair / MO_C128, MO_BOOL + pair % MO_C128};
+        uint8_t elements[SAMPLES][2][16] = {{{0}}};
+        mo_memory_t *sides[2];
+        for (int i = 0; i < scaled_down(SAMPLES - 1); i++)
+            draw_pair(&random, dtypes, elements[i]);
+        for (int side = 0; side < 2; side++) {
+            char text[32];
+            snprintf(text, sizeof text, "%s:%d", mo_dtype_name(dtypes[side]), SAMPLES);
+            sides[side] = create_on(NULL, text, MO_ZERO_DATA);
+            for (int i = 0; i < SAMPLES; i++)
+                oracle_put(&oracle_types[dtypes[side] - 1], mo_memory_get_data_handle(sides[side]),
+                           i, elements[i][side]);
+        }
+        for (int t = 0; t < COUNT(tolerances); t++) {
+            const double absolute = tolerances[t][0], relative = tolerances[t][1];
+            int64_t differing = 0;
+            double worst = 0;
+            for (int i = 0; i < SAMPLES; i++) {
+                const double error = model_error(dtypes, elements[i], absolute, relative);
+                differing += error != 0;
+                worst = fmax(worst, error);
+            }
+            const mo_comparison_t result = compare(sides[0], sides[1], absolute, relative);
+            EXPECT(result.differing == differing &&
+                       (result.worst_error == worst ||
+                        fabs(result.worst_error - worst) <= worst * DBL_EPSILON),
+                   "%s and %s, tolerance %d: %d differ, by up to %a; the model has %d and %a",
+                   mo_dtype_name(dtypes[0]), mo_dtype_name(dtypes[1]), t, (int)result.differing,
+                   result.worst_error, (int)differing, worst);
+        }
+        RELEASE(sides[0], sides[1]);
     }
 }
