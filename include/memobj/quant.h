@@ -19,7 +19,7 @@ extern "C" {
  * always saturate. A is the group's largest magnitude, and M the quantised type's largest value. */
 typedef enum {
     MO_SCALES_GIVEN = 0,  /**< it only reads them, and they must be finite */
-    MO_SCALES_ABSMAX = 1, /**< A / M, without NaN and infinity */
+    MO_SCALES_ABSMAX = 1, /**< A / M, without NaN and infinity; see `zero_points` */
     MO_SCALES_MINMAX = 2, /**< ONNX DynamicQuantizeLinear's, likewise; it writes zero points too */
     MO_SCALES_MX = 3,     /**< OCP Microscaling 1.0's, in e8m0; a NaN makes its group's scale NaN */
     MO_SCALES_MX_CEIL = 4, /**< the same, but A / M rounded up, as in cuBLAS, so nothing clips */
@@ -37,8 +37,11 @@ typedef struct {
     /** On each dim, how many indices share a scale. The last group may be short, and a group may be
      * larger than its dim. */
     const int64_t *group;
-    mo_memory_t *scales;       /**< of any float type, with dims of ceil(dim / group) */
-    mo_memory_t *zero_points;  /**< NULL, or of any integer type, with the dims of `scales` */
+    mo_memory_t *scales; /**< of any float type, with dims of ceil(dim / group) */
+    /** NULL, or of any integer type, with the dims of `scales`. MO_SCALES_ABSMAX reads them, and
+     * takes for M the distance to the nearer end of the type, or to the other if they lie at an
+     * end. */
+    mo_memory_t *zero_points;
     mo_memory_t *tensor_scale; /**< NULL, or one f32 that multiplies every scale */
 } mo_quant_t;
 

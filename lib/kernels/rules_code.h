@@ -29,13 +29,22 @@ MO_FUNCTION uint32_t minmax_scale(const mo_rule_t *rule, uint32_t high, uint32_t
     return divide(add(divide(high, F32_TWO), divide(low, F32_TWO)), mo_bits_of(steps * 0.5F));
 }
 
-/* From a group's extremes, as in mo_extremes_t. Storing it rounds and saturates it. */
+/* The codes on the shorter side of the zero point. If one side has none, as in a float type's rule
+ * or an unsigned type without zero points, no scale could help that side, so the other counts. */
+MO_FUNCTION float absmax_steps(const mo_rule_t *rule, int32_t zero_point) {
+    const float above = rule->largest - (float)zero_point, below = (float)zero_point - rule->least;
+    return MO_MIN(above, below) > 0 ? MO_MIN(above, below) : MO_MAX(above, below);
+}
+
+/* From a group's extremes, as in mo_extremes_t, and its given zero point or 0. Storing the scale
+ * rounds and saturates it. */
 MO_FUNCTION uint32_t compute_scale(const mo_rule_t *rule, uint32_t high, uint32_t low,
-                                   uint32_t tensor_scale) {
+                                   int32_t zero_point, uint32_t tensor_scale) {
     const uint32_t over = tensor_scale & F32_MAGNITUDE;
+    const float steps = absmax_steps(rule, zero_point);
     uint32_t scale = rule->kind == MO_SCALES_MINMAX ? minmax_scale(rule, high, low)
                      : rule->limit == F32_MAGNITUDE ? mx_scale(rule, high)
-                                                    : divide(high, mo_bits_of(rule->largest));
+                                                    : divide(high, mo_bits_of(steps));
     if (over != F32_ONE)
         scale = over ? divide(scale, over) : 0;
     return rule->kind == MO_SCALES_NVFP4 ? MO_MAX(scale, (uint32_t)LEAST_NVFP4_SCALE) : scale;

@@ -40,19 +40,21 @@ MO_FUNCTION void apply_rule(const work_t *work, uint32_t item) {
     const uint32_t tensor_scale =
         work->task.flags & MO_HAS_TENSOR_SCALE ? *work->factors : (uint32_t)F32_ONE;
     MO_GLOBAL uint32_t *scales = factor_array(work, MO_SCALES_ARRAY);
+    MO_GLOBAL uint32_t *zero_points = factor_array(work, MO_ZERO_POINTS_ARRAY);
     MO_GLOBAL const uint32_t *high = factor_array(work, MO_HIGH_ARRAY),
                              *low = factor_array(work, MO_LOW_ARRAY);
     const bool by_sign = rule->kind == MO_SCALES_MINMAX;
+    const bool has_zero_points = (work->task.flags & MO_HAS_ZERO_POINTS) != 0;
     for (uint32_t i = work->tile.x.first + item; i < end; i += MO_ITEMS)
         if (kind == MO_PIECE_TENSOR_SCALE) {
             *work->factors = compute_tensor_scale(rule, high[i]);
         } else if (kind == MO_PIECE_SCALES) {
-            scales[i] = compute_scale(rule, high[i], by_sign ? low[i] : 0, tensor_scale);
+            scales[i] = compute_scale(rule, high[i], by_sign ? low[i] : 0,
+                                      has_zero_points ? (int32_t)zero_points[i] : 0, tensor_scale);
         } else {
             scales[i] = apply_tensor_scale(scales[i], tensor_scale);
             if (by_sign)
-                factor_array(work, MO_ZERO_POINTS_ARRAY)[i] =
-                    (uint32_t)compute_zero_point(rule, low[i], scales[i]);
+                zero_points[i] = (uint32_t)compute_zero_point(rule, low[i], scales[i]);
         }
 }
 

@@ -223,6 +223,8 @@ static void compute(void (*step)(const mo_quant_job_t *, const mo_factors_of_sla
 
 static mo_status_t get_factors(const bundle_t *bundle) {
     const mo_quant_job_t *job = bundle->run->job;
+    if (mo_quant_reads_zero_points(job))
+        MO_TRY(exchange(bundle, MO_ZERO_POINT, false));
     if (mo_quant_writes(job, MO_SCALE)) {
         MO_TRY(measure(bundle));
         compute(mo_compute_scales, bundle);
@@ -230,9 +232,7 @@ static mo_status_t get_factors(const bundle_t *bundle) {
     }
     MO_TRY(exchange(bundle, MO_SCALE, false));
     compute(mo_finish_scales, bundle);
-    return mo_quant_has_zero_points(job)
-               ? exchange(bundle, MO_ZERO_POINT, mo_quant_writes(job, MO_ZERO_POINT))
-               : MO_OK;
+    return mo_quant_writes(job, MO_ZERO_POINT) ? exchange(bundle, MO_ZERO_POINT, true) : MO_OK;
 }
 
 static MO_NOINLINE mo_status_t scale(const bundle_t *bundle, mo_part_t dst, mo_part_t src,

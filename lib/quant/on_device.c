@@ -71,6 +71,8 @@ static MO_NOINLINE mo_status_t apply_rule(const run_t *run, int kind) {
     batch.arguments.task.factor_count = run->factors.count;
     batch.arguments.task.flags =
         run->objects[MO_TENSOR_SCALE] && kind != MO_PIECE_TENSOR_SCALE ? MO_HAS_TENSOR_SCALE : 0;
+    if (mo_quant_reads_zero_points(run->job))
+        batch.arguments.task.flags |= MO_HAS_ZERO_POINTS;
     return mo_batch_run(&batch, add_rule, &kind);
 }
 
@@ -118,6 +120,8 @@ static mo_status_t measure(run_t *run, int rule_kind) {
 static mo_status_t run_bundle(run_t *run) {
     const mo_quant_job_t *job = run->job;
     start_bundle(run, job->group);
+    if (mo_quant_reads_zero_points(job))
+        MO_TRY(exchange(run, MO_ZERO_POINT, false));
     if (mo_quant_writes(job, MO_SCALE)) {
         MO_TRY(measure(run, MO_PIECE_SCALES));
         MO_TRY(exchange(run, MO_SCALE, true));
@@ -125,8 +129,8 @@ static mo_status_t run_bundle(run_t *run) {
     MO_TRY(exchange(run, MO_SCALE, false));
     if (run->objects[MO_TENSOR_SCALE] || job->rule == MO_SCALES_MINMAX)
         MO_TRY(apply_rule(run, MO_PIECE_FINISH));
-    if (run->factors.has_zero_points)
-        MO_TRY(exchange(run, MO_ZERO_POINT, mo_quant_writes(job, MO_ZERO_POINT)));
+    if (mo_quant_writes(job, MO_ZERO_POINT))
+        MO_TRY(exchange(run, MO_ZERO_POINT, true));
     return mo_launch_job(start_job(run, MO_DST), run->part.places, &run->factors, run->queue);
 }
 

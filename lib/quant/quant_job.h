@@ -33,4 +33,8 @@ static inline bool mo_quant_has_zero_points(const mo_quant_job_t *job) {
            mo_traits[mo_quantized_type(&job->conversion)].class_of != MO_CLASS_FLOAT;
 }
 
+static inline bool mo_quant_reads_zero_points(const mo_quant_job_t *job) {
+    return mo_quant_has_zero_points(job) && !mo_quant_writes(job, MO_ZERO_POINT);
+}
+
 #endif

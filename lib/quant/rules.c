@@ -36,10 +36,11 @@ mo_rule_t mo_rule_of(const mo_quant_job_t *job) {
 void mo_compute_scales(const mo_quant_job_t *job, const mo_factors_of_slab_t *factors) {
     const mo_rule_t rule = mo_rule_of(job);
     const mo_factors_of_slab_t all = *factors;
+    const bool has_zero_points = mo_quant_reads_zero_points(job);
     for (int64_t i = 0; i < all.count; i++)
-        all.scales[i] = mo_float_of(compute_scale(&rule, (uint32_t)all.high[i],
-                                                  all.low ? (uint32_t)all.low[i] : 0,
-                                                  mo_bits_of(all.tensor_scale)));
+        all.scales[i] = mo_float_of(
+            compute_scale(&rule, (uint32_t)all.high[i], all.low ? (uint32_t)all.low[i] : 0,
+                          has_zero_points ? all.zero_points[i] : 0, mo_bits_of(all.tensor_scale)));
 }
 
 void mo_finish_scales(const mo_quant_job_t *job, const mo_factors_of_slab_t *factors) {

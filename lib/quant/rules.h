@@ -19,7 +19,7 @@ int32_t mo_rule_limit(mo_scale_rule_t rule);
 
 mo_rule_t mo_rule_of(const mo_quant_job_t *job);
 
-/* From the extremes. Storing them rounds and saturates them. */
+/* From the extremes and any given zero points. Storing the scales rounds and saturates them. */
 void mo_compute_scales(const mo_quant_job_t *job, const mo_factors_of_slab_t *factors);
 
 /* From the scales as they were stored, to those that are used, and any zero points. */

@@ -87,6 +87,29 @@ TEST_EACH(odd_groups_have_their_documented_results, COUNT(trips)) {
     release_kept();
 }
 
+static const struct {
+    const char *quantized;
+    int32_t zero_point;
+    float steps, results[4];
+} centred[] = {{"u8:4", 128, 127, {-2, -1, 1, 2}},   {"u4:4", 8, 7, {-2, -1, 1, 2}},
+               {"u16:4", 100, 100, {-2, -1, 1, 2}},  {"s8:4", 0, 127, {-2, -1, 1, 2}},
+               {"s8:4", -100, 28, {-2, -1, 1, 2}},   {"s4:4", 3, 4, {-2, -1, 1, 2}},
+               {"s16:4", 32757, 10, {-2, -1, 1, 2}}, {"u8:4", 0, 255, {0, 0, 1, 2}},
+               {"u8:4", 255, 255, {-2, -1, 0, 0}},   {"s8:4", -128, 255, {0, 0, 1, 2}}};
+
+TEST_EACH(absmax_fits_the_shorter_side_of_the_zero_point, COUNT(centred)) {
+    float results[4], scale = 0;
+    mo_memory_t *codes = on(centred[_i].quantized, NULL);
+    const mo_quant_t *quant = QUANT(0, MO_SCALES_ABSMAX, DIMS(4), on("f32:1", &scale),
+                                    on("s32:1", (int32_t[]){centred[_i].zero_point}));
+    OK(mo_quantize(codes, on("f32:4", (float[]){-2, -1, 1, 2}), quant, NULL));
+    OK(mo_dequantize(on("f32:4", results), codes, quant, NULL));
+    ck_assert_float_eq(scale, (float)(2 / centred[_i].steps));
+    for (int i = 0; i < 4; i++)
+        ck_assert_float_eq_tol(results[i], centred[_i].results[i], 0.51F * scale);
+    release_kept();
+}
+
 TEST(scalars_and_empty_tensors_are_quantised) {
     float value = -254, scale = 0, whole = 5;
     int8_t code = 0;

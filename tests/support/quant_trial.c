@@ -15,7 +15,7 @@ static void draw_types(random_t *random, quant_trial_t *trial, int types[QUANT_P
     types[QUANTIZED] = is_float ? ONE_OF(random, MO_F4_E2M1, MO_F8_E4M3, MO_F8_E5M2)
                        : rule == MO_SCALES_GIVEN && one_in(random, 8)
                            ? MO_S32
-                           : ONE_OF(random, MO_S4, MO_S4, MO_U4, MO_S8, MO_U8, MO_S16);
+                           : ONE_OF(random, MO_S4, MO_S4, MO_U4, MO_S8, MO_U8, MO_S16, MO_U16);
     types[SCALES] = rule == MO_SCALES_NVFP4 ? MO_F8_E4M3
                     : rule >= MO_SCALES_MX  ? MO_E8M0
                                            : ONE_OF(random, MO_F32, MO_F16, MO_F16, MO_BF16, MO_F64,
@@ -97,8 +97,12 @@ static void draw_values(random_t *random, const model_t *model) {
     EACH_INDEX(index, &trial->layouts[SCALES]) {
         const bool is_positive = dtype_of(trial->layouts[SCALES].type) == MO_E8M0;
         put(model, SCALES, index, random_in(random, is_positive ? 1 : -4, 40) / 16.0);
+        const int least = (int)fmaxf(model->least, INT16_MIN),
+                  largest = (int)fminf(model->largest, UINT16_MAX);
+        const int anywhere = random_in(random, least, largest),
+                  small = random_in(random, least < 0 ? -8 : 0, 7);
         put(model, ZERO_POINTS, index,
-            is_float ? 0 : random_in(random, model->least < 0 ? -8 : 0, 7));
+            is_float ? 0 : ONE_OF(random, least, largest, anywhere, anywhere, small));
     }
 }
 
@@ -147,7 +151,15 @@ static void expect_scale(const model_t *model, const int64_t *which) {
     float low, high;
     find_range(model, which, &low, &high);
     const float peak = -low > high ? -low : high, width = high - low;
-    float scale = peak / model->largest;
+    float steps = model->largest;
+    if (rule == MO_SCALES_ABSMAX && model->trial->has_zero_points &&
+        dtype_of(model->trial->layouts[QUANTIZED].type) < MO_F4_E2M1) {
+        const float zero_point = get(model, ZERO_POINTS, which);
+        steps = zero_point == model->least || zero_point == model->largest
+                    ? model->largest - model->least
+                    : fminf(model->largest - zero_point, zero_point - model->least);
+    }
+    float scale = peak / steps;
     if (rule == MO_SCALES_MINMAX)
         scale = width == 0 ? 1
                            : (isinf(width) ? (float)(high / 2 - low / 2) : width) /
