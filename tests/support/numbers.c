@@ -33,24 +33,37 @@ static uint64_t first_special(const model_t *model) {
                                    : all + (model->specials == ALL_FINITE);
 }
 
+/* ldexpl would take most of the time of the whole suite. */
+enum { MOST_POWER = 1100 };
+static long double powers[2 * MOST_POWER + 1];
+
+__attribute__((constructor)) static void list_powers(void) {
+    for (int power = -MOST_POWER; power <= MOST_POWER; power++)
+        powers[MOST_POWER + power] = ldexpl(1, power);
+}
+
+static long double two_to(int power) {
+    return powers[MOST_POWER + power];
+}
+
 /* As if the exponent never ran out. */
 static long double size_of(const model_t *model, uint64_t code) {
     int field = (int)(code >> model->mantissa % 64);
     long double fraction = (long double)(code & ones(model->mantissa));
     if (field == 0)
-        return ldexpl(fraction, 1 - model->bias - model->mantissa);
-    return ldexpl(fraction + ldexpl(1, model->mantissa), field - model->bias - model->mantissa);
+        return fraction * two_to(1 - model->bias - model->mantissa);
+    return (fraction + two_to(model->mantissa)) * two_to(field - model->bias - model->mantissa);
 }
 
 long double model_value(mo_dtype_t dtype, uint64_t code) {
     const model_t *model = &models[dtype];
     bool top = code > ones(model->bits) / 2;
     if (dtype == MO_E8M0)
-        return code == 255 ? NAN : ldexpl(1, (int)code - 127);
+        return code == 255 ? NAN : two_to((int)code - 127);
     if (model->kind == BOOLEAN)
         return code != 0;
     if (model->kind != FLOATING)
-        return (long double)code - (model->kind == SIGNED && top ? ldexpl(1, model->bits) : 0);
+        return (long double)code - (model->kind == SIGNED && top ? two_to(model->bits) : 0);
     code &= ones(model->bits - 1);
     long double size = size_of(model, code);
     if (code >= first_special(model))
@@ -66,6 +79,13 @@ static uint64_t nearest_float(const model_t *model, long double value, bool satu
     if (isnan(value))
         return sign | special | UINT64_C(1) << (model->mantissa - 1);
     value = fabsl(value);
+    /* A normal value starts between the two codes that surround it, which saves the search. */
+    const int power = value > 0 && isfinite(value) ? ilogbl(value) : -model->bias;
+    if (power > -model->bias && power <= model->bias) {
+        low = ((uint64_t)(power + model->bias - 1) << model->mantissa) +
+              (uint64_t)(value * two_to(model->mantissa - power));
+        high = low + 1;
+    }
     while (high - low > 1) {
         uint64_t middle = low + (high - low) / 2;
         *(size_of(model, middle) <= value ? &low : &high) = middle;
@@ -78,8 +98,8 @@ static uint64_t nearest_float(const model_t *model, long double value, bool satu
 static uint64_t code_of(mo_dtype_t dtype, long double value, bool saturate) {
     const model_t *model = &models[dtype];
     if (dtype == MO_E8M0) {
-        uint64_t code = value > ldexpl(1, -127);
-        while (code < 255 && value >= ldexpl(1.5L, (int)code - 127))
+        uint64_t code = value > two_to(-127);
+        while (code < 255 && value >= 1.5L * two_to((int)code - 127))
             code++;
         return value > 0 || (value == 0 && saturate) ? code - (code == 255 && saturate) : 255;
     }
@@ -87,8 +107,8 @@ static uint64_t code_of(mo_dtype_t dtype, long double value, bool saturate) {
         return nearest_float(model, value, saturate);
     if (model->kind == BOOLEAN)
         return value != 0;
-    long double low = model->kind == SIGNED ? -ldexpl(1, model->bits - 1) : 0;
-    long double high = low + (ldexpl(1, model->bits) - 1);
+    long double low = model->kind == SIGNED ? -two_to(model->bits - 1) : 0;
+    long double high = low + (two_to(model->bits) - 1);
     value = isnan(value) ? 0 : fminl(fmaxl(nearbyintl(value), low), high);
     return (value < 0 ? -(uint64_t)-value : (uint64_t)value) & ones(model->bits);
 }

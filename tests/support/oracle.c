@@ -83,10 +83,17 @@ void oracle_finish(oracle_t *oracle) {
     oracle->origin = 0;
     for (int d = 0; d < oracle->rank; d++)
         empty |= oracle->dims[d] == 0;
-    for (bool more = !empty; more; more = oracle_next(oracle->rank, oracle->padded, position)) {
-        int64_t offset = oracle_position_offset(oracle, position);
-        lowest = offset < lowest ? offset : lowest;
-        highest = offset > highest ? offset : highest;
+    /* An offset is a sum with a term for each dim, so each dim is walked alone. */
+    for (int d = 0; d < oracle->rank && !empty; d++) {
+        int64_t low = 0, high = 0;
+        for (position[d] = 0; position[d] < oracle->padded[d]; position[d]++) {
+            const int64_t offset = oracle_position_offset(oracle, position);
+            low = offset < low ? offset : low;
+            high = offset > high ? offset : high;
+        }
+        position[d] = 0;
+        lowest += low;
+        highest += high;
     }
     oracle->origin = -lowest;
     oracle->span = empty ? 0 : highest - lowest + 1;
@@ -160,17 +167,18 @@ oracle_kind_t oracle_kind(const oracle_t *oracle, const int64_t *position) {
 }
 
 int64_t oracle_position_offset(const oracle_t *oracle, const int64_t *position) {
-    int64_t outer = oracle->origin, inner = 0, remaining[ORACLE_RANK];
-    for (int d = 0; d < oracle->rank; d++) {
-        remaining[d] = block_of(oracle, d);
-        outer += position[d] / remaining[d] * oracle->strides[d];
+    int64_t offset = oracle->origin, stride = 1, left[ORACLE_RANK];
+    for (int d = 0; d < oracle->rank; d++)
+        left[d] = position[d];
+    for (int b = oracle->block_count - 1; b >= 0; b--) {
+        const int d = oracle->block_dim[b], size = oracle->block_size[b];
+        offset += left[d] % size * stride;
+        left[d] /= size;
+        stride *= size;
     }
-    for (int b = 0; b < oracle->block_count; b++) {
-        int d = oracle->block_dim[b], size = oracle->block_size[b];
-        remaining[d] /= size;
-        inner = inner * size + position[d] / remaining[d] % size;
-    }
-    return outer + inner;
+    for (int d = 0; d < oracle->rank; d++)
+        offset += left[d] * oracle->strides[d];
+    return offset;
 }
 
 int64_t oracle_offset(const oracle_t *oracle, const int64_t *index) {
