@@ -24,11 +24,22 @@ static int32_t build(mo_cl_program_t program, uint32_t count, const mo_cl_device
                              notify, context);
 }
 
+static long launches;
+
+static int32_t launch(mo_cl_queue_t queue, mo_cl_kernel_t kernel, uint32_t rank,
+                      const size_t *offsets, const size_t *sizes, const size_t *group_sizes,
+                      uint32_t wait_count, const mo_cl_event_t *waits, mo_cl_event_t *event) {
+    launches++;
+    return real.EnqueueNDRangeKernel(queue, kernel, rank, offsets, sizes, group_sizes, wait_count,
+                                     waits, event);
+}
+
 static mo_device_t *open_as_gpu(void) {
     OK(mo_cl_load());
     real = mo_cl;
     mo_cl.GetDeviceInfo = describe;
     mo_cl.BuildProgram = build;
+    mo_cl.EnqueueNDRangeKernel = launch;
     return test_device(FIRST_VENDOR - 1);
 }
 
@@ -40,10 +51,11 @@ static const char *failure_of(mo_device_t *device) {
 
 TEST_UNLESS(a_gpu_that_flushes_gives_the_same_bits, 1, skip_without_opencl) {
     mo_device_t *device = open_as_gpu();
+    launch_count = &launches;
     check_reorders_within(device, 71, 300);
     check_quantisations_within(device, 72, 200);
     check_conversions_within(device);
-    for (int which = 0; which < scaled_down(2); which++)
+    for (int which = 0; which < 2; which++)
         check_large_case_within(device, which);
     EXPECT(!failure_of(device), "%s", failure_of(device));
 }

@@ -101,7 +101,7 @@ TEST_EACH_DEVICE(reorders_across_devices_match_the_oracle) {
     mo_stream_t *stream = new_stream(device);
     random_t random = {51 + (uint64_t)_i};
     trial_t trial;
-    for (int i = 0; i < scaled_down(300); i++) {
+    for (int i = 0; i < scaled_down_over(COUNT(pairs), 300); i++) {
         draw_trial(&random, &trial, i % 20 ? 300 : 20000, one_in(&random, 2));
         if (one_in(&random, 4) && !trial.options.scales && !trial.dst.strided)
             trial.src = trial.dst;

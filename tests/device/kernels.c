@@ -2,6 +2,8 @@
 #include "support/device_trials.h"
 
 static mo_device_t *kernel_device(int turn) {
+    if (turn % 2)
+        launch_count = &use_standin()->launches;
     return test_device(FIRST_VENDOR - 1 + turn % 2);
 }
 
@@ -13,7 +15,7 @@ static const char *skip_without_kernels(int turn) {
 
 #define TEST_KERNELS(name, turns) TEST_UNLESS(name, 2 * (turns), skip_without_kernels)
 
-/* Staging would give the same results. */
+/* A real driver counts no launches for us, but it says why its kernel could not be built. */
 static void expect_no_failure(mo_device_t *device) {
     mo_device_info_t info = {.struct_size = sizeof info};
     OK(mo_device_get_info(device, &info));
@@ -27,14 +29,16 @@ TEST_KERNELS(reorders_within_a_device_match_the_oracle, 1) {
 
 TEST_KERNELS(quantisations_within_a_device_match_the_oracle, 1) {
     check_quantisations_within(kernel_device(_i), 65 + (uint64_t)_i, 300);
+    expect_no_failure(kernel_device(_i));
 }
 
 TEST_KERNELS(conversions_on_a_device_give_the_cpus_bits, 1) {
     check_conversions_within(kernel_device(_i));
+    expect_no_failure(kernel_device(_i));
 }
 
 TEST_KERNELS(tuned_kernels_match_the_oracle, 1) {
-    for (int which = 0; which < scaled_down(LARGE_CASES); which++)
+    for (int which = 0; which < LARGE_CASES; which++)
         check_large_case_within(kernel_device(_i), which);
     expect_no_failure(kernel_device(_i));
 }
@@ -82,4 +86,6 @@ TEST_KERNELS(many_groups_take_several_bundles, 1) {
         RELEASE(made[0], made[1]);
     }
     RELEASE(real);
+    ck_assert(!launch_count || *launch_count > 0);
+    expect_no_failure(devices[1]);
 }

@@ -1,5 +1,5 @@
-/* ggml's block types. The peers' suite holds the scalar kernels to ggml itself; here the others,
- * and every layout, are held to those. */
+/* ggml's block types. golden.c and the peers' suite hold the scalar kernels to ggml itself; here
+ * the others, and every layout, are held to those. */
 #include "support/devices.h"
 #include "support/numbers.h"
 #include "support/trial.h"
@@ -98,7 +98,7 @@ TEST_VECTORS(vector_kernels_match_the_scalar_ones, 1) {
     mo_memory_release(values);
 }
 
-/* Most such tensors are written past the cache, where a row starts on a line. */
+/* On some CPUs these are written past the cache. reorder/habits.c does that on all. */
 TEST_VECTORS(large_tensors_decode_as_small_ones_do, 1) {
     random_t random = {355};
     use_vector_isa(_i);
@@ -152,9 +152,9 @@ TEST(blocks_go_from_and_to_any_layout) {
     random_t random = {360};
     int jobs = 0;
     mo_stream_t *stream = threaded_stream(3, &jobs);
-    for (int i = 0; i < scaled_down(260); i++)
+    for (int i = 0; i < scaled_down_over(TYPES, 260); i++)
         check_layout(&random, MO_Q4_0 + i % TYPES, random_in(&random, 1, 9), NULL, NULL);
-    for (int i = 0; i < 1 + scaled_down(8); i++)
+    for (int i = 0; i < scaled_down_over(WRITABLE, 9); i++)
         check_layout(&random, MO_Q4_0 + i % WRITABLE, 5001, NULL, stream);
     ck_assert_int_gt(jobs, 0);
     mo_stream_release(stream);

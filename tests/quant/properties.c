@@ -43,7 +43,7 @@ static const struct {
     {{1, 1, 300, 224}, {1, 1, 1, 4}, "abcd", "abcd"},
 };
 
-TEST_EACH(large_groups_match_the_oracle, scaled_down(2 * COUNT(large))) {
+TEST_EACH(large_groups_match_the_oracle, 2 * COUNT(large)) {
     random_t random = {330 + _i};
     const int which = _i % COUNT(large);
     quant_trial_t trial;

@@ -22,7 +22,7 @@ TEST_VECTORS(every_habit_gives_the_same_bytes, 3) {
         draw_trial(&random, &trial, i % 8 ? 3000 : 60000, i % 3);
         check_trial(&random, &trial, NULL);
     }
-    for (int i = 0; i < scaled_down(8); i++) {
+    for (int i = 0; i < scaled_down_over(COUNT(types), 8); i++) {
         const int64_t dims[] = {random_in(&random, 130, 400), random_in(&random, 130, 400),
                                 random_in(&random, 1, 2), 1};
         const mo_dtype_t type = types[i % COUNT(types)];
@@ -31,5 +31,32 @@ TEST_VECTORS(every_habit_gives_the_same_bytes, 3) {
             named(type, dims, layouts[random_in(&random, 0, COUNT(layouts) - 1)]),
             .options.struct_size = sizeof trial.options};
         check_trial(&random, &trial, NULL);
+    }
+}
+
+static mo_memory_t *create_rows(mo_dtype_t dtype, int64_t pitch) {
+    char text[64];
+    snprintf(text, sizeof text, "%s:17x512:strides=%d,1", mo_dtype_name(dtype), (int)pitch);
+    return create_on(NULL, text, MO_ZERO_DATA);
+}
+
+/* Only a row that starts on a cache line is written past the cache, which here is every fourth. */
+TEST_VECTORS(blocks_decode_past_the_cache_to_the_same_bytes, 1) {
+    use_vector_isa(_i);
+    random_t random = {95};
+    for (mo_dtype_t dtype = MO_Q4_0; dtype <= MO_Q6_K; dtype++) {
+        mo_memory_t *blocks = create_rows(dtype, 512), *values[2];
+        random_bytes(&random, mo_memory_get_data_handle(blocks),
+                     mo_desc_size(mo_memory_desc(blocks)));
+        for (int past = 0; past < 2; past++) {
+            habits = (mo_memory_habits_t){SIZE_MAX, past ? 0 : SIZE_MAX};
+            values[past] = create_rows(MO_F32, 516);
+            OK(mo_reorder(values[past], blocks, NULL, NULL));
+        }
+        EXPECT(same_bytes(mo_memory_get_data_handle(values[0]),
+                          mo_memory_get_data_handle(values[1]),
+                          mo_desc_size(mo_memory_desc(values[0]))),
+               "%s differs", mo_dtype_name(dtype));
+        RELEASE(blocks, values[0], values[1]);
     }
 }

@@ -2,6 +2,12 @@
 
 #include "support/quant_trial.h"
 
+const long *launch_count;
+
+static long launches(void) {
+    return launch_count ? *launch_count : 0;
+}
+
 void check_reorders_within(mo_device_t *device, uint64_t seed, int count) {
     random_t random = {seed};
     mo_stream_t *stream = NULL;
@@ -26,17 +32,22 @@ void check_quantisations_within(mo_device_t *device, uint64_t seed, int count) {
         draw_quant_trial(&random, &trial, rank, dims, NULL);
         for (int k = 0; k < QUANT_PARTS; k++)
             trial.devices[k] = device;
+        const long before = launches();
         check_quant_trial(&random, &trial, i % 2 ? stream : NULL);
+        EXPECT(!launch_count || launches() > before || !trial.layouts[REAL].size,
+               "%s and %s were staged", trial.layouts[REAL].text, trial.layouts[QUANTIZED].text);
     }
     mo_stream_release(stream);
 }
 
-enum { CODES = 4096 };
+static int code_count(void) {
+    return 2 * scaled_down(2048);
+}
 
 /* A random top, and then few bits set or few clear, which makes ties and their neighbours. */
 static void draw_codes(random_t *random, mo_memory_t *memory) {
     uint8_t *bytes = mo_memory_get_data_handle(memory);
-    const size_t size = mo_desc_size(mo_memory_desc(memory)), width = size / CODES;
+    const size_t size = mo_desc_size(mo_memory_desc(memory)), width = size / (size_t)code_count();
     random_bytes(random, bytes, size);
     for (size_t at = 0; width >= 4 && at < size; at += width) {
         uint64_t code = 0;
@@ -52,7 +63,7 @@ static void check_conversion(random_t *random, const mo_memory_t *here, const mo
                              mo_dtype_t to) {
     static const float scales[] = {1, 3, -0.1F, 0, 1e-42F, 3e38F, 0x1p-126F, 1e-3F};
     char text[32];
-    snprintf(text, sizeof text, "%s:%d", mo_dtype_name(to), CODES);
+    snprintf(text, sizeof text, "%s:%d", mo_dtype_name(to), code_count());
     mo_memory_t *expected = create(text), *made = create_on(mo_memory_device(there), text, 0),
                 *got = create(text);
     for (int turn = 0; turn < 4; turn++) {
@@ -69,7 +80,11 @@ static void check_conversion(random_t *random, const mo_memory_t *here, const mo
         }
         if (mo_reorder(expected, here, &options, NULL) == MO_UNSUPPORTED)
             continue;
+        const long before = launches();
         OK(mo_reorder(made, there, &options, NULL));
+        const bool is_a_copy = turn < 2 && to == mo_desc_dtype(mo_memory_desc(here));
+        EXPECT(!launch_count || launches() > before || is_a_copy, "%s to %s was staged",
+               text_of(mo_memory_desc(here)), text);
         OK(mo_reorder(got, made, NULL, NULL));
         const uint8_t *ours = mo_memory_get_data_handle(got),
                       *right = mo_memory_get_data_handle(expected);
@@ -85,13 +100,12 @@ void check_conversions_within(mo_device_t *device) {
     random_t random = {61};
     for (mo_dtype_t from = MO_BOOL; from <= MO_C128; from++) {
         char text[32];
-        snprintf(text, sizeof text, "%s:%d", mo_dtype_name(from), CODES);
+        snprintf(text, sizeof text, "%s:%d", mo_dtype_name(from), code_count());
         mo_memory_t *here = create(text), *there = create_on(device, text, 0);
         draw_codes(&random, here);
         OK(mo_reorder(there, here, NULL, NULL));
         for (mo_dtype_t to = MO_BOOL; to <= MO_C128; to++)
-            if (random_in(&random, 1, 100) <= scaled_down(100))
-                check_conversion(&random, here, there, to);
+            check_conversion(&random, here, there, to);
         RELEASE(here, there);
     }
 }

@@ -4,6 +4,10 @@
 
 #include "support/devices.h"
 
+/* Staging would give the same results as the kernel. A test that can count the device's launches
+ * points this at the count, and quantisations and conversions must then each raise it. */
+extern const long *launch_count;
+
 void check_reorders_within(mo_device_t *device, uint64_t seed, int count);
 void check_quantisations_within(mo_device_t *device, uint64_t seed, int count);
 

@@ -56,6 +56,10 @@ int scaled_down(int trials) {
     return divisor > 1 ? trials / (int)divisor + 1 : trials;
 }
 
+int scaled_down_over(int kinds, int trials) {
+    return scaled_down(trials) > kinds ? scaled_down(trials) : kinds;
+}
+
 const char *skip_without_data(int turn) {
     (void)turn;
     const char *folder = getenv("MEMOBJ_DATA");

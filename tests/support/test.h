@@ -62,8 +62,12 @@ void use_isa(int turn);
 const char *skip_without_vector_isa(int turn);
 int use_vector_isa(int turn);
 
-/* A property test's number of trials: divided by MEMOBJ_SLOWDOWN, which slow builds set. */
+/* A property test's number of trials: divided by MEMOBJ_SLOWDOWN, which slow builds set. It is not
+ * for a loop whose index picks from a table of cases, as that would leave cases out. */
 int scaled_down(int trials);
+
+/* The same for such a loop, which keeps at least one trial for each of its `kinds`. */
+int scaled_down_over(int kinds, int trials);
 
 const char *skip_on_32_bits(int turn);
 
