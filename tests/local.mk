@@ -51,7 +51,8 @@ tests_api_test_SOURCES = \
     tests/memory/padding.c tests/memory/tracking.c \
     tests/memory/unaligned.c tests/memory/views.c \
     tests/reorder/cases.c tests/reorder/conversions.c tests/reorder/properties.c \
-    tests/quant/blocks.c tests/quant/cases.c tests/quant/properties.c tests/quant/recipes.c \
+    tests/quant/blocks.c tests/quant/cases.c tests/quant/golden.c tests/quant/properties.c \
+    tests/quant/recipes.c \
     tests/tensor/cases.c tests/tensor/chains.c tests/tensor/compare.c tests/tensor/losses.c \
     tests/alloc/arena.c tests/alloc/pool.c tests/alloc/workspace.c \
     tests/exchange/dlpack.c tests/exchange/file.c
