@@ -33,7 +33,7 @@ typedef struct {
  *
  * On a device's stream, plain copies and what the device's kernel can do are only queued; the rest
  * is staged through the host and waits. Tensors that may share bytes are refused, unless they are
- * the very same elements and nothing is scaled. */
+ * the very same elements and nothing is scaled, or are 4-bit ones that share no nibble. */
 MO_API mo_status_t mo_reorder(mo_memory_t *dst, const mo_memory_t *src,
                               const mo_reorder_options_t *options, mo_stream_t *stream);
 

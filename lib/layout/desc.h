@@ -92,8 +92,13 @@ int64_t mo_desc_dim_offset(const mo_desc_t *desc, int dim, int64_t position);
 /* Whether the strides let two positions meet. It says yes where it cannot tell quickly. */
 bool mo_desc_find_overlap(const mo_desc_t *desc);
 
-/* The same for the bytes of two tensors, of which `high` is not empty and starts within `low`. */
-bool mo_descs_meet(const mo_desc_t *low, const mo_desc_t *high, uint64_t bytes_apart);
+/* Two 4-bit tensors may share bytes and yet no bits. For bytes, any two neighbouring nibbles count.
+ */
+typedef enum { MO_SHARING_BITS, MO_SHARING_BYTES } mo_sharing_t;
+
+/* The same question for two tensors, of which `high` is not empty and starts within `low`. */
+bool mo_descs_meet(const mo_desc_t *low, const mo_desc_t *high, uint64_t bytes_apart,
+                   mo_sharing_t sharing);
 
 /* The inverse of mo_desc_offset. False if no position lies there. */
 bool mo_desc_find_index(const mo_desc_t *desc, int64_t offset, int64_t *index);

@@ -28,7 +28,9 @@ static void add_axis(search_t *search, axis_t axis) {
     search->axes[at] = axis;
 }
 
-static void add_axes(search_t *search, const mo_desc_t *desc, int64_t scale) {
+/* A step of the search is `grain` elements, and counts as `scale`. A grain above 1 is the block of
+ * a block type, which lies along the last dim. */
+static void add_axes(search_t *search, const mo_desc_t *desc, int64_t grain, int64_t scale) {
     mo_digits_t listed;
     mo_desc_list_digits(desc, &listed);
     const mo_digit_t *digits = listed.all;
@@ -41,6 +43,10 @@ static void add_axes(search_t *search, const mo_desc_t *desc, int64_t scale) {
                            .weight = digits[i].weight,
                            .dim = d,
                            .reversed = digits[i].stride < 0};
+            if (grain > 1 && d == desc->shape.rank - 1)
+                axis.last /= grain;
+            else if (grain > 1)
+                axis.stride = mo_abs(digits[i].stride) / grain * scale;
             add_axis(search, axis);
         }
     }
@@ -58,7 +64,7 @@ static void measure_reaches(search_t *search) {
 static void list_axes(const mo_desc_t *desc, search_t *search) {
     search->count = 0;
     search->budget = BUDGET;
-    add_axes(search, desc, 1);
+    add_axes(search, desc, 1, 1);
     measure_reaches(search);
 }
 
@@ -128,20 +134,40 @@ static bool can_cover(search_t *search, int level, int64_t distance) {
     return false;
 }
 
-/* A tensor's bytes are the same read from its end. So they meet if a byte of `low`, and one of
- * `high` counted from its end, add up to where that end is. */
-bool mo_descs_meet(const mo_desc_t *low, const mo_desc_t *high, uint64_t bytes_apart) {
-    const int64_t low_size = (int64_t)mo_dtype_size(low->shape.dtype),
-                  high_size = (int64_t)mo_dtype_size(high->shape.dtype);
-    if (mo_unit_elements(low->shape.dtype) > 1 || mo_unit_elements(high->shape.dtype) > 1 ||
-        (uint64_t)(low->size | high->size) > INT64_MAX / 2)
+/* Adds a tensor's axes in nibbles, and returns how many nibbles lie at each of their positions. */
+static int64_t add_nibble_axes(search_t *search, const mo_desc_t *desc) {
+    const mo_dtype_t dtype = desc->shape.dtype;
+    const int64_t width = mo_dtype_is_packed(dtype) ? 1 : 2 * (int64_t)mo_dtype_size(dtype);
+    add_axes(search, desc, mo_dtype_is_block(dtype) ? mo_unit_elements(dtype) : 1, width);
+    return width;
+}
+
+/* Whether a 4-bit tensor has a position at `offset`, which may lie outside it. */
+static bool has_position(search_t *search, const mo_desc_t *desc, int64_t offset) {
+    list_axes(desc, search);
+    return offset >= 0 && can_cover(search, 0, offset);
+}
+
+/* A tensor's nibbles are the same read from its end. So two tensors meet if a nibble of `low`, and
+ * one of `high` counted from its end, add up to where that end is. */
+bool mo_descs_meet(const mo_desc_t *low, const mo_desc_t *high, uint64_t bytes_apart,
+                   mo_sharing_t sharing) {
+    if ((uint64_t)(low->size | high->size) > INT64_MAX / 8)
         return true;
+    const int64_t apart = 2 * (int64_t)bytes_apart;
+    const bool are_packed =
+        mo_dtype_is_packed(low->shape.dtype) && mo_dtype_is_packed(high->shape.dtype);
     search_t search;
+    /* A spare last nibble is written as padding, and lies on none of the axes. */
+    if (are_packed &&
+        ((mo_desc_pads_spare_nibble(low) && has_position(&search, high, low->span - apart)) ||
+         (mo_desc_pads_spare_nibble(high) && has_position(&search, low, high->span + apart))))
+        return true;
     search.count = 0;
     search.budget = BUDGET;
-    add_axes(&search, low, low_size);
-    add_axes(&search, high, high_size);
-    add_axis(&search, (axis_t){.last = low_size + high_size - 2, .stride = 1});
+    const int64_t slack = are_packed && sharing == MO_SHARING_BYTES; /* neighbours count too */
+    const int64_t widths = add_nibble_axes(&search, low) + add_nibble_axes(&search, high);
+    add_axis(&search, (axis_t){.last = widths - 2 + 2 * slack, .stride = 1});
     int kept = 1;
     for (int i = 1; i < search.count; i++)
         if (search.axes[i].stride == search.axes[kept - 1].stride)
@@ -150,5 +176,7 @@ bool mo_descs_meet(const mo_desc_t *low, const mo_desc_t *high, uint64_t bytes_a
             search.axes[kept++] = search.axes[i];
     search.count = kept;
     measure_reaches(&search);
-    return can_cover(&search, 0, (int64_t)(bytes_apart + high->size - 1));
+    const int64_t length =
+        mo_dtype_is_packed(high->shape.dtype) ? high->span : 2 * (int64_t)high->size;
+    return can_cover(&search, 0, apart + length - 1 + slack);
 }

@@ -35,11 +35,13 @@ static bool take_turns(const mo_desc_t *low, const mo_desc_t *high, uint64_t bit
     return false;
 }
 
-static bool may_meet(const mo_desc_t *a, uint64_t a_starts, const mo_desc_t *b, uint64_t b_starts) {
+static bool may_meet(const mo_desc_t *a, uint64_t a_starts, const mo_desc_t *b, uint64_t b_starts,
+                     mo_sharing_t sharing) {
     if (a_starts > b_starts)
-        return may_meet(b, b_starts, a, a_starts);
+        return may_meet(b, b_starts, a, a_starts, sharing);
     const uint64_t apart = b_starts - a_starts;
-    return apart < a->size && b->size && !take_turns(a, b, apart * 8) && mo_descs_meet(a, b, apart);
+    return apart < a->size && b->size && !take_turns(a, b, apart * 8) &&
+           mo_descs_meet(a, b, apart, sharing);
 }
 
 static mo_place_t place_in_whole(mo_place_t place) {
@@ -48,23 +50,23 @@ static mo_place_t place_in_whole(mo_place_t place) {
     return place;
 }
 
-bool mo_may_share_bytes(const mo_memory_t *a, const mo_memory_t *b) {
+bool mo_may_share(const mo_memory_t *a, const mo_memory_t *b, mo_sharing_t sharing) {
     const mo_place_t x = place_in_whole(a->binding.place), y = place_in_whole(b->binding.place);
     return mo_places_share_space(&x, &y) &&
-           may_meet(a->desc, mo_place_address(&x), b->desc, mo_place_address(&y));
+           may_meet(a->desc, mo_place_address(&x), b->desc, mo_place_address(&y), sharing);
 }
 
 bool mo_meet_in_file(const mo_job_t *job, const mo_memory_t *dst, const mo_memory_t *src) {
     mo_file_bytes_t to, from;
     return mo_file_bytes_of(dst, &to) && !to.is_private && mo_file_bytes_of(src, &from) &&
            to.file.volume == from.file.volume && to.file.number == from.file.number &&
-           may_meet(dst->desc, to.offset, src->desc, from.offset) &&
+           may_meet(dst->desc, to.offset, src->desc, from.offset, MO_SHARING_BYTES) &&
            !(job && to.offset == from.offset && !job->window && mo_job_is_identity(job));
 }
 
 mo_status_t mo_require_apart(const mo_memory_t *written, const char *role, const mo_memory_t *other,
                              const char *other_role) {
-    if (mo_may_share_bytes(written, other) || mo_meet_in_file(NULL, written, other))
+    if (mo_may_share(written, other, MO_SHARING_BYTES) || mo_meet_in_file(NULL, written, other))
         return MO_INVALID("%s %s and %s %s may share bytes", other_role, MO_TEXT_OF(other->desc),
                           role, MO_TEXT_OF(written->desc));
     return MO_OK;

@@ -6,7 +6,7 @@
 #include "reorder/job.h"
 
 /* It says yes where it cannot tell quickly. */
-bool mo_may_share_bytes(const mo_memory_t *a, const mo_memory_t *b);
+bool mo_may_share(const mo_memory_t *a, const mo_memory_t *b, mo_sharing_t sharing);
 
 /* Whether writing `dst` would change bytes of `src` that are yet to be read, because both map one
  * file. Their addresses do not show that. `job` may be NULL. */

@@ -4,10 +4,9 @@
 #include "memory/owned.h"
 #include "reorder/overlap.h"
 
+/* For two objects that may share bytes. */
 static bool regions_may_meet(const mo_memory_t *dst, const mo_memory_t *src,
                              const int64_t *const starts[2], const int64_t *dims) {
-    if (!mo_may_share_bytes(dst, src))
-        return false;
     const mo_place_t *to = &dst->binding.place, *from = &src->binding.place;
     if (to->handle != from->handle || to->offset != from->offset ||
         !mo_desc_equal(dst->desc, src->desc))
@@ -65,10 +64,13 @@ mo_status_t mo_run_region(mo_memory_t *dst, const mo_memory_t *src, const int64_
                               dims));
     if (window.element_count == 0)
         return MO_OK;
-    if (regions_may_meet(dst, src, starts, dims))
-        return copy_by_way_of_a_temporary(dst, src, starts, dims, stream);
-    return mo_job_run_apart(&job, key && has_key(&job, key) ? ready : (mo_passes_t){0}, dst, src,
-                            stream);
+    if (!key || !has_key(&job, key))
+        ready = (mo_passes_t){0};
+    if (!mo_may_share(dst, src, MO_SHARING_BYTES))
+        return mo_job_run_apart(&job, ready, dst, src, stream);
+    return regions_may_meet(dst, src, starts, dims)
+               ? copy_by_way_of_a_temporary(dst, src, starts, dims, stream)
+               : mo_job_run_interleaved(&job, ready, dst, src, stream);
 }
 
 mo_status_t mo_reorder_region(mo_memory_t *dst, const int64_t *dst_start, const mo_memory_t *src,

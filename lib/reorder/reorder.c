@@ -50,6 +50,16 @@ mo_status_t mo_job_run_apart(const mo_job_t *job, mo_passes_t ready, mo_memory_t
                : mo_memory_write_pattern(dst, NULL, stream);
 }
 
+mo_status_t mo_job_run_interleaved(const mo_job_t *job, mo_passes_t ready, mo_memory_t *dst,
+                                   const mo_memory_t *src, mo_stream_t *stream) {
+    /* One thread must not read a byte while another stores its other half. */
+    if (mo_dtype_is_packed(job->conversion.dst) && mo_device_is_host(dst->binding.place.device)) {
+        MO_TRY(mo_stream_join(stream, &mo_cpu_device));
+        stream = NULL;
+    }
+    return mo_job_run_apart(job, ready, dst, src, stream);
+}
+
 /* Apart, so that its texts are not on the stack of every reorder. */
 static MO_COLD mo_status_t refuse_sharing(const mo_job_t *job) {
     return MO_INVALID("source %s and destination %s may share bytes", MO_TEXT_OF(job->src),
@@ -61,8 +71,10 @@ mo_status_t mo_job_run(const mo_job_t *job, mo_passes_t ready, mo_memory_t *dst,
     MO_TRY(mo_memory_require_buffer(src));
     MO_TRY(mo_memory_require_writable(dst));
     const mo_place_t *to = &dst->binding.place, *from = &src->binding.place;
-    if (!mo_may_share_bytes(dst, src))
+    if (!mo_may_share(dst, src, MO_SHARING_BYTES))
         return mo_job_run_apart(job, ready, dst, src, stream);
+    if (mo_dtype_is_packed(job->conversion.dst) && !mo_may_share(dst, src, MO_SHARING_BITS))
+        return mo_job_run_interleaved(job, ready, dst, src, stream);
     if (to->handle != from->handle || to->offset != from->offset || !mo_job_is_identity(job))
         return refuse_sharing(job);
     return mo_memory_write_pattern(dst, NULL, stream);

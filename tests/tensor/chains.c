@@ -176,13 +176,13 @@ TEST_EACH_DEVICE(chains_of_views_regions_and_growth_match_the_model) {
                                         "f16:2x3x4:acB4b:pad=0+1,1+2,2+0:fill=5",
                                         "u4:2x3x4:pad=1+1,0+0,1+1:fill=9"};
     random_t random = {(uint64_t)_i + 60};
-    for (int chain = 0; chain < scaled_down(_i ? 8 : 160); chain++) {
+    for (int chain = 0; chain < scaled_down_over(COUNT(texts), _i ? 8 : 160); chain++) {
         static model_t models[2];
         for (int m = 0; m < 2; m++)
             models[m] =
                 (model_t){create_on(test_device(_i), texts[chain % COUNT(texts)], MO_ZERO_DATA),
                           .dims = {2, 3, 4}};
-        for (int step = 0; step < 30; step++) {
+        for (int step = 0; step < (_i ? scaled_down(30) : 30); step++) {
             const int m = random_in(&random, 0, 1);
             take_a_step(&random, &models[m], &models[!m], test_device(_i));
             check_model(&models[0]);
@@ -192,35 +192,109 @@ TEST_EACH_DEVICE(chains_of_views_regions_and_growth_match_the_model) {
     }
 }
 
-/* Marks the bytes of each position. True if one was marked already. */
-static bool mark_bytes(const oracle_t *oracle, uint8_t *marks, uint8_t mark) {
-    const size_t size = (size_t)oracle->type->bits / 8;
+/* Marks the nibbles of each position, and a spare last one. True if one was marked already. */
+static bool mark_nibbles(const oracle_t *oracle, uint8_t *marks, uint8_t mark) {
+    const size_t width = (size_t)oracle->type->bits / 4;
     int64_t position[ORACLE_RANK] = {0};
-    bool met = false;
+    bool met = (marks[2 * oracle->size - 1] |= mark) != mark;
     do
-        for (size_t i = 0; i < size; i++)
-            met |= (marks[(size_t)oracle_position_offset(oracle, position) * size + i] |= mark) !=
+        for (size_t i = 0; i < width; i++)
+            met |= (marks[(size_t)oracle_position_offset(oracle, position) * width + i] |= mark) !=
                    mark;
     while (oracle_next(oracle->rank, oracle->padded, position));
     return met;
 }
 
-TEST(a_reorder_is_refused_exactly_when_bytes_are_shared) {
+/* Spreading the strides out lets two tensors interleave. */
+static oracle_t draw_spread(random_t *random, mo_dtype_t dtype, int rank, const int64_t *dims) {
+    oracle_t oracle = oracle_random(random, &oracle_types[dtype - 1], rank, dims);
+    const int factor = random_in(random, 1, 5);
+    for (int d = 0; d < rank; d++)
+        oracle.strides[d] *= factor;
+    oracle.strided = true;
+    oracle_finish(&oracle);
+    return oracle;
+}
+
+static const mo_dtype_t sharing_pairs[][2] = {
+    {MO_S16, MO_U8}, {MO_U4, MO_U4}, {MO_U4, MO_U8}, {MO_U8, MO_U4}};
+
+TEST_EACH(a_reorder_is_refused_exactly_when_bits_are_shared, COUNT(sharing_pairs)) {
+    enum { SIZE = 2000 };
     mo_checker_set_enabled(false); /* it dirties padding on purpose */
-    random_t random = {80};
-    for (int trial = 0, accepted = 0; trial < scaled_down(3000) || !accepted; trial++) {
-        int64_t dims[ORACLE_RANK];
+    random_t random = {80 + (uint64_t)_i};
+    for (int trial = 0, accepted = 0; trial < scaled_down(2000) || !accepted; trial++) {
+        int64_t dims[ORACLE_RANK], index[ORACLE_RANK] = {0};
         const int rank = oracle_random_dims(&random, dims, 12);
-        const oracle_t to = oracle_random(&random, &oracle_types[MO_S16 - 1], rank, dims),
-                       from = oracle_random(&random, &oracle_types[MO_U8 - 1], rank, dims);
-        if (!to.size || to.size + from.size > 2000)
+        const oracle_t to = draw_spread(&random, sharing_pairs[_i][0], rank, dims),
+                       from = draw_spread(&random, sharing_pairs[_i][1], rank, dims);
+        if (to.size < 2 || from.size < 2 || to.size + from.size > SIZE)
             continue;
-        const size_t apart = (size_t)random_in(&random, 0, (int)to.size - 1);
-        uint8_t *bytes = memset(scratch(0, 2000), 0, 2000);
-        mark_bytes(&to, bytes, 1);
-        const bool shared = mark_bytes(&from, bytes + apart, 2);
-        EXPECT((try_reorder(to.text, bytes, from.text, bytes + apart, NULL) != MO_OK) == shared,
-               "%s and %s, %zu apart", to.text, from.text, apart);
+        const bool to_first = _i == 0 || one_in(&random, 2); /* s16 must stay aligned */
+        const size_t apart = (size_t)random_in(&random, 1, (int)(to_first ? to : from).size - 1),
+                     to_at = to_first ? 0 : apart, from_at = apart - to_at;
+        uint8_t *marks = memset(scratch(0, sizeof(uint8_t[SIZE][2])), 0, sizeof(uint8_t[SIZE][2])),
+                *bytes = scratch(1, SIZE), *expected = scratch(2, SIZE);
+        mark_nibbles(&to, marks + 2 * to_at, 1);
+        const bool shared = mark_nibbles(&from, marks + 2 * from_at, 2);
+        random_bytes(&random, bytes, SIZE);
+        memcpy(expected, bytes, SIZE);
+        for (bool more = !shared; more; more = oracle_next(rank, dims, index)) {
+            uint8_t element[16] = {0};
+            oracle_get(from.type, bytes + from_at, oracle_offset(&from, index), element);
+            element[0] = to.type->bits == 4 && element[0] > 15 ? 15 : element[0];
+            oracle_put(to.type, expected + to_at, oracle_offset(&to, index), element);
+        }
+        if (!shared)
+            oracle_pad(&to, expected + to_at);
+        const mo_status_t status =
+            try_reorder(to.text, bytes + to_at, from.text, bytes + from_at, NULL);
+        EXPECT((status != MO_OK) == shared && same_bytes(bytes, expected, SIZE),
+               "%s at %zu from %s at %zu", to.text, to_at, from.text, from_at);
         accepted += !shared;
+    }
+}
+
+/* The third nibble of one row and the first of the next lie in one byte. */
+TEST_EACH_DEVICE(slices_that_share_bytes_but_no_nibble_are_copied) {
+    static const int64_t rows[] = {6, 250000};
+    int jobs = 0;
+    mo_stream_t *stream = threaded_stream(3, &jobs);
+    for (int turn = 0; turn < (_i ? 1 : 2); turn++) {
+        const size_t size = (size_t)rows[turn] * 9;
+        uint8_t *expected = scratch(0, size), *got = scratch(1, size);
+        random_bytes(&(random_t){81}, expected, size);
+        char text[32];
+        snprintf(text, sizeof text, "u4:%dx2x3x3", (int)rows[turn]);
+        mo_memory_t *raw = upload(test_device(_i), expected, size),
+                    *parent = borrow_from(raw, text, 0), *to = NULL, *from = NULL;
+        OK(mo_memory_slice(&to, parent, DIMS(0, 0, 0, 0), DIMS(rows[turn], 2, 3, 1)));
+        OK(mo_memory_slice(&from, parent, DIMS(0, 0, 0, 2), DIMS(rows[turn], 2, 3, 1)));
+        OK(mo_reorder(to, from, NULL, stream));
+        OK(mo_reorder_region(parent, DIMS(0, 0, 0, 1), parent, NULL, DIMS(rows[turn], 2, 3, 1),
+                             stream));
+        for (int64_t at = 0; at < 18 * rows[turn]; at += 3) {
+            uint8_t element[16];
+            oracle_get(&oracle_types[MO_U4 - 1], expected, at + 2, element);
+            oracle_put(&oracle_types[MO_U4 - 1], expected, at, element);
+            oracle_put(&oracle_types[MO_U4 - 1], expected, at + 1, element);
+        }
+        download(got, raw);
+        SAME_BYTES(got, expected, size);
+        RELEASE(raw, parent, to, from);
+    }
+    ck_assert_int_eq(jobs, 0); /* threads would race on the bytes that the two share */
+    mo_stream_release(stream);
+}
+
+TEST(a_reorder_between_blocks_is_refused_exactly_when_they_meet) {
+    static uint8_t bytes[400];
+    for (int apart = 1; apart < 200; apart++) {
+        bool shared = false;
+        for (int i = 0; i < 3 * 3; i++)
+            shared |= abs(i / 3 * 4 * 18 - (apart + i % 3 * 5 * 18)) < 18;
+        EXPECT((try_reorder("q4_0:3x32:strides=128,1", bytes, "q4_0:3x32:strides=160,1",
+                            bytes + apart, NULL) != MO_OK) == shared,
+               "%d apart", apart);
     }
 }
