@@ -53,7 +53,8 @@ tests_api_test_SOURCES = \
     tests/reorder/cases.c tests/reorder/conversions.c tests/reorder/properties.c \
     tests/quant/blocks.c tests/quant/cases.c tests/quant/golden.c tests/quant/properties.c \
     tests/quant/recipes.c \
-    tests/tensor/cases.c tests/tensor/chains.c tests/tensor/compare.c tests/tensor/losses.c \
+    tests/tensor/cases.c tests/tensor/chains.c tests/tensor/compare.c tests/tensor/growth.c \
+    tests/tensor/losses.c \
     tests/alloc/arena.c tests/alloc/pool.c tests/alloc/workspace.c \
     tests/exchange/dlpack.c tests/exchange/file.c
 

@@ -2,7 +2,11 @@
  *
  * All but mo_memory_clone may rebind the object: to a new owned buffer on its device, with other
  * strides, while its views keep the old bytes. Queued work counts as a holder of the storage, so
- * they wait for `stream` before they judge whether it is shared. */
+ * they wait for `stream` before they judge whether it is shared.
+ *
+ * Room is bounded, whatever calls came before. A new buffer is at most that of a dense tensor in
+ * which each dim is the largest of: the object's dim; half as much again, rounded up, if that dim
+ * has outgrown its room now or earlier; and what mo_memory_reserve asked for. */
 #ifndef MO_GROWTH_H
 #define MO_GROWTH_H
 
@@ -13,7 +17,11 @@ extern "C" {
 #endif
 
 /** Sets room aside, so that mo_memory_set_dims up to `dims` keeps the handle and the strides. The
- * object's own dims stay, so it then has gaps between its strides. It never takes room away. */
+ * object's own dims stay, so it then has gaps between its strides. It never takes away room that an
+ * earlier call reserved.
+ *
+ * A reservation outlasts moves, until mo_memory_set_dims outgrows the room on a dim and asks for
+ * more than twice what was reserved there. */
 MO_API mo_status_t mo_memory_reserve(mo_memory_t *memory, const int64_t *dims, mo_stream_t *stream);
 
 /** Changes the dims, and keeps type, layout, halo and every element whose index is still inside.
@@ -21,7 +29,12 @@ MO_API mo_status_t mo_memory_reserve(mo_memory_t *memory, const int64_t *dims, m
  * New elements are zero bits with MO_ZERO_DATA, and otherwise unset. Within the room of an owned
  * buffer that nothing else holds, it costs only what changes. Otherwise the object moves, with half
  * as much again to spare along up to three dims that outgrew their room. If memory is too short for
- * that, it gets no room at all. */
+ * that, it gets no room at all.
+ *
+ * An object from mo_memory_create_shared, or a writable mapping with MO_FILE_SHARED, keeps its
+ * buffer and strides within the dims that it was made with, even while it has views. Past those
+ * dims, or if it has a negative stride, it moves to private memory, which other processes do not
+ * see. */
 MO_API mo_status_t mo_memory_set_dims(mo_memory_t *memory, const int64_t *dims, unsigned flags,
                                       mo_stream_t *stream);
 

@@ -59,6 +59,8 @@ static mo_status_t map(mo_memory_t **out, const mo_desc_t *desc, range_t range, 
     mo_desc_release(reference);
     if (status != MO_OK)
         mo_file_bytes_unmap(place.handle, bytes);
+    else if (range.mode == MO_FILE_SHARED)
+        mo_memory_mark_as_shared_file(*out);
     return status;
 }
 

@@ -237,11 +237,12 @@ mo_status_t mo_desc_reshape(mo_desc_t **out, const mo_desc_t *parent, int rank,
     return mo_desc_from_shape_quickly(out, &shape);
 }
 
-mo_status_t mo_desc_with_dims(mo_desc_t **out, const mo_desc_t *like, const int64_t *dims) {
+mo_status_t mo_desc_with_dims(mo_desc_t **out, const mo_desc_t *like, const int64_t *dims,
+                              bool keeps_spare) {
     mo_shape_t shape;
     mo_shape_copy(&shape, &like->shape);
     shape.has_strides = true;
-    shape.keeps_spare = false;
+    shape.keeps_spare = keeps_spare;
     for (int d = 0; d < shape.rank; d++)
         shape.dims[d] = dims[d];
     return mo_desc_from_shape_quickly(out, &shape);

@@ -17,6 +17,7 @@ static inline mo_status_t create(mo_memory_t **out, const mo_desc_t *desc, bool 
     memory->binding = (mo_binding_t){.place.device = mo_device_hold(mo_device_or_cpu(device))};
     memory->label = NULL;
     memory->record = NULL;
+    mo_object_forget_room(memory);
     mo_refcount_init(&memory->references);
     atomic_init(&memory->embedded.shares_allocation, false);
     *out = memory;
@@ -44,6 +45,9 @@ void mo_memory_rebind(mo_memory_t *memory, const mo_desc_t *desc, const mo_bindi
     memory->desc_is_lent = false;
     mo_storage_t *old_storage = memory->binding.storage;
     mo_desc_t *old_desc = desc == memory->desc ? NULL : memory->desc;
+    if (binding->storage != old_storage || binding->place.handle != memory->binding.place.handle ||
+        binding->capacity != memory->binding.capacity)
+        mo_object_forget_room(memory);
     mo_watch_begin_change(memory);
     if (old_desc)
         memory->desc = mo_desc_retain(desc);
@@ -59,6 +63,27 @@ void mo_memory_share_binding(mo_memory_t *memory, const mo_desc_t *desc, const m
     const mo_binding_t binding = other->binding;
     mo_storage_retain(binding.storage);
     mo_memory_rebind(memory, desc, &binding);
+}
+
+void mo_memory_take_room(mo_memory_t *memory, const mo_memory_t *other,
+                         const mo_growth_record_t *room) {
+    mo_storage_t *old_storage = mo_storage_retain(memory->binding.storage);
+    if (other != memory)
+        mo_memory_share_binding(memory, other->desc, other);
+    memory->room = *room;
+    mo_storage_release(old_storage); /* last, as its callback may use or release this object */
+}
+
+void mo_memory_mark_as_shared_file(mo_memory_t *memory) {
+    const mo_desc_t *desc = memory->desc;
+    const mo_shape_t *shape = &desc->shape;
+    /* Under a negative stride, other dims would put the elements in other places. */
+    if (desc->size == 0 || desc->overlaps || desc->origin)
+        return;
+    memory->room.kind = MO_ROOM_IN_FILE;
+    memory->room.has_foreign_gaps = !desc->dense || shape->keeps_spare;
+    for (int d = 0; d < shape->rank; d++)
+        memory->room.dims[d] = desc->padded[d] - shape->before[d] - shape->after[d];
 }
 
 void mo_memory_limit_capacity(mo_memory_t *memory, size_t capacity) {

@@ -17,6 +17,19 @@ typedef struct {
     bool trusted;     /* nothing has written or read its padding */
 } mo_binding_t;
 
+/* What growth knows about an object's buffer and cannot tell from the strides. It is forgotten when
+ * the object gets another buffer in any other way. */
+typedef struct {
+    enum {
+        MO_NO_ROOM_RECORDED, /* `dims` is not set */
+        MO_ROOM_RESERVED,    /* `dims` is what mo_memory_reserve has promised */
+        MO_ROOM_IN_FILE      /* `dims` is the most that fits a mapping which others may share */
+    } kind;
+    uint16_t grown_dims;   /* a bit for each dim whose growth has moved the object */
+    bool has_foreign_gaps; /* the file's bytes between and after the positions are not ours */
+    int64_t dims[MO_MAX_RANK];
+} mo_growth_record_t;
+
 typedef enum { MO_NOT_A_MAPPING, MO_MAPPED_IN_PLACE, MO_MAPPED_BY_COPY } mo_mapping_t;
 
 /* Whoever rebinds or labels an object has it to itself, so no lock guards it. If it is watched,
@@ -30,7 +43,14 @@ struct mo_memory {
     mo_binding_t binding;
     char *label;              /* its own; NULL for none */
     struct mo_record *record; /* NULL unless the object is watched */
+    mo_growth_record_t room;
 };
+
+static inline void mo_object_forget_room(mo_memory_t *memory) {
+    memory->room.kind = MO_NO_ROOM_RECORDED;
+    memory->room.grown_dims = 0;
+    memory->room.has_foreign_gaps = false;
+}
 
 static inline mo_range_t mo_object_bytes(const mo_memory_t *memory) {
     return mo_range_of(memory->binding.place.device, memory->binding.place.handle,

@@ -106,6 +106,7 @@ mo_status_t mo_memory_resize(mo_memory_t *memory, const mo_desc_t *desc, unsigne
         return allocate_for(memory, desc, flags);
     MO_TRY(mo_prepare_new_buffer(binding.place, desc, flags));
     mo_memory_share_binding(memory, desc, memory);
+    mo_object_forget_room(memory);
     mo_memory_set_trusted(memory, flags & MO_TRUST_PADDING);
     return MO_OK;
 }

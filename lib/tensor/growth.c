@@ -1,5 +1,7 @@
-/* Changing an object's dims or buffer, with its data. Reserved room is recorded nowhere: it is the
- * gaps between the strides of an owned buffer, and the capacity past them. */
+/* Changing an object's dims or buffer, with its data. The room of an owned buffer is the gaps
+ * between its strides and the capacity past them. Some of that is there by accident, from alignment
+ * or from shrinking, and would multiply with the growth of other dims. So a move carries over only
+ * the room that mo_growth_record_t shows to be wanted. */
 #include "base/checked.h"
 #include "base/compiler.h"
 #include "layout/view_shapes.h"
@@ -17,13 +19,20 @@ enum { MOST_SPARED_DIMS = 3 }; /* spare room multiplies */
 static bool find_room(const mo_memory_t *memory, int64_t room[MO_MAX_RANK]) {
     const mo_desc_t *desc = memory->desc;
     const mo_shape_t *shape = &desc->shape;
-    if (memory->binding.is_part || memory->binding.read_only ||
-        mo_object_ownership(memory) != MO_OWNERSHIP_OWNED)
+    if (memory->binding.read_only)
+        return false;
+    if (memory->room.kind == MO_ROOM_IN_FILE) {
+        memcpy(room, memory->room.dims, (size_t)shape->rank * sizeof *room);
+        return true;
+    }
+    if (memory->binding.is_part || mo_object_ownership(memory) != MO_OWNERSHIP_OWNED)
         return false;
     int64_t outer = mo_element_of(shape->dtype, (int64_t)memory->binding.capacity), block = 1;
     for (int i = 0; i < shape->rank; i++) {
         const int d = shape->order[i];
-        if (shape->strides[d] < 1)
+        const bool cuts_blocks = mo_dtype_is_block(shape->dtype) && d != shape->rank - 1 &&
+                                 mo_index_in_unit(shape->dtype, shape->strides[d]);
+        if (shape->strides[d] < 1 || cuts_blocks)
             return false;
         room[d] = outer / shape->strides[d] * desc->block[d] - shape->before[d] - shape->after[d];
         if (room[d] < shape->dims[d])
@@ -41,13 +50,17 @@ static mo_status_t is_shared_after(bool *shared, const mo_memory_t *memory, mo_s
     return MO_OK;
 }
 
-/* Dense in the same order. That of a broadcast says nothing, so it becomes row-major. */
+/* Dense in the same order. It becomes row-major if the order says nothing, as that of a broadcast,
+ * or if it suits a block type only while the other dims are 0 or 1. */
 static mo_status_t describe_dense(mo_desc_t **out, const mo_desc_t *like, const int64_t *dims) {
     mo_shape_t shape = like->shape;
     shape.has_strides = shape.keeps_spare = false;
+    const int last = shape.rank - 1;
+    const bool is_row_major =
+        like->overlaps || (mo_dtype_is_block(shape.dtype) && shape.order[last] != last);
     for (int d = 0; d < shape.rank; d++) {
         shape.dims[d] = dims[d];
-        shape.order[d] = like->overlaps ? d : shape.order[d];
+        shape.order[d] = is_row_major ? d : shape.order[d];
     }
     return mo_desc_from_shape(out, &shape);
 }
@@ -57,7 +70,7 @@ static mo_status_t create_with_room(mo_memory_t **out, const mo_memory_t *like, 
                                     const int64_t *room, unsigned flags) {
     mo_desc_t *whole = NULL, *desc = NULL;
     MO_TRY(describe_dense(&whole, like->desc, room));
-    mo_status_t status = mo_desc_with_dims(&desc, whole, dims);
+    mo_status_t status = mo_desc_with_dims(&desc, whole, dims, false);
     if (status == MO_OK)
         status = mo_memory_create_for(out, whole, like->binding.place.device,
                                       flags | MO_TRUST_PADDING, NULL);
@@ -71,76 +84,131 @@ static mo_status_t create_with_room(mo_memory_t **out, const mo_memory_t *like, 
     return status;
 }
 
-static mo_status_t move(mo_memory_t *memory, const int64_t *dims, const int64_t *room,
+/* A change of dims or of buffer, as it is worked out. */
+typedef struct {
+    int64_t available[MO_MAX_RANK]; /* the dims that the present buffer has room for */
+    bool stays;
+    mo_growth_record_t record; /* what the object is to remember afterwards */
+    int64_t room[MO_MAX_RANK]; /* the dims that a new buffer is to have room for */
+    const void *caller;
+} outlook_t;
+
+static mo_status_t look_ahead(outlook_t *outlook, const mo_memory_t *memory, const int64_t *dims,
+                              mo_stream_t *stream, const void *caller) {
+    outlook->caller = caller;
+    MO_TRY(mo_memory_require_buffer(memory));
+    MO_TRY(mo_memory_require_rebindable(memory));
+    const mo_shape_t *shape = &memory->desc->shape;
+    const bool has_room = outlook->stays = find_room(memory, outlook->available);
+    for (int d = 0; d < shape->rank; d++) {
+        MO_REQUIRE(dims);
+        if (dims[d] < 0)
+            return MO_INVALID("dim %d is negative: %" PRId64, d, dims[d]);
+        if (!has_room)
+            outlook->available[d] = shape->dims[d];
+        outlook->stays &= dims[d] <= outlook->available[d];
+    }
+    bool shared = false;
+    if (outlook->stays)
+        MO_TRY(is_shared_after(&shared, memory, stream));
+    /* A move would cut a file off from other processes, which matters more than the views' bytes.
+     */
+    outlook->stays &= !shared || memory->room.kind == MO_ROOM_IN_FILE;
+    return MO_OK;
+}
+
+/* The record starts as the object's own, with zeros where nothing is reserved. */
+static void start_record(outlook_t *outlook, const mo_memory_t *memory) {
+    outlook->record =
+        (mo_growth_record_t){.kind = MO_ROOM_RESERVED, .grown_dims = memory->room.grown_dims};
+    for (int d = 0; d < memory->desc->shape.rank && memory->room.kind == MO_ROOM_RESERVED; d++)
+        outlook->record.dims[d] = memory->room.dims[d];
+}
+
+/* A dim that has grown before keeps its spare room. Otherwise two dims that grow in turn would move
+ * the object at every step. */
+static void choose_room(outlook_t *outlook, const mo_shape_t *shape, const int64_t *dims) {
+    for (int d = 0, spared = 0; d < shape->rank; d++) {
+        const int64_t half = MO_MIN(dims[d] - dims[d] / 2, INT64_MAX - dims[d]);
+        int64_t spare = 0;
+        if (dims[d] > outlook->available[d]) {
+            spare = spared++ < MOST_SPARED_DIMS ? half : 0;
+            outlook->record.grown_dims |= (uint16_t)(1U << d);
+        } else if (outlook->record.grown_dims >> d & 1) {
+            spare = MO_MIN(half, outlook->available[d] - dims[d]);
+        }
+        spare = MO_MAX(spare, outlook->record.dims[d] - dims[d]);
+        if (mo_dtype_is_block(shape->dtype) && d == shape->rank - 1)
+            spare -= mo_index_in_unit(shape->dtype, spare);
+        outlook->room[d] = dims[d] + spare;
+    }
+}
+
+static mo_status_t move(mo_memory_t *memory, const int64_t *dims, const outlook_t *outlook,
                         unsigned flags, mo_stream_t *stream) {
+    /* This is the checker's last chance to see the old buffer, so it looks at all of it. */
+    MO_TRY(mo_use_for(memory, MO_READS, stream, outlook->caller));
     mo_memory_t *moved = NULL;
-    MO_TRY(create_with_room(&moved, memory, dims, room, flags));
+    MO_TRY(create_with_room(&moved, memory, dims, outlook->room, flags));
     int64_t kept[MO_MAX_RANK] = {0};
     for (int d = 0; d < memory->desc->shape.rank; d++)
         kept[d] = MO_MIN(dims[d], memory->desc->shape.dims[d]);
     const mo_status_t status = mo_copy_region(moved, NULL, memory, NULL, kept, stream);
     if (status == MO_OK)
-        mo_memory_share_binding(memory, moved->desc, moved);
+        mo_memory_take_room(memory, moved, &outlook->record);
     mo_memory_release(moved);
     return status;
 }
 
-/* What a change of dims starts from. */
-typedef struct {
-    int64_t room[MO_MAX_RANK]; /* at least the dims that were asked for */
-    bool stays;
-} outlook_t;
-
-static mo_status_t look_ahead(outlook_t *outlook, const mo_memory_t *memory, const int64_t *dims,
-                              mo_stream_t *stream) {
-    MO_TRY(mo_memory_require_buffer(memory));
-    MO_TRY(mo_memory_require_rebindable(memory));
-    const bool has_room = outlook->stays = find_room(memory, outlook->room);
-    for (int d = 0; d < memory->desc->shape.rank; d++) {
-        MO_REQUIRE(dims);
-        if (dims[d] < 0)
-            return MO_INVALID("dim %d is negative: %" PRId64, d, dims[d]);
-        if (has_room && dims[d] <= outlook->room[d])
-            continue;
-        outlook->room[d] = dims[d];
-        outlook->stays = false;
-    }
-    bool shared = false;
-    if (outlook->stays)
-        MO_TRY(is_shared_after(&shared, memory, stream));
-    outlook->stays &= !shared;
-    return MO_OK;
-}
-
 mo_status_t mo_memory_reserve(mo_memory_t *memory, const int64_t *dims, mo_stream_t *stream) {
     MO_USE(memory, MO_READS_PART, stream);
-    outlook_t outlook = {0};
-    MO_TRY(look_ahead(&outlook, memory, dims, stream));
+    outlook_t outlook;
+    MO_TRY(look_ahead(&outlook, memory, dims, stream, MO_CALLER));
     const mo_shape_t *shape = &memory->desc->shape;
+    start_record(&outlook, memory);
     for (int d = 0; d < shape->rank; d++)
-        outlook.room[d] = MO_MAX(outlook.room[d], shape->dims[d]);
-    return outlook.stays ? MO_OK : move(memory, shape->dims, outlook.room, 0, stream);
+        outlook.record.dims[d] = MO_MAX(outlook.record.dims[d], dims[d]);
+    if (outlook.stays) {
+        if (memory->room.kind != MO_ROOM_IN_FILE)
+            mo_memory_take_room(memory, memory, &outlook.record);
+        return MO_OK;
+    }
+    choose_room(&outlook, shape, shape->dims);
+    /* That left out a part of a block, which must be refused if it was asked for. */
+    for (int d = 0; d < shape->rank; d++)
+        outlook.room[d] = MO_MAX(outlook.room[d], dims[d]);
+    return move(memory, shape->dims, &outlook, 0, stream);
+}
+
+/* Room that was reserved for quite another shape would multiply with the new dims. */
+static bool outgrows_reservation(const outlook_t *outlook, int rank, const int64_t *dims) {
+    for (int d = 0; d < rank; d++)
+        if (dims[d] > outlook->available[d] && (dims[d] - 1) / 2 >= outlook->record.dims[d])
+            return true;
+    return false;
 }
 
 mo_status_t mo_memory_set_dims(mo_memory_t *memory, const int64_t *dims, unsigned flags,
                                mo_stream_t *stream) {
     MO_USE(memory, MO_READS_PART, stream);
     MO_TRY(mo_check_flags(flags, MO_ZERO_DATA));
-    outlook_t outlook = {0};
-    MO_TRY(look_ahead(&outlook, memory, dims, stream));
+    outlook_t outlook;
+    MO_TRY(look_ahead(&outlook, memory, dims, stream, MO_CALLER));
     if (outlook.stays)
-        return mo_set_dims_in_place(memory, dims, flags, stream);
+        return mo_set_dims_in_place(memory, dims, flags, stream, outlook.caller);
     const mo_shape_t *shape = &memory->desc->shape;
-    for (int d = 0, spared = 0; d < shape->rank && spared < MOST_SPARED_DIMS; d++)
-        if (dims[d] > shape->dims[d] && dims[d] == outlook.room[d]) {
-            outlook.room[d] += MO_MIN(dims[d] / 2 + 1, INT64_MAX - dims[d]);
-            if (mo_dtype_is_block(shape->dtype) && d == shape->rank - 1)
-                outlook.room[d] -= mo_index_in_unit(shape->dtype, outlook.room[d] - dims[d]);
-            spared++;
-        }
-    const mo_status_t status = move(memory, dims, outlook.room, flags, stream);
-    const bool too_much = status == MO_OUT_OF_MEMORY || status == MO_OVERFLOW;
-    return too_much ? move(memory, dims, dims, flags, stream) : status;
+    start_record(&outlook, memory);
+    if (outgrows_reservation(&outlook, shape->rank, dims))
+        memset(outlook.record.dims, 0, sizeof outlook.record.dims);
+    choose_room(&outlook, shape, dims);
+    const mo_status_t status = move(memory, dims, &outlook, flags, stream);
+    if (status != MO_OUT_OF_MEMORY && status != MO_OVERFLOW)
+        return status;
+    for (int d = 0; d < shape->rank; d++) {
+        outlook.room[d] = dims[d];
+        outlook.record.dims[d] = 0;
+    }
+    return move(memory, dims, &outlook, flags, stream);
 }
 
 mo_status_t mo_memory_make_writable(mo_memory_t *memory, mo_stream_t *stream) {
@@ -150,10 +218,12 @@ mo_status_t mo_memory_make_writable(mo_memory_t *memory, mo_stream_t *stream) {
     MO_TRY(is_shared_after(&shared, memory, stream));
     if (!shared && !memory->binding.read_only && !memory->desc->overlaps)
         return MO_OK;
-    const int64_t *dims = memory->desc->shape.dims;
-    outlook_t outlook = {0};
-    MO_TRY(look_ahead(&outlook, memory, dims, NULL));
-    return move(memory, dims, outlook.room, 0, stream);
+    const mo_shape_t *shape = &memory->desc->shape;
+    outlook_t outlook;
+    MO_TRY(look_ahead(&outlook, memory, shape->dims, NULL, MO_CALLER));
+    start_record(&outlook, memory);
+    choose_room(&outlook, shape, shape->dims);
+    return move(memory, shape->dims, &outlook, 0, stream);
 }
 
 mo_status_t mo_memory_clone(mo_memory_t **out, const mo_memory_t *memory, mo_device_t *device,

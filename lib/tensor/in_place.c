@@ -20,14 +20,14 @@ static bool needs_padding(const mo_desc_t *old, const mo_desc_t *desc, int d) {
             mo_shape_has_halo(&desc->shape));
 }
 
-/* From the block of the last index that stays, or the one before if that starts on an odd nibble.
- */
-static mo_status_t slice_slab(mo_memory_t **out, const mo_memory_t *changed, const mo_desc_t *old,
+/* The end of dim `d` of `memory`, from the block of the last index that `other` has too, or from
+ * the block before if that starts on an odd nibble. */
+static mo_status_t slice_slab(mo_memory_t **out, const mo_memory_t *memory, const mo_desc_t *other,
                               int d) {
-    const mo_desc_t *desc = changed->desc;
+    const mo_desc_t *desc = memory->desc;
     const mo_shape_t *shape = &desc->shape;
     int64_t block =
-        (shape->before[d] + MO_MIN(shape->dims[d], old->shape.dims[d]) - 1) / desc->block[d];
+        (shape->before[d] + MO_MIN(shape->dims[d], other->shape.dims[d]) - 1) / desc->block[d];
     block -= mo_index_in_unit(shape->dtype, block * shape->strides[d]);
     int64_t start[MO_MAX_RANK] = {0}, dims[MO_MAX_RANK];
     start[d] = MO_MAX(block * desc->block[d] - shape->before[d], 0);
@@ -36,7 +36,7 @@ static mo_status_t slice_slab(mo_memory_t **out, const mo_memory_t *changed, con
     mo_desc_t *slab = NULL;
     size_t offset = 0;
     MO_TRY(mo_desc_slice(&slab, &offset, desc, start, dims, NULL));
-    const mo_status_t status = mo_memory_new_view(out, changed, slab, offset, NULL);
+    const mo_status_t status = mo_memory_new_view(out, memory, slab, offset, NULL);
     mo_desc_release(slab);
     return status;
 }
@@ -115,15 +115,39 @@ static MO_NOINLINE mo_status_t write_change(mo_memory_t *memory, const mo_desc_t
     return status;
 }
 
+/* The padding at the end of a dim that changes is about to become data or to be written again, so
+ * the checker could not find dirt there later. Looking at only those slabs keeps appending linear.
+ */
+static MO_NOINLINE mo_status_t check_lost_padding(const mo_memory_t *memory, const mo_desc_t *desc,
+                                                  mo_stream_t *stream, const void *caller) {
+    const mo_shape_t *old = &memory->desc->shape;
+    for (int d = 0; d < old->rank; d++) {
+        if (desc->shape.dims[d] == old->dims[d])
+            continue;
+        mo_memory_t *slab = NULL;
+        int64_t dirt = -1;
+        MO_TRY(slice_slab(&slab, memory, desc, d));
+        const mo_status_t status = mo_find_dirty(&slab->binding.place, slab->desc, stream, &dirt);
+        mo_memory_release(slab);
+        MO_TRY(status);
+        if (dirt >= 0)
+            return mo_use_for(memory, MO_READS, stream, caller);
+    }
+    return MO_OK;
+}
+
 mo_status_t mo_set_dims_in_place(mo_memory_t *memory, const int64_t *dims, unsigned flags,
-                                 mo_stream_t *stream) {
+                                 mo_stream_t *stream, const void *caller) {
     mo_desc_t *desc = NULL;
-    MO_TRY(mo_desc_with_dims(&desc, memory->desc, dims));
+    MO_TRY(mo_desc_with_dims(&desc, memory->desc, dims, memory->room.has_foreign_gaps));
     bool writes = flags & MO_ZERO_DATA;
     for (int d = 0; d < desc->shape.rank; d++)
         writes |= needs_padding(memory->desc, desc, d);
-    const mo_status_t status =
-        writes && desc->size ? write_change(memory, desc, flags, stream) : MO_OK;
+    mo_status_t status = mo_is_checked(memory) && memory->desc->padding_size
+                             ? check_lost_padding(memory, desc, stream, caller)
+                             : MO_OK;
+    if (status == MO_OK && writes && desc->size)
+        status = write_change(memory, desc, flags, stream);
     if (status == MO_OK)
         mo_memory_share_binding(memory, desc, memory);
     mo_desc_release(desc);

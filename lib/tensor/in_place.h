@@ -5,6 +5,6 @@
 #include "memory/memory.h"
 
 mo_status_t mo_set_dims_in_place(mo_memory_t *memory, const int64_t *dims, unsigned flags,
-                                 mo_stream_t *stream);
+                                 mo_stream_t *stream, const void *caller);
 
 #endif

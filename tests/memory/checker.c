@@ -87,6 +87,44 @@ TEST(each_new_dirt_is_reported_and_no_old_one) {
     mo_arena_plan_release(plan);
 }
 
+static mo_status_t change_large(mo_memory_t *memory, int how) {
+    return how == 0   ? mo_memory_set_dims(memory, DIMS(9000, 5), 0, NULL)
+           : how == 1 ? mo_memory_reserve(memory, DIMS(9000, 5), NULL)
+           : how == 2 ? mo_memory_make_writable(memory, NULL)
+           : how == 3 ? mo_memory_allocate(memory, 0)
+           : how == 4 ? mo_memory_resize(memory, mo_memory_desc(memory), 0)
+           : how == 5 ? mo_memory_set_data_handle(memory, NULL, 0)
+                      : mo_memory_detach(memory, &(mo_buffer_t){0});
+}
+
+/* Reading one element uses up the look that partial reads get now and then. */
+TEST_EACH(a_large_buffer_is_looked_at_before_it_is_replaced, 2 * 7) {
+    static float bytes[8000][8];
+    start_checking();
+    mo_memory_t *memory = borrow("f32:8000x5:aB8b", memset(bytes, 0, sizeof bytes),
+                                 _i % 2 ? 0 : MO_READ_ONLY),
+                *view = NULL;
+    OK(mo_memory_slice(&view, memory, DIMS(0, 0), DIMS(1, 5))); /* so that a write must copy */
+    ck_assert(element_at(memory, DIMS(0, 0)) == 0);
+    bytes[4000][_i % 2 ? 7 : 0] = 1;
+    FAILS(_i % 2 ? MO_DIRTY_PADDING : MO_CORRUPTED, "f32:8000x5", change_large(memory, _i / 2));
+    REPORTED(_i % 2 ? MO_MISTAKE_DIRTY_PADDING : MO_MISTAKE_READ_ONLY_CHANGED, "f32:8000x5");
+    RELEASE(view, memory);
+}
+
+TEST_EACH(dirt_is_found_before_a_change_in_place_hides_it, 3) {
+    static const int64_t changes[][2] = {{8000, 8}, {8000, 2}, {100, 5}};
+    start_checking();
+    mo_memory_t *memory = create_on(NULL, "f32:8000x5:aB8b", MO_ZERO_DATA);
+    ck_assert(element_at(memory, DIMS(0, 0)) == 0);
+    floats_of(memory)[4000 * 8 + 7] = 1;
+    FAILS(MO_DIRTY_PADDING, "index (4000,7)", mo_memory_set_dims(memory, changes[_i], 0, NULL));
+    REPORTED(MO_MISTAKE_DIRTY_PADDING, "index (4000,7)");
+    OK(mo_memory_zero_pad(memory, NULL));
+    OK(mo_memory_set_dims(memory, changes[_i], 0, NULL));
+    RELEASE(memory);
+}
+
 TEST(binding_again_tells_views_that_the_bytes_were_rewritten) {
     start_checking();
     float bytes[4] = {0};
