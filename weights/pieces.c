@@ -5,6 +5,7 @@
 #include "fail.h"
 #include "layouts.h"
 
+#include <memobj/checker.h>
 #include <memobj/reorder.h>
 
 /* This many elements are whole blocks of any block type. */
@@ -134,6 +135,7 @@ mo_status_t mo_write_tensor(mo_output_t *output, uint64_t offset, const mo_desc_
                             const mo_memory_t *tensor, mo_stream_t *stream) {
     bool ready = false;
     TRY(mo_stream_wait(stream));
+    TRY(mo_memory_check(tensor, stream)); /* Asking for the handle cannot fail on a mistake. */
     TRY(is_ready(desc, tensor, &ready));
     if (ready || mo_desc_size(desc) == 0)
         return mo_output_write(output, offset, mo_memory_get_data_handle(tensor),

@@ -30,6 +30,34 @@ static mo_memory_t *counting(const char *text) {
     return memory;
 }
 
+static void count_report(mo_mistake_t mistake, const char *text, void *count) {
+    (void)text;
+    *(int *)count += mistake == MO_MISTAKE_STALE_ARENA_ITEM;
+}
+
+TEST_BOTH_FORMATS(the_checker_stops_a_stale_arena_item_from_being_saved) {
+    int reports = 0;
+    enter_folder();
+    mo_checker_set_enabled(true);
+    mo_checker_set_callback(count_report, &reports);
+    mo_desc_t *desc = parse("f32:16");
+    mo_arena_plan_t *plan = NULL;
+    mo_arena_t *arena = NULL;
+    mo_memory_t *items[2];
+    OK(mo_arena_plan_create(&plan, (mo_arena_item_t[]){{0, 1, desc, 0, 0}, {1, 2, desc, 0, 0}}, 2,
+                            NULL));
+    OK(mo_arena_create(&arena, plan, NULL));
+    for (size_t i = 0; i < 2; i++)
+        OK(mo_arena_acquire(&items[i], arena, i, NULL, MO_ZERO_DATA));
+    FAILS(MO_INVALID_ARGUMENT, "is stale",
+          mo_weights_save(_i ? "a.gguf" : "a.safetensors", 1, NAMES("a"), items, NULL));
+    ck_assert(reports == 1 && count_files() == 0);
+    RELEASE(items[0], items[1]);
+    mo_arena_release(arena);
+    mo_arena_plan_release(plan);
+    mo_desc_release(desc);
+}
+
 TEST_BOTH_FORMATS(any_layout_on_any_device_is_saved) {
     enum { TENSORS = 24 };
     random_t random = {500 + _i};
