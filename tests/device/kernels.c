@@ -37,9 +37,8 @@ TEST_KERNELS(conversions_on_a_device_give_the_cpus_bits, 1) {
     expect_no_failure(kernel_device(_i));
 }
 
-TEST_KERNELS(tuned_kernels_match_the_oracle, 1) {
-    for (int which = 0; which < LARGE_CASES; which++)
-        check_large_case_within(kernel_device(_i), which);
+TEST_KERNELS(tuned_kernels_match_the_oracle, LARGE_CASES) {
+    check_large_case_within(kernel_device(_i), _i / 2);
     expect_no_failure(kernel_device(_i));
 }
 
