@@ -109,6 +109,17 @@ def test_weights_files(tmp_path):
     pytest.raises(TypeError, memobj.save, path, {}, {"k": object()})
 
 
+def test_safetensors_shows_numbers_in_metadata_as_their_text(tmp_path):
+    path = tmp_path / "a.safetensors"
+    metadata = {"rate": 0.1, "eps": np.float32(1e-5), "step": -3, "on": True, "ids": [1, 2]}
+    memobj.save(path, {"a": counting(2)}, metadata)
+    with safetensors.safe_open(path, "numpy") as file:
+        theirs = file.metadata()
+    assert theirs["rate"] == "0.1"
+    assert {key: json.loads(theirs[key]) for key in metadata} == metadata | {"eps": 1e-5}
+    assert memobj.load(path).metadata == metadata
+
+
 def test_nothing_is_leaked(tmp_path):
     array = counting(4, 32)
 
@@ -177,6 +188,7 @@ def fake():
         return torch.ones(100)[10:]
 
 
+@pytest.mark.filterwarnings("ignore:Accessing the data pointer of FakeTensor")
 @pytest.mark.parametrize(
     ("make", "message"),
     [
@@ -231,3 +243,5 @@ def test_llama_cpp_runs_a_model_whose_metadata_was_copied(tmp_path):
         assert second.read_bytes() == first.read_bytes()
     memobj.save(second, model, {**model.metadata, "llama.rope.freq_base": 10000.0})
     assert generate(second) == expected
+    memobj.save(second, model, {**model.metadata, "llama.rope.freq_base": np.float64(10000)})
+    pytest.raises(AssertionError, generate, second).match("wrong type f64")
