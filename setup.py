@@ -27,7 +27,7 @@ class BuildExtension(build_ext):
         with tempfile.TemporaryDirectory() as folder:
             probe = Path(folder, "probe.c")
             probe.write_text(
-                '#include <yajl/yajl_gen.h>\nint main(void) { return !yajl_gen_alloc(0); }\n'
+                "#include <yajl/yajl_gen.h>\nint main(void) { return !yajl_gen_alloc(0); }\n"
             )
             try:
                 objects = self.compiler.compile([str(probe)], folder, extra_postargs=compiling)
