@@ -88,8 +88,8 @@ static mo_status_t create_with_room(mo_memory_t **out, const mo_memory_t *like, 
 typedef struct {
     int64_t available[MO_MAX_RANK]; /* the dims that the present buffer has room for */
     bool stays;
-    mo_growth_record_t record; /* what the object is to remember afterwards */
-    int64_t room[MO_MAX_RANK]; /* the dims that a new buffer is to have room for */
+    mo_growth_record_t to_record; /* what the object is to remember afterwards */
+    int64_t room[MO_MAX_RANK];    /* the dims that a new buffer is to have room for */
     const void *caller;
 } outlook_t;
 
@@ -119,10 +119,10 @@ static mo_status_t look_ahead(outlook_t *outlook, const mo_memory_t *memory, con
 
 /* The record starts as the object's own, with zeros where nothing is reserved. */
 static void start_record(outlook_t *outlook, const mo_memory_t *memory) {
-    outlook->record =
+    outlook->to_record =
         (mo_growth_record_t){.kind = MO_ROOM_RESERVED, .grown_dims = memory->room.grown_dims};
     for (int d = 0; d < memory->desc->shape.rank && memory->room.kind == MO_ROOM_RESERVED; d++)
-        outlook->record.dims[d] = memory->room.dims[d];
+        outlook->to_record.dims[d] = memory->room.dims[d];
 }
 
 /* A dim that has grown before keeps its spare room. Otherwise two dims that grow in turn would move
@@ -133,11 +133,11 @@ static void choose_room(outlook_t *outlook, const mo_shape_t *shape, const int64
         int64_t spare = 0;
         if (dims[d] > outlook->available[d]) {
             spare = spared++ < MOST_SPARED_DIMS ? half : 0;
-            outlook->record.grown_dims |= (uint16_t)(1U << d);
-        } else if (outlook->record.grown_dims >> d & 1) {
+            outlook->to_record.grown_dims |= (uint16_t)(1U << d);
+        } else if (outlook->to_record.grown_dims >> d & 1) {
             spare = MO_MIN(half, outlook->available[d] - dims[d]);
         }
-        spare = MO_MAX(spare, outlook->record.dims[d] - dims[d]);
+        spare = MO_MAX(spare, outlook->to_record.dims[d] - dims[d]);
         if (mo_dtype_is_block(shape->dtype) && d == shape->rank - 1)
             spare -= mo_index_in_unit(shape->dtype, spare);
         outlook->room[d] = dims[d] + spare;
@@ -155,7 +155,7 @@ static mo_status_t move(mo_memory_t *memory, const int64_t *dims, const outlook_
         kept[d] = MO_MIN(dims[d], memory->desc->shape.dims[d]);
     const mo_status_t status = mo_copy_region(moved, NULL, memory, NULL, kept, stream);
     if (status == MO_OK)
-        mo_memory_take_room(memory, moved, &outlook->record);
+        mo_memory_take_room(memory, moved, &outlook->to_record);
     mo_memory_release(moved);
     return status;
 }
@@ -167,10 +167,10 @@ mo_status_t mo_memory_reserve(mo_memory_t *memory, const int64_t *dims, mo_strea
     const mo_shape_t *shape = &memory->desc->shape;
     start_record(&outlook, memory);
     for (int d = 0; d < shape->rank; d++)
-        outlook.record.dims[d] = MO_MAX(outlook.record.dims[d], dims[d]);
+        outlook.to_record.dims[d] = MO_MAX(outlook.to_record.dims[d], dims[d]);
     if (outlook.stays) {
         if (memory->room.kind != MO_ROOM_IN_FILE)
-            mo_memory_take_room(memory, memory, &outlook.record);
+            mo_memory_take_room(memory, memory, &outlook.to_record);
         return MO_OK;
     }
     choose_room(&outlook, shape, shape->dims);
@@ -183,7 +183,7 @@ mo_status_t mo_memory_reserve(mo_memory_t *memory, const int64_t *dims, mo_strea
 /* Room that was reserved for quite another shape would multiply with the new dims. */
 static bool outgrows_reservation(const outlook_t *outlook, int rank, const int64_t *dims) {
     for (int d = 0; d < rank; d++)
-        if (dims[d] > outlook->available[d] && (dims[d] - 1) / 2 >= outlook->record.dims[d])
+        if (dims[d] > outlook->available[d] && (dims[d] - 1) / 2 >= outlook->to_record.dims[d])
             return true;
     return false;
 }
@@ -199,14 +199,14 @@ mo_status_t mo_memory_set_dims(mo_memory_t *memory, const int64_t *dims, unsigne
     const mo_shape_t *shape = &memory->desc->shape;
     start_record(&outlook, memory);
     if (outgrows_reservation(&outlook, shape->rank, dims))
-        memset(outlook.record.dims, 0, sizeof outlook.record.dims);
+        memset(outlook.to_record.dims, 0, sizeof outlook.to_record.dims);
     choose_room(&outlook, shape, dims);
     const mo_status_t status = move(memory, dims, &outlook, flags, stream);
     if (status != MO_OUT_OF_MEMORY && status != MO_OVERFLOW)
         return status;
     for (int d = 0; d < shape->rank; d++) {
         outlook.room[d] = dims[d];
-        outlook.record.dims[d] = 0;
+        outlook.to_record.dims[d] = 0;
     }
     return move(memory, dims, &outlook, flags, stream);
 }
