@@ -71,10 +71,12 @@ TEST_KERNELS(many_groups_take_several_bundles, 1) {
         OK(mo_memory_clone(&src, real, devices[k], NULL));
         codes[k] = create_on(devices[k], "s4:1101x1001", 0);
         scales[k] = create_on(devices[k], "f32:1101x1001", 0);
+        const size_t downloaded = launch_count ? use_standin()->bytes_to_host : 0;
         OK(mo_quantize(codes[k], src,
                        &(mo_quant_t){sizeof(mo_quant_t), 0, MO_SCALES_ABSMAX, DIMS(1, 1), scales[k],
                                      NULL, NULL},
                        NULL));
+        EXPECT(!launch_count || use_standin()->bytes_to_host == downloaded, "it was staged");
         RELEASE(src);
     }
     for (int k = 0; k < 2; k++) {
@@ -85,6 +87,5 @@ TEST_KERNELS(many_groups_take_several_bundles, 1) {
         RELEASE(made[0], made[1]);
     }
     RELEASE(real);
-    ck_assert(!launch_count || *launch_count > 0);
     expect_no_failure(devices[1]);
 }
