@@ -131,6 +131,25 @@ TEST_BOTH_FORMATS(views_are_saved_by_value_even_over_their_own_file) {
     release_all(mapped, 5);
 }
 
+TEST(saving_over_a_missing_a_closed_or_a_mapped_file_leaves_one_file) {
+    const char *path = model_path(1), *const *names = NAMES("new", "over closed", "over mapped");
+    mo_memory_t *tensor = counting("f32:3");
+    mo_weights_t *old = NULL;
+    for (int i = 0; i < 3; i++) {
+        OK(mo_weights_save(path, 1, names + i, &tensor, NULL));
+        if (old)
+            expect_values(old, names[i - 1], tensor);
+        mo_weights_release(old);
+        ck_assert_int_eq(count_files(), 1);
+        expect_values(old = open_weights(path), names[i], tensor);
+        if (i != 1) {
+            mo_weights_release(old);
+            old = NULL;
+        }
+    }
+    mo_memory_release(tensor);
+}
+
 TEST(copy_on_write_leaves_the_file) {
     mo_memory_t *tensor = counting("s8:4x2:ba");
     enter_folder();
