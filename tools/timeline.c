@@ -17,7 +17,7 @@ static bool fail(timeline_t *timeline, const char *error) {
 #ifdef MO_HAVE_JANSSON
 #include <yajl/yajl_tree.h>
 
-enum { NEWEST_VERSION = 1, DEEPEST = 128 };
+enum { NEWEST_VERSION = 1, DEEPEST = 128, ERROR_SIZE = 128 };
 
 static int compare_numbers(const void *number, const void *buffer) {
     const int64_t a = *(const int64_t *)number, b = ((const buffer_t *)buffer)->number;
@@ -131,7 +131,6 @@ typedef struct {
     FILE *file;
     char *text; /* of the current event, for free */
     size_t room;
-    char error[128];
 } reader_t;
 
 /* Reads up to the brace that closes the next event. Returns NULL, or why it could not. */
@@ -142,7 +141,7 @@ static const char *read_event_text(reader_t *reader) {
     do {
         const int byte = getc(reader->file);
         if (byte == EOF)
-            return ferror(reader->file) ? strerror(errno) : "it is cut short";
+            return "it is cut short";
         /* A lost quote or brace must not swallow the later events and pass for a trace cut short.
          */
         const bool starts_another = !is_in_string && depth == 1 && byte == '{' && previous != ':';
@@ -180,24 +179,25 @@ static bool has_half_of_a_pair(const char *text) {
     return false;
 }
 
-/* The next event, for yajl_tree_free. If it is NULL, `reader->error` says why. */
-static yajl_val read_event(reader_t *reader) {
-    const char *error = read_event_text(reader);
-    if (!error && has_half_of_a_pair(reader->text))
-        error = "it has half of a surrogate pair";
-    if (error) {
-        snprintf(reader->error, sizeof reader->error, "%s", error);
+/* The next event, for yajl_tree_free. If it is NULL, `error` says why. */
+static yajl_val read_event(reader_t *reader, char error[ERROR_SIZE]) {
+    const char *cause = read_event_text(reader);
+    if (!cause && has_half_of_a_pair(reader->text))
+        cause = "it has half of a surrogate pair";
+    if (cause) {
+        snprintf(error, ERROR_SIZE, "%s", ferror(reader->file) ? strerror(errno) : cause);
         return NULL;
     }
-    yajl_val event = yajl_tree_parse(reader->text, reader->error, sizeof reader->error);
-    reader->error[strcspn(reader->error, "\n")] = '\0';
+    yajl_val event = yajl_tree_parse(reader->text, error, ERROR_SIZE);
+    error[strcspn(error, "\n")] = '\0';
     return event;
 }
 
 /* One event at a time, since a whole trace would take many times its size, and may be cut short. */
 static bool take_events(timeline_t *timeline, reader_t *reader) {
     FILE *file = reader->file;
-    yajl_val event = next_byte(file) == '{' ? read_event(reader) : NULL;
+    char error[ERROR_SIZE];
+    yajl_val event = next_byte(file) == '{' ? read_event(reader, error) : NULL;
     const int64_t version = integer_at(member_at(event, "args"), "memobj_trace");
     yajl_tree_free(event);
     if (version < 1 || version > NEWEST_VERSION)
@@ -206,9 +206,9 @@ static bool take_events(timeline_t *timeline, reader_t *reader) {
                                   ? "it does not start as a trace that MEMOBJ_TRACE records"
                                   : "a later release of libmemobj recorded it");
     for (size_t number = 2; !(timeline->is_complete = next_byte(file) == ']'); number++) {
-        if (!(event = read_event(reader))) {
+        if (!(event = read_event(reader, error))) {
             snprintf(timeline->error, sizeof timeline->error, "event %zu is not JSON: %s", number,
-                     reader->error);
+                     error);
             return feof(file);
         }
         const bool taken = take_event(timeline, event);

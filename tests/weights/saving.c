@@ -440,7 +440,8 @@ static const struct {
                 {"f64:1x1126400:pad=0+0,3+3", "q8_0:1x1126400", 5}};
 
 TEST_EACH(progress_is_reported_and_can_stop_a_save, COUNT(reported)) {
-    const char *path = model_path(1);
+    const char *path = "a.gguf";
+    enter_folder();
     mo_memory_t *old = counting("f32:2"), *src = counting(reported[_i].given),
                 *expected = create(reported[_i].saved);
     progress_t whole = {0};
