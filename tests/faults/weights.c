@@ -214,13 +214,16 @@ TEST_UNLESS(opening_and_getting_fail, 2 * COUNT(copies), skip_copy) {
 TEST_UNLESS(wrong_json_is_refused_without_memory_too, 2, skip_without_yajl) {
     write_safetensors("a", "{\"a\":{\"b\":[1,\"\\n\",tru", 0);
     REFUSED("a", "JSON is wrong");
+    char message[256];
+    snprintf(message, sizeof message, "%s", mo_last_error());
     failure_t failure = {.nth = 1, .lasts = _i};
     for (bool failed = true; failed; failure.nth++) {
         mo_weights_t *weights = NULL;
         begin(&failure);
         const mo_status_t status = mo_weights_open(&weights, "a", 0);
         failed = end(&failure, "a", status == MO_INVALID_ARGUMENT ? MO_OK : status);
-        ck_assert(!weights && status == (failed ? MO_OUT_OF_MEMORY : MO_INVALID_ARGUMENT));
+        ck_assert(status == MO_OUT_OF_MEMORY ||
+                  (!weights && strcmp(mo_last_error(), message) == 0));
     }
 }
 
