@@ -94,7 +94,9 @@ bool replace_file(const char *path, writer_t writer, const void *context) {
         return false;
     writer(file, context);
     const bool failed = ferror(file), written = fclose(file) == 0 && !failed;
-    if (written && MoveFileExW(draft, widen(0, path), MOVEFILE_REPLACE_EXISTING))
+    /* ReplaceFile keeps the old file's ACL, but needs there to be an old file. */
+    if (written && (ReplaceFileW(widen(0, path), draft, NULL, 0, NULL, NULL) ||
+                    MoveFileExW(draft, widen(0, path), MOVEFILE_REPLACE_EXISTING)))
         return true;
     DeleteFileW(draft);
     errno = written ? EACCES : errno;
