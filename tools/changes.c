@@ -122,10 +122,14 @@ bool report_changes(const changes_t *changes) {
         if (!rule->dtype && !rule->layout)
             return !complain(EXIT_FAILURE, "--match %s needs a --type or a --layout after it",
                              rule->pattern);
+        if (!rule->pattern && rule->matched + rule->spared == 0)
+            return !complain(EXIT_FAILURE,
+                             "no tensor suits %s; without a pattern, --type leaves integers and "
+                             "some vectors, and --match '*' takes them all",
+                             rule->layout ? rule->layout : mo_dtype_name(rule->dtype));
         if (rule->suited + rule->spared == 0)
-            return !complain(EXIT_FAILURE, "no tensor %s %s",
-                             rule->matched || !rule->pattern ? "suits" : "matches",
-                             rule->matched || !rule->pattern
+            return !complain(EXIT_FAILURE, "no tensor %s %s", rule->matched ? "suits" : "matches",
+                             rule->matched
                                  ? (rule->layout ? rule->layout : mo_dtype_name(rule->dtype))
                                  : rule->pattern);
         if (rule->matched > rule->suited + 1)

@@ -41,6 +41,7 @@ typedef struct {
     changes_t changes;
     losses_t losses;
     mo_weights_t *weights;
+    mo_weights_t *whole_model; /* NULL unless the input is one shard of an index */
     mo_stream_t *stream;
     mo_desc_t **descs; /* NULL for a tensor that stays */
     bool *has_layout;  /* whether a --layout chose the tensor's descriptor */
@@ -73,7 +74,11 @@ static const mo_weights_entry_t *entry_at(const request_t *request, size_t index
 
 static mo_status_t plan_changes(request_t *request) {
     size_t kept = 0, lacking = 0;
-    if (request->changes.count && !survey_model(&request->changes.survey, request->weights))
+    /* A shard's scales may be in another shard. */
+    if (request->changes.count && mo_weights_file_count(request->weights) == 1)
+        request->whole_model = open_model_of_shard(request->paths[0]);
+    if (!survey_model(&request->changes.survey,
+                      request->whole_model ? request->whole_model : request->weights))
         return mo_backend_fail(MO_OUT_OF_MEMORY, "out of memory");
     for (size_t i = 0; i < mo_weights_count(request->weights); i++) {
         const mo_weights_entry_t *entry = entry_at(request, i);
@@ -111,10 +116,41 @@ static bool is_outdated(const request_t *request, const char *key) {
            (request->changes.changes_types && strcmp(key, "general.file_type") == 0);
 }
 
+static void note_unused_patterns(const request_t *request) {
+    for (int p = 0; p < request->only_count; p++) {
+        bool is_used = false;
+        for (size_t i = 0; i < mo_weights_count(request->weights) && !is_used; i++)
+            is_used = name_matches(mo_weights_name(request->weights, i), request->only[p]);
+        if (!is_used)
+            complain(EXIT_SUCCESS, "no tensor matches --only %s", request->only[p]);
+    }
+}
+
+/* Leaving tensors out is what --only is for, but codes mean nothing without their scales. */
+static void note_left_out(const request_t *request) {
+    size_t left_out = 0;
+    const char *parted[2] = {NULL, NULL}; /* codes or scales that are left out, and that are kept */
+    for (size_t i = 0; i < mo_weights_count(request->weights); i++) {
+        const char *name = mo_weights_name(request->weights, i);
+        const bool is_kept = entry_at(request, i) != NULL;
+        left_out += !is_kept;
+        if (belongs_with_scales(&request->changes.survey, mo_weights_find(request->weights, name)))
+            parted[is_kept] = name;
+    }
+    note_unused_patterns(request);
+    if (parted[0] && parted[1])
+        complain(EXIT_SUCCESS, "--only keeps %s but not %s; quantised codes need their scales",
+                 parted[1], parted[0]);
+    if (left_out && request->losses.replaces_input)
+        complain(EXIT_SUCCESS, "--only deletes %zu of the input's tensors, as OUT is IN", left_out);
+}
+
 /* What the output drops, other than values. */
 static mo_status_t look_for_omissions(const request_t *request) {
     char text[UNREAD_TEXT_SIZE];
     note_unchecked_sizes(request->weights);
+    if (request->only_count)
+        note_left_out(request);
     mo_status_t status = describe_unread_bytes(request->weights, text)
                              ? note_or_refuse(&request->losses, text)
                              : MO_OK;
@@ -207,6 +243,26 @@ static bool is_stored_as(const mo_weights_t *written, const char *name, const mo
     return is_same;
 }
 
+/* A GGUF that was a GGUF before is no less use to llama.cpp than it was. */
+static void review_new_gguf(const mo_weights_t *written, const char *path) {
+    if (!mo_weights_find_metadata(written, "general.architecture")) {
+        complain(EXIT_SUCCESS,
+                 "%s has no general.architecture, so llama.cpp cannot use it; a model for "
+                 "llama.cpp must start as a GGUF",
+                 path);
+        return;
+    }
+    for (size_t i = 0; i < mo_weights_count(written); i++) {
+        const mo_weights_entry_t *entry = mo_weights_find(written, mo_weights_name(written, i));
+        if (entry->rank == 1 && is_float(entry->dtype) && entry->dtype != MO_F32) {
+            complain(EXIT_SUCCESS,
+                     "%s is %s, but llama.cpp needs vectors in f32; --type f32 widens them",
+                     entry->name, mo_dtype_name(entry->dtype));
+            return;
+        }
+    }
+}
+
 /* Opens the output, and notes where its format has fallen short of what the user would expect. A
  * tensor that is prepacked is no surprise if it was so before, or if its layout was asked for. */
 static void review_output(const request_t *request) {
@@ -235,12 +291,8 @@ static void review_output(const request_t *request) {
     if (as_bytes > 1)
         complain(EXIT_SUCCESS, "%zu more are saved as bytes likewise", as_bytes - 1);
     if (mo_weights_format(written) == MO_FORMAT_GGUF &&
-        mo_weights_format(request->weights) != MO_FORMAT_GGUF &&
-        !mo_weights_find_metadata(written, "general.architecture"))
-        complain(EXIT_SUCCESS,
-                 "%s has no general.architecture, so llama.cpp cannot use it; a model for "
-                 "llama.cpp must start as a GGUF",
-                 request->paths[1]);
+        mo_weights_format(request->weights) != MO_FORMAT_GGUF)
+        review_new_gguf(written, request->paths[1]);
     mo_weights_release(written);
 }
 
@@ -287,6 +339,7 @@ int convert_command(int argc, char **argv) {
     free(request.has_layout);
     release_survey(&request.changes.survey);
     mo_stream_release(request.stream);
+    mo_weights_release(request.whole_model);
     mo_weights_release(request.weights);
     return status;
 }

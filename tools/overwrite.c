@@ -26,15 +26,25 @@ static void refuse(const char *output, const mo_weights_t *model) {
              output, mo_weights_file_count(model), mo_weights_file(model, 0)->path);
 }
 
-/* Refuses the output, and returns true, if `path` opens as several files that include it. */
-static bool is_refused_by(const char *path, const void *output) {
-    mo_weights_t *model = NULL;
-    const bool is_part = mo_weights_open(&model, path, MO_TRUST_PADDING) == MO_OK &&
-                         mo_weights_file_count(model) > 1 && has_file(model, output);
-    if (is_part)
-        refuse(output, model);
-    mo_weights_release(model);
-    return is_part;
+typedef struct {
+    const char *shard;
+    mo_weights_t *model;
+} search_t;
+
+static bool opens_with_shard(const char *index, void *context) {
+    search_t *search = context;
+    if (mo_weights_open(&search->model, index, MO_TRUST_PADDING) == MO_OK &&
+        mo_weights_file_count(search->model) > 1 && has_file(search->model, search->shard))
+        return true;
+    mo_weights_release(search->model);
+    search->model = NULL;
+    return false;
+}
+
+mo_weights_t *open_model_of_shard(const char *path) {
+    search_t search = {path, NULL};
+    find_file_beside(path, "*index*.json", opens_with_shard, &search);
+    return search.model;
 }
 
 /* A shard whose index is missing or elsewhere is known only by a name such as
@@ -58,13 +68,18 @@ output_kind_t judge_output(const char *path, const mo_weights_t *input) {
         refuse(path, input);
         return OUTPUT_IS_REFUSED;
     }
-    if (find_file_beside(path, "*index*.json", is_refused_by, path))
+    mo_weights_t *model = open_model_of_shard(path);
+    if (model) {
+        refuse(path, model);
+        mo_weights_release(model);
         return OUTPUT_IS_REFUSED;
+    }
     if (is_named_as_shard(path)) {
-        complain(EXIT_FAILURE,
-                 "%s is a shard of a model, which replacing it would ruin; write another file, or "
-                 "delete that one first",
-                 path);
+        complain(
+            EXIT_FAILURE,
+            "%s is named as a shard, and replacing one ruins its model; write another file, or "
+            "delete that one first",
+            path);
         return OUTPUT_IS_REFUSED;
     }
     return is_input ? OUTPUT_IS_INPUT : OUTPUT_IS_APART;

@@ -32,6 +32,12 @@ static int show(const mo_weights_t *weights, const char *name) {
         return complain(EXIT_USAGE, "the file has %zu tensors, so name one; see memobj list",
                         mo_weights_count(weights));
     name = name ? name : mo_weights_name(weights, 0);
+    const mo_weights_entry_t *entry = mo_weights_find(weights, name);
+    if (entry && !entry->dtype)
+        return complain(
+            EXIT_FAILURE,
+            "%s is %s of rank %d, whose values cannot be shown; convert and diff take it as bytes",
+            name, entry->type, entry->rank);
     mo_status_t status = mo_weights_get(&tensor, weights, name);
     if (status == MO_OK) {
         char desc[MO_DESC_TEXT_SIZE];

@@ -54,15 +54,17 @@ static const char *find_word(const member_t *member, const char *const *words) {
 /* As in weight_scale_inv, GPTQ's scales, and bitsandbytes' SCB and weight.absmax. */
 static const char *const scale_words[] = {"scale", "Scale", "SCB", "absmax", NULL};
 
-/* What else goes with scales: zero points by their various names, and code books. */
-static const char *const companion_words[] = {"zero", "biases", "offset", "shift", "quant_", NULL};
+/* What else goes with scales: zero points by their various names, code books, and GPTQ's groups. */
+static const char *const companion_words[] = {"zero",   "biases", "offset",       "shift",
+                                              "quant_", "g_idx",  "weight_shape", NULL};
 
-/* Codes have at most 8 bits, or are packed into a matrix of wider integers. */
+/* Codes have at most 8 bits, or are weights that are packed into a matrix of wider integers. */
 static bool may_be_codes(const mo_weights_entry_t *entry) {
     const int bits = mo_dtype_bits(entry->dtype);
     if (!entry->dtype || entry->dtype == MO_BOOL || !bits)
         return !entry->dtype;
-    return bits <= 8 || (!is_float(entry->dtype) && bits <= 32 && entry->rank > 1);
+    return bits <= 8 || (!is_float(entry->dtype) && bits <= 32 && entry->rank > 1 &&
+                         strstr(entry->name, "weight"));
 }
 
 /* The tensor that a scale is named after, as weight_scale and weight.absmax are after weight. */
@@ -123,7 +125,9 @@ void release_survey(survey_t *survey) {
 }
 
 bool belongs_with_scales(const survey_t *survey, const mo_weights_entry_t *entry) {
-    return find_member(survey, entry->name, strlen(entry->name))->belongs_with_scales;
+    const member_t *member = find_member(survey, entry->name, strlen(entry->name));
+    /* bitsandbytes keeps a description of the codes as bytes, in a module of its own. */
+    return (member && member->belongs_with_scales) || strstr(entry->name, ".quant_state.");
 }
 
 /* llama.cpp takes narrow types only in the matrices that it multiplies by, and not in vectors or

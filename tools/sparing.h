@@ -13,7 +13,7 @@ typedef struct {
     bool has_narrow_layers; /* it has a matrix of a llama.cpp layer that is not f32 */
 } survey_t;
 
-/* False without memory. */
+/* The weights must outlast the survey. False without memory. */
 bool survey_model(survey_t *survey, const mo_weights_t *weights);
 void release_survey(survey_t *survey);
 

@@ -16,8 +16,8 @@ bool is_regular_file(const char *path);
 
 /* Calls `test` with the path of each file in the folder of `path` whose name matches `pattern`,
  * until a call returns true. Returns whether one did. */
-typedef bool (*file_test_t)(const char *path, const void *context);
-bool find_file_beside(const char *path, const char *pattern, file_test_t test, const void *context);
+typedef bool (*file_test_t)(const char *path, void *context);
+bool find_file_beside(const char *path, const char *pattern, file_test_t test, void *context);
 
 /* Whether `path` names the regular file that is open as `file`. */
 bool is_same_file(const char *path, FILE *file);

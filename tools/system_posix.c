@@ -33,8 +33,7 @@ bool is_regular_file(const char *path) {
     return stat(path, &named) == 0 && S_ISREG(named.st_mode);
 }
 
-bool find_file_beside(const char *path, const char *pattern, file_test_t test,
-                      const void *context) {
+bool find_file_beside(const char *path, const char *pattern, file_test_t test, void *context) {
     const char *slash = strrchr(path, '/');
     char *folder = slash ? strndup(path, (size_t)(slash + 1 - path)) : strdup(""), *other = NULL;
     DIR *listing = folder ? opendir(slash ? folder : ".") : NULL;

@@ -46,8 +46,7 @@ bool is_regular_file(const char *path) {
     return attributes != INVALID_FILE_ATTRIBUTES && !(attributes & FILE_ATTRIBUTE_DIRECTORY);
 }
 
-bool find_file_beside(const char *path, const char *pattern, file_test_t test,
-                      const void *context) {
+bool find_file_beside(const char *path, const char *pattern, file_test_t test, void *context) {
     enum { NAME_SIZE = 3 * MAX_PATH }; /* in UTF-8 */
     size_t length = strlen(path);
     while (length > 0 && !strchr("/\\:", path[length - 1]))

@@ -58,7 +58,7 @@ check "convert: a layout" converts "s8:2x3:aB4b" small.gguf small.gguf --layout 
 check "convert: a type keeps the layout" converts "f32:2x3:aB4b" small.gguf small.gguf --match 's*' --type f32
 check "convert: to .npy" converts "f32:2x3 " small.gguf back.npy
 check "convert: what we lack" converts "|S2:2" text.npy copy.npy
-"$memobj" convert m.gguf codes.gguf --only weight
+"$memobj" convert m.gguf codes.gguf --only weight 2>/dev/null
 check "convert: later patterns win" converts "weight  f32:64x128 " codes.gguf n.gguf --match '*' --type f64 \
     --match 'w*' --layout ab --type f32
 check "convert: passed over" gives 1 "small is passed over" "$memobj" convert small.npy n.gguf --match '*' --type q8_0
@@ -148,6 +148,10 @@ spares() {
 vectors=(0:32:{0,128,256,384})
 check "spared: fp8 and its scales" spares "the scales beside" "f8_e4m3 f32 bf16 bf16" "--match * --type bf16" \
     a.weight:43:128:0 "a.weight_scale_inv:${vectors[1]}" "a.bias:${vectors[2]}" "b.weight:${vectors[3]}"
+check "--only: parting codes from scales" gives 0 "need their scales" "$memobj" convert spared.gguf other.gguf --only '*.weight'
+check "--only: a pattern that matches nothing" gives 0 "no tensor matches --only x" "$memobj" convert spared.gguf other.gguf \
+    --only x --only '*'
+check "--only: in place" gives 0 "deletes 3 of" "$memobj" convert spared.gguf spared.gguf --only b.weight
 check "spared: even by name" spares "a.scales stays f32" "s8 f32 f32 f32" "--match a.scales --type f16" \
     a.qweight:24:128:0 "a.scales:${vectors[1]}" "a.qzeros:${vectors[2]}" "a.bias:${vectors[3]}"
 check "spared: scales under the codes' name" spares "2 more codes" "s8 f32 f32 f16" "--match * --type f16" \
@@ -193,7 +197,7 @@ check "shards: a split GGUF converts" gives 0 "" "$memobj" convert "${parts[1]}"
 check "shards: not onto a part" refuses "one of the 2 files" "${parts[@]}"
 check "shards: not onto the part that was named" refuses "one of the 2 files" "${parts[1]}" "./${parts[1]}"
 check "shards: not onto a part by another name" refuses "one of the 2 files" "${parts[1]}" linked.gguf
-check "shards: not onto another model's" refuses "is a shard" m.gguf "${parts[0]}"
+check "shards: not onto another model's" refuses "named as a shard" m.gguf "${parts[0]}"
 check "shards: a new one is fine" gives 0 "" "$memobj" convert m.gguf new-00001-of-00002.gguf
 
 if grep -q 'MO_HAVE_JANSSON' "$BUILD/Makefile"; then
@@ -206,7 +210,15 @@ if grep -q 'MO_HAVE_JANSSON' "$BUILD/Makefile"; then
     echo '{"weight_map": {"small": "small.safetensors", "near": "near.safetensors"}}' >$index
     check "shards: not onto the index's" refuses "one of the 3 files" $index model/../model/near.safetensors
     check "shards: not onto one that an index lists" refuses "one of the 3 files" model/{small,near}.safetensors
-    check "shards: not onto the shell's second word" refuses "is a shard" net-*
+    check "shards: not onto the shell's second word" refuses "named as a shard" net-*
+    mkdir parted
+    for name in weight scales; do "$memobj" convert m.gguf parted/$name.safetensors --only $name 2>/dev/null; done
+    echo '{"weight_map": {"weight": "weight.safetensors", "scales": "scales.safetensors"}}' >parted/index.json
+    check "spared: scales in another shard" gives 0 "weight stays s4" "$memobj" convert parted/weight.safetensors \
+        other.safetensors --match '*' --type f32
+    gguf norms.gguf 64 general.architecture=1 norm:0:16:0
+    "$memobj" convert norms.gguf norms.safetensors --type f16 2>/dev/null
+    check "note: narrow norms" gives 0 "needs vectors in f32" "$memobj" convert norms.safetensors other.gguf
     check "--json" gives 0 '"descriptor": "s4:64x128:BA16a64b2a"' "$memobj" list --json m.safetensors
     check "--json: a number" gives 0 '"general.alignment": 64' "$memobj" list --json m.safetensors
     check_on_posix "--json: a name stays text" gives 0 '"caf\u00E9\u001B[2J"' "$memobj" list --json caf*.npy
