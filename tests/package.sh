@@ -81,8 +81,8 @@ released_program_runs() {
         cp -r "$SOURCE/include" grown &&
         sed -i '/^    size_t struct_size;/,/^}/ s/^}/    void *added_later;\n}/' grown/include/memobj/*.h &&
         (cd grown && cc -fsanitize=address -Iinclude -I"$SOURCE/lib" -c "$SOURCE"/lib/*/*.c) &&
-        cc -fsanitize=address -Ireleased/include "$SOURCE/tests/abi/released.c" grown/*.o -lm -o old && ./old &&
-        cc -Ireleased/include "$SOURCE/tests/abi/released.c" "$library" -o old &&
+        cc -fsanitize=address -Ireleased/include "$SOURCE/tests/abi/1.0/program.c" grown/*.o -lm -o old && ./old &&
+        cc -Ireleased/include "$SOURCE/tests/abi/1.0/program.c" "$library" -o old &&
         LD_LIBRARY_PATH=$(dirname "$library") ./old
 }
 
