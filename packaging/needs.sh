@@ -8,23 +8,42 @@ quietly() {
     output=$("$@" 2>&1) || { echo "$output" >&2 && return 1; }
 }
 
+# alone PATH COMMAND...: runs the command once no other job holds PATH.lock, so that jobs can run
+# side by side. Without flock, as on macOS, it does not wait.
+alone() {
+    mkdir -p "$(dirname "$1")"
+    (
+        ! command -v flock >/dev/null || flock 9
+        "${@:2}" 9>&-
+    ) 9>"$1.lock"
+}
+
+# Prints those of the Debian packages that are not installed.
+missing_among() {
+    local package
+    for package in "$@"; do
+        [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] ||
+            echo "$package"
+    done
+}
+
+install_missing() {
+    local missing apt=(env DEBIAN_FRONTEND=noninteractive apt-get -o DPkg::Lock::Timeout=600)
+    ((EUID == 0)) || apt=(sudo "${apt[@]}")
+    mapfile -t missing < <(missing_among "$@")
+    ((${#missing[@]})) || return 0
+    echo "run: installing ${missing[*]}" >&2
+    quietly "${apt[@]}" update
+    quietly "${apt[@]}" install -y --no-install-recommends "${missing[@]}"
+}
+
 # Installs the Debian packages that are missing. Elsewhere it can only name them.
 need() {
     if ! command -v dpkg-query >/dev/null; then
         echo "run: this job needs your system's versions of these Debian packages: $*" >&2
-        return
+    elif [[ -n $(missing_among "$@") ]]; then
+        alone "$cache/apt" install_missing "$@"
     fi
-    local package missing=() as_root=()
-    for package in "$@"; do
-        [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] ||
-            missing+=("$package")
-    done
-    ((${#missing[@]})) || return 0
-    echo "run: installing ${missing[*]}" >&2
-    ((EUID == 0)) || as_root=(sudo)
-    quietly "${as_root[@]}" apt-get update
-    quietly "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
-        apt-get install -y --no-install-recommends "${missing[@]}"
 }
 
 # need_conda NAME PACKAGE...: keeps an environment from conda-forge in the cache folder.
@@ -90,7 +109,7 @@ fetch_source() {
     local folder=$2
     echo "run: building $1 in $folder" >&2
     mkdir -p "$folder/lists/partial" "$folder/source"
-    quietly apt-get update
+    alone "$cache/apt" quietly apt-get update
     # shellcheck disable=SC2016 # apt's own fields
     apt-get indextargets --format 'deb-src $(REPO_URI) $(RELEASE) main' 'Label: Debian' |
         sort -u >"$folder/sources.list"
@@ -137,6 +156,19 @@ need_musl_check() {
     touch "$folder/done"
 }
 
+need_peers() {
+    need_conda peers 'onednn=3.*=omp*' numpy ml_dtypes pytorch-cpu dlpack safetensors \
+        mimalloc pytest cuda-cudart-dev cuda-crt cuda-nvrtc-dev cuda-driver-dev \
+        huggingface_hub
+    need_pypi peers onnx torchao gguf build mypy
+}
+
+need_pythons() {
+    need_conda python-oldest 'python=3.11' numpy pytest ml_dtypes
+    need_conda python-newest 'python>=3.15'
+    need_pypi python-newest numpy pytest ml_dtypes build
+}
+
 need_for() {
     local job
     for job in "$@"; do
@@ -149,18 +181,13 @@ need_for() {
         peers)
             need_for check
             need opencl-c-headers libamdhip64-dev
-            need_conda peers 'onednn=3.*=omp*' numpy ml_dtypes pytorch-cpu dlpack safetensors \
-                mimalloc pytest cuda-cudart-dev cuda-crt cuda-nvrtc-dev cuda-driver-dev \
-                huggingface_hub
-            need_pypi peers onnx torchao gguf build mypy
-            need_conda llama 'llama.cpp=*=cpu*'
+            alone "$cache/conda" need_peers
+            alone "$cache/conda" need_conda llama 'llama.cpp=*=cpu*'
             ;;
         python)
             need_for peers
             need ccache
-            need_conda python-oldest 'python=3.11' numpy pytest ml_dtypes
-            need_conda python-newest 'python>=3.15'
-            need_pypi python-newest numpy pytest ml_dtypes build
+            alone "$cache/conda" need_pythons
             ;;
         bench)
             need_for peers
@@ -169,8 +196,8 @@ need_for() {
             ;;
         lint)
             need clang clang-format clang-tidy libomp-dev shellcheck g++ groff-base \
-                gcc-aarch64-linux-gnu libc6-dev-arm64-cross
-            need_conda lint ruff
+                gcc-aarch64-linux-gnu libc6-dev-arm64-cross gcc-mingw-w64-x86-64-posix libmpich-dev
+            alone "$cache/conda" need_conda lint ruff
             ;;
         clang | fuzz) need clang libclang-rt-dev g++ libyajl-dev ;;
         coverage) need gcovr ;;
@@ -185,7 +212,7 @@ need_for() {
             ;;
         macos)
             need_for peers
-            need_zig
+            alone "$cache/conda" need_zig
             ;;
         mpi) need mpich libmpich-dev ;;
         simde) need libsimde-dev ;;

@@ -1,37 +1,59 @@
 #!/usr/bin/env bash
-# Runs each argument as a command and sums their closing lines. A suite that dies or runs nothing
-# is a failure. MEMOBJ_LANES says how many may run at once.
+# run-suites.sh [--timed] COMMAND...: runs the commands and sums their closing lines. One that dies
+# or runs no test is a failure. MEMOBJ_LANES says how many may run at once; each free lane takes
+# the next command.
+#
+# With --timed, which is for whole jobs, a command's output is held until it ends, and a table of
+# the seconds that each took comes before the sum.
 set -u -o pipefail
 
-passed=0 failed=0 skipped=0
+is_timed=false
+if [[ $1 == --timed ]]; then
+    is_timed=true
+    shift
+fi
+lanes=${MEMOBJ_LANES:-1}
+closing='([0-9]+) passed, ([0-9]+) failed(, ([0-9]+) skipped)?$'
 logs=$(mktemp -d)
 trap 'rm -rf "$logs"' EXIT
-closing='([0-9]+) passed, ([0-9]+) failed(, ([0-9]+) skipped)?$'
 
+# run_suite COMMAND LOG
 run_suite() {
-    local words
-    read -ra words <<<"$2"
-    "${words[@]}" 2>&1 | tee "$logs/$1"
-    echo $? >"$logs/$1.status"
+    local words TIMEFORMAT='%0R %0U %0S'
+    read -ra words <<<"$1"
+    if $is_timed; then
+        { time "${words[@]}" >"$2" 2>&1; } 2>"$2.time"
+        echo $? >"$2.status"
+        echo "=== $1" | cat - "$2"
+    else
+        "${words[@]}" 2>&1 | tee "$2"
+        echo $? >"$2.status"
+    fi
 }
 
-lanes=${MEMOBJ_LANES:-1}
 for ((i = 1; i <= $#; i++)); do
-    ((i <= lanes)) || wait -n
-    run_suite "$i" "${!i}" &
+    while (($(jobs -pr | wc -l) >= lanes)); do
+        wait -n
+    done
+    run_suite "${!i}" "$logs/$i" &
 done
 wait
 
+passed=0 failed=0 skipped=0
+! $is_timed || printf '%8s %8s %7s  %s\n' seconds "of CPU" failed job
 for ((i = 1; i <= $#; i++)); do
-    suite=${!i} log=$logs/$i status=$(<"$logs/$i.status")
+    suite=${!i} log=$logs/$i counts=(0 0 0)
+    status=$(cat "$log.status" 2>/dev/null) || status=unknown
     if [[ $(tail -n 1 "$log" | tr -d '\r') =~ $closing ]]; then
         counts=("${BASH_REMATCH[1]}" "${BASH_REMATCH[2]}" "${BASH_REMATCH[4]:-0}")
-    else
-        counts=(0 0 0)
     fi
-    if ((counts[1] == 0 && (status != 0 || counts[0] + counts[2] == 0))); then
+    if ((counts[1] == 0)) && [[ $status != 0 || $((counts[0] + counts[2])) == 0 ]]; then
         echo "$suite ran no test or ended with status $status"
         counts[1]=1
+    fi
+    if $is_timed; then
+        read -r elapsed user system < <(tail -n 1 "$log.time")
+        printf '%8d %8d %7d  %s\n' "$elapsed" "$((user + system))" "${counts[1]}" "$suite"
     fi
     ((passed += counts[0], failed += counts[1], skipped += counts[2]))
 done
