@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Formatting, static analysis and strict warnings. `./run lint` installs the tools and sets PEERS.
+# lint.sh [FILE...]: formatting, static analysis and strict warnings. Files narrow only clang-tidy.
+# `./run lint` installs the tools, and sets PEERS, and BUILD to a release build.
 SOURCE=$PWD
 # shellcheck source=tests/scripts/harness.sh
 source tests/scripts/harness.sh
@@ -14,27 +15,43 @@ warnings=(-Werror -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wundef)
 strict=(-fsyntax-only -std=c11 -O2 -Iinclude -Ilib -Itools "${warnings[@]}" -Wvla -Wstrict-prototypes
     -Wmissing-prototypes -DMO_ASSERTIONS -DMO_HAVE_JANSSON -Wpointer-arith -Wformat-security)
 
-# Windows' tests and the runner that replaces Check have other headers than this system's.
+# The objects and the stack usage of lib/*/*.c, as libtool names them, without the extension.
+compiled=()
+for file in lib/*/*.c; do
+    compiled+=("$BUILD/${file%/*}/.libs/libinternal_la-$(basename "$file" .c)")
+done
+
+# xargs fails if any clang-tidy finds something, cannot compile its file, or crashes. Windows' tests
+# and the runner that replaces Check have other headers than this system's.
 tidy() {
-    printf '%s\n' "${c_files[@]}" | grep '\.c$' | grep -v '^tests/\(bare/runner\|windows\)' | xargs -P "$(nproc)" -I {} \
+    (($#)) || set -- "${c_files[@]}"
+    printf '%s\n' "$@" | grep '\.c$' | grep -v '^tests/\(bare/runner\|windows\)' | xargs -P "$(nproc)" -I {} \
         clang-tidy --quiet {} -- -std=c11 -D_GNU_SOURCE -fopenmp -Iinclude -Ilib -Itools -Itests \
         -iquote weights -DMO_HAVE_JANSSON \
-        -DSTANDIN=\"\" "${peers[@]}" 2>&1 | grep -E '(error|warning):'
-    ((PIPESTATUS[2] == 0))
+        -DSTANDIN=\"\" "${peers[@]}" >"$scratch/tidy.log" 2>&1 && return
+    grep -E 'error:|^xargs:' "$scratch/tidy.log" | sort -u
+    return 1
+}
+
+# With a configuration that it cannot read, clang-tidy would go on with defaults that never fail.
+tidy_refuses_a_known_fault() {
+    printf '#include <stdlib.h>\nint read_number(const char *text) { return atoi(text); }\n' >"$scratch/fault.c"
+    gives 1 cert-err34-c clang-tidy --quiet --config-file=.clang-tidy "$scratch/fault.c" --
 }
 
 # A folder of lib/ includes only itself and folders of a lower level. Programs include none.
 includes_point_one_way() {
     local -A level=([base]=0 [layout]=1 [kernels]=1 [device]=1 [launch]=2 [memory]=3 [reorder]=4
         [alloc]=5 [exchange]=5 [tensor]=5 [quant]=5)
-    local file from to wrong=0
+    local includes file from to wrong=0
+    includes=$(grep -roP '#include "\K[\w.]+(?=/)' include lib weights tools examples python) || return
     while IFS=: read -r file to; do
         from=$(basename "$(dirname "$file")")
         if [[ $file != lib/* || ($to != "$from" && ${level[$to]} -ge ${level[$from]}) ]]; then
             echo "$file includes $to/"
             wrong=1
         fi
-    done < <(grep -roP '#include "\K[\w.]+(?=/)' include lib weights tools examples python)
+    done <<<"$includes"
     return "$wrong"
 }
 
@@ -45,25 +62,25 @@ includes_have_no_cycle() {
 
 # Headers could hide one, so the same is asked of the calls between object files.
 calls_have_no_cycle() {
-    (cd "$scratch" && gcc -c -I"$SOURCE/include" -I"$SOURCE/lib" "$SOURCE"/lib/*/*.c &&
-        join <(nm -Ag --defined-only ./*.o | awk -F '[: ]+' '{ print $NF, $1 }' | sort) \
-            <(nm -Au ./*.o | awk -F '[: ]+' '{ print $NF, $1 }' | sort) | cut -d ' ' -f 2,3 | tsort >/dev/null)
+    nm -Ag --defined-only "${compiled[@]/%/.o}" | awk -F '[: ]+' '{ print $NF, $1 }' | sort >"$scratch/defined" &&
+        nm -Au "${compiled[@]/%/.o}" | awk -F '[: ]+' '{ print $NF, $1 }' | sort >"$scratch/used" &&
+        join "$scratch/defined" "$scratch/used" | cut -d ' ' -f 2,3 | tsort | grep -c .
 }
 
 only_os_files_leave_iso_c() {
     local iso='assert|errno|fenv|float|inttypes|limits|math|std(arg|atomic|bool|def|int|io|lib)|string'
     local compilers='cpuid|simulated_avx512|immintrin|arm_neon|valgrind/memcheck'
-    ! grep -rP "#\s*include <(?!memobj/|($iso|$compilers)\.h>)|_GNU_SOURCE|_POSIX_C_SOURCE|_Thread_local" lib \
+    no_match -rP "#\s*include <(?!memobj/|($iso|$compilers)\.h>)|_GNU_SOURCE|_POSIX_C_SOURCE|_Thread_local" lib \
         --include '*.[ch]' --exclude 'os[._]*'
 }
 
 only_memory_writes_objects() {
-    ! grep -rnP '(->|\.)(binding\b[\w.>-]*|desc_is_lent|mapping|label|record)\s*[-+|&]?=[^=]|atomic_(store|init)\(.*storage' \
+    no_match -rnP '(->|\.)(binding\b[\w.>-]*|desc_is_lent|mapping|label|record)\s*[-+|&]?=[^=]|atomic_(store|init)\(.*storage' \
         lib --include '*.[ch]' --exclude-dir memory
 }
 
 only_units_know_nibbles() {
-    ! grep -rnP 'bits\s*(==|!=|>)\s*4\b' lib --include '*.[ch]' --exclude-dir kernels --exclude 'units.h' --exclude '*_code.h'
+    no_match -rnP 'bits\s*(==|!=|>)\s*4\b' lib --include '*.[ch]' --exclude-dir kernels --exclude 'units.h' --exclude '*_code.h'
 }
 
 # Preprocessing leaves the enumerators, whatever their enum, and no macro.
@@ -73,8 +90,7 @@ every_constant_is_kept() {
 }
 
 frames_are_small() {
-    (cd "$scratch" && printf '%s\n' "$SOURCE"/lib/*/*.c | xargs -P "$(nproc)" -n 8 \
-        gcc -c -O2 -I"$SOURCE/include" -I"$SOURCE/lib" -Werror=frame-larger-than=8192)
+    awk -F '\t' '$2 > 8192 { print; found = 1 } END { exit found || NR == 0 }' "${compiled[@]/%/.su}"
 }
 
 headers_stand_alone() {
@@ -85,13 +101,17 @@ headers_stand_alone() {
 }
 
 every_call_meets_bad_arguments() {
-    ! grep -oP '^\s+\Kmo_\w+' -h lib/memobj.map weights/*.map | while read -r name; do
-        grep -qw "$name" tests/faults/arguments.c tests/weights/saving.c || echo "$name"
-    done | grep .
+    local names name missing=0
+    names=$(grep -ohP '^\s+\Kmo_\w+' lib/memobj.map weights/*.map) || return
+    for name in $names; do
+        grep -qw "$name" tests/faults/arguments.c tests/weights/saving.c || { echo "$name" && missing=1; }
+    done
+    return "$missing"
 }
 
 check clang-format clang-format --dry-run -Werror "${c_files[@]}"
-check clang-tidy tidy
+check "clang-tidy can fail" tidy_refuses_a_known_fault
+check clang-tidy tidy "$@"
 check "strict GCC" gcc "${strict[@]}" "${peers[@]}" "${product[@]}"
 check "strict Clang" clang "${strict[@]}" "${peers[@]}" "${product[@]}"
 check "strict GCC without YAJL" gcc "${strict[@]}" -UMO_HAVE_JANSSON weights/*.c tools/list_json.c

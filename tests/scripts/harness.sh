@@ -36,6 +36,12 @@ gives() {
     [[ $status == "$1" && $output == *"$2"* ]] || ! echo "wanted status $1 and: $2 (got $status)"
 }
 
+# no_match ARGUMENT...: grep finds nothing. A plain `! grep` would also pass if grep itself failed.
+no_match() {
+    grep "$@"
+    (($? == 1))
+}
+
 # compile SOURCE PROGRAM [FLAG...]: against the library in the build folder.
 compile() {
     local compiler
@@ -47,5 +53,5 @@ compile() {
 
 finish() {
     echo "$(basename "$0" .sh): $passed passed, $failed failed, $skipped skipped"
-    ((failed == 0))
+    ((failed == 0 && passed + skipped > 0))
 }
