@@ -1,12 +1,5 @@
 /* A program for the headers of 1.0, which passes every struct that starts with its size. */
-#include <memobj/memobj.h>
-
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-
-#define HOLDS(condition)                                                                           \
-    ((condition) ? (void)0 : (fprintf(stderr, "%s: %s\n", #condition, mo_last_error()), exit(1)))
+#include "../holds.h"
 
 static mo_status_t allocate(void *state, size_t size, void **handle) {
     ++*(int *)state;
