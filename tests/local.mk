@@ -5,7 +5,8 @@ test_scripts = tests/scripts/tool-layout.sh tests/scripts/tool-plan.sh \
     tests/scripts/devices.sh tests/scripts/checkers.sh tests/scripts/docs.sh \
     tests/scripts/guest.sh tests/scripts/mistakes.sh
 EXTRA_DIST += tests/conftest.py tests/run-suites.sh tests/lint.sh tests/package.sh tests/scripts tests/abi \
-    tests/bare tests/fuzz tests/peers tests/bench tests/simde tests/windows tests/mpi tests/python
+    tests/bare tests/fuzz tests/peers tests/bench tests/simde tests/windows tests/mpi tests/python \
+    tests/standin/.clang-tidy
 
 test_environment = SOURCE='$(abs_top_srcdir)' BUILD='$(abs_top_builddir)' CC='$(CC)' \
     CFLAGS='$(CFLAGS)' PEERS='$(PEERS)'
@@ -15,9 +16,10 @@ check_LTLIBRARIES = tests/libsupport.la tests/standin.la
 check_PROGRAMS = tests/api.test tests/internal.test tests/faults.test tests/weights.test \
     tests/weights_faults.test
 
+# MEMOBJ_SUITES in the environment names the programs and scripts to run, instead of all of them.
 check-local: check-programs
-	@$(test_environment) $(top_srcdir)/tests/run-suites.sh $(check_PROGRAMS) \
-	    $(test_scripts:%=$(top_srcdir)/%)
+	@$(test_environment) $(top_srcdir)/tests/run-suites.sh \
+	    $${MEMOBJ_SUITES:-$(check_PROGRAMS) $(test_scripts:%=$(top_srcdir)/%)}
 else
 check-local:
 	@echo "The tests need Check (Debian: check). Install it and run configure again."; exit 1

@@ -2,8 +2,10 @@
 # What a user gets: the tarball, a clone, the installed tree, a vendored copy, and the ABI.
 # shellcheck source=tests/scripts/harness.sh
 source "$SOURCE/tests/scripts/harness.sh"
-library=$BUILD/lib/.libs/libmemobj.so
-releases=(4047c85) # 1.0
+library=$BUILD/lib/.libs/libmemobj.so weights_library=$BUILD/weights/.libs/libmemobj-weights.so
+# Each is the name of a folder in tests/abi, and the commit that has its headers.
+releases=(1.0:4047c85 1.1:1de118b)
+prefix=$scratch/installed
 cd "$scratch" || exit
 awk '/^```/ { inside = $0 == "```c"; next } inside' "$SOURCE/README" >program.c
 cp "$SOURCE/examples/prepack.c" .
@@ -25,39 +27,56 @@ runs() {
     gives 0 "1 2 3 0" "$@"
 }
 
-# by_pkg_config PREFIX [OPTION FLAG]
+# by_pkg_config [OPTION FLAG]
 by_pkg_config() {
     local flags
-    read -ra flags < <(PKG_CONFIG_PATH=$1/lib/pkgconfig pkg-config --cflags --libs "${@:2:1}" memobj)
-    cc program.c "${@:3}" "${flags[@]}" -o program && LD_LIBRARY_PATH=$1/lib runs ./program
+    read -ra flags < <(PKG_CONFIG_PATH=$prefix/lib/pkgconfig pkg-config --cflags --libs "${@:1:1}" memobj)
+    cc program.c "${@:2}" "${flags[@]}" -o program && LD_LIBRARY_PATH=$prefix/lib runs ./program
 }
 
-# weights_by_pkg_config PREFIX [OPTION FLAG]
+# weights_by_pkg_config [OPTION FLAG]
 weights_by_pkg_config() {
     local flags
-    read -ra flags < <(PKG_CONFIG_PATH=$1/lib/pkgconfig pkg-config --cflags --libs "${@:2:1}" memobj-weights)
-    cc prepack.c "${@:3}" "${flags[@]}" -o prepack && LD_LIBRARY_PATH=$1/lib ./prepack m.safetensors &&
-        gives 0 "s4:64x128" "$1/bin/memobj" list m.safetensors
+    read -ra flags < <(PKG_CONFIG_PATH=$prefix/lib/pkgconfig pkg-config --cflags --libs "${@:1:1}" memobj-weights)
+    cc prepack.c "${@:2}" "${flags[@]}" -o prepack && LD_LIBRARY_PATH=$prefix/lib ./prepack m.safetensors &&
+        gives 0 "s4:64x128" "$prefix/bin/memobj" list m.safetensors
 }
 
 by_cmake() {
-    cmake -S . -B "$1/user" -DCMAKE_PREFIX_PATH="$1" && cmake --build "$1/user" &&
-        "$1/user/prepack" && "$1/user/prepack_static" m.safetensors && runs "$1/user/shared" && runs "$1/user/static" && ! ldd "$1/user/static" | grep libmemobj
+    cmake -S . -B user -DCMAKE_PREFIX_PATH="$prefix" && cmake --build user &&
+        user/prepack && user/prepack_static m.safetensors && runs user/shared && runs user/static &&
+        ldd user/static >libraries && no_match libmemobj libraries
 }
 
-# Optimising is what takes the time, and the other jobs have done that.
-install_from() {
-    (cd "$1" && ./configure --prefix="$scratch/$1-installed" CFLAGS=-O1 && make -j "$(nproc)" install) &&
-        rm -rf "$1"
+# The suites have run on the release build, so here they are only built, and the two quickest run.
+# Nothing in this file is optimised, because that is what takes the time.
+passes_distcheck() {
+    MEMOBJ_SUITES="tests/weights.test $SOURCE/tests/scripts/tool-layout.sh" \
+        make -C "$BUILD" -j "$(nproc)" distcheck DISTCHECK_CONFIGURE_FLAGS='--disable-static CFLAGS=-O0'
 }
 
-unpack_tarball() {
-    mkdir tarball && tar -xf "$(find "$BUILD" -maxdepth 1 -name 'libmemobj-*.tar.gz' | sort | tail -n 1)" \
-        -C tarball --strip-components 1
+tarball() {
+    find "$BUILD" -maxdepth 1 -name 'libmemobj-*.tar.gz' | sort -V | tail -n 1
+}
+
+# This is what lets the tarball's build stand for a clone's, and the other way round.
+tarball_has_every_tracked_file() {
+    tar -tf "$(tarball)" | cut -d / -f 2- >packed && git -C "$SOURCE" ls-files >tracked &&
+        no_match -vxFf <(cat packed && printf '%s\n' .ci/run .gitignore README.md) tracked
 }
 
 clone() {
-    git clone "file://$SOURCE" clone && (cd clone && autoreconf -i)
+    git clone "file://$SOURCE" source && (cd source && autoreconf -i)
+}
+
+unpack_tarball() {
+    mkdir source && tar -xf "$(tarball)" -C source --strip-components 1
+}
+
+# distcheck builds beside the sources, so this builds among them. They are then removed, so that
+# nothing installed can lean on them.
+install_in_place() {
+    (cd source && ./configure --prefix="$prefix" CFLAGS=-O0 && make -j "$(nproc)" install) && rm -rf source
 }
 
 # One folder takes all of the objects, so no two sources may share a name.
@@ -69,32 +88,41 @@ vendored() {
 
 # The program pads, and does no more.
 links_only_what_it_uses() {
-    cc -I"$SOURCE/include" program.c "$BUILD/lib/.libs/libmemobj.a" -pthread -lm -ldl -o lean && runs ./lean &&
+    cc -I"$SOURCE/include" program.c "$prefix/lib/libmemobj.a" -pthread -lm -ldl -o lean && runs ./lean &&
         nm lean >symbols && grep -q mo_region_fill symbols &&
-        ! grep -E ' mo_(reorder|job|pass|convert|transpose|copy_|kernels|with_scratch|arena|pack|search|cl|vendor|opencl|device_open)($|_)' symbols
+        no_match -E ' mo_(reorder|job|pass|convert|transpose|copy_|kernels|with_scratch|arena|pack|search|cl|vendor|opencl|device_open)($|_)' symbols
 }
 
-# released_program_runs RELEASE: compiled with that release's headers, on today's library with a
-# field added to each struct that can grow. AddressSanitizer sees a read or write past an old one.
-released_program_runs() {
-    rm -rf released grown && mkdir released grown && git -C "$SOURCE" archive "$1" include | tar -x -C released &&
-        cp -r "$SOURCE/include" grown &&
+# Builds both libraries as a later release might be, with a field added to each struct that can
+# grow. AddressSanitizer then sees a read or a write past the end of an older program's struct.
+build_grown_libraries() {
+    mkdir -p grown/weights && cp -r "$SOURCE/include" grown &&
         sed -i '/^    size_t struct_size;/,/^}/ s/^}/    void *added_later;\n}/' grown/include/memobj/*.h &&
+        grep -q added_later grown/include/memobj/weights.h &&
         (cd grown && cc -fsanitize=address -Iinclude -I"$SOURCE/lib" -c "$SOURCE"/lib/*/*.c) &&
-        cc -fsanitize=address -Ireleased/include "$SOURCE/tests/abi/1.0/program.c" grown/*.o -lm -o old && ./old &&
-        cc -Ireleased/include "$SOURCE/tests/abi/1.0/program.c" "$library" -o old &&
-        LD_LIBRARY_PATH=$(dirname "$library") ./old
+        (cd grown/weights && cc -fsanitize=address -I../include -DMO_HAVE_JANSSON -c "$SOURCE"/weights/*.c)
 }
+
+# released_program_runs PROGRAM COMMIT: compiled with that commit's headers, it runs on the grown
+# libraries and on today's shared ones, in a copy of the files that its release wrote.
+released_program_runs() (
+    mkdir -p "released/$2" && cd "released/$2" && git -C "$SOURCE" archive "$2" include | tar -x &&
+        { [[ ! -d ${1%/*}/files ]] || cp "${1%/*}"/files/* .; } &&
+        cc -fsanitize=address -Iinclude "$1" "$scratch"/grown/{.,weights}/*.o -lyajl -lm -o old && ./old &&
+        cc -Iinclude "$1" "$weights_library" "$library" -o old &&
+        LD_LIBRARY_PATH=${library%/*}:${weights_library%/*} ./old
+)
 
 exports_are_the_headers() {
     diff <(cat "$SOURCE"/include/memobj/*.h | tr '\n' ' ' | grep -oP 'MO_API [^(;#]*?\Kmo_\w+(?=\()' | sort) \
-        <(nm -D --defined-only "$library" "$BUILD"/weights/.libs/libmemobj-weights.so |
+        <(nm -D --defined-only "$library" "$weights_library" |
             awk 'NF == 3 && $2 != "A" { sub(/@@MEMOBJ_.*/, "", $3); print $3 }' | sort)
 }
 
 # keeps_the_abi LIBRARY BASELINE
 keeps_the_abi() {
-    "$SOURCE/tests/abi/dump.sh" "$1" >now.abi &&
+    # Without debug information, abidiff would compare only the names.
+    "$SOURCE/tests/abi/dump.sh" "$1" >now.abi && grep -q '<function-decl' now.abi &&
         abidiff --no-added-syms --suppressions "$SOURCE/tests/abi/opaque.ini" "$SOURCE/tests/abi/$2" now.abi
 }
 
@@ -103,45 +131,47 @@ is_small() {
 }
 
 links_only_the_system() {
-    ! readelf -d "$library" | grep NEEDED | grep -vE '\[(libc|libm|libpthread|libdl|ld-linux.*)\.so'
+    readelf -d "$library" | grep NEEDED >needed && no_match -vE '\[(libc|libm|libpthread|libdl|ld-linux.*)\.so' needed
 }
 
-check "make distcheck" env MEMOBJ_SLOWDOWN=16 make -C "$BUILD" -j "$(nproc)" distcheck \
-    DISTCHECK_CONFIGURE_FLAGS='"CFLAGS=-O1 -g1"'
-check "unpack" unpack_tarball
-sources=(tarball)
+check "make distcheck" passes_distcheck
 if git -C "$SOURCE" rev-parse HEAD >/dev/null 2>&1; then
-    check "clone" clone
-    sources+=(clone)
+    check "the tarball has every tracked file" tarball_has_every_tracked_file
+    check "a clone" clone
 else
     skip "a clone" "this tree is not a git checkout"
+    check "the tarball" unpack_tarball
 fi
-for from in "${sources[@]}"; do
-    prefix=$scratch/$from-installed
-    check "$from: install" install_from "$from"
-    check "$from: pkg-config, shared" by_pkg_config "$prefix"
-    check "$from: pkg-config, static" by_pkg_config "$prefix" --static -static
-    check "$from: weights, shared" weights_by_pkg_config "$prefix"
-    check "$from: weights, static" weights_by_pkg_config "$prefix" --static -static
-    check "$from: CMake" by_cmake "$prefix"
-    check "$from: the tool" gives 0 "memobj 1." "$prefix/bin/memobj" --version
-    check "$from: its man page" test -s "$prefix/share/man/man1/memobj.1"
-done
+check "install" install_in_place
+check "pkg-config, shared" by_pkg_config
+check "pkg-config, static" by_pkg_config --static -static
+check "weights, shared" weights_by_pkg_config
+check "weights, static" weights_by_pkg_config --static -static
+check "CMake" by_cmake
+check "the tool" gives 0 "memobj 1." "$prefix/bin/memobj" --version
+check "its man page" test -s "$prefix/share/man/man1/memobj.1"
 check "vendored" vendored
 check "the device suite, with only cc" env CFLAGS=-O0 MEMOBJ_SLOWDOWN=50 "$SOURCE/run" device opencl:0 suite
 check "a static link is lean" links_only_what_it_uses
+check "the libraries with grown structs" build_grown_libraries
 for release in "${releases[@]}"; do
-    if git -C "$SOURCE" cat-file -e "$release" 2>/dev/null; then
-        check "a program built on $release" released_program_runs "$release"
-    else
-        skip "a program built on $release" "this tree has no such commit"
-    fi
+    version=${release%:*} commit=${release#*:}
+    for program in "$SOURCE/tests/abi/$version"/*.c; do
+        if git -C "$SOURCE" cat-file -e "$commit" 2>/dev/null; then
+            check "${program##*/}, built on $version" released_program_runs "$program" "$commit"
+        else
+            skip "${program##*/}, built on $version" "this tree lacks the commit $commit"
+        fi
+    done
+done
+for script in "$SOURCE"/tests/abi/*/tool.sh; do
+    check "${script#"$SOURCE"/}" "$script" "$BUILD/tools/memobj"
 done
 check "the exports are the headers' functions" exports_are_the_headers
 check "the constants are kept" cc -fsyntax-only -I"$SOURCE/include" "$SOURCE/tests/abi/constants.c"
 if [[ $(uname -m) == x86_64 ]]; then
     check "the ABI is kept" keeps_the_abi "$library" x86_64.abi
-    check "and that of the weights library" keeps_the_abi "$BUILD/weights/.libs/libmemobj-weights.so" x86_64-weights.abi
+    check "and that of the weights library" keeps_the_abi "$weights_library" x86_64-weights.abi
 else
     skip "the ABI" "the baseline is for x86-64"
 fi
