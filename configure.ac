@@ -55,7 +55,7 @@ have_yajl=no
 AS_IF([test "$with_yajl" != no],
       [PKG_CHECK_MODULES([YAJL], [yajl >= 2.1], [have_yajl=yes], [:])])
 AS_IF([test "$have_yajl" = yes],
-      [YAJL_CFLAGS="$YAJL_CFLAGS -DMO_HAVE_JANSSON"
+      [YAJL_CFLAGS="$YAJL_CFLAGS -DMO_HAVE_YAJL"
        dnl YAJL's static library is libyajl_s.a, which its own pkg-config file does not say.
        YAJL_STATIC_LIBS=$YAJL_LIBS
        AC_CHECK_LIB([yajl_s], [yajl_alloc],

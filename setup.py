@@ -35,7 +35,7 @@ class BuildExtension(build_ext):
             except (CompileError, LinkError):
                 self.warn("without YAJL (Debian: libyajl-dev), safetensors is left out")
                 return
-        extension.extra_compile_args += [*compiling, "-DMO_HAVE_JANSSON"]
+        extension.extra_compile_args += [*compiling, "-DMO_HAVE_YAJL"]
         extension.extra_link_args += linking
 
     def get_ext_filename(self, name: str) -> str:

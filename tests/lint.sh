@@ -13,7 +13,7 @@ peers=(-isystem "$(echo "$PEERS"/include/python3.*)" -idirafter "$PEERS/include"
     -isystem "$(pkg-config --variable=includedir mpich)")
 warnings=(-Werror -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wundef)
 strict=(-fsyntax-only -std=c11 -O2 -Iinclude -Ilib -Itools "${warnings[@]}" -Wvla -Wstrict-prototypes
-    -Wmissing-prototypes -DMO_ASSERTIONS -DMO_HAVE_JANSSON -Wpointer-arith -Wformat-security)
+    -Wmissing-prototypes -DMO_ASSERTIONS -DMO_HAVE_YAJL -Wpointer-arith -Wformat-security)
 
 # The objects and the stack usage of lib/*/*.c, as libtool names them, without the extension.
 compiled=()
@@ -27,7 +27,7 @@ tidy() {
     (($#)) || set -- "${c_files[@]}"
     printf '%s\n' "$@" | grep '\.c$' | grep -v '^tests/\(bare/runner\|windows\)' | xargs -P "$(nproc)" -I {} \
         clang-tidy --quiet {} -- -std=c11 -D_GNU_SOURCE -fopenmp -Iinclude -Ilib -Itools -Itests \
-        -iquote weights -DMO_HAVE_JANSSON \
+        -iquote weights -DMO_HAVE_YAJL \
         -DSTANDIN=\"\" "${peers[@]}" >"$scratch/tidy.log" 2>&1 && return
     grep -E 'error:|^xargs:' "$scratch/tidy.log" | sort -u
     return 1
@@ -114,10 +114,10 @@ check "clang-tidy can fail" tidy_refuses_a_known_fault
 check clang-tidy tidy "$@"
 check "strict GCC" gcc "${strict[@]}" "${peers[@]}" "${product[@]}"
 check "strict Clang" clang "${strict[@]}" "${peers[@]}" "${product[@]}"
-check "strict GCC without YAJL" gcc "${strict[@]}" -UMO_HAVE_JANSSON weights/*.c tools/list_json.c
+check "strict GCC without YAJL" gcc "${strict[@]}" -UMO_HAVE_YAJL weights/*.c tools/list_json.c
 check "strict GCC for AArch64" aarch64-linux-gnu-gcc "${strict[@]}" lib/*/*.c
 # MinGW's isnan and isfinite convert to float in a branch that is not taken.
-check "strict GCC for Windows" x86_64-w64-mingw32-gcc "${strict[@]}" -Wno-float-conversion -UMO_HAVE_JANSSON \
+check "strict GCC for Windows" x86_64-w64-mingw32-gcc "${strict[@]}" -Wno-float-conversion -UMO_HAVE_YAJL \
     lib/*/*.c weights/*.c tools/*.c
 check "the order of includes" includes_point_one_way
 check "no cycle of includes" includes_have_no_cycle

@@ -100,7 +100,7 @@ build_grown_libraries() {
         sed -i '/^    size_t struct_size;/,/^}/ s/^}/    void *added_later;\n}/' grown/include/memobj/*.h &&
         grep -q added_later grown/include/memobj/weights.h &&
         (cd grown && cc -fsanitize=address -Iinclude -I"$SOURCE/lib" -c "$SOURCE"/lib/*/*.c) &&
-        (cd grown/weights && cc -fsanitize=address -I../include -DMO_HAVE_JANSSON -c "$SOURCE"/weights/*.c)
+        (cd grown/weights && cc -fsanitize=address -I../include -DMO_HAVE_YAJL -c "$SOURCE"/weights/*.c)
 }
 
 # released_program_runs PROGRAM COMMIT: compiled with that commit's headers, it runs on the grown

@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-#ifdef MO_HAVE_JANSSON
+#ifdef MO_HAVE_YAJL
 #include <string.h>
 #include <yajl/yajl_gen.h>
 

@@ -14,7 +14,7 @@ static bool fail(timeline_t *timeline, const char *error) {
     return false;
 }
 
-#ifdef MO_HAVE_JANSSON
+#ifdef MO_HAVE_YAJL
 #include <yajl/yajl_tree.h>
 
 enum { NEWEST_VERSION = 1, DEEPEST = 128, ERROR_SIZE = 128 };

@@ -3,7 +3,7 @@
  * 0.16 drop characters when their token buffer cannot grow. */
 #include "json.h"
 
-#ifdef MO_HAVE_JANSSON
+#ifdef MO_HAVE_YAJL
 #include <setjmp.h>
 #include <stdlib.h>
 #include <string.h>

@@ -8,7 +8,7 @@
 /* The same as safetensors' own. */
 enum { MO_MOST_JSON_BYTES = 100000000 };
 
-#ifdef MO_HAVE_JANSSON
+#ifdef MO_HAVE_YAJL
 #include <yajl/yajl_gen.h>
 
 typedef enum {

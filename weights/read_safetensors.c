@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#ifdef MO_HAVE_JANSSON
+#ifdef MO_HAVE_YAJL
 typedef struct {
     const mo_source_t *source;
     uint64_t data;    /* where the tensors' bytes start */

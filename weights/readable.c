@@ -3,7 +3,7 @@
 #include "json.h"
 #include "notes.h"
 
-#ifdef MO_HAVE_JANSSON
+#ifdef MO_HAVE_YAJL
 #include <fenv.h>
 #include <float.h>
 #include <stdio.h>

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#ifdef MO_HAVE_JANSSON
+#ifdef MO_HAVE_YAJL
 /* Sizes that are multiples of 64 come first, then the prepacked, which are padded to that, and then
  * those of 32, 16 and so on. */
 static uint64_t precedence(const mo_stored_t *tensor) {

@@ -4,7 +4,7 @@
 source tests/scripts/harness.sh
 top=$PWD
 flags=(-O1 -g -fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all -I"$top/include"
-    -I"$top/lib" -I"$top/tools" -I"$top/tests" -I"$top/weights" -DMO_HAVE_JANSSON)
+    -I"$top/lib" -I"$top/tools" -I"$top/tests" -I"$top/weights" -DMO_HAVE_YAJL)
 mkdir -p build/fuzz/{desc,plan,safetensors,gguf,npy}
 cd build/fuzz || exit
 
@@ -53,7 +53,7 @@ check "compile" clang "${flags[@]}" -O0 -fsanitize=fuzzer-no-link -c "$top"/lib/
 check "descriptor text" fuzz desc "$1"
 check "plan files" fuzz plan "$1" "$top"/tools/{csv,numbers,plan_file,plan_svg,svg,system_posix,terminal}.c
 check "compile the readers" clang "${flags[@]}" -fsanitize=fuzzer "$top/tests/fuzz/weights.c" "$top"/weights/*.c \
-    ./*.o -ljansson -lm -o fuzz-weights
+    ./*.o -lyajl -lm -o fuzz-weights
 for format in safetensors gguf npy; do
     check "$format" run_on weights "$1" "$format"
 done

@@ -13,8 +13,8 @@ check "no folder" gives 0 "memobj: cannot create no/t.json" env MEMOBJ_TRACE=no/
 check "a full disk" gives 0 "memobj: the trace is cut short" env MEMOBJ_TRACE=/dev/full ./traced
 check "each event once" diff <(grep -oP '"name":"\K(create|rebind|label|release)' t.json | sort | uniq -c | xargs) \
     <(echo 5 create 4 label 1 rebind 5 release)
-if [[ $("$tool" trace t.json 2>&1) == *"needs Jansson"* ]]; then
-    skip "memobj trace" "this build has no Jansson"
+if [[ $("$tool" trace t.json 2>&1) == *"needs YAJL"* ]]; then
+    skip "memobj trace" "this build has no YAJL"
     finish
     exit
 fi

@@ -200,7 +200,7 @@ check "shards: not onto a part by another name" refuses "one of the 2 files" "${
 check "shards: not onto another model's" refuses "named as a shard" m.gguf "${parts[0]}"
 check "shards: a new one is fine" gives 0 "" "$memobj" convert m.gguf new-00001-of-00002.gguf
 
-if grep -q 'MO_HAVE_JANSSON' "$BUILD/Makefile"; then
+if grep -q 'MO_HAVE_YAJL' "$BUILD/Makefile"; then
     check "convert: to safetensors" converts "s4:64x128:BA16a64b2a" m.gguf m.safetensors
     mkdir model
     for name in small near; do "$memobj" convert $name.npy model/$name.safetensors; done
@@ -223,7 +223,7 @@ if grep -q 'MO_HAVE_JANSSON' "$BUILD/Makefile"; then
     check "--json: a number" gives 0 '"general.alignment": 64' "$memobj" list --json m.safetensors
     check_on_posix "--json: a name stays text" gives 0 '"caf\u00E9\u001B[2J"' "$memobj" list --json caf*.npy
 else
-    check "safetensors says what to install" gives 1 libjansson-dev "$memobj" convert m.gguf m.safetensors
-    check "--json says what to install" gives 1 libjansson-dev "$memobj" list --json m.gguf
+    check "safetensors says what to install" gives 1 libyajl-dev "$memobj" convert m.gguf m.safetensors
+    check "--json says what to install" gives 1 libyajl-dev "$memobj" list --json m.gguf
 fi
 finish

@@ -123,7 +123,7 @@ void expect_values(const mo_weights_t *weights, const char *name, const mo_memor
 
 const char *skip_without_yajl(int turn) {
     (void)turn;
-#ifdef MO_HAVE_JANSSON
+#ifdef MO_HAVE_YAJL
     return NULL;
 #else
     return "there is no YAJL for this target";

@@ -10,7 +10,7 @@ trap 'wineserver -k; rm -rf "$scratch"' EXIT
 
 mkdir -p stubs/sys objects tools examples
 touch stubs/{dlfcn,glob}.h stubs/sys/{mman,resource,wait}.h
-cp "$BUILD"/{lib,weights}/.libs/*.dll "$JANSSON"/bin/*.dll "$("${cc[@]}" -print-file-name=libwinpthread-1.dll)" \
+cp "$BUILD"/{lib,weights}/.libs/*.dll "$YAJL"/bin/*.dll "$("${cc[@]}" -print-file-name=libwinpthread-1.dll)" \
     "$("${cc[@]}" -print-file-name=libgcc_s_seh-1.dll)" "$BUILD"/{tools,examples}/.libs/*.exe .
 
 # Sources of several folders share names, so each object is named for its path.
@@ -19,7 +19,7 @@ build_suite() {
     printf '%s\n' "$tests"/{layout,memory,quant,tensor,alloc,weights,windows}/*.c "$tests"/reorder/{cases,conversions,properties}.c \
         "$tests"/{device/conformance,exchange/dlpack,bare/runner}.c \
         "$tests"/support/{devices,fixtures,numbers,oracle,quant_trial,test,trial}.c |
-        xargs -P "$(nproc)" -I {} bash -c '"${@:2}" -c "$1" -o "objects/${1//\//_}.o"' - {} "${cc[@]}" -O0 -w -DMO_HAVE_JANSSON \
+        xargs -P "$(nproc)" -I {} bash -c '"${@:2}" -c "$1" -o "objects/${1//\//_}.o"' - {} "${cc[@]}" -O0 -w -DMO_HAVE_YAJL \
             -I"$tests" -I"$tests/bare" -Istubs -DSTANDIN='""' -include windows/posix.h &&
         "${cc[@]}" objects/*.o -Wl,--stack,8388608 "$BUILD"/{weights,lib}/.libs/*.dll.a -o suite.exe
 }
