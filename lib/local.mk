@@ -23,12 +23,14 @@ lib_libinternal_la_SOURCES = \
     lib/device/held.h lib/device/opencl.c lib/device/opencl.h lib/device/opencl_api.h \
     lib/device/opencl_buffers.c lib/device/opencl_buffers.h lib/device/opencl_calls.c \
     lib/device/opencl_calls.h lib/device/opencl_driver.c lib/device/opencl_driver.h \
-    lib/device/opencl_kernels.c lib/device/opencl_kernels.h lib/device/registry.c \
-    lib/device/self_test.c lib/device/self_test.h lib/device/stream.c lib/device/stream.h \
-    lib/device/vendor.c lib/device/vendor.h lib/device/vendor_api.h lib/device/vendor_compiler.c \
-    lib/device/vendor_compiler.h lib/device/vendor_table.c lib/device/vendor_table.h \
+    lib/device/opencl_kernels.c lib/device/opencl_kernels.h lib/device/place.c lib/device/place.h \
+    lib/device/registry.c lib/device/self_test.c lib/device/self_test.h lib/device/stream.c \
+    lib/device/stream.h lib/device/vendor.c lib/device/vendor.h lib/device/vendor_api.h \
+    lib/device/vendor_compiler.c lib/device/vendor_compiler.h lib/device/vendor_table.c \
+    lib/device/vendor_table.h \
     lib/exchange/dlpack.c lib/exchange/dlpack.h lib/exchange/dlpack_abi.h lib/exchange/export.c \
     lib/exchange/file.c lib/exchange/import.c \
+    lib/fill/fill.c lib/fill/fill.h lib/fill/remote.c lib/fill/remote.h \
     lib/kernels/block_codes.c lib/kernels/blocks.h lib/kernels/blocks_scalar.c lib/kernels/chain.c \
     lib/kernels/chain.h lib/kernels/codec.h lib/kernels/codecs_avx2.c lib/kernels/codecs_avx512.c \
     lib/kernels/codecs_neon.c lib/kernels/codecs_vector.h lib/kernels/compare_vector.h \
@@ -62,35 +64,31 @@ lib_libinternal_la_SOURCES = \
     lib/memory/holders.h lib/memory/leases.c lib/memory/leases.h lib/memory/memory.c \
     lib/memory/memory.h lib/memory/modes.c lib/memory/modes.h lib/memory/object.h \
     lib/memory/owned.c lib/memory/owned.h lib/memory/padding.c lib/memory/padding.h \
-    lib/memory/pattern.c lib/memory/pattern.h lib/memory/place.c lib/memory/place.h \
     lib/memory/properties.c lib/memory/range.h lib/memory/rebind.c lib/memory/rebind.h \
-    lib/memory/record.c lib/memory/record.h lib/memory/remote.c lib/memory/remote.h \
-    lib/memory/storage.c lib/memory/storage.h lib/memory/trace_file.c lib/memory/trace_file.h \
-    lib/memory/tracking.c lib/memory/tracking.h lib/memory/views.c lib/memory/watch.c \
-    lib/memory/watch.h lib/memory/wrap.c \
+    lib/memory/record.c lib/memory/record.h lib/memory/storage.c lib/memory/storage.h \
+    lib/memory/trace_file.c lib/memory/trace_file.h lib/memory/tracking.c lib/memory/tracking.h \
+    lib/memory/views.c lib/memory/watch.c lib/memory/watch.h lib/memory/wrap.c \
+    lib/nest/nest.c lib/nest/nest.h lib/nest/nibbles.c lib/nest/nibbles.h lib/nest/tile.c \
+    lib/nest/tile.h \
+    lib/plan/boxes.c lib/plan/boxes.h lib/plan/describe.c lib/plan/describe.h lib/plan/job.c \
+    lib/plan/job.h lib/plan/move_step.h lib/plan/pass.c lib/plan/pass.h lib/plan/route.c \
+    lib/plan/route.h lib/plan/shuffle.c lib/plan/shuffle.h lib/plan/slabs.c lib/plan/slabs.h \
+    lib/plan/step.c lib/plan/step.h lib/plan/tile_steps.c lib/plan/tile_steps.h \
+    lib/plan/transposition.c lib/plan/transposition.h lib/plan/window.c lib/plan/window.h \
     lib/quant/bundles.c lib/quant/bundles.h lib/quant/on_device.c lib/quant/on_device.h \
     lib/quant/operands.c lib/quant/operands.h lib/quant/quant_job.c lib/quant/quant_job.h \
     lib/quant/quantize.c lib/quant/rules.c lib/quant/rules.h lib/quant/scan.c lib/quant/scan.h \
     lib/quant/split.c \
-    lib/reorder/as_layout.c lib/reorder/block_types.c lib/reorder/block_types.h \
-    lib/reorder/boxes.c lib/reorder/boxes.h lib/reorder/copies.c lib/reorder/copies.h \
-    lib/reorder/describe.c lib/reorder/describe.h lib/reorder/element.c lib/reorder/factors.c \
-    lib/reorder/factors.h lib/reorder/host.c lib/reorder/host.h lib/reorder/job.c \
-    lib/reorder/job.h lib/reorder/launches.c lib/reorder/launches.h lib/reorder/map.c \
-    lib/reorder/move_step.h lib/reorder/nest.c lib/reorder/nest.h lib/reorder/nibbles.c \
-    lib/reorder/nibbles.h lib/reorder/overlap.c lib/reorder/overlap.h lib/reorder/parts.c \
-    lib/reorder/parts.h lib/reorder/pass.c lib/reorder/pass.h lib/reorder/plan.c \
-    lib/reorder/recent.c lib/reorder/recent.h lib/reorder/region.c lib/reorder/region.h \
-    lib/reorder/reorder.c lib/reorder/reorder.h lib/reorder/route.c lib/reorder/route.h \
-    lib/reorder/run.c lib/reorder/run.h lib/reorder/scratch.c lib/reorder/scratch.h \
-    lib/reorder/shuffle.c lib/reorder/shuffle.h lib/reorder/slabs.c lib/reorder/slabs.h \
-    lib/reorder/staging.c lib/reorder/staging.h lib/reorder/step.c lib/reorder/step.h \
-    lib/reorder/tile.c lib/reorder/tile.h lib/reorder/tile_steps.c lib/reorder/tile_steps.h \
-    lib/reorder/transfer.c lib/reorder/transfer.h lib/reorder/transposition.c \
-    lib/reorder/transposition.h lib/reorder/window.c lib/reorder/window.h lib/reorder/workers.c \
-    lib/reorder/workers.h \
-    lib/tensor/column.c lib/tensor/column.h lib/tensor/compare.c lib/tensor/growth.c \
-    lib/tensor/in_place.c lib/tensor/in_place.h lib/tensor/losses.c lib/tensor/print.c
+    lib/run/block_types.c lib/run/block_types.h lib/run/copies.c lib/run/copies.h \
+    lib/run/factors.c lib/run/factors.h lib/run/host.c lib/run/host.h lib/run/launches.c \
+    lib/run/launches.h lib/run/overlap.c lib/run/overlap.h lib/run/parts.c lib/run/parts.h \
+    lib/run/recent.c lib/run/recent.h lib/run/run.c lib/run/run.h lib/run/scratch.c \
+    lib/run/scratch.h lib/run/staging.c lib/run/staging.h lib/run/transfer.c lib/run/transfer.h \
+    lib/run/workers.c lib/run/workers.h \
+    lib/tensor/as_layout.c lib/tensor/column.c lib/tensor/column.h lib/tensor/compare.c \
+    lib/tensor/element.c lib/tensor/growth.c lib/tensor/in_place.c lib/tensor/in_place.h \
+    lib/tensor/losses.c lib/tensor/map.c lib/tensor/print.c lib/tensor/region.c \
+    lib/tensor/region.h lib/tensor/reorder.c lib/tensor/reorder.h lib/tensor/reorder_plan.c
 
 lib_LTLIBRARIES = lib/libmemobj.la
 lib_libmemobj_la_SOURCES =

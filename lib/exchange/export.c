@@ -1,8 +1,8 @@
 /* DLPack tensors going out. */
 #include "exchange/dlpack.h"
-#include "memory/owned.h"
 #include "memory/holders.h"
-#include "reorder/reorder.h"
+#include "memory/owned.h"
+#include "tensor/reorder.h"
 
 #include <string.h>
 

@@ -3,12 +3,12 @@
 #include "base/lock.h"
 #include "base/os.h"
 #include "base/sanitizer.h"
+#include "fill/fill.h"
 #include "memory/checksum.h"
 #include "memory/file_bytes.h"
 #include "memory/holders.h"
 #include "memory/leases.h"
 #include "memory/modes.h"
-#include "memory/pattern.h"
 
 #include <memobj/checker.h>
 

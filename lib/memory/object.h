@@ -2,8 +2,8 @@
 #ifndef MO_MEMORY_OBJECT_H
 #define MO_MEMORY_OBJECT_H
 
+#include "device/place.h"
 #include "layout/desc.h"
-#include "memory/place.h"
 #include "memory/storage.h"
 
 /* All that changes when an object gets another buffer. */

@@ -3,8 +3,8 @@
 #define MO_MEMORY_PADDING_H
 
 #include "base/error.h"
+#include "fill/fill.h"
 #include "memory/memory.h"
-#include "memory/pattern.h"
 
 /* Writes any `element` and the padding, on a stream, which holds the storage meanwhile. */
 mo_status_t mo_memory_write_pattern(mo_memory_t *memory, const uint8_t *element,

@@ -3,9 +3,9 @@
 #include "base/fpmode.h"
 #include "kernels/chain.h"
 #include "kernels/dispatch.h"
+#include "plan/boxes.h"
 #include "quant/rules.h"
-#include "reorder/boxes.h"
-#include "reorder/parts.h"
+#include "run/parts.h"
 enum {
     FACTOR_ARRAYS = 4,
     ELEMENTS_PER_GROUP =

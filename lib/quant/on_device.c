@@ -1,11 +1,11 @@
 #include "quant/on_device.h"
 
 #include "device/stream.h"
-#include "memory/pattern.h"
+#include "fill/fill.h"
 #include "quant/rules.h"
-#include "reorder/factors.h"
-#include "reorder/parts.h"
-#include "reorder/transfer.h"
+#include "run/factors.h"
+#include "run/parts.h"
+#include "run/transfer.h"
 
 enum { MOST_GROUPS = 1 << 20 };
 

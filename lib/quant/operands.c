@@ -1,7 +1,7 @@
 #include "quant/operands.h"
 
 #include "memory/padding.h"
-#include "reorder/overlap.h"
+#include "run/overlap.h"
 
 static bool is_written(const mo_operand_list_t *list, int index) {
     return list->objects[index] && list->written >> index & 1;

@@ -3,7 +3,7 @@
 #define MO_QUANT_OPERANDS_H
 
 #include "memory/memory.h"
-#include "reorder/workers.h"
+#include "run/workers.h"
 
 typedef struct {
     mo_memory_t *const *objects;

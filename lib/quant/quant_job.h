@@ -2,8 +2,8 @@
 #ifndef MO_QUANT_QUANT_JOB_H
 #define MO_QUANT_QUANT_JOB_H
 
-#include "reorder/job.h"
-#include "reorder/slabs.h"
+#include "plan/job.h"
+#include "plan/slabs.h"
 
 #include <memobj/quant.h>
 

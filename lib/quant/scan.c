@@ -1,7 +1,7 @@
 #include "quant/scan.h"
 
 #include "base/number_text.h"
-#include "reorder/parts.h"
+#include "run/parts.h"
 
 typedef struct {
     const mo_scan_t *scan;

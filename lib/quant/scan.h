@@ -3,7 +3,7 @@
 #define MO_QUANT_SCAN_H
 
 #include "memory/object.h"
-#include "reorder/workers.h"
+#include "run/workers.h"
 
 typedef struct {
     const mo_memory_t *memory;

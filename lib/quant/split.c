@@ -3,7 +3,7 @@
 #include "kernels/blocks.h"
 #include "quant/operands.h"
 #include "quant/scan.h"
-#include "reorder/block_types.h"
+#include "run/block_types.h"
 
 #include <memobj/quant.h>
 

@@ -8,7 +8,7 @@
 #include "kernels/convert_rows.h"
 #include "kernels/dispatch.h"
 #include "memory/owned.h"
-#include "reorder/job.h"
+#include "plan/job.h"
 
 #include <memobj/inspect.h>
 

@@ -6,8 +6,8 @@
 #include "base/compiler.h"
 #include "layout/view_shapes.h"
 #include "memory/owned.h"
-#include "reorder/region.h"
 #include "tensor/in_place.h"
+#include "tensor/region.h"
 
 #include <memobj/growth.h>
 

@@ -1,6 +1,6 @@
 /* How much stack the library takes, measured by the marks that it leaves on a thread's. */
 #include "faults/world.h"
-#include "reorder/scratch.h"
+#include "run/scratch.h"
 #include "support/trial.h"
 
 #include <pthread.h>

@@ -1,5 +1,5 @@
 /* Reorders on a thread that finds every scratch area in use. */
-#include "reorder/scratch.h"
+#include "run/scratch.h"
 #include "support/fixtures.h"
 #include "support/trial.h"
 

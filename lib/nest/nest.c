@@ -1,0 +1,106 @@
+#include "nest/nest.h"
+
+#include "base/checked.h"
+#include "base/compiler.h"
+
+#include <string.h>
+
+void mo_nest_copy(mo_nest_t *to, const mo_nest_t *from) {
+    memcpy(to, from, offsetof(mo_nest_t, spans) + (size_t)from->count * sizeof from->spans[0]);
+}
+
+static bool follows_on(const mo_span_t *inner, const mo_span_t *outer) {
+    for (int k = 0; k < MO_OPERANDS; k++)
+        if ((uint64_t)outer->stride[k] != (uint64_t)inner->stride[k] * (uint64_t)inner->count)
+            return false;
+    return true;
+}
+
+void mo_nest_simplify(mo_nest_t *nest) {
+    mo_span_t *spans = nest->spans;
+    const int fixed = nest->zeros != 0;
+    int sorted = fixed;
+    for (int i = fixed; i < nest->count; i++) {
+        mo_span_t span = spans[i];
+        if (span.count == 1)
+            continue;
+        for (int k = 0, backwards = span.stride[MO_DST] < 0; backwards && k < MO_OPERANDS; k++) {
+            nest->at[k] += (span.count - 1) * span.stride[k];
+            span.stride[k] = -span.stride[k];
+        }
+        int at = sorted++;
+        for (; at > fixed && spans[at - 1].stride[MO_DST] > span.stride[MO_DST]; at--)
+            spans[at] = spans[at - 1];
+        spans[at] = span;
+    }
+    nest->count = fixed;
+    for (int i = fixed; i < sorted; i++)
+        if (nest->count > fixed && follows_on(&spans[nest->count - 1], &spans[i]))
+            spans[nest->count - 1].count *= spans[i].count;
+        else
+            spans[nest->count++] = spans[i];
+}
+
+mo_span_t mo_nest_take(mo_nest_t *nest, int index) {
+    if (index >= nest->count)
+        return (mo_span_t){1, {1, 1, 0}};
+    mo_span_t taken = nest->spans[index];
+    nest->count--;
+    for (int i = index; i < nest->count; i++)
+        nest->spans[i] = nest->spans[i + 1];
+    return taken;
+}
+
+void mo_nest_narrow(mo_nest_t *nest, int index, int64_t first, int64_t count) {
+    for (int k = 0; k < MO_OPERANDS; k++)
+        nest->at[k] += first * nest->spans[index].stride[k];
+    nest->spans[index].count = count;
+}
+
+/* Along a dense span, tasks get whole cache lines, which also keeps nibbles in their pairs. */
+static int64_t grain_of(const mo_span_t *span) {
+    return span->stride[MO_DST] == 1 || span->stride[MO_SRC] == 1 ? MO_CACHE_LINE : 1;
+}
+
+bool mo_nest_share(mo_nest_t *nest, int task, int tasks) {
+    int split = -1;
+    int64_t grains = 2; /* the outermost span that shares out evenly enough, or else the longest */
+    for (int i = nest->zeros != 0; i < nest->count; i++) {
+        int64_t own = mo_ceil_div(nest->spans[i].count, grain_of(&nest->spans[i]));
+        if (own >= MO_MIN(grains, 8 * (int64_t)tasks) || own % tasks == 0) {
+            split = i;
+            grains = own;
+        }
+    }
+    if (split < 0)
+        return task == 0;
+    const int64_t count = nest->spans[split].count, grain = grain_of(&nest->spans[split]);
+    int64_t begin = mo_share_start(grains, task, tasks) * grain;
+    int64_t end = MO_MIN(mo_share_start(grains, task + 1, tasks) * grain, count);
+    if (end <= begin)
+        return false;
+    mo_nest_narrow(nest, split, begin, end - begin);
+    mo_nest_simplify(nest);
+    return true;
+}
+
+void mo_nest_scale(mo_nest_t *nest, int64_t element_size) {
+    for (int k = 0; k < MO_OPERANDS; k++) {
+        const int64_t factor = k == MO_SCALE ? 0 : element_size;
+        nest->at[k] *= factor;
+        for (int i = 0; i < nest->count; i++)
+            nest->spans[i].stride[k] *= factor;
+    }
+}
+
+static void swap_sides(int64_t values[MO_OPERANDS]) {
+    const int64_t dst = values[MO_DST];
+    values[MO_DST] = values[MO_SRC];
+    values[MO_SRC] = dst;
+}
+
+void mo_nest_swap_sides(mo_nest_t *nest) {
+    swap_sides(nest->at);
+    for (int i = 0; i < nest->count; i++)
+        swap_sides(nest->spans[i].stride);
+}

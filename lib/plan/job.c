@@ -1,0 +1,164 @@
+#include "plan/job.h"
+
+#include "base/error.h"
+#include "base/number_text.h"
+#include "base/sized.h"
+#include "kernels/blocks.h"
+
+#include <memobj/cpu.h>
+
+#include <inttypes.h>
+#include <string.h>
+
+mo_status_t mo_check_conversion(mo_dtype_t dst, mo_dtype_t src) {
+    if (!mo_dtype_is_known(dst) || !mo_dtype_is_known(src))
+        return MO_INVALID("%d is not a data type", (int)(mo_dtype_is_known(dst) ? src : dst));
+    if (mo_dtype_is_complex(src) && !mo_dtype_is_complex(dst))
+        return MO_FAIL(MO_UNSUPPORTED, "%s to %s would drop the imaginary part", mo_dtype_name(src),
+                       mo_dtype_name(dst));
+    if (dst != src && mo_dtype_is_block(dst) && !mo_blocks_can_be_encoded(dst))
+        return MO_FAIL(MO_UNSUPPORTED,
+                       "%s is only a source; of the block types, q4_0, q4_1, q5_0, q5_1, q8_0 and "
+                       "mxfp4 can be converted to",
+                       mo_dtype_name(dst));
+    return MO_OK;
+}
+
+mo_status_t mo_check_same_dims(const mo_desc_t *dst, const mo_desc_t *src) {
+    const mo_shape_t *to = &dst->shape, *from = &src->shape;
+    if (to->rank != from->rank ||
+        memcmp(to->dims, from->dims, (size_t)to->rank * sizeof to->dims[0]) != 0)
+        return MO_INVALID("the dims differ: source %s, destination %s; dims keep their logical "
+                          "order whatever the layout, so an nhwc tensor is still NxCxHxW",
+                          MO_TEXT_OF(src), MO_TEXT_OF(dst));
+    return MO_OK;
+}
+
+mo_status_t mo_check_no_overlap(const mo_desc_t *written) {
+    if (written->overlaps)
+        return MO_FAIL(MO_NOT_WRITABLE, "%s overlaps itself, so it cannot be written",
+                       MO_TEXT_OF(written));
+    return MO_OK;
+}
+
+bool mo_holds_zero_point(mo_dtype_t quantized, int64_t zero_point) {
+    const mo_traits_t *type = &mo_traits[quantized];
+    if (type->class_of == MO_CLASS_FLOAT)
+        return zero_point == 0;
+    const int64_t largest = (int64_t)MO_MIN(type->largest, INT32_MAX);
+    return zero_point <= largest &&
+           zero_point >= (type->class_of == MO_CLASS_SIGNED ? -largest - 1 : 0);
+}
+
+mo_status_t mo_take_scaling(mo_conversion_t *conversion, unsigned flags) {
+    const unsigned direction = flags & (MO_QUANTIZE | MO_DEQUANTIZE);
+    if (direction != MO_QUANTIZE && direction != MO_DEQUANTIZE)
+        return MO_INVALID("scales need either MO_QUANTIZE or MO_DEQUANTIZE: give one%s",
+                          direction ? ", not both" : "");
+    conversion->scaling = direction == MO_QUANTIZE ? MO_SCALING_QUANTIZE : MO_SCALING_DEQUANTIZE;
+    const mo_traits_t *traits = &mo_traits[mo_quantized_type(conversion)];
+    const bool has_blocks =
+        mo_dtype_is_block(conversion->dst) || mo_dtype_is_block(conversion->src);
+    if (has_blocks || traits->bits > 32 || traits->class_of == MO_CLASS_BOOL ||
+        mo_dtype_is_complex(conversion->dst))
+        return MO_FAIL(
+            MO_UNSUPPORTED, "%s to %s cannot be %squantized%s", mo_dtype_name(conversion->src),
+            mo_dtype_name(conversion->dst), conversion->scaling == MO_SCALING_QUANTIZE ? "" : "de",
+            has_blocks ? ": a block type holds its own scales, so use a plain mo_reorder" : "");
+    return MO_OK;
+}
+
+static mo_status_t take_factors(mo_job_t *job, const mo_reorder_options_t *options) {
+    mo_conversion_t *conversion = &job->conversion;
+    const mo_dtype_t quantized = mo_quantized_type(conversion);
+    for (size_t i = 0; i < options->scale_count; i++) {
+        MO_REQUIRE(options->scales);
+        const uint64_t code = mo_code_load(MO_F32, options->scales, (int64_t)i);
+        if ((code & INT32_MAX) > mo_traits[MO_F32].largest)
+            return MO_INVALID("scale %zu is %s; it must be finite", i,
+                              MO_TEXT_OF_ELEMENT(MO_F32, code));
+        if (!options->zero_points || options->zero_points[i] == 0)
+            continue;
+        if (!mo_holds_zero_point(quantized, options->zero_points[i]))
+            return MO_INVALID("zero point %zu is %" PRId32 ", which does not suit %s", i,
+                              options->zero_points[i], mo_dtype_name(quantized));
+        conversion->zero_points = options->zero_points;
+    }
+    conversion->scales = options->scales;
+    job->scale_count = options->scale_count;
+    return MO_OK;
+}
+
+/* Each index of the axis is a group of its own. */
+static mo_status_t take_axis(mo_job_t *job, const mo_reorder_options_t *options) {
+    const mo_shape_t *shape = &job->src->shape;
+    memset(&job->groups, 0, sizeof job->groups);
+    if (options->scale_count == 1)
+        return MO_OK;
+    if (options->axis < -shape->rank || options->axis >= shape->rank)
+        return MO_INVALID("%zu scales along axis %d, which %s does not have", options->scale_count,
+                          options->axis, MO_TEXT_OF(job->src));
+    const int axis = options->axis + (options->axis < 0 ? shape->rank : 0);
+    if ((uint64_t)shape->dims[axis] != options->scale_count)
+        return MO_INVALID("%zu scales, but axis %d of %s needs 1 or %" PRId64, options->scale_count,
+                          options->axis, MO_TEXT_OF(job->src), shape->dims[axis]);
+    job->groups.size[axis] = job->groups.stride[axis] = 1;
+    return MO_OK;
+}
+
+static mo_status_t take_options(mo_job_t *job, const mo_reorder_options_t *options) {
+    MO_TRY(mo_check_flags(options->flags, MO_SATURATE | MO_QUANTIZE | MO_DEQUANTIZE));
+    job->conversion.saturate = options->flags & MO_SATURATE;
+    const unsigned direction = options->flags & (MO_QUANTIZE | MO_DEQUANTIZE);
+    if (!direction && !options->scale_count && !options->scales && !options->zero_points)
+        return MO_OK;
+    MO_TRY(mo_take_scaling(&job->conversion, options->flags));
+    MO_TRY(take_axis(job, options));
+    return take_factors(job, options);
+}
+
+mo_status_t mo_job_init(mo_job_t *job, const mo_desc_t *dst, const mo_desc_t *src,
+                        const mo_reorder_options_t *options) {
+    const mo_shape_t *to = &dst->shape, *from = &src->shape;
+    mo_job_start(job, dst, src);
+    MO_TRY(mo_check_same_dims(dst, src));
+    MO_TRY(mo_check_conversion(to->dtype, from->dtype));
+    MO_TRY(mo_check_no_overlap(dst));
+    if (!options)
+        return MO_OK;
+    mo_reorder_options_t chosen;
+    MO_TRY(mo_read_sized_struct(&chosen, sizeof chosen, options, MO_FIRST_SIZE_OF_REORDER_OPTIONS,
+                                "options"));
+    return take_options(job, &chosen);
+}
+
+mo_status_t mo_job_init_region(mo_job_t *job, mo_window_t *window, const mo_desc_t *const descs[2],
+                               const int64_t *const starts[2], const int64_t *dims) {
+    const mo_desc_t *dst = descs[MO_DST], *src = descs[MO_SRC];
+    mo_job_start(job, dst, src);
+    job->window = window;
+    MO_TRY(mo_window_init(window, descs, starts, dims));
+    MO_TRY(mo_check_conversion(dst->shape.dtype, src->shape.dtype));
+    return mo_check_no_overlap(dst);
+}
+
+void mo_job_key(const mo_job_t *job, mo_job_key_t *key) {
+    const mo_conversion_t *conversion = &job->conversion;
+    key->words[0] = (int64_t)mo_cpu_get_isa() << 11 | conversion->adds_zero << 10 |
+                    job->src->shape.rank << 6 | job->far << 5 | (job->window != NULL) << 4 |
+                    conversion->scaling << 2 | (conversion->zero_points != NULL) << 1 |
+                    conversion->saturate;
+    key->length = 1;
+    for (int d = 0; conversion->scaling && d < job->src->shape.rank; d++) {
+        key->words[key->length++] = job->groups.size[d];
+        key->words[key->length++] = job->groups.stride[d];
+        key->words[key->length++] = job->groups.first[d];
+    }
+    if (job->window) {
+        key->length += mo_window_key(job->window, (const mo_desc_t *[]){job->dst, job->src},
+                                     key->words + key->length);
+        return;
+    }
+    key->length += mo_desc_key(job->dst, key->words + key->length);
+    key->length += mo_desc_key(job->src, key->words + key->length);
+}

@@ -1,0 +1,125 @@
+/* Picking the kernel for a nest. */
+#include "plan/step.h"
+
+#include "base/checked.h"
+#include "base/compiler.h"
+#include "plan/shuffle.h"
+#include "plan/transposition.h"
+
+#include <string.h>
+
+enum {
+    FEW_PICKS = 16,   /* a shuffle that beats a transposition with half-empty lanes */
+    FULL_CALL = 1024, /* elements that pay for starting a conversion */
+    LONG_LOOP = 32,   /* turns past which a longer loop gains little */
+    SHORT_LOOP = 16,  /* turns that do not pay for starting a loop */
+};
+
+static void keep_loops(mo_step_t *step, const mo_nest_t *nest) {
+    MO_ASSERT(nest->count <= MO_MAX_TILE_SPANS);
+    step->loop_count = nest->count;
+    memcpy(step->at, nest->at, sizeof step->at);
+    for (int i = 0; i < nest->count; i++)
+        step->loops[i] = nest->spans[i];
+}
+
+/* The first with `enough` turns, as it stays closest in the destination, or else the longest. */
+static int long_span(const mo_nest_t *nest, int64_t enough) {
+    int longest = 0;
+    for (int i = 1; i < nest->count && nest->spans[longest].count < enough; i++)
+        longest = nest->spans[i].count > nest->spans[longest].count ? i : longest;
+    return longest;
+}
+
+void mo_step_convert(mo_step_t *step, mo_nest_t *nest, const mo_conversion_t *conversion) {
+    mo_convert_step_t *converting = &step->converting;
+    step->converts = true;
+    converting->conversion = *conversion;
+    mo_chain_choose(&converting->chain, conversion);
+    mo_nest_simplify(nest);
+    /* Rows that follow on are converted as one. Otherwise short ones are gathered and scattered. */
+    const bool is_short =
+        nest->count && nest->spans[0].count < SHORT_LOOP && mo_nest_common_run(nest) == 1;
+    converting->run = mo_nest_take(nest, is_short ? long_span(nest, LONG_LOOP) : 0);
+    const int64_t run = converting->run.count;
+    /* Only their scales keep such rows from being one run. */
+    const bool follow_on = nest->count && nest->spans[0].stride[MO_DST] == run &&
+                           nest->spans[0].stride[MO_SRC] == run &&
+                           run * nest->spans[0].count >= FULL_CALL / 8;
+    converting->rows = mo_nest_take(nest, follow_on ? 0 : long_span(nest, FULL_CALL / run));
+    keep_loops(step, nest);
+}
+
+/* The largest part of `count` that divides it and fits a side; whole vectors if possible. */
+static int64_t part_that_fits(int64_t count, int64_t max_side) {
+    for (int64_t grain = MO_CACHE_LINE; grain > 0; grain /= 8)
+        for (int64_t part = max_side - max_side % grain; count % grain == 0 && part >= max_side / 8;
+             part -= grain)
+            if (count % part == 0)
+                return part;
+    return count;
+}
+
+/* Makes two of each span that is too long for a table. */
+static void split_long_spans(mo_nest_t *nest, int64_t max_side) {
+    for (int i = 0; i < nest->count; i++) {
+        const mo_span_t span = nest->spans[i];
+        const int64_t part =
+            span.count > max_side ? part_that_fits(span.count, max_side) : span.count;
+        if (part == span.count)
+            continue;
+        memmove(&nest->spans[i + 1], &nest->spans[i], (size_t)(nest->count++ - i) * sizeof span);
+        nest->spans[i++].count = part;
+        nest->spans[i] = (mo_span_t){span.count / part,
+                                     {span.stride[MO_DST] * part, span.stride[MO_SRC] * part}};
+    }
+}
+
+/* For elements that are narrower than a lane. */
+static bool fit_vectors(mo_move_step_t *step, mo_nest_t *nest, int64_t max_side) {
+    const bool transposes = !step->zeros && mo_is_power_of_two((size_t)step->move.width);
+    split_long_spans(nest, max_side);
+    if ((transposes && mo_fit_transposition(step, nest, MO_LANE, max_side)) ||
+        mo_fit_shuffle(step, nest, FEW_PICKS, max_side) ||
+        (transposes && mo_fit_transposition(step, nest, MO_MIN_TRANSPOSED, max_side)) ||
+        mo_fit_shuffle(step, nest, MO_MAX_LANES * MO_MAX_LANES, max_side))
+        return true;
+    mo_nest_simplify(nest);
+    return false;
+}
+
+static void fit_copy(mo_move_step_t *step, mo_nest_t *nest, bool nontemporal) {
+    mo_move_t *move = &step->move;
+    step->gathers = nest->zeros != 0;
+    if (step->gathers)
+        step->zeros = (ptrdiff_t)nest->zeros * move->width;
+    step->kind = nontemporal ? MO_MOVE_NONTEMPORAL : MO_MOVE_COPY;
+    /* Runs this short are in a tile, so their order matters less than the loops' own cost. */
+    const bool any_order = move->width < MO_CACHE_LINE / 2;
+    const bool is_short = nest->count && nest->spans[0].count < SHORT_LOOP;
+    move->inner = mo_take_repeat(
+        nest, any_order && is_short && !step->gathers ? long_span(nest, LONG_LOOP) : 0);
+    move->outer = mo_take_repeat(nest, any_order && step->gathers ? long_span(nest, LONG_LOOP) : 0);
+}
+
+void mo_step_move(mo_step_t *step, mo_nest_t *nest, size_t element_size, bool nontemporal,
+                  int64_t max_side) {
+    mo_move_step_t *moving = &step->moving;
+    const int64_t size = (int64_t)element_size;
+    step->converts = false;
+    moving->zeros = 0;
+    moving->move.width = (ptrdiff_t)size;
+    moving->move.may_read_on = false;
+    mo_nest_scale(nest, size);
+    mo_nest_simplify(nest);
+    /* What is dense on both sides moves as one wider element. */
+    if (nest->count && nest->spans[0].stride[MO_DST] == size &&
+        nest->spans[0].stride[MO_SRC] == size) {
+        moving->move.width *= (ptrdiff_t)mo_nest_take(nest, 0).count;
+        moving->zeros = (ptrdiff_t)(nest->zeros * size);
+        nest->zeros = 0;
+    }
+    if (moving->move.width >= MO_LANE || !max_side || !fit_vectors(moving, nest, max_side))
+        fit_copy(moving, nest, nontemporal);
+    keep_loops(step, nest);
+}

@@ -1,0 +1,218 @@
+#include "run/staging.h"
+
+#include "base/error.h"
+#include "device/stream.h"
+#include "nest/nibbles.h"
+#include "run/copies.h"
+#include "run/run.h"
+
+#include <stdlib.h>
+
+enum {
+    BUFFERS = 3,
+    BUFFER_BYTES = MO_PINNED_STAGING_BYTES / BUFFERS,
+    LEAST_PINNED_BYTES = 256 << 10,
+    HOST_WEIGHT = 4096, /* short runs cost the host little, so tiles favour the device's side */
+};
+
+static mo_dtype_t dtype_of(const mo_staging_t *staging, int side) {
+    return side == MO_DST ? staging->job->conversion.dst : staging->job->conversion.src;
+}
+
+/* Points one side of `part` at its buffer, packed in that side's order, and makes `copied` the nest
+ * of bytes that joins the two, with the device as its source. A run is widened to whole units; it
+ * is true if that took in other elements. */
+static bool lay_out_in_buffer(mo_nest_t *copied, mo_nest_t *part, const mo_tile_t *tile, int side,
+                              mo_dtype_t dtype) {
+    const mo_span_t *first = part->count ? &part->spans[tile->order[side][0]] : NULL;
+    const bool has_run = first && mo_abs(first->stride[side]) == 1;
+    const int64_t run =
+        has_run ? first->count + (first == part->spans && side == MO_DST ? part->zeros : 0) : 1;
+    const int64_t low = part->at[side] - (has_run && first->stride[side] < 0 ? run - 1 : 0);
+    const int64_t skew = mo_index_in_unit(dtype, low);
+    const int64_t run_bytes = mo_byte_of(dtype, skew + run - 1) + (int64_t)mo_dtype_size(dtype);
+    copied->at[MO_SRC] = mo_byte_of(dtype, low);
+    copied->at[MO_DST] = copied->at[MO_SCALE] = copied->zeros = 0;
+    copied->spans[0] = (mo_span_t){run_bytes, {1, 1, 0}};
+    copied->count = 1;
+    part->at[side] += skew - low;
+    int64_t pitch = run_bytes;
+    for (int i = has_run; i < part->count; i++) {
+        mo_span_t *span = &part->spans[tile->order[side][i]];
+        const int64_t stride = span->stride[side];
+        if (stride == 0 || span->count == 1)
+            continue;
+        const int64_t back = stride < 0 ? (span->count - 1) * pitch : 0,
+                      step = stride < 0 ? -pitch : pitch;
+        copied->spans[copied->count++] =
+            (mo_span_t){span->count, {step, mo_byte_of(dtype, stride), 0}};
+        copied->at[MO_DST] += back;
+        span->stride[side] = mo_element_of(dtype, step);
+        part->at[side] += mo_element_of(dtype, back);
+        pitch *= span->count;
+    }
+    return mo_element_of(dtype, run_bytes) != run;
+}
+
+typedef struct mo_staged_tile {
+    const mo_job_t *job;
+    mo_nest_t part, copied;
+    mo_copies_t copies;
+    void *bytes[2];
+} staged_tile_t;
+
+static mo_status_t wait_for(const mo_staging_t *staging, int side, mo_status_t status) {
+    mo_device_t *device = staging->places[side].device;
+    return mo_device_finish(device, mo_stream_queue(staging->stream, device), status);
+}
+
+/* Queues the copies between a side's device and its buffer. */
+static mo_status_t exchange(const mo_staging_t *staging, int side, bool up) {
+    const mo_place_t there = staging->places[side], here = mo_place_on_host(staging->buffers[side]);
+    mo_copies_t *copies = &staging->tile->copies;
+    mo_nest_copy(&copies->around, &staging->tile->copied);
+    if (up)
+        mo_nest_swap_sides(&copies->around);
+    mo_copies_plan(copies);
+    return mo_copies_queue(copies, (mo_place_t[]){up ? there : here, up ? here : there},
+                           staging->stream);
+}
+
+static void reorder_on_host(const mo_scratch_t *scratch, void *context) {
+    staged_tile_t *tile = context;
+    mo_box_run(&tile->part,
+               &(mo_operands_t){tile->job, tile->bytes[MO_DST], tile->bytes[MO_SRC], scratch});
+}
+
+/* It goes on while the next tile is converted, in the other buffer. */
+static mo_status_t upload(mo_staging_t *staging) {
+    uint8_t *full = staging->buffers[MO_DST];
+    MO_TRY(wait_for(staging, MO_DST, MO_OK));
+    MO_TRY(exchange(staging, MO_DST, true));
+    staging->buffers[MO_DST] = staging->uploading;
+    staging->uploading = full;
+    return MO_OK;
+}
+
+/* The tile that starts at these turns of the box's spans. */
+static mo_status_t stage_tile(mo_staging_t *staging, const mo_tile_t *tile, const int64_t *first) {
+    staged_tile_t *staged = staging->tile;
+    mo_nest_copy(&staged->part, tile->box);
+    for (int i = 0; i < staged->part.count; i++)
+        mo_nest_narrow(&staged->part, i, first[i],
+                       MO_MIN(tile->take[i], tile->box->spans[i].count - first[i]));
+    for (int side = MO_SRC; side >= MO_DST; side--) {
+        staged->bytes[side] =
+            staging->buffers[side] ? staging->buffers[side] : staging->places[side].handle;
+        if (staging->buffers[side] && (lay_out_in_buffer(&staged->copied, &staged->part, tile, side,
+                                                         dtype_of(staging, side)) ||
+                                       side == MO_SRC))
+            MO_TRY(wait_for(staging, side, exchange(staging, side, false)));
+    }
+    mo_nest_simplify(&staged->part);
+    mo_with_scratch(reorder_on_host, staged);
+    return staging->buffers[MO_DST] ? upload(staging) : MO_OK;
+}
+
+static mo_status_t stage_tiles(mo_staging_t *staging, const mo_tile_t *tile) {
+    int64_t first[MO_MAX_SPANS] = {0};
+    for (;;) {
+        MO_TRY(stage_tile(staging, tile, first));
+        int i = 0;
+        while (i < tile->box->count && tile->box->spans[i].count - first[i] <= tile->take[i])
+            first[i++] = 0;
+        if (i == tile->box->count)
+            return MO_OK;
+        first[i] += tile->take[i];
+    }
+}
+
+static MO_NOINLINE mo_status_t stage_even_box(mo_staging_t *staging, mo_nest_t *box) {
+    mo_tile_t tile;
+    mo_tile_init(&tile, box);
+    mo_tile_fit(&tile, (mo_tile_limits_t){{staging->buffers[MO_DST] ? 1 : HOST_WEIGHT,
+                                           staging->buffers[MO_SRC] ? 1 : HOST_WEIGHT},
+                                          staging->room,
+                                          INT64_MAX});
+    return stage_tiles(staging, &tile);
+}
+
+static MO_NOINLINE int find_odd_span(const mo_staging_t *staging, mo_nest_t *box) {
+    mo_tile_t tile;
+    mo_tile_init(&tile, box);
+    int odd = -1;
+    for (int side = 0; side < 2; side++)
+        if (odd < 0 && staging->buffers[side] && mo_dtype_is_packed(dtype_of(staging, side)))
+            odd = mo_tile_find_odd_span(&tile, side);
+    return odd;
+}
+
+/* Halves a box into even and odd turns until no span is odd. Bit i of `halves` says which half the
+ * i-th split keeps. Starting from the whole box each time needs no stack of nests. */
+mo_status_t mo_stage_box(mo_staging_t *staging, const mo_nest_t *box) {
+    for (uint64_t halves = 0;;) {
+        mo_nest_t part;
+        int splits = 0;
+        mo_nest_copy(&part, box);
+        mo_nest_simplify(&part);
+        for (int odd; (odd = find_odd_span(staging, &part)) >= 0; splits++) {
+            const int64_t turn = (int64_t)(halves >> splits & 1), count = part.spans[odd].count;
+            mo_nest_narrow(&part, odd, turn, count / 2 + (turn ? 0 : count % 2));
+            for (int k = 0; k < MO_OPERANDS && part.spans[odd].count > 1; k++)
+                part.spans[odd].stride[k] *= 2;
+            mo_nest_simplify(&part);
+        }
+        MO_TRY(stage_even_box(staging, &part));
+        while (splits > 0 && halves >> (splits - 1) & 1)
+            halves ^= UINT64_C(1) << --splits;
+        if (splits == 0)
+            return MO_OK;
+        halves |= UINT64_C(1) << (splits - 1);
+    }
+}
+
+/* NULL if it has none to give. */
+static void *take_pinned(mo_device_t *device) {
+    void *area = atomic_exchange(&device->idle_staging, NULL);
+    if (!area && device->backend.allocate_pinned &&
+        device->backend.allocate_pinned(device->state, MO_PINNED_STAGING_BYTES, &area) != MO_OK)
+        return NULL;
+    return area;
+}
+
+mo_status_t mo_staging_start(mo_staging_t *staging) {
+    const mo_desc_t *dst = staging->job->dst;
+    const int64_t size = (int64_t)MO_MAX(mo_dtype_size(dtype_of(staging, MO_DST)),
+                                         mo_dtype_size(dtype_of(staging, MO_SRC)));
+    staging->room = 1;
+    for (int d = 0; d < dst->shape.rank; d++)
+        staging->room *= staging->job->window ? staging->job->window->dims[d] : dst->padded[d];
+    staging->room = MO_MIN(staging->room, BUFFER_BYTES / size);
+    const size_t bytes = mo_align_up((size_t)(staging->room * size), MO_CACHE_LINE);
+    const bool uploads = !mo_device_is_host(staging->places[MO_DST].device);
+    mo_device_t *device = staging->places[uploads ? MO_DST : MO_SRC].device;
+    if (bytes >= LEAST_PINNED_BYTES && (staging->area = take_pinned(device)))
+        staging->pinner = device;
+    if (!(staging->tile = malloc(sizeof *staging->tile)) ||
+        (!staging->area && !(staging->area = malloc(BUFFERS * bytes))))
+        return MO_NO_MEMORY_FOR("staging");
+    uint8_t *area = staging->area;
+    staging->tile->job = staging->job;
+    staging->buffers[MO_SRC] = mo_device_is_host(staging->places[MO_SRC].device) ? NULL : area;
+    staging->buffers[MO_DST] = uploads ? area + bytes : NULL;
+    staging->uploading = uploads ? area + 2 * bytes : NULL;
+    return mo_stream_wait(staging->stream);
+}
+
+mo_status_t mo_staging_end(mo_staging_t *staging, mo_status_t status) {
+    mo_device_t *pinner = staging->pinner;
+    if (staging->uploading)
+        status = wait_for(staging, MO_DST, status);
+    free(staging->tile);
+    void *spare = pinner ? atomic_exchange(&pinner->idle_staging, staging->area) : NULL;
+    if (spare)
+        pinner->backend.free_pinned(pinner->state, spare, MO_PINNED_STAGING_BYTES);
+    if (!pinner)
+        free(staging->area);
+    return status;
+}

@@ -1,0 +1,110 @@
+/* Within a device, a job is a launch of its kernel. Otherwise, or without one, a box that a few of
+ * the driver's 2D copies cover is queued as those, and any other is staged. */
+#include "run/transfer.h"
+
+#include "device/stream.h"
+#include "fill/fill.h"
+#include "plan/boxes.h"
+#include "run/copies.h"
+#include "run/factors.h"
+#include "run/staging.h"
+
+typedef struct {
+    mo_staging_t staging;
+    bool padded; /* the boxes leave no padding to write */
+    mo_status_t status;
+} transfer_t;
+
+static bool plan_copies(const transfer_t *transfer, const mo_nest_t *box, mo_copies_t *copies) {
+    const mo_job_t *job = transfer->staging.job;
+    const mo_device_t *to = transfer->staging.places[MO_DST].device,
+                      *from = transfer->staging.places[MO_SRC].device;
+    const bool crosses = mo_device_is_host(to) || mo_device_is_host(from);
+    return mo_job_copies_bits(job) && (crosses || to == from) &&
+           mo_copies_plan_box(copies, box, job->conversion.dst, crosses);
+}
+
+static bool needs_no_staging(mo_nest_t *box, void *transfer) {
+    mo_copies_t copies;
+    return plan_copies(transfer, box, &copies);
+}
+
+/* False if the box must be staged. */
+static MO_NOINLINE bool queue_copies(transfer_t *transfer, const mo_nest_t *box) {
+    mo_copies_t copies;
+    if (!plan_copies(transfer, box, &copies))
+        return false;
+    transfer->status = mo_copies_queue(&copies, transfer->staging.places, transfer->staging.stream);
+    return true;
+}
+
+static bool transfer_box(mo_nest_t *box, void *context) {
+    transfer_t *transfer = context;
+    const bool queued = queue_copies(transfer, box);
+    if (box->zeros && (queued || mo_dtype_is_packed(transfer->staging.job->conversion.src) ||
+                       mo_dtype_is_packed(transfer->staging.job->conversion.dst))) {
+        box->zeros = 0;
+        transfer->padded = false;
+    }
+    if (!queued)
+        transfer->status = mo_stage_box(&transfer->staging, box);
+    return transfer->status == MO_OK;
+}
+
+static MO_NOINLINE bool visit_as_one_run(transfer_t *transfer, mo_box_visitor_t visit) {
+    const mo_desc_t *desc = transfer->staging.job->dst;
+    mo_nest_t whole = {.count = 1,
+                       .spans = {{desc->span + mo_desc_pads_spare_nibble(desc), {1, 1, 0}}}};
+    transfer->padded = false;
+    return visit(&whole, transfer);
+}
+
+/* Equal dense tensors are one run, padding and all. */
+static bool is_one_run(const mo_job_t *job) {
+    const mo_desc_t *desc = job->dst;
+    return !job->window && desc->size && mo_job_copies_bits(job) && desc->dense &&
+           !desc->shape.keeps_spare && mo_desc_equal(desc, job->src);
+}
+
+static bool visit_boxes(transfer_t *transfer, mo_box_visitor_t visit) {
+    const mo_job_t *job = transfer->staging.job;
+    return is_one_run(job) ? visit_as_one_run(transfer, visit)
+                           : mo_visit_boxes(job, visit, transfer);
+}
+
+bool mo_job_wants_kernel(const mo_job_t *job) {
+    return job->dst->size && (!is_one_run(job) || job->dst->padding_size);
+}
+
+static MO_NOINLINE mo_status_t copy_or_stage(const mo_job_t *job, const mo_place_t places[2],
+                                             mo_stream_t *stream) {
+    transfer_t transfer = {{job, stream, .places = {places[MO_DST], places[MO_SRC]}},
+                           .padded = mo_boxes_pad(job)};
+    const bool to_host = mo_device_is_host(places[MO_DST].device);
+    mo_device_t *device = mo_transfer_device(places);
+    /* Staging starts first, so that a lack of memory leaves the destination as it was. */
+    if (visit_boxes(&transfer, needs_no_staging) ||
+        (transfer.status = mo_staging_start(&transfer.staging)) == MO_OK)
+        visit_boxes(&transfer, transfer_box);
+    transfer.status = mo_staging_end(&transfer.staging, transfer.status);
+    /* The host can pad its side only once the copies have landed there. */
+    const bool pads = transfer.status == MO_OK && !transfer.padded && job->dst->padding_size;
+    if (pads && to_host)
+        transfer.status = mo_device_wait(device, mo_stream_queue(stream, device));
+    if (pads && transfer.status == MO_OK)
+        transfer.status = mo_queue_pattern(&places[MO_DST], job->dst, NULL, stream);
+    return transfer.status;
+}
+
+mo_status_t mo_queue_transfer(const mo_job_t *job, const mo_place_t places[2],
+                              mo_stream_t *stream) {
+    const mo_place_t starts[2] = {mo_place_advance(places[MO_DST], mo_job_skipped(job, MO_DST)),
+                                  mo_place_advance(places[MO_SRC], mo_job_skipped(job, MO_SRC))};
+    mo_device_t *device = places[MO_DST].device;
+    mo_status_t status = MO_UNSUPPORTED;
+    if (device == places[MO_SRC].device && device->backend.build && mo_job_wants_kernel(job))
+        status = job->conversion.scaling
+                     ? mo_launch_with_scales(job, starts, stream)
+                     : mo_launch_job(job, starts, NULL, mo_stream_queue(stream, device));
+    return status == MO_UNSUPPORTED ? copy_or_stage(job, starts, stream) : status;
+}

@@ -1,0 +1,214 @@
+/* Reusable plans. */
+#include "plan/boxes.h"
+#include "plan/describe.h"
+#include "run/launches.h"
+#include "run/transfer.h"
+#include "tensor/region.h"
+
+#include <stdio.h>
+#include <string.h>
+
+/* A job with more passes than this works them out as it runs, in no more memory. */
+enum { MAX_KEPT_PASSES = 32, DESCRIPTION_SIZE = 256 };
+
+struct mo_reorder_plan {
+    mo_job_t job;
+    mo_passes_t ready;
+    mo_window_t window; /* this and the key only for regions */
+    mo_job_key_t key;
+    char description[DESCRIPTION_SIZE];
+    float factors[]; /* the scales, then the zero points */
+};
+
+static bool keep_pass(const mo_pass_t *pass, void *context) {
+    mo_reorder_plan_t *plan = context;
+    if (plan->ready.count == 0)
+        mo_pass_describe(pass, &(mo_text_t){plan->description, DESCRIPTION_SIZE, 0});
+    if (plan->ready.passes)
+        mo_pass_copy(&plan->ready.passes[plan->ready.count], pass);
+    return ++plan->ready.count <= MAX_KEPT_PASSES;
+}
+
+static bool plan_box(mo_nest_t *box, void *context) {
+    mo_reorder_plan_t *plan = context;
+    return mo_visit_passes(&plan->job, box, MO_FULL_ROOM, keep_pass, plan);
+}
+
+static void copy_factors(mo_reorder_plan_t *plan) {
+    mo_conversion_t *conversion = &plan->job.conversion;
+    const size_t count = plan->job.scale_count, size = count * sizeof(float);
+    if (count)
+        conversion->scales = memcpy(plan->factors, conversion->scales, size);
+    if (conversion->zero_points)
+        conversion->zero_points = memcpy(plan->factors + count, conversion->zero_points, size);
+}
+
+/* Once to count the passes, and once to keep them. */
+static bool work_out_passes(mo_reorder_plan_t *plan) {
+    if (mo_job_has_blocks(&plan->job)) {
+        mo_text_add(&(mo_text_t){plan->description, DESCRIPTION_SIZE, 0},
+                    "%s to %s, block by block", mo_dtype_name(plan->job.conversion.src),
+                    mo_dtype_name(plan->job.conversion.dst));
+        return true;
+    }
+    const bool few = mo_visit_boxes(&plan->job, plan_box, plan);
+    const int count = plan->ready.count;
+    plan->ready.count = 0;
+    if (few && count) {
+        plan->ready.passes = malloc((size_t)count * sizeof(mo_pass_t));
+        if (!plan->ready.passes)
+            return false;
+        mo_visit_boxes(&plan->job, plan_box, plan);
+    }
+    mo_text_t text = {plan->description, DESCRIPTION_SIZE, strlen(plan->description)};
+    if (count == 0)
+        mo_text_add(&text, "nothing");
+    if (count > 1)
+        mo_text_add(&text, "; %d%s passes", count, few ? "" : " or more");
+    if (plan->job.dst->padding_size && !mo_boxes_pad(&plan->job))
+        mo_text_add(&text, "; pad");
+    return true;
+}
+
+static mo_status_t create_plan(mo_reorder_plan_t **out, const mo_job_t *job) {
+    mo_reorder_plan_t *plan = calloc(1, sizeof *plan + 2 * job->scale_count * sizeof(float));
+    if (!plan)
+        return MO_NO_MEMORY_FOR("a reorder plan");
+    plan->job = *job;
+    copy_factors(plan);
+    if (job->window) {
+        plan->window = *job->window;
+        plan->job.window = &plan->window;
+        mo_job_key(job, &plan->key);
+    }
+    if (!work_out_passes(plan)) {
+        free(plan);
+        return MO_NO_MEMORY_FOR("a reorder plan");
+    }
+    mo_desc_retain(job->dst);
+    mo_desc_retain(job->src);
+    *out = plan;
+    return MO_OK;
+}
+
+mo_status_t mo_reorder_plan_create(mo_reorder_plan_t **out, const mo_desc_t *dst,
+                                   const mo_desc_t *src, const mo_reorder_options_t *options) {
+    MO_CLEAR_OUT(out);
+    MO_REQUIRE(dst);
+    MO_REQUIRE(src);
+    mo_job_t job;
+    MO_TRY(mo_job_init(&job, dst, src, options));
+    return create_plan(out, &job);
+}
+
+/* A cache that is still too short for the region is planned for as it will be, in its strides. */
+static mo_status_t hold_region(mo_desc_t **out, const mo_desc_t *desc, const int64_t *dims) {
+    mo_shape_t shape = desc->shape;
+    for (int d = 0; d < shape.rank; d++) {
+        MO_REQUIRE(dims);
+        shape.dims[d] = MO_MAX(shape.dims[d], dims[d]);
+    }
+    if (mo_desc_from_shape(out, &shape) == MO_OK && (*out)->overlaps == desc->overlaps)
+        return MO_OK;
+    mo_desc_release(*out);
+    *out = NULL;
+    shape.has_strides = false;
+    return mo_desc_from_shape(out, &shape);
+}
+
+mo_status_t mo_reorder_plan_create_region(mo_reorder_plan_t **out, const mo_desc_t *dst,
+                                          const mo_desc_t *src, const int64_t *dims) {
+    MO_CLEAR_OUT(out);
+    MO_REQUIRE(dst);
+    MO_REQUIRE(src);
+    mo_desc_t *grown = NULL;
+    MO_TRY(hold_region(&grown, dst, dims));
+    mo_job_t job;
+    mo_window_t window = {0};
+    mo_status_t status = mo_job_init_region(&job, &window, (const mo_desc_t *[]){grown, src},
+                                            (const int64_t *[]){NULL, NULL}, dims);
+    if (status == MO_OK)
+        status = create_plan(out, &job);
+    mo_desc_release(grown);
+    return status;
+}
+
+static MO_NOINLINE mo_status_t require_desc(const char *role, const mo_memory_t *memory,
+                                            const mo_desc_t *desc) {
+    if (memory->desc != desc && !mo_desc_equal(memory->desc, desc))
+        return MO_INVALID("the %s is %s, but the plan is for %s", role, MO_TEXT_OF(memory->desc),
+                          MO_TEXT_OF(desc));
+    return MO_OK;
+}
+
+static bool is_alike(const mo_desc_t *a, const mo_desc_t *b) {
+    return a->shape.dtype == b->shape.dtype && a->shape.rank == b->shape.rank;
+}
+
+static mo_status_t run_region(const mo_reorder_plan_t *plan, mo_memory_t *dst,
+                              const mo_memory_t *src, const int64_t *const starts[2],
+                              mo_stream_t *stream) {
+    if (!is_alike(dst->desc, plan->job.dst))
+        return require_desc("destination", dst, plan->job.dst);
+    if (!is_alike(src->desc, plan->job.src))
+        return require_desc("source", src, plan->job.src);
+    return mo_run_region(dst, src, starts, plan->window.dims, &plan->key, plan->ready, stream);
+}
+
+mo_status_t mo_reorder_plan_run(const mo_reorder_plan_t *plan, mo_memory_t *dst,
+                                const mo_memory_t *src, mo_stream_t *stream) {
+    MO_REQUIRE(plan);
+    MO_USE(dst, plan->job.window ? MO_TOUCHES : MO_PADS, stream);
+    MO_USE(src, plan->job.window ? MO_READS_PART : MO_READS, stream);
+    if (plan->job.window)
+        return run_region(plan, dst, src, (const int64_t *[]){NULL, NULL}, stream);
+    MO_TRY(require_desc("destination", dst, plan->job.dst));
+    MO_TRY(require_desc("source", src, plan->job.src));
+    return mo_job_run(&plan->job, plan->ready, dst, src, stream);
+}
+
+mo_status_t mo_reorder_plan_run_region(const mo_reorder_plan_t *plan, mo_memory_t *dst,
+                                       const int64_t *dst_start, const mo_memory_t *src,
+                                       const int64_t *src_start, mo_stream_t *stream) {
+    MO_REQUIRE(plan);
+    MO_USE(dst, MO_TOUCHES, stream);
+    MO_USE(src, MO_READS_PART, stream);
+    if (!plan->job.window)
+        return MO_INVALID(
+            "the plan is for whole tensors; make one with mo_reorder_plan_create_region");
+    return run_region(plan, dst, src, (const int64_t *[]){dst_start, src_start}, stream);
+}
+
+const char *mo_reorder_plan_describe(const mo_reorder_plan_t *plan) {
+    return plan ? plan->description : NULL;
+}
+
+mo_status_t mo_reorder_plan_describe_on(const mo_reorder_plan_t *plan, mo_device_t *device,
+                                        char *text, size_t size) {
+    MO_REQUIRE(plan);
+    MO_REQUIRE(text);
+    device = mo_device_or_cpu(device);
+    long launches = 0;
+    mo_status_t status = MO_OK;
+    if (mo_device_is_host(device))
+        snprintf(text, size, "%s", plan->description);
+    else if (mo_job_has_blocks(&plan->job))
+        snprintf(text, size, "staged through the host: %s", plan->description);
+    else if (!mo_job_wants_kernel(&plan->job))
+        snprintf(text, size, "%s", plan->job.dst->size ? "the driver's copy" : "nothing");
+    else if ((status = mo_count_launches(&plan->job, device, &launches)) == MO_OK)
+        snprintf(text, size, "%ld launch%s", launches, launches == 1 ? "" : "es");
+    else if (status == MO_UNSUPPORTED)
+        snprintf(text, size, "copied by the driver or staged through the host: %s",
+                 mo_last_error());
+    return status == MO_UNSUPPORTED ? MO_OK : status;
+}
+
+void mo_reorder_plan_release(mo_reorder_plan_t *plan) {
+    if (!plan)
+        return;
+    mo_desc_release((mo_desc_t *)plan->job.dst);
+    mo_desc_release((mo_desc_t *)plan->job.src);
+    free(plan->ready.passes);
+    free(plan);
+}
