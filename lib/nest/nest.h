@@ -65,4 +65,44 @@ static inline int64_t mo_nest_common_run(const mo_nest_t *nest) {
     return run;
 }
 
+/* A tile: a part of a box that fits some room, with runs as long as can be on both sides. */
+
+typedef struct {
+    mo_nest_t *box;
+    int order[2][MO_MAX_SPANS]; /* each side's spans, innermost first */
+    int64_t take[MO_MAX_SPANS]; /* the turns of each span in a tile */
+} mo_tile_t;
+
+typedef struct {
+    int64_t weight[2]; /* of an element on each side; the side with the lighter run grows */
+    int64_t room;      /* in elements, with the box's zeros */
+    int64_t enough;    /* once both runs weigh this much, half of the room will do */
+} mo_tile_limits_t;
+
+/* `box` is simplified. The tile starts as all of it. */
+void mo_tile_init(mo_tile_t *tile, mo_nest_t *box);
+
+/* At most two spans are taken in part, beside those of which it takes one turn. */
+void mo_tile_fit(mo_tile_t *tile, mo_tile_limits_t limits);
+
+/* The elements that follow each other, either way, on one side of the tile. */
+int64_t mo_tile_dense_run(const mo_tile_t *tile, int side);
+
+/* The turns of a span that one side stores. */
+static inline int64_t mo_tile_stored(const mo_tile_t *tile, int index, int side) {
+    return tile->take[index] + (index == 0 && side == MO_DST ? tile->box->zeros : 0);
+}
+
+/* Loop nests over 4-bit elements, whose bytes hold two each. */
+
+/* For a 4-bit operand of a simplified nest: whether it has both halves of each of its bytes. */
+bool mo_nest_has_whole_bytes(const mo_nest_t *nest, int operand);
+
+/* Turns a nest of nibbles into one of bytes, if all stay in their pairs. */
+bool mo_nest_pair_nibbles(mo_nest_t *nest);
+
+/* A span that a device's side of the tile must take in even and odd turns, or -1. Its runs must all
+ * start on the same half of a byte, and two that are written together must not share one. */
+int mo_tile_find_odd_span(const mo_tile_t *tile, int side);
+
 #endif

@@ -1,4 +1,4 @@
-#include "nest/tile.h"
+#include "nest/nest.h"
 
 #include "base/checked.h"
 #include "base/compiler.h"

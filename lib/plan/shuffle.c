@@ -1,6 +1,6 @@
 /* A unit is the smallest part of the nest that has runs of a lane or more on both sides. Where its
  * bytes go is listed once, and the kernel repeats that for every unit. */
-#include "plan/shuffle.h"
+#include "plan/pass.h"
 
 #include "base/checked.h"
 #include "base/compiler.h"

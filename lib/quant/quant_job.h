@@ -2,8 +2,8 @@
 #ifndef MO_QUANT_QUANT_JOB_H
 #define MO_QUANT_QUANT_JOB_H
 
+#include "plan/grid.h"
 #include "plan/job.h"
-#include "plan/slabs.h"
 
 #include <memobj/quant.h>
 

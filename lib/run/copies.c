@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "base/units.h"
 #include "device/stream.h"
-#include "nest/nibbles.h"
+#include "nest/nest.h"
 
 enum {
     BYTES_WORTH_A_CALL = 256 << 10,

@@ -2,7 +2,7 @@
 
 #include "base/compiler.h"
 #include "device/stream.h"
-#include "nest/nibbles.h"
+#include "nest/nest.h"
 #include "plan/boxes.h"
 #include "run/recent.h"
 

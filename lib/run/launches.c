@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "launch/fills.h"
-#include "nest/nibbles.h"
+#include "nest/nest.h"
 #include "plan/boxes.h"
 
 typedef struct {

@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "device/stream.h"
-#include "nest/nibbles.h"
+#include "nest/nest.h"
 #include "run/copies.h"
 #include "run/run.h"
 

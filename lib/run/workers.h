@@ -2,7 +2,7 @@
 #ifndef MO_RUN_WORKERS_H
 #define MO_RUN_WORKERS_H
 
-#include "plan/slabs.h"
+#include "plan/grid.h"
 
 #include <memobj/stream.h>
 

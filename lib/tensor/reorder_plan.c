@@ -1,6 +1,6 @@
 /* Reusable plans. */
 #include "plan/boxes.h"
-#include "plan/describe.h"
+#include "plan/pass.h"
 #include "run/launches.h"
 #include "run/transfer.h"
 #include "tensor/region.h"

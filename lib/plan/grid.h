@@ -1,7 +1,7 @@
 /* Slabs: the boxes of indices that a large tensor is cut into, where a job has several steps with
  * a buffer between them. Each step is an ordinary job on a part of the tensor. */
-#ifndef MO_PLAN_SLABS_H
-#define MO_PLAN_SLABS_H
+#ifndef MO_PLAN_GRID_H
+#define MO_PLAN_GRID_H
 
 #include "layout/desc.h"
 

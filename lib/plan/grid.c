@@ -1,4 +1,4 @@
-#include "plan/slabs.h"
+#include "plan/grid.h"
 
 #include "base/compiler.h"
 
