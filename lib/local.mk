@@ -30,7 +30,7 @@ lib_libinternal_la_SOURCES = \
     lib/device/vendor_table.h \
     lib/exchange/dlpack.c lib/exchange/dlpack.h lib/exchange/dlpack_abi.h lib/exchange/export.c \
     lib/exchange/file.c lib/exchange/import.c \
-    lib/fill/fill.c lib/fill/fill.h lib/fill/remote.c lib/fill/remote.h \
+    lib/fill/fill.c lib/fill/fill.h lib/fill/remote.c \
     lib/kernels/block_codes.c lib/kernels/blocks.h lib/kernels/blocks_scalar.c lib/kernels/chain.c \
     lib/kernels/chain.h lib/kernels/codec.h lib/kernels/codecs_avx2.c lib/kernels/codecs_avx512.c \
     lib/kernels/codecs_neon.c lib/kernels/codecs_vector.h lib/kernels/compare_vector.h \
@@ -39,20 +39,18 @@ lib_libinternal_la_SOURCES = \
     lib/kernels/dispatch.c lib/kernels/dispatch.h lib/kernels/elements_vector.h \
     lib/kernels/encode_blocks_vector.h lib/kernels/extremes.h lib/kernels/extremes_scalar.c \
     lib/kernels/extremes_vector.h lib/kernels/fill.h lib/kernels/fill_avx2.c \
-    lib/kernels/fill_neon.c lib/kernels/fill_scalar.c lib/kernels/fill_vector.h \
+    lib/kernels/fill_neon.c lib/kernels/fill_nests.c lib/kernels/fill_vector.h \
     lib/kernels/kernels.h lib/kernels/move.h lib/kernels/move_scalar.c lib/kernels/moves_avx2.c \
     lib/kernels/moves_avx512.c lib/kernels/moves_neon.c lib/kernels/nontemporal_vector.h \
     lib/kernels/ops_avx2.h lib/kernels/ops_avx512.h lib/kernels/ops_neon.h lib/kernels/prefetch.h \
     lib/kernels/quant_avx2.c lib/kernels/quant_avx512.c lib/kernels/quant_neon.c \
-    lib/kernels/regions_on_host.c lib/kernels/regions_on_host.h lib/kernels/rules_code.h \
-    lib/kernels/shuffle_vector.h lib/kernels/transpose_avx512.h lib/kernels/transpose_lanes.h \
-    lib/kernels/transpose_vector.h lib/kernels/transpose_widths.h lib/kernels/vector_types.h \
-    lib/launch/access_code.h lib/launch/arguments.h lib/launch/arguments_code.h lib/launch/batch.c \
-    lib/launch/batch.h lib/launch/compiled.c lib/launch/compiled.h lib/launch/convert_code.h \
-    lib/launch/fills.c lib/launch/fills.h lib/launch/floats_code.h lib/launch/kernel_code.h \
-    lib/launch/lone_code.h lib/launch/move_code.h lib/launch/piece.c lib/launch/piece.h \
-    lib/launch/source.c lib/launch/source.h lib/launch/tile_code.h lib/launch/variant.c \
-    lib/launch/variant.h \
+    lib/kernels/rules_code.h lib/kernels/shuffle_vector.h lib/kernels/transpose_avx512.h \
+    lib/kernels/transpose_lanes.h lib/kernels/transpose_vector.h lib/kernels/transpose_widths.h \
+    lib/kernels/vector_types.h \
+    lib/launch/access_code.h lib/launch/arguments_code.h lib/launch/batch.c lib/launch/batch.h \
+    lib/launch/convert_code.h lib/launch/floats_code.h lib/launch/kernel.c lib/launch/kernel.h \
+    lib/launch/kernel_code.h lib/launch/lone_code.h lib/launch/move_code.h lib/launch/piece.c \
+    lib/launch/source.c lib/launch/tile_code.h \
     lib/layout/create.c lib/layout/desc.h lib/layout/dtype.c lib/layout/dtype.h \
     lib/layout/fill_value.c lib/layout/fill_value.h lib/layout/format.c lib/layout/measure.c \
     lib/layout/measure.h lib/layout/names.c lib/layout/parse.c lib/layout/positions.c \
@@ -74,18 +72,14 @@ lib_libinternal_la_SOURCES = \
     lib/plan/step.c \
     lib/quant/bundles.c lib/quant/bundles.h lib/quant/on_device.c lib/quant/on_device.h \
     lib/quant/operands.c lib/quant/operands.h lib/quant/quant_job.c lib/quant/quant_job.h \
-    lib/quant/quantize.c lib/quant/rules.c lib/quant/rules.h lib/quant/scan.c lib/quant/scan.h \
-    lib/quant/split.c \
-    lib/run/block_types.c lib/run/block_types.h lib/run/copies.c lib/run/copies.h \
-    lib/run/factors.c lib/run/factors.h lib/run/host.c lib/run/host.h lib/run/launches.c \
-    lib/run/launches.h lib/run/overlap.c lib/run/overlap.h lib/run/parts.c lib/run/parts.h \
-    lib/run/recent.c lib/run/recent.h lib/run/run.c lib/run/run.h lib/run/scratch.c \
-    lib/run/scratch.h lib/run/staging.c lib/run/staging.h lib/run/transfer.c lib/run/transfer.h \
-    lib/run/workers.c lib/run/workers.h \
-    lib/tensor/as_layout.c lib/tensor/column.c lib/tensor/column.h lib/tensor/compare.c \
-    lib/tensor/element.c lib/tensor/growth.c lib/tensor/in_place.c lib/tensor/in_place.h \
-    lib/tensor/losses.c lib/tensor/map.c lib/tensor/print.c lib/tensor/region.c \
-    lib/tensor/region.h lib/tensor/reorder.c lib/tensor/reorder.h lib/tensor/reorder_plan.c
+    lib/quant/quantize.c lib/quant/rules.c lib/quant/rules.h lib/quant/split.c \
+    lib/run/block_types.c lib/run/host.c lib/run/launches.c lib/run/overlap.c lib/run/run.h \
+    lib/run/scratch.c lib/run/scratch.h lib/run/slabs.c lib/run/slabs.h lib/run/staging.c \
+    lib/run/staging.h lib/run/transfer.c \
+    lib/tensor/column.c lib/tensor/column.h lib/tensor/compare.c lib/tensor/element.c \
+    lib/tensor/growth.c lib/tensor/in_place.c lib/tensor/in_place.h lib/tensor/losses.c \
+    lib/tensor/map.c lib/tensor/print.c lib/tensor/reorder.c lib/tensor/reorder.h \
+    lib/tensor/reorder_plan.c
 
 lib_LTLIBRARIES = lib/libmemobj.la
 lib_libmemobj_la_SOURCES =

@@ -3,9 +3,8 @@
 #include "base/checked.h"
 #include "base/error.h"
 #include "device/stream.h"
-#include "fill/remote.h"
-#include "kernels/regions_on_host.h"
-#include "launch/fills.h"
+#include "kernels/fill.h"
+#include "launch/batch.h"
 #include "layout/regions.h"
 
 #include <string.h>

@@ -2,6 +2,7 @@
 #ifndef MO_FILL_FILL_H
 #define MO_FILL_FILL_H
 
+#include "base/region.h"
 #include "base/text.h"
 #include "device/place.h"
 #include "layout/desc.h"
@@ -28,5 +29,15 @@ mo_status_t mo_find_dirty(const mo_place_t *place, const mo_desc_t *desc, mo_str
 
 /* Says where such an offset is. */
 void mo_text_add_position(mo_text_t *text, const mo_desc_t *desc, int64_t offset);
+
+/* Filling and checking regions in memory that the host cannot touch. */
+
+/* It may return with work still queued, but none that reads host memory. */
+mo_status_t mo_remote_fill(const mo_place_t *base, void *queue, const mo_region_t *region);
+
+/* The offset of the lowest byte that differs from the pattern, or SIZE_MAX, and that byte. Only the
+ * region comes to the host. */
+mo_status_t mo_remote_find_dirty(const mo_place_t *base, void *queue, const mo_region_t *region,
+                                 size_t *offset, uint8_t *byte);
 
 #endif

@@ -1,8 +1,8 @@
 /* A driver call covers a plane: a run and its longest loop. The other loops take a call a turn. */
-#include "fill/remote.h"
+#include "fill/fill.h"
 
 #include "base/error.h"
-#include "kernels/regions_on_host.h"
+#include "kernels/fill.h"
 
 #include <stdlib.h>
 

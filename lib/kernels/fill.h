@@ -19,4 +19,15 @@ bool mo_is_filled_scalar(const uint8_t *start, const mo_region_t *region);
 /* Each exists on its own architecture. AVX-512 uses those of AVX2. */
 extern const mo_fill_kernels_t mo_fill_kernels_avx2, mo_fill_kernels_neon;
 
+/* Filling and checking whole regions in host memory, with any mask. */
+
+/* Those of the instruction set in use. */
+const mo_fill_kernels_t *mo_fill_kernels(void);
+
+/* `base` is what the region's offset counts from. */
+void mo_region_fill(uint8_t *base, const mo_region_t *region);
+
+/* The offset of the lowest byte that differs from the pattern, or SIZE_MAX. */
+size_t mo_region_find_dirty(const uint8_t *base, const mo_region_t *region);
+
 #endif

@@ -1,10 +1,41 @@
-/* Packing loop nests into a kernel's arguments, so that one launch does many. */
+/* Laying a loop nest out as a kernel's piece: its two axes, and the shape of its tiles. */
 #ifndef MO_LAUNCH_BATCH_H
 #define MO_LAUNCH_BATCH_H
 
 #include "device/device.h"
-#include "launch/piece.h"
-#include "launch/variant.h"
+#include "kernels/convert.h"
+#include "launch/kernel.h"
+#include "layout/desc.h"
+
+/* The most of a box, with a span for the parts of a complex number. */
+enum { MO_MAX_PIECE_LOOPS = 40 };
+
+typedef struct {
+    int kind;
+    int bits[2];             /* of an element, by operand */
+    int64_t at[MO_OPERANDS]; /* in elements, and for a fill in nibbles */
+    int64_t zeros;           /* as in a mo_nest_t; the first span must then be short */
+    mo_span_t *spans;        /* in the destination's order; they are changed, and changed back */
+    int count;
+    bool splits_bytes; /* its 4-bit elements may share bytes with others */
+    uint64_t value;    /* of a fill */
+} mo_loops_t;
+
+typedef struct {
+    int cells;
+    bool by_rows; /* a work group is one item, which wants long rows with one stride */
+    bool has_factors;
+} mo_tiling_t;
+
+typedef struct {
+    mo_piece_t piece;
+    uint32_t loops[(MO_MAX_PIECE_LOOPS + 2) * (1 + MO_OPERANDS)];
+} mo_drawn_piece_t;
+
+/* Sets all but where it starts, and its halves. Returns its words. */
+size_t mo_draw_piece(mo_drawn_piece_t *drawn, const mo_loops_t *loops, mo_tiling_t tiling);
+
+/* Packing loop nests into a kernel's arguments, so that one launch does many. */
 
 typedef struct {
     mo_device_t *device;
@@ -44,5 +75,11 @@ static inline uintptr_t mo_batch_address(const mo_batch_t *batch, int operand) {
     return batch->offsets[operand] +
            (mo_device_has_pointers(batch->device) ? (uintptr_t)batch->buffers[operand] : 0);
 }
+
+/* Regions as a kernel's pieces. */
+
+mo_status_t mo_batch_add_region(mo_batch_t *batch, const mo_region_t *region);
+mo_status_t mo_batch_add_data(mo_batch_t *batch, const mo_desc_t *desc, const uint8_t *element);
+mo_status_t mo_batch_add_padding(mo_batch_t *batch, const mo_desc_t *desc);
 
 #endif

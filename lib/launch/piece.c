@@ -1,4 +1,4 @@
-#include "launch/piece.h"
+#include "launch/batch.h"
 
 #include "base/checked.h"
 

@@ -1,4 +1,4 @@
-#include "launch/source.h"
+#include "launch/kernel.h"
 
 #include "base/text.h"
 

@@ -5,7 +5,7 @@
 #include "kernels/dispatch.h"
 #include "plan/boxes.h"
 #include "quant/rules.h"
-#include "run/parts.h"
+#include "run/slabs.h"
 enum {
     FACTOR_ARRAYS = 4,
     ELEMENTS_PER_GROUP =

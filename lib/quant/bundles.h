@@ -6,7 +6,7 @@
 
 #include "memory/object.h"
 #include "quant/quant_job.h"
-#include "run/workers.h"
+#include "run/slabs.h"
 
 /* The tensor is not empty. */
 void mo_plan_bundles(mo_grid_t *bundles, const mo_quant_job_t *job, int64_t capacity);

@@ -3,9 +3,8 @@
 #include "device/stream.h"
 #include "fill/fill.h"
 #include "quant/rules.h"
-#include "run/factors.h"
-#include "run/parts.h"
-#include "run/transfer.h"
+#include "run/run.h"
+#include "run/slabs.h"
 
 enum { MOST_GROUPS = 1 << 20 };
 

@@ -1,7 +1,9 @@
 #include "quant/operands.h"
 
+#include "base/number_text.h"
 #include "memory/padding.h"
-#include "run/overlap.h"
+#include "run/run.h"
+#include "run/slabs.h"
 
 static bool is_written(const mo_operand_list_t *list, int index) {
     return list->objects[index] && list->written >> index & 1;
@@ -46,4 +48,45 @@ mo_status_t mo_finish_operands(const mo_operand_list_t *list, const mo_workers_t
         if (is_written(list, i) && list->objects[i]->desc->padding_size)
             status = mo_memory_write_pattern(list->objects[i], NULL, workers->stream);
     return status;
+}
+
+typedef struct {
+    const mo_scan_t *scan;
+    mo_stream_t *stream;
+} scanning_t;
+
+static MO_COLD mo_status_t refuse(const mo_scan_t *scan, const mo_slab_t *slab, mo_part_t values,
+                                  int64_t at) {
+    const int rank = values.desc->shape.rank;
+    int64_t index[MO_MAX_RANK];
+    mo_desc_find_index(values.desc, at, index);
+    for (int d = 0; d < rank; d++)
+        index[d] += slab->start[d];
+    char where[MO_MAX_RANK * 22] = "";
+    mo_text_add_list(&(mo_text_t){where, sizeof where, 0}, index, rank, ", ");
+    return MO_INVALID(
+        "%s [%s] is %s, %s", scan->role, where,
+        MO_TEXT_OF_ELEMENT(scan->dtype, mo_code_load(scan->dtype, values.place.handle, at)),
+        scan->complaint);
+}
+
+static mo_status_t scan_slab(const mo_slab_t *slab, mo_worker_t worker, const void *context) {
+    const scanning_t *scanning = context;
+    const mo_scan_t *scan = scanning->scan;
+    mo_desc_t desc;
+    const mo_part_t values =
+        mo_part_in_buffer(&desc, worker.values, scan->dtype, scan->memory->desc, slab->dims);
+    MO_TRY(mo_copy_part(values, mo_part_of(scan->memory, slab->start), slab->dims, 0,
+                        scanning->stream));
+    const int64_t at = scan->find(worker.values, desc.element_count, scan->context);
+    return at < desc.element_count ? refuse(scan, slab, values, at) : MO_OK;
+}
+
+mo_status_t mo_scan(const mo_scan_t *scan, const mo_workers_t *workers) {
+    const mo_desc_t *desc = scan->memory->desc;
+    const int64_t capacity = workers->capacity / 2;
+    mo_grid_t grid;
+    mo_grid_init(&grid, NULL, &(mo_grid_limits_t){{desc, desc}, NULL, capacity, capacity, 0});
+    return mo_work_alone(&grid, mo_worker(workers, 0), scan_slab,
+                         &(scanning_t){scan, workers->stream});
 }

@@ -3,7 +3,8 @@
 #define MO_QUANT_OPERANDS_H
 
 #include "memory/memory.h"
-#include "run/workers.h"
+#include "memory/object.h"
+#include "run/slabs.h"
 
 typedef struct {
     mo_memory_t *const *objects;
@@ -24,5 +25,18 @@ mo_status_t mo_take_workers_for(mo_workers_t *workers, const mo_operand_list_t *
 /* Returns the workers and, if the work went well, pads what it wrote. */
 mo_status_t mo_finish_operands(const mo_operand_list_t *list, const mo_workers_t *workers,
                                mo_status_t status);
+
+/* Looking through a tensor's values for one that is wrong. */
+
+typedef struct {
+    const mo_memory_t *memory;
+    mo_dtype_t dtype; /* that the values are converted to */
+    /* The index of the first wrong one, or `count`. */
+    int64_t (*find)(const void *values, int64_t count, const void *context);
+    const void *context;
+    const char *role, *complaint; /* "<role> [0, 1] is 3, <complaint>" */
+} mo_scan_t;
+
+mo_status_t mo_scan(const mo_scan_t *scan, const mo_workers_t *workers);
 
 #endif

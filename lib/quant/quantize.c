@@ -4,7 +4,6 @@
 #include "quant/bundles.h"
 #include "quant/on_device.h"
 #include "quant/operands.h"
-#include "quant/scan.h"
 
 struct mo_quant_plan {
     mo_quant_job_t job; /* its descriptors are references */

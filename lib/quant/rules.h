@@ -2,7 +2,7 @@
 #ifndef MO_QUANT_RULES_H
 #define MO_QUANT_RULES_H
 
-#include "launch/arguments.h"
+#include "launch/kernel.h"
 #include "quant/quant_job.h"
 
 /* One entry for each group of a slab. */

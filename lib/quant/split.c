@@ -2,8 +2,7 @@
  */
 #include "kernels/blocks.h"
 #include "quant/operands.h"
-#include "quant/scan.h"
-#include "run/block_types.h"
+#include "run/slabs.h"
 
 #include <memobj/quant.h>
 

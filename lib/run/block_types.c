@@ -1,6 +1,6 @@
 /* The kernels convert between blocks and rows of f32. Any other side is reordered from or to such
  * rows, a slab at a time, and blocks on a device are copied from or to the host. */
-#include "run/block_types.h"
+#include "run/slabs.h"
 
 #include "base/fpmode.h"
 #include "base/isa.h"

@@ -1,7 +1,7 @@
-#include "run/launches.h"
+#include "run/run.h"
 
 #include "base/error.h"
-#include "launch/fills.h"
+#include "launch/batch.h"
 #include "nest/nest.h"
 #include "plan/boxes.h"
 

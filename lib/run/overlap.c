@@ -1,4 +1,4 @@
-#include "run/overlap.h"
+#include "run/run.h"
 
 #include "base/checked.h"
 #include "memory/file_bytes.h"

@@ -7,7 +7,7 @@
 #include "layout/view_shapes.h"
 #include "memory/owned.h"
 #include "tensor/in_place.h"
-#include "tensor/region.h"
+#include "tensor/reorder.h"
 
 #include <memobj/growth.h>
 

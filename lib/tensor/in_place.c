@@ -4,7 +4,7 @@
 #include "layout/measure.h"
 #include "layout/view_shapes.h"
 #include "memory/padding.h"
-#include "tensor/region.h"
+#include "tensor/reorder.h"
 
 /* All of it is made before anything is written, so that a lack of memory loses nothing. */
 typedef struct {

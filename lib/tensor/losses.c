@@ -8,7 +8,7 @@
 #include "base/sized.h"
 #include "kernels/dispatch.h"
 #include "memory/memory.h"
-#include "run/block_types.h"
+#include "run/slabs.h"
 
 #include <memobj/inspect.h>
 

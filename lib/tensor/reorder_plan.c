@@ -1,9 +1,8 @@
 /* Reusable plans. */
 #include "plan/boxes.h"
 #include "plan/pass.h"
-#include "run/launches.h"
-#include "run/transfer.h"
-#include "tensor/region.h"
+#include "run/run.h"
+#include "tensor/reorder.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -1,5 +1,5 @@
 /* The fill kernels in use against the scalar ones, at every width and alignment. */
-#include "kernels/regions_on_host.h"
+#include "kernels/fill.h"
 #include "support/fixtures.h"
 #include "support/random.h"
 

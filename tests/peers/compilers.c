@@ -1,6 +1,6 @@
 /* The device kernel through NVIDIA's and AMD's own compilers, which need no driver. */
 #include "device/vendor_compiler.h"
-#include "launch/source.h"
+#include "launch/kernel.h"
 #include "support/devices.h"
 
 #include <dlfcn.h>

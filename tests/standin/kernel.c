@@ -2,7 +2,7 @@
 
 #include "standin/kernel.h"
 
-#include "launch/arguments.h"
+#include "launch/kernel.h"
 
 #include <memobj/quant.h>
 
