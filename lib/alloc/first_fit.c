@@ -30,7 +30,8 @@ typedef struct {
     bool covered[MAX_NODES];
 } path_t;
 
-static void find_nodes(path_t *path, node_t *node, int first, int end, const mo_piece_t *piece) {
+static void find_nodes(path_t *path, node_t *node, int first, int end,
+                       const mo_launch_nest_t *piece) {
     const bool covered = piece->first <= first && end <= piece->end;
     path->nodes[path->count] = node;
     path->covered[path->count++] = covered;
@@ -79,7 +80,7 @@ static bool add_range(set_t *set, range_t range, mo_effort_t *effort) {
 }
 
 /* Goes round the sets, stepping over whatever is in the way, until none objects. */
-static int64_t lowest_free(const path_t *path, const mo_piece_t *piece, mo_effort_t *effort) {
+static int64_t lowest_free(const path_t *path, const mo_launch_nest_t *piece, mo_effort_t *effort) {
     const set_t *sets[MAX_NODES];
     int next[MAX_NODES], count = 0;
     for (int i = 0; i < path->count; i++) {
@@ -101,8 +102,8 @@ static int64_t lowest_free(const path_t *path, const mo_piece_t *piece, mo_effor
     return offset;
 }
 
-static mo_status_t refuse_overlap(const mo_problem_t *problem, const mo_piece_t *piece) {
-    const mo_piece_t *other = problem->pieces;
+static mo_status_t refuse_overlap(const mo_problem_t *problem, const mo_launch_nest_t *piece) {
+    const mo_launch_nest_t *other = problem->pieces;
     while (other == piece || other->fixed == MO_FREE_PIECE || other->first >= piece->end ||
            piece->first >= other->end || other->fixed >= piece->fixed + piece->size ||
            piece->fixed >= other->fixed + other->size)
@@ -113,7 +114,7 @@ static mo_status_t refuse_overlap(const mo_problem_t *problem, const mo_piece_t 
 
 static mo_status_t fit(node_t *tree, const mo_problem_t *problem, int index, int64_t *offsets,
                        mo_effort_t *effort) {
-    const mo_piece_t *piece = &problem->pieces[index];
+    const mo_launch_nest_t *piece = &problem->pieces[index];
     path_t path;
     path.count = 0;
     find_nodes(&path, tree, 0, problem->sections, piece);

@@ -93,7 +93,7 @@ static mo_status_t join_all(mo_joined_t *joined, joiner_t *joiner, const mo_prob
     /* Steps that match exactly are the better sign, but sections match more often. */
     const bool by_sections = mo_draw(joiner->effort, 4) == 0;
     for (int i = 0; i < joiner->count; i++) {
-        const mo_piece_t *piece = &original->pieces[i];
+        const mo_launch_nest_t *piece = &original->pieces[i];
         joiner->items[i] = (mo_arena_item_t){by_sections ? piece->first : piece->lower,
                                              by_sections ? piece->end : piece->upper, NULL,
                                              (uint64_t)piece->size, (uint64_t)piece->alignment};

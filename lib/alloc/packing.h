@@ -20,16 +20,16 @@ typedef struct {
     int64_t alignment;
     int64_t fixed;   /* its offset, or MO_FREE_PIECE */
     int64_t busiest; /* the most that is alive at once during its life */
-} mo_piece_t;
+} mo_launch_nest_t;
 
 typedef struct {
     int count, sections;
-    mo_piece_t *pieces; /* for free */
-    int64_t peak;       /* of the unrounded sizes */
-    int64_t floor;      /* no packing of the rounded pieces is lower */
-    int64_t fixed_top;  /* of the fixed pieces */
-    int64_t grain;      /* divides every offset of a canonical packing */
-    int64_t most_spare; /* the most that rounding adds to a piece */
+    mo_launch_nest_t *pieces; /* for free */
+    int64_t peak;             /* of the unrounded sizes */
+    int64_t floor;            /* no packing of the rounded pieces is lower */
+    int64_t fixed_top;        /* of the fixed pieces */
+    int64_t grain;            /* divides every offset of a canonical packing */
+    int64_t most_spare;       /* the most that rounding adds to a piece */
 } mo_problem_t;
 
 /* Work is counted in ticks, each about one visit to an array's entry. */
@@ -42,7 +42,7 @@ typedef struct {
 mo_status_t mo_problem_init(mo_problem_t *problem, const mo_arena_item_t *items,
                             const uint64_t *fixed, int count, mo_effort_t *effort);
 
-static inline int64_t mo_piece_align(const mo_piece_t *piece, int64_t offset) {
+static inline int64_t mo_piece_align(const mo_launch_nest_t *piece, int64_t offset) {
     const int64_t alignment = piece->alignment, past = offset + alignment - 1;
     return alignment & (alignment - 1) ? past - past % alignment : past & -alignment;
 }

@@ -112,7 +112,7 @@ typedef enum { BY_SIZE, BY_LOAD, BY_ROUGH_LOAD, BY_LENGTH, BY_AREA, TASTES } tas
 
 static mo_status_t fit_to_taste(planner_t *planner, taste_t taste, int64_t deadline) {
     for (int i = 0; i < planner->problem.count; i++) {
-        const mo_piece_t *piece = &planner->problem.pieces[i];
+        const mo_launch_nest_t *piece = &planner->problem.pieces[i];
         const int64_t length = piece->end - piece->first;
         const int64_t slack = planner->floor - piece->busiest;
         const int64_t keys[TASTES] = {
@@ -152,8 +152,8 @@ static int64_t luby(int64_t turn) {
     return turn == length ? (length + 1) / 2 : luby(turn - length / 2);
 }
 
-/* Targets take turns: a tight one prunes best, and a loose one is met most often. A capacity gets
- * most of them, and the rest make the best that a failure reports a fair one. */
+/* Targets take turns: a tight one prunes best, and a unpacked one is met most often. A capacity
+ * gets most of them, and the rest make the best that a failure reports a fair one. */
 static mo_goal_t next_goal(const planner_t *planner, int64_t turn) {
     const mo_problem_t *problem = &planner->problem;
     const int64_t dead_ends = DEAD_ENDS * luby(turn / 3 + 1),

@@ -25,7 +25,7 @@ static void find_busiest(mo_problem_t *problem, int64_t *loads) {
     for (ptrdiff_t node = problem->sections - 1; node > 0; node--)
         loads[node] = MO_MAX(loads[2 * node], loads[2 * node + 1]);
     for (int i = 0; i < problem->count; i++) {
-        mo_piece_t *piece = &problem->pieces[i];
+        mo_launch_nest_t *piece = &problem->pieces[i];
         for (int first = piece->first + problem->sections, end = piece->end + problem->sections;
              first < end; first = (first + 1) / 2, end /= 2) {
             if (first % 2)
@@ -46,7 +46,7 @@ static void find_sections(mo_problem_t *problem, mo_ranked_t *events, int64_t *l
     mo_rank(events, 2 * problem->count, effort);
     int64_t load = 0, unrounded = 0;
     for (int e = 0; e < 2 * problem->count; e++) {
-        mo_piece_t *piece = &problem->pieces[events[e].index];
+        mo_launch_nest_t *piece = &problem->pieces[events[e].index];
         const bool dies = events[e].tie;
         if (dies && !events[e - 1].tie)
             loads[problem->sections++] = load;
@@ -62,20 +62,20 @@ static void list_pieces(mo_problem_t *problem, const mo_arena_item_t *items, con
                         int count) {
     int64_t unit = 0;
     for (int i = 0; i < count; i++) {
-        const mo_piece_t piece = {.item = i,
-                                  items[i].lower,
-                                  items[i].upper,
-                                  .unrounded = (int64_t)items[i].size,
-                                  (int64_t)items[i].alignment,
-                                  fixed && fixed[i] != MO_ANY_OFFSET ? (int64_t)fixed[i]
-                                                                     : MO_FREE_PIECE};
+        const mo_launch_nest_t piece = {.item = i,
+                                        items[i].lower,
+                                        items[i].upper,
+                                        .unrounded = (int64_t)items[i].size,
+                                        (int64_t)items[i].alignment,
+                                        fixed && fixed[i] != MO_ANY_OFFSET ? (int64_t)fixed[i]
+                                                                           : MO_FREE_PIECE};
         if (!piece.unrounded || piece.lower == piece.upper)
             continue;
         unit = mo_gcd(unit, piece.alignment);
         problem->pieces[problem->count++] = piece;
     }
     for (int i = 0; i < problem->count; i++) {
-        mo_piece_t *piece = &problem->pieces[i];
+        mo_launch_nest_t *piece = &problem->pieces[i];
         piece->size = unit > 1 ? mo_ceil_div(piece->unrounded, unit) * unit : piece->unrounded;
         problem->grain = mo_gcd(problem->grain, piece->size);
         if (piece->alignment > unit)
@@ -92,7 +92,7 @@ static void list_pieces(mo_problem_t *problem, const mo_arena_item_t *items, con
 mo_status_t mo_problem_init(mo_problem_t *problem, const mo_arena_item_t *items,
                             const uint64_t *fixed, int count, mo_effort_t *effort) {
     const size_t room = (size_t)count + 1;
-    *problem = (mo_problem_t){.pieces = malloc(room * sizeof(mo_piece_t))};
+    *problem = (mo_problem_t){.pieces = malloc(room * sizeof(mo_launch_nest_t))};
     mo_ranked_t *events = malloc(2 * room * sizeof *events);
     int64_t *loads = calloc(2 * room, sizeof *loads);
     const bool ok = problem->pieces && events && loads;

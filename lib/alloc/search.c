@@ -27,7 +27,7 @@ enum {
 };
 
 typedef struct {
-    mo_piece_t piece;
+    mo_launch_nest_t piece;
     int64_t rest;  /* where it would come to rest on the pieces placed so far */
     int64_t least; /* the lowest offset that it can still get */
     int64_t appeal;
@@ -149,7 +149,7 @@ static bool may_fit(mo_search_t *search, group_t group) {
     for (int s = group.first; s < group.end; s++)
         sections[s].load = sections[s].choices = 0;
     for (int i = 0; i < group.count; i++) {
-        const mo_piece_t *piece = &group.items[i]->piece;
+        const mo_launch_nest_t *piece = &group.items[i]->piece;
         const int64_t least = group.items[i]->least, room = search->goal.capacity - least;
         if (piece->unrounded > room || (piece->fixed != MO_FREE_PIECE && least != piece->fixed))
             return false;
@@ -166,7 +166,7 @@ static bool may_fit(mo_search_t *search, group_t group) {
     return true;
 }
 
-static int64_t lowest_floor(const section_t *sections, const mo_piece_t *piece) {
+static int64_t lowest_floor(const section_t *sections, const mo_launch_nest_t *piece) {
     int64_t floor = NOWHERE;
     for (int s = piece->first; s < piece->end; s++)
         floor = MO_MIN(floor, sections[s].floor);
@@ -239,7 +239,7 @@ static void undo(mo_search_t *search, size_t mark) {
 
 /* Its twins too, as they would fail in the same way. */
 static void rule_lifted(mo_search_t *search, group_t group, const item_t *failed) {
-    const mo_piece_t *like = &failed->piece;
+    const mo_launch_nest_t *like = &failed->piece;
     for (int i = 0; i < group.count; i++) {
         item_t *item = group.items[i];
         if (!item->lifted && item->piece.first == like->first && item->piece.end == like->end &&
@@ -272,7 +272,7 @@ static group_t split_off(mo_search_t *search, group_t *rest) {
     for (int s = rest->first; s < rest->end; s++)
         sections[s].joins = 0;
     for (int i = 0; i < rest->count; i++) {
-        const mo_piece_t *piece = &rest->items[i]->piece;
+        const mo_launch_nest_t *piece = &rest->items[i]->piece;
         sections[piece->first].joins = MO_MAX(sections[piece->first].joins, piece->end);
         part.first = MO_MIN(part.first, piece->first);
     }
@@ -326,7 +326,7 @@ static mo_outcome_t solve(mo_search_t *search, group_t all) {
     return solved ? MO_SEARCH_FOUND : MO_SEARCH_IMPOSSIBLE;
 }
 
-static uint64_t steps_of(const mo_piece_t *piece) {
+static uint64_t steps_of(const mo_launch_nest_t *piece) {
     return (uint64_t)piece->upper - (uint64_t)piece->lower;
 }
 
@@ -345,7 +345,7 @@ static void draw_appeals(mo_search_t *search, int64_t capacity, mo_effort_t *eff
         step_unit = MO_MAX(step_unit, steps_of(&problem->pieces[i]) / SIZE_UNITS + 1);
     }
     for (int i = 0; i < problem->count; i++) {
-        const mo_piece_t *piece = &problem->pieces[i];
+        const mo_launch_nest_t *piece = &problem->pieces[i];
         const int64_t blamed = search->items[i].blame;
         const int64_t length =
             by_steps ? (int64_t)(steps_of(piece) / step_unit) + 1 : piece->end - piece->first;

@@ -15,7 +15,8 @@ typedef struct {
 } node_t;
 
 /* Returns the greatest height under the piece, and raises all of that to at least `height`. */
-static int64_t raise_ground(node_t *tree, int sections, const mo_piece_t *piece, int64_t height) {
+static int64_t raise_ground(node_t *tree, int sections, const mo_launch_nest_t *piece,
+                            int64_t height) {
     int64_t ground = 0;
     for (int first = piece->first + sections, end = piece->end + sections; first < end;
          first = (first + 1) / 2, end /= 2)
@@ -36,7 +37,7 @@ static int64_t raise_ground(node_t *tree, int sections, const mo_piece_t *piece,
 static int list_bands(band_t *bands, const mo_problem_t *problem, const mo_ranked_t *order) {
     int count = 0;
     for (int i = 0; i < problem->count; i++) {
-        const mo_piece_t *piece = &problem->pieces[order[i].index];
+        const mo_launch_nest_t *piece = &problem->pieces[order[i].index];
         if (piece->fixed == MO_FREE_PIECE)
             continue;
         if (count == 0 || bands[count - 1].high < piece->fixed)
@@ -47,7 +48,7 @@ static int list_bands(band_t *bands, const mo_problem_t *problem, const mo_ranke
 }
 
 /* A piece that fits none of the next few gaps goes above them all, so that the time stays low. */
-static int64_t clear_bands(const band_t *bands, int count, const mo_piece_t *piece,
+static int64_t clear_bands(const band_t *bands, int count, const mo_launch_nest_t *piece,
                            int64_t ground) {
     enum { MOST_GAPS = 64 };
     int next = 0;
@@ -72,7 +73,7 @@ mo_status_t mo_settle_around_fixed(const mo_problem_t *problem, const mo_ranked_
     const int band_count = ok ? list_bands(bands, problem, order) : 0;
     for (int i = 0; ok && i < problem->count; i++) {
         const int index = order[i].index;
-        const mo_piece_t *piece = &problem->pieces[index];
+        const mo_launch_nest_t *piece = &problem->pieces[index];
         if (piece->fixed != MO_FREE_PIECE)
             continue;
         offsets[index] =

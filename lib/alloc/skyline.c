@@ -146,7 +146,7 @@ static void place_all(skyline_t *skyline, int count, int64_t *offsets) {
             continue;
         }
         const int index = skyline->nodes[skyline->found].index;
-        const mo_piece_t *piece = &skyline->problem->pieces[index];
+        const mo_launch_nest_t *piece = &skyline->problem->pieces[index];
         offsets[index] = mo_piece_align(piece, low.height);
         take_out(skyline->nodes, 0, count, skyline->found);
         left--;

@@ -52,7 +52,7 @@ static void widen_lowest_gap(node_t *nodes, int at, int64_t more) {
 }
 
 /* Once `*tries` gaps were too narrow after aligning, it asks for one that cannot be. */
-static int find_gap(const node_t *nodes, int at, const mo_piece_t *piece, int *tries) {
+static int find_gap(const node_t *nodes, int at, const mo_launch_nest_t *piece, int *tries) {
     const node_t *node = &nodes[at];
     if (node->widest < piece->size + (*tries > 0 ? 0 : piece->alignment - 1))
         return NONE;
@@ -63,7 +63,8 @@ static int find_gap(const node_t *nodes, int at, const mo_piece_t *piece, int *t
     return find_gap(nodes, node->child[1], piece, tries);
 }
 
-static int add(node_t *nodes, int root, int at, const mo_piece_t *piece, mo_effort_t *effort) {
+static int add(node_t *nodes, int root, int at, const mo_launch_nest_t *piece,
+               mo_effort_t *effort) {
     const node_t *above = &nodes[find_gap(nodes, root, piece, &(int){8})];
     const int64_t start = above->offset - above->gap, offset = mo_piece_align(piece, start);
     int low = NONE, high = NONE;
@@ -74,7 +75,7 @@ static int add(node_t *nodes, int root, int at, const mo_piece_t *piece, mo_effo
     return merge(nodes, merge(nodes, low, at), high);
 }
 
-static int drop(node_t *nodes, int root, int at, const mo_piece_t *piece) {
+static int drop(node_t *nodes, int root, int at, const mo_launch_nest_t *piece) {
     int low = NONE, high = NONE;
     split(nodes, root, nodes[at].offset, &low, &high);
     split(nodes, high, nodes[at].offset + 1, &at, &high);
@@ -89,7 +90,7 @@ mo_status_t mo_pack_by_sweep(const mo_problem_t *problem, int64_t *offsets, mo_e
     int count = 0, root = CEILING;
     /* In a section, deaths come before births, and those that are most aligned first. */
     for (int i = 0; ok && i < problem->count; i++) {
-        const mo_piece_t *piece = &problem->pieces[i];
+        const mo_launch_nest_t *piece = &problem->pieces[i];
         if ((offsets[i] = piece->fixed) != MO_FREE_PIECE)
             continue;
         events[count++] = (mo_ranked_t){-piece->first, piece->alignment, i};

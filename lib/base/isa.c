@@ -85,11 +85,11 @@ mo_status_t mo_cpu_set_isa(mo_isa_t isa) {
 
 /* On a Xeon the third-level cache is far, so prefetching pays once little fits the second, and
  * one core stores no faster past the cache than through it. On Zen it is the other way round. */
-mo_memory_habits_t mo_cpu_memory_habits(void) {
+mo_cache_thresholds_t mo_cache_thresholds(void) {
     static atomic_int intel = UNPROBED; /* asking traps, in a virtual machine */
     if (atomic_load_explicit(&intel, memory_order_relaxed) == UNPROBED)
         intel = is_intel();
     return atomic_load_explicit(&intel, memory_order_relaxed)
-               ? (mo_memory_habits_t){3 << 20, SIZE_MAX}
-               : (mo_memory_habits_t){16 << 20, 8 << 20};
+               ? (mo_cache_thresholds_t){3 << 20, SIZE_MAX}
+               : (mo_cache_thresholds_t){16 << 20, 8 << 20};
 }

@@ -8,8 +8,8 @@
 typedef struct {
     size_t prefetch_from;    /* of both tensors together */
     size_t nontemporal_from; /* of a destination */
-} mo_memory_habits_t;
+} mo_cache_thresholds_t;
 
-mo_memory_habits_t mo_cpu_memory_habits(void);
+mo_cache_thresholds_t mo_cache_thresholds(void);
 
 #endif

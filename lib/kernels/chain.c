@@ -109,6 +109,6 @@ void mo_chain_choose(mo_chain_t *chain, const mo_conversion_t *conversion) {
         add_real(chain, part, src, scaling);
     if (part != dst)
         add(chain, dst == MO_C64 ? MO_CODEC_F32_TO_C64 : MO_CODEC_F64_TO_C128, dst);
-    if (mo_dtype_is_packed(dst) && !conversion->loose)
+    if (mo_dtype_is_packed(dst) && !conversion->unpacked)
         add(chain, MO_CODEC_PACK, dst);
 }

@@ -9,7 +9,7 @@ typedef enum { MO_SCALING_NONE, MO_SCALING_QUANTIZE, MO_SCALING_DEQUANTIZE } mo_
 typedef struct {
     mo_dtype_t dst, src;
     bool saturate;
-    bool loose;      /* a 4-bit `dst` has a byte for each element, whose high nibble is spare */
+    bool unpacked;   /* a 4-bit `dst` has a byte for each element, whose high nibble is spare */
     bool only_packs; /* `src` is such bytes */
     bool adds_zero;  /* f4_e2m1 has a zero point, which makes -0 into +0 */
     mo_scaling_t scaling;
@@ -23,11 +23,11 @@ enum { MO_DST, MO_SRC, MO_SCALE, MO_OPERANDS };
 /* `count` elements, with a stride in elements for each operand. */
 typedef struct {
     int64_t count, stride[MO_OPERANDS];
-} mo_span_t;
+} mo_nest_loop_t;
 
 /* The reference. It converts the span that starts at element `at` of each operand. With scaling,
  * the default floating-point mode must be in force. */
 void mo_convert_scalar(const mo_conversion_t *conversion, uint8_t *dst, const uint8_t *src,
-                       const int64_t at[MO_OPERANDS], const mo_span_t *span);
+                       const int64_t at[MO_OPERANDS], const mo_nest_loop_t *span);
 
 #endif

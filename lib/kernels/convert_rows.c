@@ -195,14 +195,14 @@ static void convert_in_chunks(const mo_convert_work_t *work, uint8_t *dst, const
                               const int64_t at[MO_OPERANDS]) {
     const mo_conversion_t *conversion = &work->conversion;
     const mo_chain_t *chain = work->chain;
-    const mo_span_t *run = &work->run, *rows = &work->rows;
+    const mo_nest_loop_t *run = &work->run, *rows = &work->rows;
     const ptrdiff_t length = (ptrdiff_t)run->count, height = (ptrdiff_t)rows->count;
     const ptrdiff_t room = work->chunk_bytes >> __builtin_ctz(chain->widest);
     chunk_t chunk = {
         work,
         length,
         height,
-        {{conversion->loose ? MO_U8 : conversion->dst, dst, at[MO_DST], run->stride[MO_DST],
+        {{conversion->unpacked ? MO_U8 : conversion->dst, dst, at[MO_DST], run->stride[MO_DST],
           rows->stride[MO_DST]},
          {conversion->src, (uint8_t *)src, at[MO_SRC], run->stride[MO_SRC], rows->stride[MO_SRC]}},
         at[MO_SCALE],
@@ -239,9 +239,9 @@ static MO_NOINLINE void convert_by_lookup(const mo_convert_work_t *given, uint8_
     chain.count -= packs;
     mo_convert_work_t work = *given;
     work.chain = &chain;
-    work.conversion.loose = true;
-    work.run = (mo_span_t){UINT8_MAX + 1, {1, 1, 0}};
-    work.rows = (mo_span_t){1, {0}};
+    work.conversion.unpacked = true;
+    work.run = (mo_nest_loop_t){UINT8_MAX + 1, {1, 1, 0}};
+    work.rows = (mo_nest_loop_t){1, {0}};
     convert_in_chunks(&work, table, codes, (int64_t[MO_OPERANDS]){0});
     chain = (mo_chain_t){1 + packs, {MO_CODEC_LOOKUP, MO_CODEC_PACK}, .widest = 1};
     work = *given;

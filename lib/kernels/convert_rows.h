@@ -12,7 +12,7 @@ typedef struct {
     const mo_kernels_t *kernels;
     mo_conversion_t conversion;
     const mo_chain_t *chain;
-    mo_span_t run, rows;
+    mo_nest_loop_t run, rows;
     mo_ahead_t ahead;
     uint8_t *buffers; /* MO_CHUNK_BUFFERS of `chunk_bytes` */
     ptrdiff_t chunk_bytes;

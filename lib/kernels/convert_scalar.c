@@ -36,14 +36,14 @@ static mo_number_t scaled(const mo_conversion_t *conversion, mo_number_t number,
 }
 
 void mo_convert_scalar(const mo_conversion_t *conversion, uint8_t *dst, const uint8_t *src,
-                       const int64_t at[MO_OPERANDS], const mo_span_t *span) {
+                       const int64_t at[MO_OPERANDS], const mo_nest_loop_t *span) {
     const mo_dtype_t to = mo_traits[conversion->dst].scalar;
     const mo_dtype_t from = mo_traits[conversion->src].scalar;
     const int dst_parts = to == conversion->dst ? 1 : 2,
               src_parts = from == conversion->src ? 1 : 2;
     const bool copies =
         conversion->only_packs || (conversion->dst == conversion->src && !conversion->scaling);
-    const mo_dtype_t stored = conversion->loose ? MO_U8 : to;
+    const mo_dtype_t stored = conversion->unpacked ? MO_U8 : to;
     for (int64_t i = 0; i < span->count; i++)
         for (int part = 0; part < dst_parts; part++) {
             uint64_t code = 0;

@@ -6,7 +6,7 @@
 
 /* Signs and maxima are as good as random, so nothing branches on them. */
 void mo_find_extremes_scalar(const mo_extremes_t *call) {
-    const mo_span_t run = call->run, rows = call->rows;
+    const mo_nest_loop_t run = call->run, rows = call->rows;
     const int32_t limit = call->limit;
     const uint8_t *const values = call->values;
     int32_t *const by_sign[] = {call->high, call->low ? call->low : call->high};

@@ -9,7 +9,7 @@
 enum {
     MO_LANE = 16,         /* bytes that a shuffle reads or writes as one piece */
     MO_MAX_LANES = 8,     /* on each side of a shuffle */
-    MO_GROUP = 4,         /* units of a shuffle that lie equally far apart */
+    MO_QUAD = 4,          /* units of a shuffle that lie equally far apart */
     MO_PICK_ZERO = 0xFF,  /* past every input */
     MO_MIN_TRANSPOSED = 8 /* bytes in a row and in a column, and at least two elements */
 };

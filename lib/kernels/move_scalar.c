@@ -53,7 +53,7 @@ void mo_shuffle_scalar(uint8_t *dst, const uint8_t *src, const mo_move_t *move) 
     const mo_repeat_t inner = move->inner;
     for (ptrdiff_t i = 0; i < inner.count; i++)
         for (ptrdiff_t y = 0; y < move->rows; y++)
-            for (ptrdiff_t k = 0; k < MO_GROUP; k++)
+            for (ptrdiff_t k = 0; k < MO_QUAD; k++)
                 shuffle_unit(dst + i * inner.dst + move->dst_at[y] + k * move->shuffle->dst_apart,
                              src + i * inner.src + move->src_at[y] + k * move->shuffle->src_apart,
                              move->shuffle);

@@ -6,7 +6,7 @@
 
 typedef ints_t picks_t[MO_MAX_LANES][MO_MAX_LANES];
 
-_Static_assert(MO_GROUP % LANES == 0, "a group is whole vectors of units");
+_Static_assert(MO_QUAD % LANES == 0, "a group is whole vectors of units");
 
 /* Those past the vector's last lane are its first again, so that none points outside. */
 #define EACH_LANE(first, apart)                                                                    \
@@ -70,7 +70,7 @@ MO_VECTOR_INLINE void interleave_units(uint8_t *dst, const uint8_t *src, const m
 MO_VECTOR_INLINE void prefetch_group(const uint8_t *at, const ptrdiff_t *lane_at, int lanes,
                                      ptrdiff_t apart) {
     for (int k = 0; k < lanes; k++)
-        MO_PREFETCH_FAR(at, lane_at[k] + k * MO_GROUP / lanes * apart);
+        MO_PREFETCH_FAR(at, lane_at[k] + k * MO_QUAD / lanes * apart);
 }
 
 MO_VECTOR_INLINE void shuffle_all(uint8_t *dst, const uint8_t *src, const mo_move_t *move,
@@ -94,7 +94,7 @@ MO_VECTOR_INLINE void shuffle_all(uint8_t *dst, const uint8_t *src, const mo_mov
                 prefetch_group(mo_address_past(to, ahead.dst), lanes.output_at, outputs,
                                lanes.dst_apart);
 #pragma GCC unroll 4
-            for (ptrdiff_t k = 0; k < MO_GROUP; k += LANES)
+            for (ptrdiff_t k = 0; k < MO_QUAD; k += LANES)
                 if (interleaved_width)
                     interleave_units(to + k * inputs * MO_LANE, from + k * lanes.src_apart, &lanes,
                                      inputs, interleaved_width);

@@ -36,7 +36,7 @@ void mo_batch_set_buffer(mo_batch_t *batch, int operand, void *handle, size_t of
 }
 
 static size_t room_of(const mo_batch_t *batch) {
-    return MO_PIECE_WORDS(batch->device->backend.max_argument_size);
+    return MO_ARGUMENT_WORDS(batch->device->backend.max_argument_size);
 }
 
 static mo_status_t flush(mo_batch_t *batch) {
@@ -57,18 +57,18 @@ static mo_status_t flush(mo_batch_t *batch) {
                                 batch->read,
                                 batch->written,
                                 &batch->arguments,
-                                sizeof(mo_task_header_t) + room_of(batch) * sizeof(uint32_t)};
+                                sizeof(mo_launch_header_t) + room_of(batch) * sizeof(uint32_t)};
     batch->used = batch->groups = batch->read = batch->written = 0;
     batch->has_halves = false;
     batch->launches++;
     return batch->kernel ? device->backend.launch(device->state, batch->queue, &launch) : MO_OK;
 }
 
-static void note_buffers(mo_batch_t *batch, const mo_loops_t *loops) {
-    const bool stores = loops->kind == MO_PIECE_MOVE || loops->kind == MO_PIECE_FILL;
-    const bool loads = loops->kind == MO_PIECE_MOVE || loops->kind == MO_PIECE_MEASURE;
+static void note_buffers(mo_batch_t *batch, const mo_loops_t *given) {
+    const bool stores = given->kind == MO_OP_MOVE || given->kind == MO_OP_FILL;
+    const bool loads = given->kind == MO_OP_MOVE || given->kind == MO_OP_MEASURE;
     batch->written |= 1U << (stores ? MO_DST : MO_SCALE);
-    batch->read |= (unsigned)loads << MO_SRC | (unsigned)loops->splits_bytes << MO_DST |
+    batch->read |= (unsigned)loads << MO_SRC | (unsigned)given->splits_bytes << MO_DST |
                    (unsigned)(batch->buffers[MO_SCALE] != NULL) << MO_SCALE;
 }
 
@@ -77,44 +77,44 @@ static void set_start(uint32_t words[2], uint64_t nibbles) {
     words[1] = (uint32_t)(nibbles >> 32);
 }
 
-static MO_NOINLINE mo_status_t add_piece(mo_batch_t *batch, const mo_loops_t *loops) {
-    const bool fills = loops->kind == MO_PIECE_FILL;
+static MO_NOINLINE mo_status_t add_piece(mo_batch_t *batch, const mo_loops_t *given) {
+    const bool fills = given->kind == MO_OP_FILL;
     mo_drawn_piece_t drawn;
-    mo_piece_t *piece = &drawn.piece;
+    mo_launch_nest_t *piece = &drawn.piece;
     const size_t words =
-        mo_draw_piece(&drawn, loops,
+        mo_draw_piece(&drawn, given,
                       (mo_tiling_t){batch->cells, batch->device->backend.group_size == 1,
-                                    batch->arguments.task.factor_count != 0});
+                                    batch->arguments.header.group_count != 0});
     set_start(piece->dst_at,
               2 * (uint64_t)batch->offsets[MO_DST] +
-                  (uint64_t)(loops->at[MO_DST] * (fills ? 1 : loops->bits[MO_DST] / 4)));
-    set_start(piece->src_at, fills ? loops->value
+                  (uint64_t)(given->at[MO_DST] * (fills ? 1 : given->bits[MO_DST] / 4)));
+    set_start(piece->src_at, fills ? given->value
                                    : 2 * (uint64_t)batch->offsets[MO_SRC] +
-                                         (uint64_t)(loops->at[MO_SRC] * (loops->bits[MO_SRC] / 4)));
-    piece->scale_at = (uint32_t)loops->at[MO_SCALE];
-    piece->halves = (uint8_t)(loops->splits_bytes ? batch->halves : MO_WHOLE_BYTES);
+                                         (uint64_t)(given->at[MO_SRC] * (given->bits[MO_SRC] / 4)));
+    piece->scale_at = (uint32_t)given->at[MO_SCALE];
+    piece->halves = (uint8_t)(given->splits_bytes ? batch->halves : MO_WHOLE_BYTES);
     if (batch->used + words > room_of(batch) || batch->groups + piece->groups > MAX_GROUPS)
         MO_TRY(flush(batch));
     memcpy(batch->arguments.words + batch->used, &drawn, words * sizeof(uint32_t));
     batch->used += words;
     batch->groups += piece->groups;
-    batch->has_halves |= loops->splits_bytes;
-    note_buffers(batch, loops);
+    batch->has_halves |= given->splits_bytes;
+    note_buffers(batch, given);
     return MO_OK;
 }
 
-/* The span to halve so that the offsets and the counts fit, or -1. */
-static int find_far_span(const mo_loops_t *loops) {
+/* The loop to halve so that the offsets and the counts fit, or -1. */
+static int find_far_loop(const mo_loops_t *given) {
     int farthest = -1;
     uint64_t total = 0, most = 0, volume = 1;
-    for (int i = 0; i < loops->count; i++) {
-        const mo_span_t *span = &loops->spans[i];
+    for (int i = 0; i < given->count; i++) {
+        const mo_nest_loop_t *loop = &given->loops[i];
         const uint64_t stride =
-            MO_MAX(mo_magnitude(span->stride[MO_DST]), mo_magnitude(span->stride[MO_SRC]));
-        const uint64_t reach = (uint64_t)(span->count - 1) * MO_MAX(stride, 1);
+            MO_MAX(mo_magnitude(loop->stride[MO_DST]), mo_magnitude(loop->stride[MO_SRC]));
+        const uint64_t reach = (uint64_t)(loop->count - 1) * MO_MAX(stride, 1);
         total += MO_MIN(reach, (uint64_t)MO_MAX_REACH);
-        volume = MO_MIN(volume * MO_MIN((uint64_t)span->count, MO_MAX_REACH), MO_MAX_REACH);
-        if (reach > most && (i || !loops->zeros)) {
+        volume = MO_MIN(volume * MO_MIN((uint64_t)loop->count, MO_MAX_REACH), MO_MAX_REACH);
+        if (reach > most && (i || !given->zeros)) {
             most = reach;
             farthest = i;
         }
@@ -122,39 +122,39 @@ static int find_far_span(const mo_loops_t *loops) {
     return total >= MO_MAX_REACH || volume == MO_MAX_REACH ? farthest : -1;
 }
 
-static mo_status_t add_in_parts(mo_batch_t *batch, mo_loops_t *loops) {
-    const int far = find_far_span(loops);
+static mo_status_t add_in_parts(mo_batch_t *batch, mo_loops_t *given) {
+    const int far = find_far_loop(given);
     if (far < 0)
-        return add_piece(batch, loops);
-    mo_span_t *span = &loops->spans[far];
+        return add_piece(batch, given);
+    mo_nest_loop_t *loop = &given->loops[far];
     /* Pairs of nibbles stay together. */
-    const int64_t count = span->count, first = count < 4 ? 1 : count / 4 * 2;
-    span->count = first;
-    MO_TRY(add_in_parts(batch, loops));
-    span->count = count - first;
+    const int64_t count = loop->count, first = count < 4 ? 1 : count / 4 * 2;
+    loop->count = first;
+    MO_TRY(add_in_parts(batch, given));
+    loop->count = count - first;
     for (int k = 0; k < MO_OPERANDS; k++)
-        loops->at[k] +=
-            first * span->stride[k] * (loops->kind == MO_PIECE_FILL ? loops->bits[MO_DST] / 4 : 1);
-    MO_TRY(add_in_parts(batch, loops));
+        given->at[k] +=
+            first * loop->stride[k] * (given->kind == MO_OP_FILL ? given->bits[MO_DST] / 4 : 1);
+    MO_TRY(add_in_parts(batch, given));
     for (int k = 0; k < MO_OPERANDS; k++)
-        loops->at[k] -=
-            first * span->stride[k] * (loops->kind == MO_PIECE_FILL ? loops->bits[MO_DST] / 4 : 1);
-    span->count = count;
+        given->at[k] -=
+            first * loop->stride[k] * (given->kind == MO_OP_FILL ? given->bits[MO_DST] / 4 : 1);
+    loop->count = count;
     return MO_OK;
 }
 
 /* A bit for each of MO_LOW_HALVES and MO_HIGH_HALVES that it stores. */
-static unsigned halves_of(const mo_loops_t *loops) {
-    int64_t strides = loops->zeros != 0;
-    for (int i = 0; i < loops->count; i++)
-        strides |= loops->spans[i].count > 1 ? loops->spans[i].stride[MO_DST] : 0;
-    return strides & 1 ? ~0U : 1U << (loops->at[MO_DST] & 1 ? MO_HIGH_HALVES : MO_LOW_HALVES);
+static unsigned halves_of(const mo_loops_t *given) {
+    int64_t strides = given->zeros != 0;
+    for (int i = 0; i < given->count; i++)
+        strides |= given->loops[i].count > 1 ? given->loops[i].stride[MO_DST] : 0;
+    return strides & 1 ? ~0U : 1U << (given->at[MO_DST] & 1 ? MO_HIGH_HALVES : MO_LOW_HALVES);
 }
 
-mo_status_t mo_batch_add(mo_batch_t *batch, mo_loops_t *loops) {
-    const unsigned halves = loops->splits_bytes ? halves_of(loops) : 1U << MO_LOW_HALVES;
+mo_status_t mo_batch_add(mo_batch_t *batch, mo_loops_t *given) {
+    const unsigned halves = given->splits_bytes ? halves_of(given) : 1U << MO_LOW_HALVES;
     batch->wants_halves |= halves >> MO_HIGH_HALVES & 1;
-    return halves >> batch->halves & 1 ? add_in_parts(batch, loops) : MO_OK;
+    return halves >> batch->halves & 1 ? add_in_parts(batch, given) : MO_OK;
 }
 
 mo_status_t mo_batch_run(mo_batch_t *batch,
@@ -185,22 +185,23 @@ mo_status_t mo_batch_add_region(mo_batch_t *batch, const mo_region_t *region) {
     while (period < MO_MIN(region->width, MO_PATTERN_SIZE) &&
            memcmp(region->pattern, region->pattern + period, MO_PATTERN_SIZE - period) != 0)
         period *= 2;
-    mo_span_t spans[1 + MO_MAX_LOOPS];
+    mo_nest_loop_t loops[1 + MO_MAX_FILL_LOOPS];
     for (int i = 0; i < region->loop_count; i++)
-        spans[1 + i] = (mo_span_t){(int64_t)region->loops[i].count,
-                                   {(int64_t)(region->loops[i].pitch / size) * (is_half ? 2 : 1)}};
+        loops[1 + i] =
+            (mo_nest_loop_t){(int64_t)region->loops[i].count,
+                             {(int64_t)(region->loops[i].pitch / size) * (is_half ? 2 : 1)}};
     for (size_t first = 0; first < MO_MIN(period, region->width); first += size) {
-        mo_loops_t loops = {MO_PIECE_FILL,
+        mo_loops_t given = {MO_OP_FILL,
                             {is_half ? 4 : 8 * (int)size},
                             {2 * (int64_t)(region->offset + first) + (region->mask == 0xF0)},
-                            .spans = spans,
+                            .loops = loops,
                             1 + region->loop_count,
                             is_half};
-        spans[0] = (mo_span_t){mo_ceil_div((int64_t)(region->width - first), (int64_t)period),
-                               {(int64_t)(period / size)}};
-        memcpy(&loops.value, region->pattern + first, size);
-        loops.value &= is_half ? 0x0F : UINT64_MAX;
-        MO_TRY(mo_batch_add(batch, &loops));
+        loops[0] = (mo_nest_loop_t){mo_ceil_div((int64_t)(region->width - first), (int64_t)period),
+                                    {(int64_t)(period / size)}};
+        memcpy(&given.value, region->pattern + first, size);
+        given.value &= is_half ? 0x0F : UINT64_MAX;
+        MO_TRY(mo_batch_add(batch, &given));
     }
     return MO_OK;
 }

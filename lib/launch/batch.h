@@ -7,15 +7,15 @@
 #include "launch/kernel.h"
 #include "layout/desc.h"
 
-/* The most of a box, with a span for the parts of a complex number. */
+/* The most of a box, with a loop for the parts of a complex number. */
 enum { MO_MAX_PIECE_LOOPS = 40 };
 
 typedef struct {
     int kind;
     int bits[2];             /* of an element, by operand */
     int64_t at[MO_OPERANDS]; /* in elements, and for a fill in nibbles */
-    int64_t zeros;           /* as in a mo_nest_t; the first span must then be short */
-    mo_span_t *spans;        /* in the destination's order; they are changed, and changed back */
+    int64_t zeros;           /* as in a mo_nest_t; the first loop must then be short */
+    mo_nest_loop_t *loops;   /* in the destination's order; they are changed, and changed back */
     int count;
     bool splits_bytes; /* its 4-bit elements may share bytes with others */
     uint64_t value;    /* of a fill */
@@ -28,7 +28,7 @@ typedef struct {
 } mo_tiling_t;
 
 typedef struct {
-    mo_piece_t piece;
+    mo_launch_nest_t piece;
     uint32_t loops[(MO_MAX_PIECE_LOOPS + 2) * (1 + MO_OPERANDS)];
 } mo_drawn_piece_t;
 

@@ -116,24 +116,24 @@ MO_FUNCTION uint64_t from_f32(const mo_traits_t *type, uint32_t bits, int32_t ze
     return encode_number(type, decode_f32(bits), saturate);
 }
 
-MO_FUNCTION uint64_t convert(const mo_task_header_t *task, uint64_t code, uint32_t scale,
+MO_FUNCTION uint64_t convert(const mo_launch_header_t *header, uint64_t code, uint32_t scale,
                              int32_t zero_point) {
-    const bool saturate = task->flags & MO_SATURATES;
-    const bool quantizes = task->flags & MO_QUANTIZES, dequantizes = task->flags & MO_DEQUANTIZES;
-    const bool is_rounded_once = is_short_float(&task->src) || task->src.bits <= 16 ||
-                                 task->dst.mantissa_bits == F32_MANTISSA;
-    if (task->flags & MO_COPIES_BITS)
+    const bool saturate = header->flags & MO_SATURATES;
+    const bool quantizes = header->flags & MO_QUANTIZES, dequantizes = header->flags & MO_DEQUANTIZES;
+    const bool is_rounded_once = is_short_float(&header->src) || header->src.bits <= 16 ||
+                                 header->dst.mantissa_bits == F32_MANTISSA;
+    if (header->flags & MO_COPIES_BITS)
         return code;
     if (!quantizes && !dequantizes && !is_rounded_once)
-        return encode_number(&task->dst, decode_number(&task->src, code), saturate);
+        return encode_number(&header->dst, decode_number(&header->src, code), saturate);
     const bool is_void = !(scale & F32_MAGNITUDE) || is_nan(scale);
-    uint32_t bits = to_f32(&task->src, code, dequantizes ? zero_point : 0);
+    uint32_t bits = to_f32(&header->src, code, dequantizes ? zero_point : 0);
     if (dequantizes)
         bits = multiply(is_void ? bits & ~(uint32_t)F32_MAGNITUDE : bits, scale);
     if (quantizes) {
         bits = divide(is_void ? 0 : bits, is_void ? (uint32_t)F32_ONE : scale);
-        bits = (task->flags & MO_ADDS_ZERO) && !(bits & F32_MAGNITUDE) ? 0 : bits;
+        bits = (header->flags & MO_ADDS_ZERO) && !(bits & F32_MAGNITUDE) ? 0 : bits;
     }
-    return from_f32(&task->dst, bits, quantizes ? zero_point : 0, saturate);
+    return from_f32(&header->dst, bits, quantizes ? zero_point : 0, saturate);
 }
 )

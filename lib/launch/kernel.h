@@ -12,15 +12,16 @@
 enum { MO_KERNEL_BUFFERS = 3 };
 
 /* What is left of a device's room for arguments, beside the buffers and a driver's own. */
-#define MO_PIECE_WORDS(bytes) (((size_t)(bytes)-32 - sizeof(mo_task_header_t)) / sizeof(uint32_t))
+#define MO_ARGUMENT_WORDS(bytes)                                                                   \
+    (((size_t)(bytes)-32 - sizeof(mo_launch_header_t)) / sizeof(uint32_t))
 
 /* A device gets as many words as it has room for. */
 typedef struct {
-    mo_task_header_t task;
-    uint32_t words[MO_PIECE_WORDS(MO_MOST_ARGUMENT_BYTES)];
+    mo_launch_header_t header;
+    uint32_t words[MO_ARGUMENT_WORDS(MO_MOST_ARGUMENT_BYTES)];
 } mo_arguments_t;
 
-_Static_assert(sizeof(mo_task_header_t) == 112 && sizeof(mo_piece_t) == 44,
+_Static_assert(sizeof(mo_launch_header_t) == 112 && sizeof(mo_launch_nest_t) == 44,
                "a device lays them out so, whatever the host");
 
 /* Variants of the one device kernel. The general one does any work, by asking its arguments. Large

@@ -4,20 +4,20 @@
 MO_PORTABLE(
 enum { SHORT_RUN = 16 };
 
-/* Where the first run ends in which one side keeps its stride. Later ones have `loops[0]`. */
-MO_FUNCTION uint32_t first_run(const axis_t *axis, int side) {
-    return axis->linear >> side & 1 ? axis->length
+/* Where the first run ends in which one operand keeps its stride. Later ones have `loops[0]`. */
+MO_FUNCTION uint32_t first_run(const axis_t *axis, int operand) {
+    return axis->linear >> operand & 1 ? axis->length
                                     : MO_MIN(axis->loops[0] - axis->turn, axis->length);
 }
 
-MO_FUNCTION bool has_long_runs(const axis_t *axis, int side) {
-    return axis->stride[side] == 1 && (side == DST || !axis->zeros) && axis->length >= SHORT_RUN &&
-           (axis->loops[0] >= SHORT_RUN || has_stride(axis, side, 1));
+MO_FUNCTION bool has_long_runs(const axis_t *axis, int operand) {
+    return axis->stride[operand] == 1 && (operand == DST || !axis->zeros) && axis->length >= SHORT_RUN &&
+           (axis->loops[0] >= SHORT_RUN || has_stride(axis, operand, 1));
 }
 
 MO_FUNCTION void load_run(const work_t *work, MO_LOCAL MO_CELL *cells, int64_t at, int64_t length) {
     int64_t done = 0;
-    if (work->task.src.bits == 4 && !((at + work->src_skew) & 1))
+    if (work->header.src.bits == 4 && !((at + work->src_skew) & 1))
         for (MO_GLOBAL const uint8_t *bytes = work->src + ((at + work->src_skew) >> 1);
              done + 1 < length; done += 2, bytes++) {
             const uint8_t byte = *bytes;
@@ -69,7 +69,7 @@ MO_FUNCTION void load_alone(const work_t *work) {
 MO_FUNCTION void convert_alone(const work_t *work) {
     const axis_t rows = rows_of(&work->tile), columns = columns_of(&work->tile);
     const uint32_t pitch = cell_pitch(&work->tile);
-    const bool varies = is_scaled(work) && work->task.factor_count,
+    const bool varies = is_scaled(work) && work->header.group_count,
                as_one = !varies && columns.length < SHORT_RUN;
     const uint32_t length = as_one ? rows.length * pitch : columns.length;
     const uint32_t run = varies && columns.stride[SCALE] ? 1 : columns.loops[0];
@@ -88,7 +88,7 @@ MO_FUNCTION void convert_alone(const work_t *work) {
             const int32_t zero_point = is_scaled(work) ? zero_point_at(work, at) : 0;
             MO_VECTOR_LOOP
             for (int64_t j = i; j < end; j++)
-                cells[j] = (MO_CELL)convert(&work->task, cells[j], scale, zero_point);
+                cells[j] = (MO_CELL)convert(&work->header, cells[j], scale, zero_point);
         }
     }
 }
@@ -119,18 +119,18 @@ MO_FUNCTION void transpose_cells(work_t *work, MO_LOCAL MO_CELL *spare) {
 }
 
 /* Short rows that lie far apart would each wait for memory in turn. */
-MO_FUNCTION void prefetch_rows(MO_GLOBAL const uint8_t *bytes, int bits, int side,
+MO_FUNCTION void prefetch_rows(MO_GLOBAL const uint8_t *bytes, int bits, int operand,
                                const axis_t *rows, const axis_t *columns) {
     const uint32_t in_line = 512 / (uint32_t)bits;
     const bool is_one_run =
-        has_stride(columns, side, 1) &&
-        (columns->length > 16 * in_line || has_stride(rows, side, (int32_t)columns->length));
-    if (columns->stride[side] != 1 || is_one_run)
+        has_stride(columns, operand, 1) &&
+        (columns->length > 16 * in_line || has_stride(rows, operand, (int32_t)columns->length));
+    if (columns->stride[operand] != 1 || is_one_run)
         return;
     for (uint32_t i = 0; i < columns->length; i += in_line)
         for (uint32_t row = 0; row < rows->length; row++)
-            MO_PREFETCH((size_t)bytes + (size_t)(((int64_t)offset_at(rows, side, row) +
-                                                  offset_at(columns, side, i)) * bits / 8));
+            MO_PREFETCH((size_t)bytes + (size_t)(((int64_t)offset_at(rows, operand, row) +
+                                                  offset_at(columns, operand, i)) * bits / 8));
 }
 
 /* It leaves the cells in rows along X. */
@@ -138,10 +138,10 @@ MO_FUNCTION void prepare_alone(work_t *work, MO_LOCAL MO_CELL *spare) {
     const tile_t *tile = &work->tile;
     work->tile.transposes = tile->transposes && has_long_runs(&tile->y, SRC);
     const axis_t rows = rows_of(tile), columns = columns_of(tile);
-    prefetch_rows(work->src, work->task.src.bits, SRC, &rows, &columns);
+    prefetch_rows(work->src, work->header.src.bits, SRC, &rows, &columns);
     load_alone(work);
-    prefetch_rows(work->dst, work->task.dst.bits, DST, &tile->y, &tile->x);
-    if (!(work->task.flags & MO_COPIES_BITS))
+    prefetch_rows(work->dst, work->header.dst.bits, DST, &tile->y, &tile->x);
+    if (!(work->header.flags & MO_COPIES_BITS))
         convert_alone(work);
     for (uint32_t x = 0; x < tile->x.length && tile->x.zeros; x++)
         if (offset_at(&tile->x, SRC, x) == NOTHING)
@@ -153,19 +153,19 @@ MO_FUNCTION void prepare_alone(work_t *work, MO_LOCAL MO_CELL *spare) {
 
 MO_FUNCTION void store_run(const work_t *work, MO_LOCAL const MO_CELL *cells, int64_t at,
                            int64_t length) {
-    if (work->task.dst.bits == 4) {
+    if (work->header.dst.bits == 4) {
         MO_VECTOR_LOOP
         for (int64_t i = 0; i < length / 2; i++)
             store_code(work, 8, at / 2 + i, cells[2 * i] | cells[2 * i + 1] << 4);
     } else {
         MO_VECTOR_LOOP
         for (int64_t i = 0; i < length; i++)
-            store_code(work, work->task.dst.bits, at + i, cells[i]);
+            store_code(work, work->header.dst.bits, at + i, cells[i]);
     }
 }
 
 MO_FUNCTION void store_one(const work_t *work, int64_t at, MO_LOCAL const MO_CELL *cell) {
-    store_code(work, work->task.dst.bits, at,
+    store_code(work, work->header.dst.bits, at,
                stores_pairs(work) ? cell[0] | cell[1] << 4 : cell[0]);
 }
 
@@ -195,7 +195,7 @@ MO_FUNCTION void store_joined_rows(const work_t *work) {
 
 MO_FUNCTION void store_alone(const work_t *work) {
     const tile_t *tile = &work->tile;
-    const bool whole_bytes = tile->piece->halves == MO_WHOLE_BYTES;
+    const bool whole_bytes = tile->nest->halves == MO_WHOLE_BYTES;
     if (whole_bytes && has_stride(&tile->x, DST, 1) && tile->x.length == 1U << tile->x.shift &&
         tile->y.stride[DST] == (int32_t)tile->x.length) {
         store_joined_rows(work);
@@ -217,7 +217,7 @@ MO_FUNCTION void store_alone(const work_t *work) {
 }
 
 MO_FUNCTION void fill_rows(const work_t *work, int bits) {
-    const uint64_t value = join_words(work->tile.piece->src_at);
+    const uint64_t value = join_words(work->tile.nest->src_at);
     for (uint32_t y = 0; y < work->tile.y.length; y++)
         for (int64_t i = 0, at = offset_at(&work->tile.y, DST, y) + work->tile.x.origin[DST];
              i < work->tile.x.length; i++)
@@ -226,7 +226,7 @@ MO_FUNCTION void fill_rows(const work_t *work, int bits) {
 
 /* The widths are constants, so that each has a loop of its own. */
 MO_FUNCTION void fill_alone(const work_t *work) {
-    const int bits = has_stride(&work->tile.x, DST, 1) ? work->tile.piece->dst_bits : 0;
+    const int bits = has_stride(&work->tile.x, DST, 1) ? work->tile.nest->dst_bits : 0;
     if (bits == 64)
         fill_rows(work, 64);
     else if (bits == 32)

@@ -1,13 +1,13 @@
 /* A tile in a group of many work items. It is loaded into local memory along the source's rows, and
  * stored along the destination's, with neighbouring items on neighbouring elements, so that both
- * sides coalesce. See base/portable.h. */
+ * operands coalesce. See base/portable.h. */
 /* clang-format off */
 MO_PORTABLE(
 /* The cells that a work item takes in one go: every few of a row or of a column. */
 typedef struct {
     axis_t along;
     uint32_t first, step;
-    int32_t at[SIDES];        /* on the other axis */
+    int32_t at[OPERANDS];        /* on the other axis */
     uint32_t cell, cell_step; /* the latter for each index of `along` */
 } line_t;
 
@@ -31,8 +31,8 @@ MO_FUNCTION bool find_line(line_t *line, const axis_t *rows, const axis_t *colum
     line->cell = fixed * (goes_down ? across : down);
     line->cell_step = goes_down ? down : across;
     MO_UNROLL
-    for (int side = 0; side < MO_SIDES; side++)
-        line->at[side] = offset_at(&other, side, fixed);
+    for (int operand = 0; operand < MO_USED_OPERANDS; operand++)
+        line->at[operand] = offset_at(&other, operand, fixed);
     return true;
 }
 
@@ -55,7 +55,7 @@ MO_FUNCTION void load_batch(const work_t *work, const line_t *line, uint32_t fir
                                ? line->at[SCALE] + offset_at(&line->along, SCALE, index)
                                : 0;
         const uint64_t code =
-            convert(&work->task, codes[i], is_scaled(work) ? scale_at(work, at) : 0,
+            convert(&work->header, codes[i], is_scaled(work) ? scale_at(work, at) : 0,
                     is_scaled(work) ? zero_point_at(work, at) : 0);
         if (index < line->along.length)
             work->cells[line->cell + index * line->cell_step] = (MO_CELL)(loaded[i] ? code : 0);
@@ -80,7 +80,7 @@ MO_FUNCTION void store_tile(const work_t *work, uint32_t item) {
          turn++)
         for (uint32_t i = line.first; i < line.along.length; i += line.step) {
             MO_LOCAL const MO_CELL *cell = work->cells + line.cell + i * line.cell_step;
-            store_code(work, work->task.dst.bits, line.at[DST] + offset_at(&line.along, DST, i),
+            store_code(work, work->header.dst.bits, line.at[DST] + offset_at(&line.along, DST, i),
                        pairs ? cell[0] | (uint64_t)cell[across] << 4 : cell[0]);
         }
 }
@@ -90,8 +90,8 @@ MO_FUNCTION void fill_tile(const work_t *work, uint32_t item) {
     for (uint32_t turn = 0; find_line(&line, &work->tile.y, &work->tile.x, item, turn, 1, 0, 0);
          turn++)
         for (uint32_t i = line.first; i < line.along.length; i += line.step)
-            store_code(work, work->tile.piece->dst_bits,
+            store_code(work, work->tile.nest->dst_bits,
                        line.at[DST] + offset_at(&line.along, DST, i),
-                       join_words(work->tile.piece->src_at));
+                       join_words(work->tile.nest->src_at));
 }
 )

@@ -129,12 +129,12 @@ static void define_settings(mo_text_t *text, const mo_backend_t *backend, mo_var
         const char *name;
         int value;
     } settings[] = {{"MO_ITEMS", backend->group_size},
-                    {"MO_WORDS", (int)MO_PIECE_WORDS(backend->max_argument_size)},
+                    {"MO_WORDS", (int)MO_ARGUMENT_WORDS(backend->max_argument_size)},
                     {"MO_EXACT_FLOATS", backend->exact_floats},
                     {"MO_TUNED", variant.dst != 0},
                     {"MO_MEASURES", variant.measures},
                     {"MO_CELLS", mo_variant_cells(variant)},
-                    {"MO_SIDES", has_scales ? 3 : 2},
+                    {"MO_USED_OPERANDS", has_scales ? 3 : 2},
                     {"MO_BATCH", batch},
                     {"MO_SCALES_MINMAX", MO_SCALES_MINMAX},
                     {"MO_SCALES_MX_CEIL", MO_SCALES_MX_CEIL},
@@ -151,13 +151,13 @@ static void define_settings(mo_text_t *text, const mo_backend_t *backend, mo_var
 /* What a tuned variant knows becomes constants, and the compiler does the rest. */
 static const char tuning[] = MO_PORTABLE(
     /* clang-format off */
-    MO_FUNCTION void tune(mo_task_header_t *task) {
+    MO_FUNCTION void tune(mo_launch_header_t *header) {
         const mo_traits_t dst = MO_DST_TRAITS, src = MO_SRC_TRAITS;
         if (!MO_TUNED)
             return;
-        task->dst = dst;
-        task->src = src;
-        task->flags = (task->flags & ~(uint32_t)(MO_COPIES_BITS | MO_QUANTIZES | MO_DEQUANTIZES)) | MO_FLAGS;
+        header->dst = dst;
+        header->src = src;
+        header->flags = (header->flags & ~(uint32_t)(MO_COPIES_BITS | MO_QUANTIZES | MO_DEQUANTIZES)) | MO_FLAGS;
     }
     /* clang-format on */
 );

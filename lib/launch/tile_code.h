@@ -1,7 +1,7 @@
 /* Finding a work group's tile, and the offsets of its elements. See base/portable.h. */
 /* clang-format off */
 MO_PORTABLE(
-enum { DST, SRC, SCALE, SIDES };
+enum { DST, SRC, SCALE, OPERANDS };
 
 /* In the source's table, where zeros are stored. */
 enum { NOTHING = -0x7FFFFFFF - 1 };
@@ -9,16 +9,16 @@ enum { NOTHING = -0x7FFFFFFF - 1 };
 /* A tile's part of an axis. */
 typedef struct {
     const uint32_t *loops;
-    uint32_t loop_count, sides, zeros;
+    uint32_t loop_count, operands, zeros;
     uint32_t first, length, shift;
     uint32_t turn;   /* of its first loop, at its start */
-    uint32_t linear; /* a bit for each side whose offsets need no table */
-    int32_t origin[SIDES], stride[SIDES];
+    uint32_t linear; /* a bit for each operand whose offsets need no table */
+    int32_t origin[OPERANDS], stride[OPERANDS];
     MO_LOCAL int32_t *tables;
 } axis_t;
 
 typedef struct {
-    const mo_piece_t *piece;
+    const mo_launch_nest_t *nest;
     axis_t x, y;
     bool transposes; /* its cells lie in rows along Y */
 } tile_t;
@@ -28,67 +28,67 @@ MO_FUNCTION uint32_t locate(const axis_t *axis, uint32_t index, int32_t *at) {
     uint32_t first_turn = 0;
     const uint32_t *loop = axis->loops;
     at[DST] = at[SRC] = at[SCALE] = 0;
-    for (uint32_t i = 0; i < axis->loop_count && index; i++, loop += 1 + axis->sides) {
+    for (uint32_t i = 0; i < axis->loop_count && index; i++, loop += 1 + axis->operands) {
         const uint32_t rest = index < loop[0] ? 0 : index / loop[0], turn = index - rest * loop[0];
         MO_UNROLL
-        for (uint32_t side = 0; side < SIDES; side++)
-            at[side] += side < axis->sides ? (int32_t)(turn * loop[1 + side]) : 0;
+        for (uint32_t operand = 0; operand < OPERANDS; operand++)
+            at[operand] += operand < axis->operands ? (int32_t)(turn * loop[1 + operand]) : 0;
         first_turn = i ? first_turn : turn;
         index = rest;
     }
     return first_turn;
 }
 
-MO_FUNCTION axis_t find_axis(const mo_piece_t *piece, int which, uint32_t tile,
+MO_FUNCTION axis_t find_axis(const mo_launch_nest_t *nest, int which, uint32_t tile,
                              MO_LOCAL int32_t *tables) {
     axis_t axis;
-    axis.sides = piece->sides;
-    axis.loops = (const uint32_t *)(piece + 1) +
-                 (which == MO_Y ? piece->loop_count[MO_X] * (1 + axis.sides) : 0);
-    axis.loop_count = piece->loop_count[which];
-    axis.zeros = which == MO_X ? piece->zeros : 0;
-    axis.shift = piece->shift[which];
+    axis.operands = nest->operands;
+    axis.loops = (const uint32_t *)(nest + 1) +
+                 (which == MO_Y ? nest->loop_count[MO_X] * (1 + axis.operands) : 0);
+    axis.loop_count = nest->loop_count[which];
+    axis.zeros = which == MO_X ? nest->zeros : 0;
+    axis.shift = nest->shift[which];
     axis.first = tile << axis.shift;
-    axis.length = MO_MIN(piece->length[which] - axis.first, 1U << axis.shift);
-    axis.tables = tables + (which == MO_Y ? MO_SIDES * MO_TABLE_LENGTH : 0);
+    axis.length = MO_MIN(nest->length[which] - axis.first, 1U << axis.shift);
+    axis.tables = tables + (which == MO_Y ? MO_USED_OPERANDS * MO_TABLE_LENGTH : 0);
     axis.turn = locate(&axis, axis.first, axis.origin);
-    axis.linear = axis.turn + axis.length + axis.zeros <= axis.loops[0] ? 7 : piece->linear[which];
+    axis.linear = axis.turn + axis.length + axis.zeros <= axis.loops[0] ? 7 : nest->linear[which];
     MO_UNROLL
-    for (uint32_t side = 0; side < SIDES; side++)
-        axis.stride[side] = side < axis.sides ? (int32_t)axis.loops[1 + side] : 0;
+    for (uint32_t operand = 0; operand < OPERANDS; operand++)
+        axis.stride[operand] = operand < axis.operands ? (int32_t)axis.loops[1 + operand] : 0;
     return axis;
 }
 
 MO_FUNCTION tile_t find_tile(const uint32_t *words, uint32_t group, MO_LOCAL int32_t *tables) {
     tile_t tile;
     for (;;) {
-        tile.piece = (const mo_piece_t *)words;
-        if (group < tile.piece->groups)
+        tile.nest = (const mo_launch_nest_t *)words;
+        if (group < tile.nest->groups)
             break;
-        group -= tile.piece->groups;
-        words += sizeof(mo_piece_t) / sizeof(uint32_t);
+        group -= tile.nest->groups;
+        words += sizeof(mo_launch_nest_t) / sizeof(uint32_t);
         words +=
-            (tile.piece->loop_count[MO_X] + tile.piece->loop_count[MO_Y]) * (1 + tile.piece->sides);
+            (tile.nest->loop_count[MO_X] + tile.nest->loop_count[MO_Y]) * (1 + tile.nest->operands);
     }
-    const uint32_t across = ((tile.piece->length[MO_X] - 1) >> tile.piece->shift[MO_X]) + 1;
-    tile.x = find_axis(tile.piece, MO_X, group % across, tables);
-    tile.y = find_axis(tile.piece, MO_Y, group / across, tables);
-    tile.transposes = tile.piece->transposes;
+    const uint32_t across = ((tile.nest->length[MO_X] - 1) >> tile.nest->shift[MO_X]) + 1;
+    tile.x = find_axis(tile.nest, MO_X, group % across, tables);
+    tile.y = find_axis(tile.nest, MO_Y, group / across, tables);
+    tile.transposes = tile.nest->transposes;
     return tile;
 }
 
 /* A lone work item steps along the first loop, as dividing would take longer than the tile. */
 MO_FUNCTION void list_offsets(const axis_t *axis, uint32_t item) {
     for (uint32_t i = item; i < axis->length && axis->linear != 7;) {
-        int32_t at[SIDES];
+        int32_t at[OPERANDS];
         const uint32_t turn = locate(axis, axis->first + i, at);
         const uint32_t run = MO_ITEMS == 1 ? MO_MIN(axis->loops[0] - turn, axis->length - i) : 1;
         MO_UNROLL
-        for (uint32_t side = 0; side < MO_SIDES; side++) {
-            MO_LOCAL int32_t *table = axis->tables + side * MO_TABLE_LENGTH + i;
-            const int32_t length = axis->linear >> side & 1 ? 0 : (int32_t)run,
-                          start = at[side], stride = axis->stride[side],
-                          loaded = side == SRC ? (int32_t)(axis->loops[0] - axis->zeros - turn) : length;
+        for (uint32_t operand = 0; operand < MO_USED_OPERANDS; operand++) {
+            MO_LOCAL int32_t *table = axis->tables + operand * MO_TABLE_LENGTH + i;
+            const int32_t length = axis->linear >> operand & 1 ? 0 : (int32_t)run,
+                          start = at[operand], stride = axis->stride[operand],
+                          loaded = operand == SRC ? (int32_t)(axis->loops[0] - axis->zeros - turn) : length;
             MO_VECTOR_LOOP
             for (int32_t j = 0; j < length; j++)
                 table[j] = j < loaded ? start + j * stride : (int32_t)NOTHING;
@@ -97,14 +97,14 @@ MO_FUNCTION void list_offsets(const axis_t *axis, uint32_t item) {
     }
 }
 
-MO_FUNCTION int32_t offset_at(const axis_t *axis, int side, uint32_t index) {
-    if (axis->linear >> side & 1)
-        return axis->origin[side] + (int32_t)index * axis->stride[side];
-    return (axis->tables + side * MO_TABLE_LENGTH)[index];
+MO_FUNCTION int32_t offset_at(const axis_t *axis, int operand, uint32_t index) {
+    if (axis->linear >> operand & 1)
+        return axis->origin[operand] + (int32_t)index * axis->stride[operand];
+    return (axis->tables + operand * MO_TABLE_LENGTH)[index];
 }
 
-MO_FUNCTION bool has_stride(const axis_t *axis, int side, int32_t stride) {
-    return (axis->linear >> side & 1) && axis->stride[side] == stride;
+MO_FUNCTION bool has_stride(const axis_t *axis, int operand, int32_t stride) {
+    return (axis->linear >> operand & 1) && axis->stride[operand] == stride;
 }
 
 /* Cells lie in rows, in the order of loading. A spare one keeps a column out of a single bank. */

@@ -53,7 +53,8 @@ typedef struct {
     uint8_t first[MO_MAX_RANK + 1];
 } mo_digits_t;
 
-_Static_assert(MO_MAX_LOOPS >= MO_MAX_RANK + MO_MAX_BLOCKS, "a region has a loop for each digit");
+_Static_assert(MO_MAX_FILL_LOOPS >= MO_MAX_RANK + MO_MAX_BLOCKS,
+               "a region has a loop for each digit");
 _Static_assert((int)MO_PATTERN_SIZE == MO_MAX_ELEMENT_SIZE, "a pattern is whole elements");
 
 /* Starts a row-major shape. */

@@ -16,7 +16,7 @@ typedef struct {
 typedef struct {
     int64_t offset, length;
     int count;
-    step_t steps[MO_MAX_LOOPS];
+    step_t steps[MO_MAX_FILL_LOOPS];
 } nest_t;
 
 typedef struct {
@@ -24,7 +24,7 @@ typedef struct {
     mo_region_visitor_t visit;
     void *context;
     int64_t low[MO_MAX_RANK], high[MO_MAX_RANK]; /* the box of positions being cut */
-    step_t steps[MO_MAX_LOOPS];                  /* of the digits chosen so far */
+    step_t steps[MO_MAX_FILL_LOOPS];             /* of the digits chosen so far */
     mo_digits_t digits;
     mo_region_t region;
 } walk_t;
@@ -76,8 +76,8 @@ static mo_status_t emit_nibbles(walk_t *walk, nest_t *nest) {
 
 /* Puts the chosen digits in memory order and joins those that follow on from each other. */
 static MO_NOINLINE mo_status_t emit_box(walk_t *walk, int depth, int64_t offset) {
-    step_t sorted[MO_MAX_LOOPS];
-    MO_ASSERT(depth <= MO_MAX_LOOPS);
+    step_t sorted[MO_MAX_FILL_LOOPS];
+    MO_ASSERT(depth <= MO_MAX_FILL_LOOPS);
     for (int i = 0; i < depth; i++) {
         step_t step = walk->steps[i];
         if (step.stride < 0) {

@@ -1,7 +1,7 @@
-/* On each side a position is a mixed-radix number. Along a dim, both offsets repeat with a period
- * that is the least common multiple of the two digits' weights. So a range of indices is a head,
- * a loop of periods and a tail, each of which is cut again by the finer digits. The scales are a
- * third side, whose digits are the group and the index within it. */
+/* On each operand a position is a mixed-radix number. Along a dim, both offsets repeat with a
+ * period that is the least common multiple of the two digits' weights. So a range of indices is a
+ * head, a loop of periods and a tail, each of which is cut again by the finer digits. The scales
+ * are a third operand, whose digits are the group and the index within it. */
 #include "plan/boxes.h"
 
 #include "base/checked.h"
@@ -15,8 +15,8 @@ typedef struct {
     mo_digit_t of_groups[MO_MAX_RANK]; /* here, as the walk recurses */
     mo_box_visitor_t visit;
     void *context;
-    mo_nest_t chosen; /* the spans and offsets so far */
-    int zeros_after;  /* the span that `chosen.zeros` follows */
+    mo_nest_t chosen; /* the loops and offsets so far */
+    int zeros_after;  /* the loop that `chosen.zeros` follows */
 } walk_t;
 
 /* Indices `low` to `high` of a dim, over which only these digits and the finer ones change. */
@@ -59,10 +59,10 @@ static MO_NOINLINE bool emit(walk_t *walk) {
     mo_nest_t box;
     mo_nest_copy(&box, &walk->chosen);
     if (box.zeros) {
-        box.spans[walk->zeros_after] = box.spans[0];
-        box.spans[0] = walk->chosen.spans[walk->zeros_after];
-        if (box.spans[0].count == 1)
-            box.spans[0].stride[MO_SRC] = 0; /* never stepped, so it must not pass for dense */
+        box.loops[walk->zeros_after] = box.loops[0];
+        box.loops[0] = walk->chosen.loops[walk->zeros_after];
+        if (box.loops[0].count == 1)
+            box.loops[0].stride[MO_SRC] = 0; /* never stepped, so it must not pass for dense */
     }
     mo_nest_simplify(&box);
     return walk->visit(&box, walk->context);
@@ -86,18 +86,18 @@ static bool cut_dim(walk_t *walk, int dim) {
     return cut_range(walk, &range);
 }
 
-/* A span of `count` turns, each `indices` further along the dim. */
-static void push_span(walk_t *walk, const range_t *range, int64_t count, int64_t indices) {
-    MO_ASSERT(walk->chosen.count < MO_MAX_SPANS - 1);
-    mo_span_t *span = &walk->chosen.spans[walk->chosen.count++];
-    span->count = count;
+/* A loop of `count` turns, each `indices` further along the dim. */
+static void push_loop(walk_t *walk, const range_t *range, int64_t count, int64_t indices) {
+    MO_ASSERT(walk->chosen.count < MO_MAX_LOOPS - 1);
+    mo_nest_loop_t *loop = &walk->chosen.loops[walk->chosen.count++];
+    loop->count = count;
     for (int k = 0; k < 2; k++)
-        span->stride[k] = indices / range->digit[k]->weight * range->digit[k]->stride;
+        loop->stride[k] = indices / range->digit[k]->weight * range->digit[k]->stride;
     const mo_digit_t *scale = range->digit[MO_SCALE];
-    span->stride[MO_SCALE] = scale->stride ? indices / scale->weight * scale->stride : 0;
+    loop->stride[MO_SCALE] = scale->stride ? indices / scale->weight * scale->stride : 0;
 }
 
-/* All sides are linear over the range, so this dim is done. */
+/* All operands are linear over the range, so this dim is done. */
 static bool finish_dim(walk_t *walk, const range_t *range) {
     mo_nest_t *chosen = &walk->chosen;
     const int dim = range->dim;
@@ -113,7 +113,7 @@ static bool finish_dim(walk_t *walk, const range_t *range) {
     const int64_t zeros = range->high == walk->dims[dim] ? zeros_after_dim(walk->job, dim) : 0;
     if (zeros)
         walk->zeros_after = chosen->count;
-    push_span(walk, range, range->high - range->low, 1);
+    push_loop(walk, range, range->high - range->low, 1);
     chosen->zeros += zeros;
     for (int k = 0; k < MO_OPERANDS; k++)
         chosen->at[k] += start[k];
@@ -125,19 +125,20 @@ static bool finish_dim(walk_t *walk, const range_t *range) {
     return go_on;
 }
 
-/* The indices from `index` to the next step of one side's digit: 0 if it is on one. */
-static int64_t until_step(const walk_t *walk, const range_t *range, int side, int64_t index) {
-    const int64_t weight = range->digit[side]->weight;
+/* The indices from `index` to the next step of one operand's digit: 0 if it is on one. */
+static int64_t until_step(const walk_t *walk, const range_t *range, int operand, int64_t index) {
+    const int64_t weight = range->digit[operand]->weight;
     /* NOLINTNEXTLINE(*DivideZero): a weight is never 0 */
-    return (weight - (walk->first[side][range->dim] + index) % weight) % weight;
+    return (weight - (walk->first[operand][range->dim] + index) % weight) % weight;
 }
 
-/* Cuts `low` to `high` wherever one side's digit steps. */
-static bool cut_at_steps(walk_t *walk, const range_t *range, int side, int64_t low, int64_t high) {
+/* Cuts `low` to `high` wherever one operand's digit steps. */
+static bool cut_at_steps(walk_t *walk, const range_t *range, int operand, int64_t low,
+                         int64_t high) {
     range_t piece = *range;
-    piece.digit[side] = side == MO_SCALE ? &within_group : piece.digit[side] + 1;
+    piece.digit[operand] = operand == MO_SCALE ? &within_group : piece.digit[operand] + 1;
     for (piece.low = low; piece.low < high; piece.low = piece.high) {
-        int64_t room = until_step(walk, range, side, piece.low + 1) + 1;
+        int64_t room = until_step(walk, range, operand, piece.low + 1) + 1;
         piece.high = piece.low + MO_MIN(room, high - piece.low);
         if (!cut_range(walk, &piece))
             return false;
@@ -145,7 +146,7 @@ static bool cut_at_steps(walk_t *walk, const range_t *range, int side, int64_t l
     return true;
 }
 
-/* Returns the side whose digit is coarsest. The period is 0 if it is past 63 bits. */
+/* Returns the operand whose digit is coarsest. The period is 0 if it is past 63 bits. */
 static MO_NOINLINE int find_period(const range_t *range, int64_t *period) {
     int coarser = MO_DST;
     for (int k = MO_SRC; k < MO_OPERANDS; k++)
@@ -167,11 +168,11 @@ static bool cut_range(walk_t *walk, const range_t *range) {
     /* Zeros follow the last turn alone, so that one stays out of the loop. */
     if (range->low + head + periods * period == walk->dims[range->dim])
         periods -= zeros_after_dim(walk->job, range->dim) != 0;
-    /* Only groups on top of the most blocks there can be would take the last dims' spans. */
-    if (periods < 2 || walk->chosen.count + MO_MAX_RANK - range->dim >= MO_MAX_SPANS - 1)
+    /* Only groups on top of the most blocks there can be would take the last dims' loops. */
+    if (periods < 2 || walk->chosen.count + MO_MAX_RANK - range->dim >= MO_MAX_LOOPS - 1)
         return cut_at_steps(walk, range, coarser, range->low, range->high);
     const int64_t first = range->low + head;
-    push_span(walk, range, periods, period);
+    push_loop(walk, range, periods, period);
     bool go_on = cut_at_steps(walk, range, coarser, first, first + period);
     walk->chosen.count--;
     return go_on && cut_at_steps(walk, range, coarser, range->low, first) &&
@@ -205,7 +206,7 @@ bool mo_visit_boxes(const mo_job_t *job, mo_box_visitor_t visit, void *context) 
 static bool stays_in_place(mo_nest_t *box, void *context) {
     (void)context;
     for (int i = 0; i < box->count; i++)
-        if (box->spans[i].count > 1 && box->spans[i].stride[MO_DST] != box->spans[i].stride[MO_SRC])
+        if (box->loops[i].count > 1 && box->loops[i].stride[MO_DST] != box->loops[i].stride[MO_SRC])
             return false;
     return box->at[MO_DST] == box->at[MO_SRC];
 }

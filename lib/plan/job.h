@@ -77,7 +77,7 @@ static inline bool mo_job_keys_equal(const mo_job_key_t *a, const mo_job_key_t *
            memcmp(a->words, b->words, a->length * sizeof a->words[0]) == 0;
 }
 
-/* The bytes that it reads or writes, or for whole tensors their span. */
+/* The bytes that it reads or writes, or for whole tensors their loop. */
 static inline size_t mo_job_bytes(const mo_job_t *job, int operand) {
     const mo_desc_t *desc = operand == MO_DST ? job->dst : job->src;
     return job->window && !desc->overlaps ? mo_desc_bytes(desc, job->window->element_count)

@@ -32,18 +32,18 @@ static int64_t size_of(mo_dtype_t dtype) {
     return (int64_t)mo_dtype_size(dtype);
 }
 
-/* Tiles that divide a span leave no rest to come back for. Along a dense one they keep to whole
+/* Tiles that divide a loop leave no rest to come back for. Along a dense one they keep to whole
  * vectors. */
 static void even_out_tile(tiling_t *tiling) {
     for (int i = 0; i < tiling->tile.box->count; i++) {
-        const mo_span_t *span = &tiling->tile.box->spans[i];
+        const mo_nest_loop_t *loop = &tiling->tile.box->loops[i];
         const int64_t take = tiling->tile.take[i];
-        const int64_t grain = span->stride[MO_DST] == 1 || span->stride[MO_SRC] == 1 ? 16 : 1;
-        if (take == span->count || span->count % take == 0 || take < 4 * grain)
+        const int64_t grain = loop->stride[MO_DST] == 1 || loop->stride[MO_SRC] == 1 ? 16 : 1;
+        if (take == loop->count || loop->count % take == 0 || take < 4 * grain)
             continue;
         const int64_t step = MO_MAX(grain, take / 16);
         int64_t even = MO_STRETCHED(take);
-        while (even >= take / 2 && span->count % even)
+        while (even >= take / 2 && loop->count % even)
             even -= step;
         tiling->tile.take[i] = even >= take / 2 ? even : take;
     }
@@ -62,26 +62,26 @@ static bool visit_in_bands(const tiling_t *tiling, mo_pass_t *pass) {
     mo_nest_t *tiles = &pass->tiles;
     int along = 0;
     for (int i = 1; i < tiles->count; i++)
-        if (mo_abs(tiles->spans[i].stride[MO_SRC]) < mo_abs(tiles->spans[along].stride[MO_SRC]))
+        if (mo_abs(tiles->loops[i].stride[MO_SRC]) < mo_abs(tiles->loops[along].stride[MO_SRC]))
             along = i;
-    const int64_t run = along ? mo_abs(tiles->spans[along].stride[MO_SRC]) * size_of(pass->src) : 0;
-    if (run == 0 || run > BAND / 2 || tiles->count == MO_MAX_SPANS)
+    const int64_t run = along ? mo_abs(tiles->loops[along].stride[MO_SRC]) * size_of(pass->src) : 0;
+    if (run == 0 || run > BAND / 2 || tiles->count == MO_MAX_LOOPS)
         return tiling->visit(pass, tiling->context);
-    const mo_span_t span = tiles->spans[along];
-    const int64_t bands = mo_ceil_div(span.count, BAND / run), width = span.count / bands,
-                  wider = span.count % bands;
-    memmove(&tiles->spans[1], &tiles->spans[0], (size_t)tiles->count++ * sizeof span);
-    mo_span_t *band = &tiles->spans[0], *across = &tiles->spans[along + 1];
-    *band = span;
+    const mo_nest_loop_t loop = tiles->loops[along];
+    const int64_t bands = mo_ceil_div(loop.count, BAND / run), width = loop.count / bands,
+                  wider = loop.count % bands;
+    memmove(&tiles->loops[1], &tiles->loops[0], (size_t)tiles->count++ * sizeof loop);
+    mo_nest_loop_t *band = &tiles->loops[0], *across = &tiles->loops[along + 1];
+    *band = loop;
     for (int extra = wider > 0; extra >= 0; extra--) {
         band->count = width + extra;
         across->count = extra ? wider : bands - wider;
         for (int k = 0; k < MO_OPERANDS; k++)
-            across->stride[k] = across->count > 1 ? span.stride[k] * band->count : 0;
+            across->stride[k] = across->count > 1 ? loop.stride[k] * band->count : 0;
         if (!tiling->visit(pass, tiling->context))
             return false;
         for (int k = 0; extra && k < MO_OPERANDS; k++)
-            tiles->at[k] += span.stride[k] * band->count * across->count;
+            tiles->at[k] += loop.stride[k] * band->count * across->count;
     }
     return true;
 }
@@ -98,18 +98,18 @@ static MO_NOINLINE bool emit_pass(const tiling_t *tiling) {
     mo_nest_copy(&pass.tiles, tiling->tile.box);
     pass.tiles.zeros = 0;
     for (int i = 0; i < pass.tiles.count; i++) {
-        mo_span_t *span = &pass.tiles.spans[i];
+        mo_nest_loop_t *loop = &pass.tiles.loops[i];
         /* NOLINTNEXTLINE(*DivideZero): a take is never 0 */
-        span->count /= tiling->tile.take[i];
-        for (int k = 0; k < MO_OPERANDS && span->count > 1; k++)
-            span->stride[k] *= tiling->tile.take[i];
+        loop->count /= tiling->tile.take[i];
+        for (int k = 0; k < MO_OPERANDS && loop->count > 1; k++)
+            loop->stride[k] *= tiling->tile.take[i];
     }
     mo_nest_simplify(&pass.tiles);
     return tiling->prefetching == MO_PREFETCH_NEXT_TILE ? visit_in_bands(tiling, &pass)
                                                         : tiling->visit(&pass, tiling->context);
 }
 
-/* The turns at a span's end that get a pass of their own. A sliver would be too thin for the vector
+/* The turns at a loop's end that get a pass of their own. A sliver would be too thin for the vector
  * kernels, so it joins the last tile. A take that is too long for a move's tables is cut to a round
  * number, which the move can split again. */
 static int64_t rest_of(const tiling_t *tiling, int64_t count, int64_t *take) {
@@ -122,19 +122,19 @@ static int64_t rest_of(const tiling_t *tiling, int64_t count, int64_t *take) {
     return rest + (joins ? *take : 0);
 }
 
-/* Splits each span from `index` on into whole tiles and a rest. */
+/* Splits each loop from `index` on into whole tiles and a rest. */
 static bool cut_rests(tiling_t *tiling, int index) {
     mo_nest_t *box = tiling->tile.box;
     int64_t *take = tiling->tile.take, rest = 0, wanted = 0;
     for (; index < box->count; index++) {
         wanted = take[index];
-        if (wanted > 1 && (rest = rest_of(tiling, box->spans[index].count, &take[index])))
+        if (wanted > 1 && (rest = rest_of(tiling, box->loops[index].count, &take[index])))
             break;
     }
     if (index == box->count)
         return emit_pass(tiling);
-    const int64_t count = box->spans[index].count;
-    box->spans[index].count = count - rest;
+    const int64_t count = box->loops[index].count;
+    box->loops[index].count = count - rest;
     bool go_on = count == rest || cut_rests(tiling, index + 1);
     mo_nest_narrow(box, index, count - rest, take[index] = rest);
     go_on = go_on && cut_rests(tiling, index);
@@ -143,9 +143,9 @@ static bool cut_rests(tiling_t *tiling, int index) {
     return go_on;
 }
 
-/* One step can take runs as they come. It still loops over only so many spans. */
+/* One step can take runs as they come. It still loops over only so many loops. */
 static bool emit_untiled(tiling_t *tiling) {
-    for (int i = MO_MAX_TILE_SPANS; i < tiling->tile.box->count; i++)
+    for (int i = MO_MAX_TILE_LOOPS; i < tiling->tile.box->count; i++)
         tiling->tile.take[i] = 1;
     return emit_pass(tiling);
 }
@@ -165,13 +165,13 @@ bool mo_visit_passes(const mo_job_t *job, mo_nest_t *box, mo_room_t room, mo_pas
     mo_route_choose(route, &tiling.tile);
 
     const size_t dst_bytes = mo_job_bytes(job, MO_DST);
-    const mo_memory_habits_t habits = mo_cpu_memory_habits();
+    const mo_cache_thresholds_t thresholds = mo_cache_thresholds();
     const int64_t dst_size = size_of(route->conversion.dst),
                   src_size = size_of(route->conversion.src);
     const bool large =
-        dst_bytes >= habits.nontemporal_from && !mo_dtype_is_packed(route->conversion.dst);
+        dst_bytes >= thresholds.nontemporal_from && !mo_dtype_is_packed(route->conversion.dst);
     const bool far =
-        job->far || dst_bytes / 2 + mo_job_bytes(job, MO_SRC) / 2 >= habits.prefetch_from / 2;
+        job->far || dst_bytes / 2 + mo_job_bytes(job, MO_SRC) / 2 >= thresholds.prefetch_from / 2;
     const int64_t run = mo_nest_common_run(box) * dst_size;
     const int64_t long_run = far && !large              ? PREFETCHED_RUN
                              : dst_bytes <= CACHED_SIZE ? MO_CACHE_LINE
@@ -207,7 +207,8 @@ void mo_pass_copy(mo_pass_t *to, const mo_pass_t *from) {
     mo_nest_copy(&to->tiles, &from->tiles);
     for (int i = 0; i < from->step_count; i++)
         memcpy(&to->steps[i], &from->steps[i],
-               offsetof(mo_step_t, loops) + (size_t)from->steps[i].loop_count * sizeof(mo_span_t));
+               offsetof(mo_step_t, loops) +
+                   (size_t)from->steps[i].loop_count * sizeof(mo_nest_loop_t));
 }
 
 static void describe_move(const mo_move_step_t *step, mo_text_t *text) {

@@ -9,9 +9,9 @@
 #include "plan/job.h"
 #include "run/scratch.h"
 
-enum { MO_MAX_SIDE_SPANS = 9 };
+enum { MO_MAX_TABLE_LOOPS = 9 };
 
-_Static_assert(MO_MAX_SIDE < 2 << MO_MAX_SIDE_SPANS, "each span at least doubles a side");
+_Static_assert(MO_MAX_OFFSETS < 2 << MO_MAX_TABLE_LOOPS, "each loop at least doubles a side");
 
 /* The loops that a table of offsets is made from when its step runs, innermost first. */
 typedef struct {
@@ -19,7 +19,7 @@ typedef struct {
     struct {
         ptrdiff_t count, stride;
         ptrdiff_t last; /* the offset of the last turn, which may overlap the one before */
-    } spans[MO_MAX_SIDE_SPANS + 1];
+    } loops[MO_MAX_TABLE_LOOPS + 1];
 } mo_side_t;
 
 typedef struct {
@@ -27,39 +27,39 @@ typedef struct {
     mo_move_t move;
     mo_side_t src_side, dst_side;
     mo_shuffle_t shuffle;
-    /* Bytes after each run of a copy, or rows after the first span's of a transposition. */
+    /* Bytes after each run of a copy, or rows after the first loop's of a transposition. */
     ptrdiff_t zeros;
     bool gathers; /* a copy's inner loop makes up one run, element by element */
 } mo_move_step_t;
 
 static inline void mo_side_add(mo_side_t *side, int64_t count, int64_t stride, int64_t last) {
-    side->spans[side->count].count = (ptrdiff_t)count;
-    side->spans[side->count].stride = (ptrdiff_t)stride;
-    side->spans[side->count++].last = (ptrdiff_t)last;
+    side->loops[side->count].count = (ptrdiff_t)count;
+    side->loops[side->count].stride = (ptrdiff_t)stride;
+    side->loops[side->count++].last = (ptrdiff_t)last;
 }
 
-/* Takes a span out of a nest of bytes, as a kernel's loop. */
+/* Takes a loop out of a nest of bytes, as a kernel's loop. */
 static inline mo_repeat_t mo_take_repeat(mo_nest_t *nest, int index) {
-    const mo_span_t span = mo_nest_take(nest, index);
-    return (mo_repeat_t){(ptrdiff_t)span.count, (ptrdiff_t)span.stride[MO_DST],
-                         (ptrdiff_t)span.stride[MO_SRC]};
+    const mo_nest_loop_t loop = mo_nest_take(nest, index);
+    return (mo_repeat_t){(ptrdiff_t)loop.count, (ptrdiff_t)loop.stride[MO_DST],
+                         (ptrdiff_t)loop.stride[MO_SRC]};
 }
 
 /* A step: one kernel, and the loops around it that cover a tile. */
 
 enum {
-    MO_MAX_TILE_SPANS = 14,
+    MO_MAX_TILE_LOOPS = 14,
     MO_DIRECT_TILES =
         4 /* in one that needs no scratch, whose elements have as many bytes or more */
 };
 
-_Static_assert(MO_STRETCHED(MO_STRETCHED(MO_TILE_BYTES)) < 2 << MO_MAX_TILE_SPANS,
-               "each span at least doubles a tile");
+_Static_assert(MO_STRETCHED(MO_STRETCHED(MO_TILE_BYTES)) < 2 << MO_MAX_TILE_LOOPS,
+               "each loop at least doubles a tile");
 
 typedef struct {
     mo_conversion_t conversion; /* its scales are set when it runs */
     mo_chain_t chain;
-    mo_span_t run, rows;
+    mo_nest_loop_t run, rows;
 } mo_convert_step_t;
 
 typedef struct {
@@ -71,7 +71,7 @@ typedef struct {
     /* In elements for a conversion, in bytes for a move. */
     int64_t at[MO_OPERANDS];
     int loop_count;
-    mo_span_t loops[MO_MAX_TILE_SPANS];
+    mo_nest_loop_t loops[MO_MAX_TILE_LOOPS];
 } mo_step_t;
 
 /* Each takes the tile's nest, in elements, and uses it up. With a `max_side` of 0 a move needs no
@@ -87,7 +87,7 @@ void mo_step_move(mo_step_t *step, mo_nest_t *nest, size_t element_size, bool no
 bool mo_fit_transposition(mo_move_step_t *step, mo_nest_t *nest, int64_t least, int64_t max_side);
 
 /* Whether more of a side's lines fall in one set of the first-level cache than it has ways. */
-bool mo_side_is_crowded(const mo_side_t *side);
+bool mo_is_crowded(const mo_side_t *side);
 
 /* Fitting a shuffle to a nest: for a few planes that lie in turns, for flips, and for short runs.
  */

@@ -11,14 +11,14 @@ static bool has_long_runs(const mo_tile_t *tile, int side) {
 
 /* The elements of a side that a codec can scale as one run: their scales stay, or follow on. */
 static int64_t scaled_run(const mo_tile_t *tile, int side) {
-    const mo_span_t *spans = tile->box->spans, *first = &spans[tile->order[side][0]];
+    const mo_nest_loop_t *loops = tile->box->loops, *first = &loops[tile->order[side][0]];
     int64_t run = 1;
     for (int i = 0; i < tile->box->count && run < MO_CODEC_RUN; i++) {
-        const mo_span_t *span = &spans[tile->order[side][i]];
-        if (mo_abs(span->stride[side]) != run ||
-            span->stride[MO_SCALE] != run * first->stride[MO_SCALE])
+        const mo_nest_loop_t *loop = &loops[tile->order[side][i]];
+        if (mo_abs(loop->stride[side]) != run ||
+            loop->stride[MO_SCALE] != run * first->stride[MO_SCALE])
             break;
-        run *= span->count;
+        run *= loop->count;
     }
     return MO_MIN(run, MO_CODEC_RUN);
 }
@@ -39,7 +39,7 @@ void mo_route_choose(mo_route_t *route, const mo_tile_t *tile) {
     const bool parts_nibbles =
         run == 1 && box->count > 1 && (mo_dtype_is_packed(dst) || mo_dtype_is_packed(src));
     const bool runs_will_do = run >= MO_CODEC_RUN || (!src_long && !dst_long && !parts_nibbles) ||
-                              (box->count == 1 && mo_abs(box->spans[0].stride[MO_SRC]) != 1);
+                              (box->count == 1 && mo_abs(box->loops[0].stride[MO_SRC]) != 1);
     if (!box->zeros && runs_will_do) {
         route->converts_first = true;
         route->moves = false;
@@ -80,12 +80,12 @@ static void lay_out(const mo_tile_t *tile, place_t place, mo_nest_t *nest, int o
     nest->at[operand] = 0;
     for (int i = 0; i < nest->count; i++) {
         const int index = tile->order[side][i];
-        int64_t stride = tile->box->spans[index].stride[side];
+        int64_t stride = tile->box->loops[index].stride[side];
         if (place >= STAGED_LIKE_DST) {
             nest->at[operand] += stride < 0 ? (tile->take[index] - 1) * dense : 0;
             stride = stride < 0 ? -dense : dense;
         }
-        nest->spans[index].stride[operand] = stride;
+        nest->loops[index].stride[operand] = stride;
         dense *= mo_tile_stored(tile, index, side);
     }
 }
@@ -96,13 +96,13 @@ static mo_step_t *start_step(builder_t *builder, place_t to) {
     nest->count = box->count;
     nest->at[MO_SCALE] = nest->zeros = 0;
     for (int i = 0; i < nest->count; i++) {
-        nest->spans[i].count = builder->tile->take[i];
-        nest->spans[i].stride[MO_SCALE] = box->spans[i].stride[MO_SCALE];
+        nest->loops[i].count = builder->tile->take[i];
+        nest->loops[i].stride[MO_SCALE] = box->loops[i].stride[MO_SCALE];
     }
     lay_out(builder->tile, builder->place, nest, MO_SRC);
     lay_out(builder->tile, to, nest, MO_DST);
     if (box->zeros && builder->place == STAGED_LIKE_DST)
-        nest->spans[0].count += box->zeros;
+        nest->loops[0].count += box->zeros;
     else if (to != STAGED_LIKE_SRC)
         nest->zeros = box->zeros;
     builder->place = to;
@@ -137,7 +137,7 @@ static bool avoid_crowding(mo_route_t *route, const mo_move_step_t *step) {
     const int whole_line_width = mo_kernels()->whole_line_width;
     if (whole_line_width && move->rows * move->width > MO_CACHE_LINE / 2)
         return route->copies_in = move->width < whole_line_width;
-    return route->copies_out = !route->converts_last && mo_side_is_crowded(&step->dst_side);
+    return route->copies_out = !route->converts_last && mo_is_crowded(&step->dst_side);
 }
 
 /* False if it changed the route, and must start again. */
@@ -153,7 +153,7 @@ static bool add_steps(builder_t *builder, mo_route_t *route) {
         first = (mo_conversion_t){.dst = route->moved, .src = whole->src};
         last.src = route->moved;
     } else if (route->converts_first && route->converts_last) {
-        first.loose = true;
+        first.unpacked = true;
         last = (mo_conversion_t){whole->dst, MO_U8, .only_packs = true};
     }
     if (route->converts_first)

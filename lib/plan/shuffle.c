@@ -10,9 +10,9 @@ enum { MAX_UNIT = MO_MAX_LANES * MO_LANE, NO_BYTE = -1 };
 typedef struct {
     const mo_nest_t *nest;
     int64_t width, zeros;       /* the bytes of an element, and of the block tail after it */
-    int64_t take[MO_MAX_SPANS]; /* the turns of each span */
+    int64_t take[MO_MAX_LOOPS]; /* the turns of each loop */
     int64_t run[2];             /* by operand, as are the next two */
-    uint64_t in_run[2];         /* the spans that make up a run */
+    uint64_t in_run[2];         /* the loops that make up a run */
     int64_t runs[2];
 } unit_t;
 
@@ -20,17 +20,17 @@ static int64_t stored(const unit_t *unit, int index, int side) {
     return unit->take[index] + (index == 0 && side == MO_DST ? unit->nest->zeros : 0);
 }
 
-/* Measures a side's run. Returns the span that would make it longer, or -1. */
+/* Measures a side's run. Returns the loop that would make it longer, or -1. */
 static int measure_run(unit_t *unit, int side) {
     const mo_nest_t *nest = unit->nest;
     unit->run[side] = unit->width + (side == MO_DST ? unit->zeros : 0);
     unit->in_run[side] = 0;
     for (int i = 0; i < nest->count; i++) {
-        if (mo_abs(nest->spans[i].stride[side]) != unit->run[side] || unit->in_run[side] >> i & 1)
+        if (mo_abs(nest->loops[i].stride[side]) != unit->run[side] || unit->in_run[side] >> i & 1)
             continue;
         unit->run[side] *= stored(unit, i, side);
         unit->in_run[side] |= UINT64_C(1) << i;
-        if (unit->take[i] < nest->spans[i].count)
+        if (unit->take[i] < nest->loops[i].count)
             return i;
         i = -1;
     }
@@ -45,19 +45,19 @@ static int64_t lanes_of(const unit_t *unit, int side) {
 static bool find_unit(unit_t *unit, bool whole) {
     const mo_nest_t *nest = unit->nest;
     for (int i = 0; i < nest->count; i++)
-        unit->take[i] = i == 0 && nest->zeros ? nest->spans[0].count : 1;
+        unit->take[i] = i == 0 && nest->zeros ? nest->loops[0].count : 1;
     for (int side = 0; side < 2; side++)
         for (int next; (next = measure_run(unit, side)) >= 0 && unit->run[side] < MO_LANE;) {
             const int64_t step = unit->run[side] / unit->take[next];
             const int64_t wanted =
                 whole ? MO_LANE / mo_gcd(step, MO_LANE) : mo_ceil_div(MO_LANE, step);
-            unit->take[next] = MO_MIN(wanted, nest->spans[next].count);
+            unit->take[next] = MO_MIN(wanted, nest->loops[next].count);
         }
     measure_run(unit, MO_DST);
     for (int side = 0; side < 2; side++) {
         unit->runs[side] = 1;
         for (int i = 0; i < nest->count; i++)
-            if (!(unit->in_run[side] >> i & 1) && nest->spans[i].stride[side])
+            if (!(unit->in_run[side] >> i & 1) && nest->loops[i].stride[side])
                 unit->runs[side] *= stored(unit, i, side);
         if (unit->run[side] < MO_LANE || lanes_of(unit, side) > MO_MAX_LANES)
             return false;
@@ -75,12 +75,12 @@ static void list_bytes(const unit_t *unit, byte_t bytes[MAX_UNIT]) {
     const mo_nest_t *nest = unit->nest;
     int64_t length = unit->width + unit->zeros, next_run = unit->run[MO_SRC], first = 0;
     for (int i = 0; i < nest->count; i++)
-        if (unit->in_run[MO_SRC] >> i & 1 && nest->spans[i].stride[MO_SRC] < 0)
-            first -= (unit->take[i] - 1) * nest->spans[i].stride[MO_SRC];
+        if (unit->in_run[MO_SRC] >> i & 1 && nest->loops[i].stride[MO_SRC] < 0)
+            first -= (unit->take[i] - 1) * nest->loops[i].stride[MO_SRC];
     for (ptrdiff_t at = 0; at < length; at++)
         bytes[at] = (byte_t){{at, at}, at < unit->width ? (int)(first + at) : NO_BYTE};
     for (int i = 0; i < nest->count; i++) {
-        const int64_t *stride = nest->spans[i].stride;
+        const int64_t *stride = nest->loops[i].stride;
         const bool starts_runs = stride[MO_SRC] && !(unit->in_run[MO_SRC] >> i & 1);
         const int64_t step = starts_runs ? next_run : stride[MO_SRC];
         next_run *= starts_runs ? unit->take[i] : 1;
@@ -128,15 +128,15 @@ static MO_NOINLINE void list_picks(mo_shuffle_t *shuffle, const unit_t *unit) {
     }
 }
 
-/* Makes the unit a group of them, along the span where the last group repeats the fewest. If no
- * span has enough, a group is the same unit over again. */
+/* Makes the unit a group of them, along the loop where the last group repeats the fewest. If no
+ * loop has enough, a group is the same unit over again. */
 static void form_groups(mo_shuffle_t *shuffle, unit_t *unit) {
-    const mo_span_t *spans = unit->nest->spans;
+    const mo_nest_loop_t *loops = unit->nest->loops;
     int best = -1;
     int64_t least_work = INT64_MAX; /* in sixteenths of what is needed */
     for (int i = 0; i < unit->nest->count; i++) {
-        /* NOLINTNEXTLINE(*UndefinedBinary*): each span has its take */
-        const int64_t group = MO_GROUP * unit->take[i], count = MO_MIN(spans[i].count, 1 << 20);
+        /* NOLINTNEXTLINE(*UndefinedBinary*): each loop has its take */
+        const int64_t group = MO_QUAD * unit->take[i], count = MO_MIN(loops[i].count, 1 << 20);
         const int64_t work = 16 * mo_ceil_div(count, group) * group / count;
         if (count >= group && work < least_work) {
             best = i;
@@ -146,9 +146,9 @@ static void form_groups(mo_shuffle_t *shuffle, unit_t *unit) {
     shuffle->dst_apart = shuffle->src_apart = 0;
     if (best < 0)
         return;
-    shuffle->dst_apart = (ptrdiff_t)(spans[best].stride[MO_DST] * unit->take[best]);
-    shuffle->src_apart = (ptrdiff_t)(spans[best].stride[MO_SRC] * unit->take[best]);
-    unit->take[best] *= MO_GROUP;
+    shuffle->dst_apart = (ptrdiff_t)(loops[best].stride[MO_DST] * unit->take[best]);
+    shuffle->src_apart = (ptrdiff_t)(loops[best].stride[MO_SRC] * unit->take[best]);
+    unit->take[best] *= MO_QUAD;
 }
 
 static bool interleaves(const mo_shuffle_t *shuffle, int width) {
@@ -162,27 +162,27 @@ static bool interleaves(const mo_shuffle_t *shuffle, int width) {
     return does;
 }
 
-/* Moves spans of units to the step's tables: all that end in a part of one, and others that fit. */
+/* Moves loops of units to the step's tables: all that end in a part of one, and others that fit. */
 static bool list_units(mo_move_step_t *step, mo_nest_t *nest, const unit_t *unit,
                        int64_t max_side) {
     int64_t units = 1;
     for (int i = 0; i < nest->count && units <= max_side; i++)
-        if (nest->spans[i].count % unit->take[i])
-            units *= MO_MIN(mo_ceil_div(nest->spans[i].count, unit->take[i]), max_side + 1);
+        if (nest->loops[i].count % unit->take[i])
+            units *= MO_MIN(mo_ceil_div(nest->loops[i].count, unit->take[i]), max_side + 1);
     if (units > max_side)
         return false;
     int kept = step->src_side.count = step->dst_side.count = 0;
     for (int i = 0; i < nest->count; i++) {
-        const mo_span_t span = nest->spans[i];
-        const int64_t take = unit->take[i], turns = mo_ceil_div(span.count, take);
-        const int64_t dst = span.stride[MO_DST], src = span.stride[MO_SRC];
-        const bool divides = span.count % take == 0;
+        const mo_nest_loop_t loop = nest->loops[i];
+        const int64_t take = unit->take[i], turns = mo_ceil_div(loop.count, take);
+        const int64_t dst = loop.stride[MO_DST], src = loop.stride[MO_SRC];
+        const bool divides = loop.count % take == 0;
         if (turns > 1 && divides && turns > max_side / units) {
-            nest->spans[kept++] = (mo_span_t){turns, {dst * take, src * take}};
+            nest->loops[kept++] = (mo_nest_loop_t){turns, {dst * take, src * take}};
         } else if (turns > 1) {
             units *= divides ? turns : 1;
-            mo_side_add(&step->dst_side, turns, dst * take, dst * (span.count - take));
-            mo_side_add(&step->src_side, turns, src * take, src * (span.count - take));
+            mo_side_add(&step->dst_side, turns, dst * take, dst * (loop.count - take));
+            mo_side_add(&step->src_side, turns, src * take, src * (loop.count - take));
         }
     }
     nest->count = kept;
@@ -203,13 +203,14 @@ static bool beats_copying(const unit_t *unit) {
     for (int i = 0; i < unit->nest->count; i++) {
         each *= unit->take[i];
         units =
-            MO_MIN(units * MO_MIN(unit->nest->spans[i].count / unit->take[i], PLANNING), PLANNING);
+            MO_MIN(units * MO_MIN(unit->nest->loops[i].count / unit->take[i], PLANNING), PLANNING);
     }
     return units * (each - LANE * (inputs + outputs) - PICK * inputs * outputs) > PLANNING;
 }
 
 bool mo_fit_shuffle(mo_move_step_t *step, mo_nest_t *nest, int most_picks, int64_t max_side) {
-    if (max_side < MO_MAX_SIDE) /* the scratch is on the stack, which has no room for picks too */
+    if (max_side <
+        MO_MAX_OFFSETS) /* the scratch is on the stack, which has no room for picks too */
         return false;
     unit_t unit;
     unit.nest = nest;

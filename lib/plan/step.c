@@ -11,38 +11,38 @@ typedef struct {
     mo_side_t *side;
     int dense_operand;
     int64_t length;
-    int64_t at[2]; /* how far the start moves, where spans are taken from their ends */
+    int64_t at[2]; /* how far the start moves, where loops are taken from their ends */
 } chain_t;
 
-/* Adds the span that goes on from the chain's end, and notes it in `*taken`. */
+/* Adds the loop that goes on from the chain's end, and notes it in `*taken`. */
 static bool extend(chain_t *chain, const mo_nest_t *nest, uint64_t *taken, int64_t width,
                    int64_t max_side) {
     for (int i = 0; i < nest->count; i++) {
-        const mo_span_t *span = &nest->spans[i];
-        if (mo_abs(span->stride[chain->dense_operand]) != chain->length * width || *taken >> i & 1)
+        const mo_nest_loop_t *loop = &nest->loops[i];
+        if (mo_abs(loop->stride[chain->dense_operand]) != chain->length * width || *taken >> i & 1)
             continue;
-        if (span->count > max_side || span->count * chain->length > max_side)
+        if (loop->count > max_side || loop->count * chain->length > max_side)
             return false;
-        const bool backwards = span->stride[chain->dense_operand] < 0;
-        const int64_t stride = span->stride[!chain->dense_operand] * (backwards ? -1 : 1);
+        const bool backwards = loop->stride[chain->dense_operand] < 0;
+        const int64_t stride = loop->stride[!chain->dense_operand] * (backwards ? -1 : 1);
         for (int k = 0; backwards && k < 2; k++)
-            chain->at[k] += (span->count - 1) * span->stride[k];
-        mo_side_add(chain->side, span->count, stride, (span->count - 1) * stride);
-        chain->length *= span->count;
+            chain->at[k] += (loop->count - 1) * loop->stride[k];
+        mo_side_add(chain->side, loop->count, stride, (loop->count - 1) * stride);
+        chain->length *= loop->count;
         *taken |= UINT64_C(1) << i;
         return true;
     }
     return false;
 }
 
-bool mo_side_is_crowded(const mo_side_t *side) {
+bool mo_is_crowded(const mo_side_t *side) {
     ptrdiff_t lines = 1, sets = 1, finest = CACHE_WAY;
     for (int i = 0; i < side->count; i++) {
-        const ptrdiff_t stride = side->spans[i].stride | CACHE_WAY;
+        const ptrdiff_t stride = side->loops[i].stride | CACHE_WAY;
         const ptrdiff_t grain = MO_MAX(stride & -stride, MO_CACHE_LINE);
         finest = MO_MIN(finest, grain);
-        lines *= side->spans[i].count;
-        sets *= MO_MIN(side->spans[i].count, CACHE_WAY / grain);
+        lines *= side->loops[i].count;
+        sets *= MO_MIN(side->loops[i].count, CACHE_WAY / grain);
     }
     return finest > MO_CACHE_LINE && lines > CACHE_WAYS * MO_MIN(sets, CACHE_WAY / finest);
 }
@@ -57,7 +57,7 @@ bool mo_fit_transposition(mo_move_step_t *step, mo_nest_t *nest, int64_t least, 
         !extend(&columns, nest, &taken, width, max_side))
         return false;
     rows.length += nest->zeros;
-    /* A span that would extend both goes to the shorter. */
+    /* A loop that would extend both goes to the shorter. */
     for (bool more = true; more;) {
         chain_t *shorter = rows.length <= columns.length ? &rows : &columns;
         more = extend(shorter, nest, &taken, width, max_side) ||
@@ -70,15 +70,15 @@ bool mo_fit_transposition(mo_move_step_t *step, mo_nest_t *nest, int64_t least, 
         if (taken >> i & 1)
             mo_nest_take(nest, i);
     for (int k = 0; k < 2; k++)
-        nest->at[k] += columns.at[k]; /* no span goes backwards in the destination */
+        nest->at[k] += columns.at[k]; /* no loop goes backwards in the destination */
     step->kind = MO_MOVE_TRANSPOSE;
     step->zeros = (ptrdiff_t)nest->zeros;
     move->rows = (ptrdiff_t)rows.length;
     move->columns = (ptrdiff_t)columns.length;
-    move->row_stride = rows.side->count == 1 && !nest->zeros ? rows.side->spans[0].stride : 0;
-    move->column_stride = columns.side->count == 1 ? columns.side->spans[0].stride : 0;
+    move->row_stride = rows.side->count == 1 && !nest->zeros ? rows.side->loops[0].stride : 0;
+    move->column_stride = columns.side->count == 1 ? columns.side->loops[0].stride : 0;
     /* The side that is taken in order does not mind crowding. */
-    move->reads_in_order = mo_side_is_crowded(rows.side);
+    move->reads_in_order = mo_is_crowded(rows.side);
     /* Rows of zeros do not move with the source, so a kernel cannot repeat them. */
     move->inner = mo_take_repeat(nest, nest->zeros ? nest->count : 0);
     return true;
@@ -94,18 +94,18 @@ enum {
 };
 
 static void keep_loops(mo_step_t *step, const mo_nest_t *nest) {
-    MO_ASSERT(nest->count <= MO_MAX_TILE_SPANS);
+    MO_ASSERT(nest->count <= MO_MAX_TILE_LOOPS);
     step->loop_count = nest->count;
     memcpy(step->at, nest->at, sizeof step->at);
     for (int i = 0; i < nest->count; i++)
-        step->loops[i] = nest->spans[i];
+        step->loops[i] = nest->loops[i];
 }
 
 /* The first with `enough` turns, as it stays closest in the destination, or else the longest. */
-static int long_span(const mo_nest_t *nest, int64_t enough) {
+static int long_loop(const mo_nest_t *nest, int64_t enough) {
     int longest = 0;
-    for (int i = 1; i < nest->count && nest->spans[longest].count < enough; i++)
-        longest = nest->spans[i].count > nest->spans[longest].count ? i : longest;
+    for (int i = 1; i < nest->count && nest->loops[longest].count < enough; i++)
+        longest = nest->loops[i].count > nest->loops[longest].count ? i : longest;
     return longest;
 }
 
@@ -117,14 +117,14 @@ void mo_step_convert(mo_step_t *step, mo_nest_t *nest, const mo_conversion_t *co
     mo_nest_simplify(nest);
     /* Rows that follow on are converted as one. Otherwise short ones are gathered and scattered. */
     const bool is_short =
-        nest->count && nest->spans[0].count < SHORT_LOOP && mo_nest_common_run(nest) == 1;
-    converting->run = mo_nest_take(nest, is_short ? long_span(nest, LONG_LOOP) : 0);
+        nest->count && nest->loops[0].count < SHORT_LOOP && mo_nest_common_run(nest) == 1;
+    converting->run = mo_nest_take(nest, is_short ? long_loop(nest, LONG_LOOP) : 0);
     const int64_t run = converting->run.count;
     /* Only their scales keep such rows from being one run. */
-    const bool follow_on = nest->count && nest->spans[0].stride[MO_DST] == run &&
-                           nest->spans[0].stride[MO_SRC] == run &&
-                           run * nest->spans[0].count >= FULL_CALL / 8;
-    converting->rows = mo_nest_take(nest, follow_on ? 0 : long_span(nest, FULL_CALL / run));
+    const bool follow_on = nest->count && nest->loops[0].stride[MO_DST] == run &&
+                           nest->loops[0].stride[MO_SRC] == run &&
+                           run * nest->loops[0].count >= FULL_CALL / 8;
+    converting->rows = mo_nest_take(nest, follow_on ? 0 : long_loop(nest, FULL_CALL / run));
     keep_loops(step, nest);
 }
 
@@ -138,25 +138,25 @@ static int64_t part_that_fits(int64_t count, int64_t max_side) {
     return count;
 }
 
-/* Makes two of each span that is too long for a table. */
-static void split_long_spans(mo_nest_t *nest, int64_t max_side) {
+/* Makes two of each loop that is too long for a table. */
+static void split_long_loops(mo_nest_t *nest, int64_t max_side) {
     for (int i = 0; i < nest->count; i++) {
-        const mo_span_t span = nest->spans[i];
+        const mo_nest_loop_t loop = nest->loops[i];
         const int64_t part =
-            span.count > max_side ? part_that_fits(span.count, max_side) : span.count;
-        if (part == span.count)
+            loop.count > max_side ? part_that_fits(loop.count, max_side) : loop.count;
+        if (part == loop.count)
             continue;
-        memmove(&nest->spans[i + 1], &nest->spans[i], (size_t)(nest->count++ - i) * sizeof span);
-        nest->spans[i++].count = part;
-        nest->spans[i] = (mo_span_t){span.count / part,
-                                     {span.stride[MO_DST] * part, span.stride[MO_SRC] * part}};
+        memmove(&nest->loops[i + 1], &nest->loops[i], (size_t)(nest->count++ - i) * sizeof loop);
+        nest->loops[i++].count = part;
+        nest->loops[i] = (mo_nest_loop_t){loop.count / part,
+                                          {loop.stride[MO_DST] * part, loop.stride[MO_SRC] * part}};
     }
 }
 
 /* For elements that are narrower than a lane. */
 static bool fit_vectors(mo_move_step_t *step, mo_nest_t *nest, int64_t max_side) {
     const bool transposes = !step->zeros && mo_is_power_of_two((size_t)step->move.width);
-    split_long_spans(nest, max_side);
+    split_long_loops(nest, max_side);
     if ((transposes && mo_fit_transposition(step, nest, MO_LANE, max_side)) ||
         mo_fit_shuffle(step, nest, FEW_PICKS, max_side) ||
         (transposes && mo_fit_transposition(step, nest, MO_MIN_TRANSPOSED, max_side)) ||
@@ -174,10 +174,10 @@ static void fit_copy(mo_move_step_t *step, mo_nest_t *nest, bool nontemporal) {
     step->kind = nontemporal ? MO_MOVE_NONTEMPORAL : MO_MOVE_COPY;
     /* Runs this short are in a tile, so their order matters less than the loops' own cost. */
     const bool any_order = move->width < MO_CACHE_LINE / 2;
-    const bool is_short = nest->count && nest->spans[0].count < SHORT_LOOP;
+    const bool is_short = nest->count && nest->loops[0].count < SHORT_LOOP;
     move->inner = mo_take_repeat(
-        nest, any_order && is_short && !step->gathers ? long_span(nest, LONG_LOOP) : 0);
-    move->outer = mo_take_repeat(nest, any_order && step->gathers ? long_span(nest, LONG_LOOP) : 0);
+        nest, any_order && is_short && !step->gathers ? long_loop(nest, LONG_LOOP) : 0);
+    move->outer = mo_take_repeat(nest, any_order && step->gathers ? long_loop(nest, LONG_LOOP) : 0);
 }
 
 void mo_step_move(mo_step_t *step, mo_nest_t *nest, size_t element_size, bool nontemporal,
@@ -191,8 +191,8 @@ void mo_step_move(mo_step_t *step, mo_nest_t *nest, size_t element_size, bool no
     mo_nest_scale(nest, size);
     mo_nest_simplify(nest);
     /* What is dense on both sides moves as one wider element. */
-    if (nest->count && nest->spans[0].stride[MO_DST] == size &&
-        nest->spans[0].stride[MO_SRC] == size) {
+    if (nest->count && nest->loops[0].stride[MO_DST] == size &&
+        nest->loops[0].stride[MO_SRC] == size) {
         moving->move.width *= (ptrdiff_t)mo_nest_take(nest, 0).count;
         moving->zeros = (ptrdiff_t)(nest->zeros * size);
         nest->zeros = 0;

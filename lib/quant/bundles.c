@@ -145,13 +145,13 @@ static bool measure_box(mo_nest_t *box, void *context) {
     mo_extremes_t call = *first;
     call.run = mo_nest_take(box, 0);
     call.rows = mo_nest_take(box, 0);
-    int64_t turns[MO_MAX_SPANS] = {0};
+    int64_t turns[MO_MAX_LOOPS] = {0};
     do {
         call.values = first->values + box->at[MO_SRC] * (int64_t)sizeof(float);
         call.high = first->high + box->at[MO_SCALE];
         call.low = first->low ? first->low + box->at[MO_SCALE] : NULL;
         mo_kernels()->find_extremes(&call);
-    } while (mo_advance(box->at, turns, box->spans, box->count));
+    } while (mo_advance(box->at, turns, box->loops, box->count));
     return true;
 }
 

@@ -17,7 +17,7 @@ typedef struct {
     /* The bundle in hand. */
     const int64_t *group;
     mo_slab_t extent, of_factors;
-    mo_device_factors_t factors;
+    mo_scale_table_t factors;
     mo_part_job_t part;
 } run_t;
 
@@ -56,9 +56,9 @@ static MO_NOINLINE mo_status_t exchange(run_t *run, int operand, bool stores) {
 
 static mo_status_t add_rule(mo_batch_t *batch, const void *kind) {
     return mo_batch_add(
-        batch,
-        &(mo_loops_t){*(const int *)kind,
-                      .spans = &(mo_span_t){batch->arguments.task.factor_count, {1}}, .count = 1});
+        batch, &(mo_loops_t){*(const int *)kind,
+                             .loops = &(mo_nest_loop_t){batch->arguments.header.group_count, {1}},
+                             .count = 1});
 }
 
 static MO_NOINLINE mo_status_t apply_rule(const run_t *run, int kind) {
@@ -66,12 +66,12 @@ static MO_NOINLINE mo_status_t apply_rule(const run_t *run, int kind) {
     MO_TRY(
         mo_batch_start(&batch, run->buffer->binding.place.device, run->queue, (mo_variant_t){0}));
     mo_batch_set_buffer(&batch, MO_SCALE, run->factors.buffer, 0);
-    batch.arguments.task.rule = mo_rule_of(run->job);
-    batch.arguments.task.factor_count = run->factors.count;
-    batch.arguments.task.flags =
-        run->objects[MO_TENSOR_SCALE] && kind != MO_PIECE_TENSOR_SCALE ? MO_HAS_TENSOR_SCALE : 0;
+    batch.arguments.header.rule = mo_rule_of(run->job);
+    batch.arguments.header.group_count = run->factors.count;
+    batch.arguments.header.flags =
+        run->objects[MO_TENSOR_SCALE] && kind != MO_OP_TENSOR_SCALE ? MO_HAS_TENSOR_SCALE : 0;
     if (mo_quant_reads_zero_points(run->job))
-        batch.arguments.task.flags |= MO_HAS_ZERO_POINTS;
+        batch.arguments.header.flags |= MO_HAS_ZERO_POINTS;
     return mo_batch_run(&batch, add_rule, &kind);
 }
 
@@ -122,12 +122,12 @@ static mo_status_t run_bundle(run_t *run) {
     if (mo_quant_reads_zero_points(job))
         MO_TRY(exchange(run, MO_ZERO_POINT, false));
     if (mo_quant_writes(job, MO_SCALE)) {
-        MO_TRY(measure(run, MO_PIECE_SCALES));
+        MO_TRY(measure(run, MO_OP_SCALES));
         MO_TRY(exchange(run, MO_SCALE, true));
     }
     MO_TRY(exchange(run, MO_SCALE, false));
     if (run->objects[MO_TENSOR_SCALE] || job->rule == MO_SCALES_MINMAX)
-        MO_TRY(apply_rule(run, MO_PIECE_FINISH));
+        MO_TRY(apply_rule(run, MO_OP_FINISH));
     if (mo_quant_writes(job, MO_ZERO_POINT))
         MO_TRY(exchange(run, MO_ZERO_POINT, true));
     return mo_launch_job(start_job(run, MO_DST), run->part.places, &run->factors, run->queue);
@@ -138,7 +138,7 @@ static mo_status_t run_bundles(run_t *run, const mo_grid_t *bundles) {
     if (mo_quant_writes(job, MO_TENSOR_SCALE)) {
         run->extent = bundles->whole;
         start_bundle(run, bundles->whole.dims);
-        MO_TRY(measure(run, MO_PIECE_TENSOR_SCALE));
+        MO_TRY(measure(run, MO_OP_TENSOR_SCALE));
     }
     if (run->objects[MO_TENSOR_SCALE])
         MO_TRY(exchange(run, MO_TENSOR_SCALE, mo_quant_writes(job, MO_TENSOR_SCALE)));
@@ -188,7 +188,7 @@ mo_status_t mo_quantize_on_device(const mo_quant_job_t *job,
     mo_grid_slab(&bundles, 0, &run->extent);
     start_bundle(run, job->group);
     mo_status_t status =
-        mo_create_factors(&run->buffer, device, MO_FACTOR_ARRAYS, run->factors.count);
+        mo_create_factors(&run->buffer, device, MO_TABLE_ARRAYS, run->factors.count);
     if (status == MO_OK) {
         run->factors.buffer = run->buffer->binding.place.handle;
         status = pad_and_submit(run, run_bundles(run, &bundles));

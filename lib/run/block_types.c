@@ -1,5 +1,5 @@
-/* The kernels convert between blocks and rows of f32. Any other side is reordered from or to such
- * rows, a slab at a time, and blocks on a device are copied from or to the host. */
+/* The kernels convert between blocks and rows of f32. Any other operand is reordered from or to
+ * such rows, a slab at a time, and blocks on a device are copied from or to the host. */
 #include "run/slabs.h"
 
 #include "base/fpmode.h"
@@ -9,7 +9,7 @@
 typedef struct {
     const mo_job_t *job;
     mo_place_t places[2];
-    const mo_desc_t *blocks; /* the side whose units are larger */
+    const mo_desc_t *blocks; /* the operand whose units are larger */
     bool nontemporal;        /* the destination is best written past the cache */
     mo_workers_t workers;
 } run_t;
@@ -31,7 +31,7 @@ static void encode_run(uint8_t *dst, const uint8_t *src, ptrdiff_t elements, con
                                 elements / MO_SMALL_BLOCK);
 }
 
-/* One side is blocks, and the other is rows of f32 on the host. */
+/* One operand is blocks, and the other is rows of f32 on the host. */
 static MO_NOINLINE mo_status_t convert(const run_t *run, mo_part_t dst, mo_part_t src,
                                        const int64_t *dims, mo_worker_t worker) {
     const bool decodes = mo_dtype_is_block(src.desc->shape.dtype);
@@ -64,12 +64,12 @@ static bool has_rows_of_f32(mo_part_t part) {
            shape->strides[shape->rank - 1] == 1;
 }
 
-static mo_part_t find_part(const run_t *run, int side, const mo_slab_t *slab, int64_t *start) {
+static mo_part_t find_part(const run_t *run, int operand, const mo_slab_t *slab, int64_t *start) {
     const mo_job_t *job = run->job;
-    const int64_t *first = job->window ? job->window->starts[side] : NULL;
+    const int64_t *first = job->window ? job->window->starts[operand] : NULL;
     for (int d = 0; d < job->dst->shape.rank; d++)
         start[d] = slab->start[d] + (first ? first[d] : 0);
-    return (mo_part_t){side == MO_DST ? job->dst : job->src, run->places[side], start};
+    return (mo_part_t){operand == MO_DST ? job->dst : job->src, run->places[operand], start};
 }
 
 static mo_status_t run_slab(const mo_slab_t *slab, mo_worker_t worker, const void *context) {
@@ -123,7 +123,7 @@ mo_status_t mo_run_block_types(const mo_job_t *job, mo_place_t dst, mo_place_t s
     run_t run = {job,
                  {dst, src},
                  .blocks = by_source ? job->src : job->dst,
-                 mo_job_bytes(job, MO_DST) >= mo_cpu_memory_habits().nontemporal_from};
+                 mo_job_bytes(job, MO_DST) >= mo_cache_thresholds().nontemporal_from};
     MO_TRY(mo_workers_take(&run.workers,
                            MO_MAX(mo_job_bytes(job, MO_DST), mo_job_bytes(job, MO_SRC)),
                            mo_device_is_host(dst.device) && mo_device_is_host(src.device), stream));

@@ -13,7 +13,7 @@
 enum { NEAR_AHEAD = 2048 }; /* bytes that main memory delivers in its latency, and some more */
 
 /* Enough for a row of a transposition and a lane past it, and for a block's tail. */
-static const uint8_t zeros[MO_MAX_SIDE * sizeof(uint64_t) + MO_LANE];
+static const uint8_t zeros[MO_MAX_OFFSETS * sizeof(uint64_t) + MO_LANE];
 
 _Static_assert(sizeof zeros >= (size_t)MO_MAX_ZEROS * MO_MAX_ELEMENT_SIZE,
                "a tail is copied from them");
@@ -34,12 +34,13 @@ typedef struct {
     stage_t stages[MO_MAX_STEPS];
 } runner_t;
 
-/* The first span is followed by `gap` entries that are set later. */
-static void list_offsets(ptrdiff_t *restrict table, const mo_side_t *side, ptrdiff_t gap) {
+/* The first loop is followed by `gap` entries that are set later. */
+static void list_offsets(ptrdiff_t *restrict table, const mo_side_t *operand, ptrdiff_t gap) {
     ptrdiff_t length = 1;
     table[0] = 0;
-    for (int s = 0; s < side->count; s++) {
-        const ptrdiff_t stride = side->spans[s].stride, last = length * (side->spans[s].count - 1);
+    for (int s = 0; s < operand->count; s++) {
+        const ptrdiff_t stride = operand->loops[s].stride,
+                        last = length * (operand->loops[s].count - 1);
         if (length == 1) {
 #pragma GCC unroll 8
             for (ptrdiff_t i = 1; i < last; i++)
@@ -49,7 +50,7 @@ static void list_offsets(ptrdiff_t *restrict table, const mo_side_t *side, ptrdi
         for (ptrdiff_t i = length; length > 1 && i < last; i++)
             table[i] = table[i - length] + stride;
         for (ptrdiff_t i = 0; i < length; i++)
-            table[last + i] = table[i] + side->spans[s].last;
+            table[last + i] = table[i] + operand->loops[s].last;
         length += last;
         for (; gap > 0; gap--)
             table[length++] = 0;
@@ -59,7 +60,7 @@ static void list_offsets(ptrdiff_t *restrict table, const mo_side_t *side, ptrdi
 static void point_rows_at_zeros(const runner_t *runner, const mo_move_step_t *step,
                                 const uint8_t *src) {
     ptrdiff_t *src_at = runner->operands->scratch->src_at;
-    const ptrdiff_t data = step->src_side.spans[0].count, block = data + step->zeros;
+    const ptrdiff_t data = step->src_side.loops[0].count, block = data + step->zeros;
     for (ptrdiff_t first = 0; first < step->move.rows; first += block)
         for (ptrdiff_t y = data; y < block; y++)
             src_at[first + y] = (ptrdiff_t)((uintptr_t)zeros - (uintptr_t)src);
@@ -83,10 +84,10 @@ static void repeat_move(const runner_t *runner, const stage_t *stage, int level,
                         const uint8_t *src) {
     const mo_move_step_t *step = &stage->step->moving;
     if (level >= 0) {
-        const mo_span_t *span = &stage->step->loops[level];
-        for (int64_t i = 0; i < span->count; i++)
-            repeat_move(runner, stage, level - 1, dst + i * span->stride[MO_DST],
-                        src + i * span->stride[MO_SRC]);
+        const mo_nest_loop_t *loop = &stage->step->loops[level];
+        for (int64_t i = 0; i < loop->count; i++)
+            repeat_move(runner, stage, level - 1, dst + i * loop->stride[MO_DST],
+                        src + i * loop->stride[MO_SRC]);
         return;
     }
     if (step->zeros && step->kind == MO_MOVE_TRANSPOSE)
@@ -99,7 +100,7 @@ static void repeat_move(const runner_t *runner, const stage_t *stage, int level,
 static void repeat_conversion(const stage_t *stage, uint8_t *dst, const uint8_t *src,
                               int64_t at[MO_OPERANDS]) {
     const mo_step_t *step = stage->step;
-    int64_t turns[MO_MAX_TILE_SPANS];
+    int64_t turns[MO_MAX_TILE_LOOPS];
     for (int i = 0; i < step->loop_count; i++)
         turns[i] = 0;
     for (int k = 0; k < MO_OPERANDS; k++)
@@ -133,7 +134,7 @@ static void run_tile(runner_t *runner, const int64_t at[MO_OPERANDS], mo_ahead_t
 
 static void run_tiles(runner_t *runner) {
     const mo_pass_t *pass = runner->pass;
-    int64_t at[MO_OPERANDS], next[MO_OPERANDS], turns[MO_MAX_SPANS];
+    int64_t at[MO_OPERANDS], next[MO_OPERANDS], turns[MO_MAX_LOOPS];
     const ptrdiff_t next_part = runner->operands->job->next_part;
     mo_ahead_t ahead = {0, 0};
     if (pass->prefetching == MO_PREFETCH_ALONG_RUNS)
@@ -143,7 +144,7 @@ static void run_tiles(runner_t *runner) {
     memcpy(next, pass->tiles.at, sizeof next);
     for (bool more = true; more;) {
         memcpy(at, next, sizeof at);
-        more = mo_advance(next, turns, pass->tiles.spans, pass->tiles.count);
+        more = mo_advance(next, turns, pass->tiles.loops, pass->tiles.count);
         if (pass->prefetching == MO_PREFETCH_NEXT_TILE)
             ahead = (mo_ahead_t){
                 more ? (ptrdiff_t)mo_byte_of(pass->dst, next[MO_DST] - at[MO_DST]) : 0,

@@ -16,16 +16,16 @@ typedef struct {
     mo_status_t status;
 } launching_t;
 
-/* A complex number is one more span, and a real one has a zero after it. */
+/* A complex number is one more loop, and a real one has a zero after it. */
 static void split_complex(mo_nest_t *box, const mo_conversion_t *conversion) {
     const bool from_real = !mo_dtype_is_complex(conversion->src);
     for (int k = MO_DST; k <= (from_real ? MO_DST : MO_SRC); k++) {
         box->at[k] *= 2;
         for (int i = 0; i < box->count; i++)
-            box->spans[i].stride[k] *= 2;
+            box->loops[i].stride[k] *= 2;
     }
-    memmove(box->spans + 1, box->spans, (size_t)box->count++ * sizeof box->spans[0]);
-    box->spans[0] = from_real ? (mo_span_t){1, {1, 0, 0}} : (mo_span_t){2, {1, 1, 0}};
+    memmove(box->loops + 1, box->loops, (size_t)box->count++ * sizeof box->loops[0]);
+    box->loops[0] = from_real ? (mo_nest_loop_t){1, {1, 0, 0}} : (mo_nest_loop_t){2, {1, 1, 0}};
     box->zeros = from_real;
     mo_nest_simplify(box);
 }
@@ -35,7 +35,7 @@ static void prepare_box(const launching_t *launching, mo_nest_t *box) {
         box->zeros = 0;
         mo_nest_simplify(box);
     }
-    if (mo_dtype_is_complex(launching->job->conversion.dst) && launching->kind == MO_PIECE_MOVE)
+    if (mo_dtype_is_complex(launching->job->conversion.dst) && launching->kind == MO_OP_MOVE)
         split_complex(box, &launching->job->conversion);
 }
 
@@ -43,11 +43,11 @@ static bool limit_joining(mo_nest_t *box, void *context) {
     launching_t *launching = context;
     prepare_box(launching, box);
     int64_t steps = launching->joined | box->at[MO_DST] | box->at[MO_SRC] | box->zeros;
-    steps |= box->count && box->spans[0].stride[MO_DST] == 1 && box->spans[0].stride[MO_SRC] == 1
-                 ? box->spans[0].count
+    steps |= box->count && box->loops[0].stride[MO_DST] == 1 && box->loops[0].stride[MO_SRC] == 1
+                 ? box->loops[0].count
                  : 1;
     for (int i = 1; i < box->count; i++)
-        steps |= box->spans[i].stride[MO_DST] | box->spans[i].stride[MO_SRC];
+        steps |= box->loops[i].stride[MO_DST] | box->loops[i].stride[MO_SRC];
     launching->joined = steps & -steps;
     return launching->joined > 1;
 }
@@ -67,12 +67,12 @@ static void choose_words(launching_t *launching) {
 }
 
 static void join_elements(mo_nest_t *box, int64_t joined) {
-    box->spans[0].count /= joined;
+    box->loops[0].count /= joined;
     box->zeros /= joined;
     for (int k = 0; k < 2; k++) {
         box->at[k] /= joined;
         for (int i = 1; i < box->count; i++)
-            box->spans[i].stride[k] /= joined;
+            box->loops[i].stride[k] /= joined;
     }
     mo_nest_simplify(box);
 }
@@ -89,7 +89,7 @@ static bool add_box(mo_nest_t *box, void *context) {
                                     mo_traits[launching->types[MO_SRC]].bits},
                                    {box->at[MO_DST], box->at[MO_SRC], box->at[MO_SCALE]},
                                    box->zeros,
-                                   box->spans,
+                                   box->loops,
                                    box->count,
                                    .splits_bytes = mo_dtype_is_packed(launching->types[MO_DST]) &&
                                                    !mo_nest_has_whole_bytes(box, MO_DST)});
@@ -112,12 +112,12 @@ static unsigned direction_of(const mo_job_t *job) {
                                                             : 0;
 }
 
-static void describe_scaling(mo_task_header_t *task, const mo_conversion_t *conversion,
-                             const mo_device_factors_t *factors) {
+static void describe_scaling(mo_launch_header_t *task, const mo_conversion_t *conversion,
+                             const mo_scale_table_t *factors) {
     task->flags |=
         (conversion->saturate ? MO_SATURATES : 0) | (conversion->adds_zero ? MO_ADDS_ZERO : 0);
     if (factors) {
-        task->factor_count = factors->count;
+        task->group_count = factors->count;
         task->flags |= factors->has_zero_points ? MO_HAS_ZERO_POINTS : 0;
     } else if (conversion->scales) {
         memcpy(&task->scale, conversion->scales, sizeof task->scale);
@@ -126,9 +126,9 @@ static void describe_scaling(mo_task_header_t *task, const mo_conversion_t *conv
 }
 
 static mo_status_t start(mo_batch_t *batch, launching_t *launching, const mo_place_t places[2],
-                         const mo_device_factors_t *factors, void *queue) {
+                         const mo_scale_table_t *factors, void *queue) {
     const mo_job_t *job = launching->job;
-    const bool measures = launching->kind == MO_PIECE_MEASURE;
+    const bool measures = launching->kind == MO_OP_MEASURE;
     for (int k = 0; k < 2; k++) {
         launching->types[k] =
             mo_traits[k == MO_DST ? job->conversion.dst : job->conversion.src].scalar;
@@ -136,7 +136,7 @@ static mo_status_t start(mo_batch_t *batch, launching_t *launching, const mo_pla
         if (launching->addresses[k] & mo_alignment_mask(launching->types[k]))
             return MO_FAIL(MO_UNSUPPORTED, "a kernel cannot take misaligned elements");
     }
-    /* Zeros cannot be split off a span that reaches far, nor be written twice in one launch. */
+    /* Zeros cannot be split off a loop that reaches far, nor be written twice in one launch. */
     launching->writes_zeros = mo_boxes_pad(job) && !mo_dtype_is_complex(job->conversion.dst) &&
                               job->src->span < MO_MAX_REACH / MO_MAX_ZEROS;
     launching->joined = 1;
@@ -153,7 +153,7 @@ static mo_status_t start(mo_batch_t *batch, launching_t *launching, const mo_pla
     for (int k = measures ? MO_SRC : MO_DST; k <= MO_SRC && places[k].handle; k++)
         mo_batch_set_buffer(batch, k, places[k].handle, places[k].offset);
     mo_batch_set_buffer(batch, MO_SCALE, factors ? factors->buffer : NULL, 0);
-    mo_task_header_t *task = &batch->arguments.task;
+    mo_launch_header_t *task = &batch->arguments.header;
     task->dst = mo_traits[wanted.dst];
     task->src = mo_traits[wanted.src];
     task->flags = direction;
@@ -162,29 +162,29 @@ static mo_status_t start(mo_batch_t *batch, launching_t *launching, const mo_pla
 }
 
 mo_status_t mo_launch_job(const mo_job_t *job, const mo_place_t places[2],
-                          const mo_device_factors_t *factors, void *queue) {
+                          const mo_scale_table_t *factors, void *queue) {
     mo_batch_t batch;
-    launching_t launching = {job, .kind = MO_PIECE_MOVE};
+    launching_t launching = {job, .kind = MO_OP_MOVE};
     MO_TRY(start(&batch, &launching, places, factors, queue));
     return mo_batch_run(&batch, add_job, &launching);
 }
 
 mo_status_t mo_launch_measuring(const mo_job_t *job, mo_place_t src,
-                                const mo_device_factors_t *factors, mo_rule_t rule, void *queue) {
+                                const mo_scale_table_t *factors, mo_rule_t rule, void *queue) {
     mo_batch_t batch;
-    launching_t launching = {job, .kind = MO_PIECE_MEASURE};
+    launching_t launching = {job, .kind = MO_OP_MEASURE};
     MO_TRY(start(&batch, &launching, (mo_place_t[]){src, src}, factors, queue));
-    batch.arguments.task.rule = rule;
-    batch.arguments.task.flags = 0;
+    batch.arguments.header.rule = rule;
+    batch.arguments.header.flags = 0;
     return mo_batch_run(&batch, add_job, &launching);
 }
 
 mo_status_t mo_count_launches(const mo_job_t *job, mo_device_t *device, long *launches) {
     const mo_place_t anywhere = {device, NULL, 0};
     mo_batch_t batch;
-    launching_t launching = {job, .kind = MO_PIECE_MOVE};
+    launching_t launching = {job, .kind = MO_OP_MOVE};
     MO_TRY(start(&batch, &launching, (mo_place_t[]){anywhere, anywhere},
-                 job->scale_count > 1 ? &(mo_device_factors_t){.count = 1} : NULL, NULL));
+                 job->scale_count > 1 ? &(mo_scale_table_t){.count = 1} : NULL, NULL));
     batch.kernel = NULL;
     MO_TRY(mo_batch_run(&batch, add_job, &launching));
     *launches = batch.launches;

@@ -45,18 +45,18 @@ typedef struct {
     void *buffer;
     uint32_t count;
     bool has_zero_points;
-} mo_device_factors_t;
+} mo_scale_table_t;
 
 /* Each of these gives MO_UNSUPPORTED, and the reason, if the job must be staged. */
 
 /* Queues it, and its padding. `places` are by operand, and past what the window skips. Without
  * `factors` it has at most one scale. */
 mo_status_t mo_launch_job(const mo_job_t *job, const mo_place_t places[2],
-                          const mo_device_factors_t *factors, void *queue);
+                          const mo_scale_table_t *factors, void *queue);
 
 /* Raises the extremes of the groups of its source. */
 mo_status_t mo_launch_measuring(const mo_job_t *job, mo_place_t src,
-                                const mo_device_factors_t *factors, mo_rule_t rule, void *queue);
+                                const mo_scale_table_t *factors, mo_rule_t rule, void *queue);
 
 /* Compiles its kernel, and launches nothing. */
 mo_status_t mo_count_launches(const mo_job_t *job, mo_device_t *device, long *launches);
@@ -64,7 +64,7 @@ mo_status_t mo_count_launches(const mo_job_t *job, mo_device_t *device, long *la
 /* A temporary buffer of scales and zero points, for a device's kernel. */
 
 /* The kernel counts their words in 32 bits. */
-enum { MO_MAX_DEVICE_FACTORS = 1 << 28 };
+enum { MO_MAX_TABLE_GROUPS = 1 << 28 };
 
 /* Room for `arrays` of `count` words. */
 mo_status_t mo_create_factors(mo_memory_t **out, mo_device_t *device, int arrays, int64_t count);

@@ -29,10 +29,10 @@ enum { AREAS = 64, CHUNK_BYTES = 4096, SMALL_TILE_BYTES = 1024, SMALL_SIDE = 80 
 
 _Static_assert(MO_MIN(MO_TILE_BYTES, (int)SMALL_TILE_BYTES) >= MO_MAX_ZEROS * MO_MAX_ELEMENT_SIZE,
                "a tile holds a block with its tail");
-_Static_assert(MO_MIN(MO_MAX_SIDE, (int)SMALL_SIDE) >= MO_STRETCHED(MO_MAX_ZEROS),
-               "so does a side of a transposition");
+_Static_assert(MO_MIN(MO_MAX_OFFSETS, (int)SMALL_SIDE) >= MO_STRETCHED(MO_MAX_ZEROS),
+               "so does a operand of a transposition");
 
-static AREA(MO_TILE_BYTES, MO_MAX_SIDE, CHUNK_BYTES) areas[AREAS];
+static AREA(MO_TILE_BYTES, MO_MAX_OFFSETS, CHUNK_BYTES) areas[AREAS];
 
 static struct { _Alignas(MO_CACHE_LINE) atomic_bool taken; } states[AREAS];
 

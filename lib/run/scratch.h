@@ -11,11 +11,11 @@ typedef struct {
     int64_t max_side; /* the most rows, and the most columns, or units, in one move */
 } mo_room_t;
 
-enum { MO_TILE_BYTES = 16 << 10, MO_MAX_SIDE = 640 };
+enum { MO_TILE_BYTES = 16 << 10, MO_MAX_OFFSETS = 640 };
 
-#define MO_FULL_ROOM ((mo_room_t){MO_TILE_BYTES, MO_MAX_SIDE})
+#define MO_FULL_ROOM ((mo_room_t){MO_TILE_BYTES, MO_MAX_OFFSETS})
 
-/* On each of two spans a tile may stretch by one part in MO_STRETCH, to save a sliver's pass. */
+/* On each of two loops a tile may stretch by one part in MO_STRETCH, to save a sliver's pass. */
 enum { MO_STRETCH = 4 };
 
 #define MO_STRETCHED(size) ((size) + (size) / MO_STRETCH)

@@ -27,7 +27,7 @@ mo_status_t mo_workers_take(mo_workers_t *workers, size_t bytes, bool on_host,
                             mo_stream_t *stream) {
     MO_TRY(mo_stream_wait(stream));
     *workers = (mo_workers_t){stream, mo_worker_capacity(on_host),
-                              .far = bytes >= mo_cpu_memory_habits().prefetch_from};
+                              .far = bytes >= mo_cache_thresholds().prefetch_from};
     const int wanted = on_host ? mo_stream_task_count(stream, bytes) : 0;
     for (int i = 0; i < MO_MAX_WORKERS && workers->count < wanted; i++)
         if (!atomic_load_explicit(&taken[i], memory_order_relaxed) &&
@@ -158,14 +158,14 @@ static bool visit_runs_of(mo_nest_t *box, void *context) {
     const mo_job_t *job = &runs->part.job;
     uint8_t *dst = (uint8_t *)runs->part.places[MO_DST].handle + mo_job_skipped(job, MO_DST);
     const uint8_t *src = (uint8_t *)runs->part.places[MO_SRC].handle + mo_job_skipped(job, MO_SRC);
-    const mo_span_t run = mo_nest_take(box, 0);
+    const mo_nest_loop_t run = mo_nest_take(box, 0);
     MO_ASSERT(run.stride[MO_DST] == 1 && run.stride[MO_SRC] == 1);
-    int64_t turns[MO_MAX_SPANS] = {0};
+    int64_t turns[MO_MAX_LOOPS] = {0};
     do
         runs->visit(dst + mo_byte_of(job->conversion.dst, box->at[MO_DST]),
                     src + mo_byte_of(job->conversion.src, box->at[MO_SRC]), (ptrdiff_t)run.count,
                     runs->context);
-    while (mo_advance(box->at, turns, box->spans, box->count));
+    while (mo_advance(box->at, turns, box->loops, box->count));
     return true;
 }
 

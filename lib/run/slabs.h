@@ -86,7 +86,8 @@ mo_status_t mo_copy_part(mo_part_t dst, mo_part_t src, const int64_t *dims, unsi
 /* The same between parts of one block type. */
 mo_status_t mo_copy_blocks(mo_part_t dst, mo_part_t src, const int64_t *dims, mo_stream_t *stream);
 
-/* Calls `visit` for each run of blocks of a job on the host in which both sides have whole rows. */
+/* Calls `visit` for each run of blocks of a job on the host in which both operands have whole rows.
+ */
 typedef void (*mo_run_visitor_t)(uint8_t *dst, const uint8_t *src, ptrdiff_t elements,
                                  const void *context);
 void mo_visit_runs(mo_part_t dst, mo_part_t src, const int64_t *dims, mo_run_visitor_t visit,

@@ -20,8 +20,8 @@ void mo_copies_plan(mo_copies_t *copies) {
     copies->width = mo_nest_common_run(nest) > 1 ? mo_nest_take(nest, 0).count : 1;
     int longest = nest->count;
     for (int i = 0; i < nest->count; i++)
-        if (MO_MIN(nest->spans[i].stride[MO_DST], nest->spans[i].stride[MO_SRC]) >= copies->width &&
-            (longest == nest->count || nest->spans[i].count > nest->spans[longest].count))
+        if (MO_MIN(nest->loops[i].stride[MO_DST], nest->loops[i].stride[MO_SRC]) >= copies->width &&
+            (longest == nest->count || nest->loops[i].count > nest->loops[longest].count))
             longest = i;
     copies->rows = mo_nest_take(nest, longest);
 }
@@ -33,10 +33,10 @@ static mo_status_t queue_copies(const mo_copies_t *copies, int level, const mo_p
             mo_place_advance(places[MO_DST], (size_t)to), (size_t)copies->rows.stride[MO_DST],
             mo_place_advance(places[MO_SRC], (size_t)from), (size_t)copies->rows.stride[MO_SRC],
             (size_t)copies->width, (size_t)copies->rows.count, queue);
-    const mo_span_t *span = &copies->around.spans[level];
-    for (int64_t i = 0; i < span->count; i++)
-        MO_TRY(queue_copies(copies, level - 1, places, to + i * span->stride[MO_DST],
-                            from + i * span->stride[MO_SRC], queue));
+    const mo_nest_loop_t *loop = &copies->around.loops[level];
+    for (int64_t i = 0; i < loop->count; i++)
+        MO_TRY(queue_copies(copies, level - 1, places, to + i * loop->stride[MO_DST],
+                            from + i * loop->stride[MO_SRC], queue));
     return MO_OK;
 }
 
@@ -56,11 +56,11 @@ bool mo_copies_plan_box(mo_copies_t *copies, const mo_nest_t *box, mo_dtype_t dt
     const int64_t size = (int64_t)mo_dtype_size(dtype);
     mo_nest_scale(nest, size);
     nest->zeros = 0;
-    nest->spans[nest->count++] = (mo_span_t){size, {1, 1, 0}};
+    nest->loops[nest->count++] = (mo_nest_loop_t){size, {1, 1, 0}};
     mo_copies_plan(copies);
     int64_t calls = 1;
     for (int i = 0; i < nest->count; i++)
-        calls *= nest->spans[i].count;
+        calls *= nest->loops[i].count;
     return (calls <= FREE_CALLS || copies->width * copies->rows.count >= BYTES_WORTH_A_CALL) &&
            (!crosses || copies->width >= WIDE_ROW || copies->rows.count == 1);
 }
@@ -69,44 +69,44 @@ enum {
     BUFFERS = 3,
     BUFFER_BYTES = MO_PINNED_STAGING_BYTES / BUFFERS,
     LEAST_PINNED_BYTES = 256 << 10,
-    HOST_WEIGHT = 4096, /* short runs cost the host little, so tiles favour the device's side */
+    HOST_WEIGHT = 4096, /* short runs cost the host little, so tiles favour the device's operand */
 };
 
-static mo_dtype_t dtype_of(const mo_staging_t *staging, int side) {
-    return side == MO_DST ? staging->job->conversion.dst : staging->job->conversion.src;
+static mo_dtype_t dtype_of(const mo_staging_t *staging, int operand) {
+    return operand == MO_DST ? staging->job->conversion.dst : staging->job->conversion.src;
 }
 
-/* Points one side of `part` at its buffer, packed in that side's order, and makes `copied` the nest
- * of bytes that joins the two, with the device as its source. A run is widened to whole units; it
- * is true if that took in other elements. */
-static bool lay_out_in_buffer(mo_nest_t *copied, mo_nest_t *part, const mo_tile_t *tile, int side,
-                              mo_dtype_t dtype) {
-    const mo_span_t *first = part->count ? &part->spans[tile->order[side][0]] : NULL;
-    const bool has_run = first && mo_abs(first->stride[side]) == 1;
+/* Points one operand of `part` at its buffer, packed in that operand's order, and makes `copied`
+ * the nest of bytes that joins the two, with the device as its source. A run is widened to whole
+ * units; it is true if that took in other elements. */
+static bool lay_out_in_buffer(mo_nest_t *copied, mo_nest_t *part, const mo_tile_t *tile,
+                              int operand, mo_dtype_t dtype) {
+    const mo_nest_loop_t *first = part->count ? &part->loops[tile->order[operand][0]] : NULL;
+    const bool has_run = first && mo_abs(first->stride[operand]) == 1;
     const int64_t run =
-        has_run ? first->count + (first == part->spans && side == MO_DST ? part->zeros : 0) : 1;
-    const int64_t low = part->at[side] - (has_run && first->stride[side] < 0 ? run - 1 : 0);
+        has_run ? first->count + (first == part->loops && operand == MO_DST ? part->zeros : 0) : 1;
+    const int64_t low = part->at[operand] - (has_run && first->stride[operand] < 0 ? run - 1 : 0);
     const int64_t skew = mo_index_in_unit(dtype, low);
     const int64_t run_bytes = mo_byte_of(dtype, skew + run - 1) + (int64_t)mo_dtype_size(dtype);
     copied->at[MO_SRC] = mo_byte_of(dtype, low);
     copied->at[MO_DST] = copied->at[MO_SCALE] = copied->zeros = 0;
-    copied->spans[0] = (mo_span_t){run_bytes, {1, 1, 0}};
+    copied->loops[0] = (mo_nest_loop_t){run_bytes, {1, 1, 0}};
     copied->count = 1;
-    part->at[side] += skew - low;
+    part->at[operand] += skew - low;
     int64_t pitch = run_bytes;
     for (int i = has_run; i < part->count; i++) {
-        mo_span_t *span = &part->spans[tile->order[side][i]];
-        const int64_t stride = span->stride[side];
-        if (stride == 0 || span->count == 1)
+        mo_nest_loop_t *loop = &part->loops[tile->order[operand][i]];
+        const int64_t stride = loop->stride[operand];
+        if (stride == 0 || loop->count == 1)
             continue;
-        const int64_t back = stride < 0 ? (span->count - 1) * pitch : 0,
+        const int64_t back = stride < 0 ? (loop->count - 1) * pitch : 0,
                       step = stride < 0 ? -pitch : pitch;
-        copied->spans[copied->count++] =
-            (mo_span_t){span->count, {step, mo_byte_of(dtype, stride), 0}};
+        copied->loops[copied->count++] =
+            (mo_nest_loop_t){loop->count, {step, mo_byte_of(dtype, stride), 0}};
         copied->at[MO_DST] += back;
-        span->stride[side] = mo_element_of(dtype, step);
-        part->at[side] += mo_element_of(dtype, back);
-        pitch *= span->count;
+        loop->stride[operand] = mo_element_of(dtype, step);
+        part->at[operand] += mo_element_of(dtype, back);
+        pitch *= loop->count;
     }
     return mo_element_of(dtype, run_bytes) != run;
 }
@@ -118,14 +118,15 @@ typedef struct mo_staged_tile {
     void *bytes[2];
 } staged_tile_t;
 
-static mo_status_t wait_for(const mo_staging_t *staging, int side, mo_status_t status) {
-    mo_device_t *device = staging->places[side].device;
+static mo_status_t wait_for(const mo_staging_t *staging, int operand, mo_status_t status) {
+    mo_device_t *device = staging->places[operand].device;
     return mo_device_finish(device, mo_stream_queue(staging->stream, device), status);
 }
 
-/* Queues the copies between a side's device and its buffer. */
-static mo_status_t exchange(const mo_staging_t *staging, int side, bool up) {
-    const mo_place_t there = staging->places[side], here = mo_place_on_host(staging->buffers[side]);
+/* Queues the copies between a operand's device and its buffer. */
+static mo_status_t exchange(const mo_staging_t *staging, int operand, bool up) {
+    const mo_place_t there = staging->places[operand],
+                     here = mo_place_on_host(staging->buffers[operand]);
     mo_copies_t *copies = &staging->tile->copies;
     mo_nest_copy(&copies->around, &staging->tile->copied);
     if (up)
@@ -151,20 +152,20 @@ static mo_status_t upload(mo_staging_t *staging) {
     return MO_OK;
 }
 
-/* The tile that starts at these turns of the box's spans. */
+/* The tile that starts at these turns of the box's loops. */
 static mo_status_t stage_tile(mo_staging_t *staging, const mo_tile_t *tile, const int64_t *first) {
     staged_tile_t *staged = staging->tile;
     mo_nest_copy(&staged->part, tile->box);
     for (int i = 0; i < staged->part.count; i++)
         mo_nest_narrow(&staged->part, i, first[i],
-                       MO_MIN(tile->take[i], tile->box->spans[i].count - first[i]));
-    for (int side = MO_SRC; side >= MO_DST; side--) {
-        staged->bytes[side] =
-            staging->buffers[side] ? staging->buffers[side] : staging->places[side].handle;
-        if (staging->buffers[side] && (lay_out_in_buffer(&staged->copied, &staged->part, tile, side,
-                                                         dtype_of(staging, side)) ||
-                                       side == MO_SRC))
-            MO_TRY(wait_for(staging, side, exchange(staging, side, false)));
+                       MO_MIN(tile->take[i], tile->box->loops[i].count - first[i]));
+    for (int operand = MO_SRC; operand >= MO_DST; operand--) {
+        staged->bytes[operand] =
+            staging->buffers[operand] ? staging->buffers[operand] : staging->places[operand].handle;
+        if (staging->buffers[operand] && (lay_out_in_buffer(&staged->copied, &staged->part, tile,
+                                                            operand, dtype_of(staging, operand)) ||
+                                          operand == MO_SRC))
+            MO_TRY(wait_for(staging, operand, exchange(staging, operand, false)));
     }
     mo_nest_simplify(&staged->part);
     mo_with_scratch(reorder_on_host, staged);
@@ -172,11 +173,11 @@ static mo_status_t stage_tile(mo_staging_t *staging, const mo_tile_t *tile, cons
 }
 
 static mo_status_t stage_tiles(mo_staging_t *staging, const mo_tile_t *tile) {
-    int64_t first[MO_MAX_SPANS] = {0};
+    int64_t first[MO_MAX_LOOPS] = {0};
     for (;;) {
         MO_TRY(stage_tile(staging, tile, first));
         int i = 0;
-        while (i < tile->box->count && tile->box->spans[i].count - first[i] <= tile->take[i])
+        while (i < tile->box->count && tile->box->loops[i].count - first[i] <= tile->take[i])
             first[i++] = 0;
         if (i == tile->box->count)
             return MO_OK;
@@ -194,17 +195,17 @@ static MO_NOINLINE mo_status_t stage_even_box(mo_staging_t *staging, mo_nest_t *
     return stage_tiles(staging, &tile);
 }
 
-static MO_NOINLINE int find_odd_span(const mo_staging_t *staging, mo_nest_t *box) {
+static MO_NOINLINE int find_odd_loop(const mo_staging_t *staging, mo_nest_t *box) {
     mo_tile_t tile;
     mo_tile_init(&tile, box);
     int odd = -1;
-    for (int side = 0; side < 2; side++)
-        if (odd < 0 && staging->buffers[side] && mo_dtype_is_packed(dtype_of(staging, side)))
-            odd = mo_tile_find_odd_span(&tile, side);
+    for (int operand = 0; operand < 2; operand++)
+        if (odd < 0 && staging->buffers[operand] && mo_dtype_is_packed(dtype_of(staging, operand)))
+            odd = mo_tile_find_odd_loop(&tile, operand);
     return odd;
 }
 
-/* Halves a box into even and odd turns until no span is odd. Bit i of `halves` says which half the
+/* Halves a box into even and odd turns until no loop is odd. Bit i of `halves` says which half the
  * i-th split keeps. Starting from the whole box each time needs no stack of nests. */
 mo_status_t mo_stage_box(mo_staging_t *staging, const mo_nest_t *box) {
     for (uint64_t halves = 0;;) {
@@ -212,11 +213,11 @@ mo_status_t mo_stage_box(mo_staging_t *staging, const mo_nest_t *box) {
         int splits = 0;
         mo_nest_copy(&part, box);
         mo_nest_simplify(&part);
-        for (int odd; (odd = find_odd_span(staging, &part)) >= 0; splits++) {
-            const int64_t turn = (int64_t)(halves >> splits & 1), count = part.spans[odd].count;
+        for (int odd; (odd = find_odd_loop(staging, &part)) >= 0; splits++) {
+            const int64_t turn = (int64_t)(halves >> splits & 1), count = part.loops[odd].count;
             mo_nest_narrow(&part, odd, turn, count / 2 + (turn ? 0 : count % 2));
-            for (int k = 0; k < MO_OPERANDS && part.spans[odd].count > 1; k++)
-                part.spans[odd].stride[k] *= 2;
+            for (int k = 0; k < MO_OPERANDS && part.loops[odd].count > 1; k++)
+                part.loops[odd].stride[k] *= 2;
             mo_nest_simplify(&part);
         }
         MO_TRY(stage_even_box(staging, &part));

@@ -11,11 +11,11 @@
 /* All in bytes. */
 typedef struct {
     int64_t width;
-    mo_span_t rows;
+    mo_nest_loop_t rows;
     mo_nest_t around;
 } mo_copies_t;
 
-/* `copies->around` is the whole nest, with the bytes of an element as one of its spans. */
+/* `copies->around` is the whole nest, with the bytes of an element as one of its loops. */
 void mo_copies_plan(mo_copies_t *copies);
 
 /* Plans a box of `dtype` that is copied bit for bit. False if staging it would be quicker, or if it
@@ -33,7 +33,7 @@ typedef struct {
     mo_stream_t *stream;
     mo_place_t places[2]; /* by operand, as is `buffers` */
     int64_t room;         /* elements in a tile */
-    uint8_t *buffers[2];  /* NULL for a side that is on the host */
+    uint8_t *buffers[2];  /* NULL for a operand that is on the host */
     uint8_t *uploading;  /* the destination's other buffer, which its device may still be reading */
     void *area;          /* that holds all three */
     mo_device_t *pinner; /* NULL if that is from malloc */

@@ -6,7 +6,7 @@
 #include "run/staging.h"
 
 static size_t array_offset(int array, int64_t count) {
-    return (size_t)(MO_FIRST_FACTOR + array * count) * sizeof(uint32_t);
+    return (size_t)(MO_FIRST_ARRAY_WORD + array * count) * sizeof(uint32_t);
 }
 
 mo_status_t mo_create_factors(mo_memory_t **out, mo_device_t *device, int arrays, int64_t count) {
@@ -34,10 +34,10 @@ static mo_status_t upload_and_launch(const mo_job_t *job, const mo_place_t place
         memcpy((char *)copy.handle + size, conversion->zero_points, size);
     MO_TRY(mo_place_queue_rows(mo_factor_array(there, MO_SCALES_ARRAY, count), all, copy, all, all,
                                1, queue));
-    return mo_launch_job(job, places,
-                         &(mo_device_factors_t){there->binding.place.handle, (uint32_t)count,
-                                                conversion->zero_points},
-                         queue);
+    return mo_launch_job(
+        job, places,
+        &(mo_scale_table_t){there->binding.place.handle, (uint32_t)count, conversion->zero_points},
+        queue);
 }
 
 mo_status_t mo_launch_with_scales(const mo_job_t *job, const mo_place_t places[2],
@@ -46,7 +46,7 @@ mo_status_t mo_launch_with_scales(const mo_job_t *job, const mo_place_t places[2
     void *queue = mo_stream_queue(stream, device);
     if (job->scale_count == 1)
         return mo_launch_job(job, places, NULL, queue);
-    if (job->scale_count == 0 || job->scale_count > MO_MAX_DEVICE_FACTORS)
+    if (job->scale_count == 0 || job->scale_count > MO_MAX_TABLE_GROUPS)
         return MO_UNSUPPORTED;
     mo_memory_t *there = NULL, *here = NULL;
     mo_status_t status = mo_create_factors(&there, device, 2, (int64_t)job->scale_count);
@@ -108,7 +108,7 @@ static bool transfer_box(mo_nest_t *box, void *context) {
 static MO_NOINLINE bool visit_as_one_run(transfer_t *transfer, mo_box_visitor_t visit) {
     const mo_desc_t *desc = transfer->staging.job->dst;
     mo_nest_t whole = {.count = 1,
-                       .spans = {{desc->span + mo_desc_pads_spare_nibble(desc), {1, 1, 0}}}};
+                       .loops = {{desc->span + mo_desc_pads_spare_nibble(desc), {1, 1, 0}}}};
     transfer->padded = false;
     return visit(&whole, transfer);
 }
@@ -141,7 +141,7 @@ static MO_NOINLINE mo_status_t copy_or_stage(const mo_job_t *job, const mo_place
         (transfer.status = mo_staging_start(&transfer.staging)) == MO_OK)
         visit_boxes(&transfer, transfer_box);
     transfer.status = mo_staging_end(&transfer.staging, transfer.status);
-    /* The host can pad its side only once the copies have landed there. */
+    /* The host can pad its operand only once the copies have landed there. */
     const bool pads = transfer.status == MO_OK && !transfer.padded && job->dst->padding_size;
     if (pads && to_host)
         transfer.status = mo_device_wait(device, mo_stream_queue(stream, device));

@@ -55,7 +55,7 @@ static mo_status_t require_single(mo_dtype_t dtype) {
     return MO_OK;
 }
 
-static const mo_span_t one_element = {1, {0}};
+static const mo_nest_loop_t one_element = {1, {0}};
 
 mo_status_t mo_memory_get_element(const mo_memory_t *memory, const int64_t *index, mo_dtype_t dtype,
                                   void *value) {

@@ -8,8 +8,8 @@
 enum { CODES = 1 << 16, CHUNK_BYTES = 2048 };
 
 static void convert_both_ways(const mo_conversion_t *conversion, uint8_t *got, uint8_t *expected,
-                              const uint8_t *src, const int64_t at[MO_OPERANDS], mo_span_t run,
-                              mo_span_t rows) {
+                              const uint8_t *src, const int64_t at[MO_OPERANDS], mo_nest_loop_t run,
+                              mo_nest_loop_t rows) {
     static uint8_t buffers[MO_CHUNK_BUFFERS * CHUNK_BYTES];
     mo_chain_t chain;
     mo_chain_choose(&chain, conversion);
@@ -74,7 +74,7 @@ TEST_VECTORS(codecs_match_the_reference_on_every_code, MO_F64) {
         if ((dst == src && !mo_dtype_is_packed(src)) || (step > 1 && mo_traits[src].bits > 8))
             continue;
         convert_both_ways(&conversion, got, expected, codes, DIMS(0, 0, 0),
-                          (mo_span_t){count, {1, step, 0}}, (mo_span_t){1, {0}});
+                          (mo_nest_loop_t){count, {1, step, 0}}, (mo_nest_loop_t){1, {0}});
         for (int64_t i = 0; i < count; i++)
             EXPECT(mo_code_load(dst, got, i) == mo_code_load(dst, expected, i),
                    "%s %llx to %s, saturate %d: %llx, not %llx", mo_dtype_name(src),
@@ -86,7 +86,7 @@ TEST_VECTORS(codecs_match_the_reference_on_every_code, MO_F64) {
 
 /* Guard pages, with the bytes against one of them and so at any alignment, or a little way off. */
 static guarded_t draw_side(random_t *random, mo_dtype_t dtype, int operand, int64_t *at,
-                           mo_span_t *run, mo_span_t *rows, size_t *size) {
+                           mo_nest_loop_t *run, mo_nest_loop_t *rows, size_t *size) {
     at[operand] = mo_index_in_unit(dtype, random_in(random, 0, 1));
     run->stride[operand] = one_in(random, 6) ? 2 : 1;
     rows->stride[operand] =
@@ -128,12 +128,12 @@ TEST_VECTORS(codecs_keep_to_their_rows_at_any_address, 1) {
             (dst == src && !conversion.scaling && !mo_dtype_is_packed(src)))
             continue;
         static const int longest[] = {20, 70, 140, 1200};
-        mo_span_t run = {one_in(&random, 4)
-                             ? random_in(&random, 62, 67)
-                             : random_in(&random, 1, longest[random_in(&random, 0, 3)]),
-                         {0, 0, random_in(&random, 0, 2)}};
-        mo_span_t rows = {random_in(&random, 1, run.count > 140 ? 2 : 9),
-                          {0, 0, random_in(&random, 0, 3)}};
+        mo_nest_loop_t run = {one_in(&random, 4)
+                                  ? random_in(&random, 62, 67)
+                                  : random_in(&random, 1, longest[random_in(&random, 0, 3)]),
+                              {0, 0, random_in(&random, 0, 2)}};
+        mo_nest_loop_t rows = {random_in(&random, 1, run.count > 140 ? 2 : 9),
+                               {0, 0, random_in(&random, 0, 3)}};
         int64_t at[MO_OPERANDS] = {0};
         size_t size = 0, src_size = 0;
         const guarded_t to = draw_side(&random, dst, MO_DST, at, &run, &rows, &size),

@@ -123,19 +123,19 @@ TEST_EACH_ISA(shuffles_take_their_picks) {
                                     : (uint8_t)random_in(&random, 0, shuffle.inputs * MO_LANE - 1);
         ptrdiff_t dst = (shuffle.outputs - 1) * out_step + MO_LANE,
                   src = (shuffle.inputs - 1) * in_step + MO_LANE;
-        const mo_repeat_t group = {MO_GROUP, shuffle.dst_apart = dst + trial % 3,
+        const mo_repeat_t group = {MO_QUAD, shuffle.dst_apart = dst + trial % 3,
                                    shuffle.src_apart = trial % 50};
-        dst += (MO_GROUP - 1) * group.dst;
-        src += (MO_GROUP - 1) * group.src;
+        dst += (MO_QUAD - 1) * group.dst;
+        src += (MO_QUAD - 1) * group.src;
         draw_lines(&random, dst_at, move.rows, dst);
         draw_lines(&random, src_at, move.rows, src);
         dst *= move.rows;
         src *= move.rows;
         move.inner = draw_loop(&random, 3, &dst, &src);
         const sides_t sides = make_sides(&random, dst, src);
-        for (ptrdiff_t unit = 0; unit < move.inner.count * move.rows * MO_GROUP; unit++) {
-            const ptrdiff_t k = unit % MO_GROUP, y = unit / MO_GROUP % move.rows,
-                            i = unit / MO_GROUP / move.rows;
+        for (ptrdiff_t unit = 0; unit < move.inner.count * move.rows * MO_QUAD; unit++) {
+            const ptrdiff_t k = unit % MO_QUAD, y = unit / MO_QUAD % move.rows,
+                            i = unit / MO_QUAD / move.rows;
             uint8_t *to = sides.expected + i * move.inner.dst + dst_at[y] + k * group.dst;
             const uint8_t *from = sides.src.bytes + i * move.inner.src + src_at[y] + k * group.src;
             for (int at = 0; at < shuffle.outputs * MO_LANE; at++) {

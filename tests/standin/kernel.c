@@ -10,13 +10,13 @@ static unsigned group;
 
 /* It is the general variant, whichever was asked for. A step's work items run one after another. */
 #define MO_ITEMS 256
-#define MO_WORDS MO_PIECE_WORDS(MO_MOST_ARGUMENT_BYTES)
+#define MO_WORDS MO_ARGUMENT_WORDS(MO_MOST_ARGUMENT_BYTES)
 #define MO_EXACT_FLOATS 1
 #define MO_TUNED 0
 #define MO_MEASURES 0
 #define MO_CELLS MO_TILE_CELLS
 #define MO_CELL uint64_t
-#define MO_SIDES 3
+#define MO_USED_OPERANDS 3
 #define MO_BATCH 2
 #define MO_F32_TRAITS                                                                              \
     { 32, 0, 4, MO_CLASS_FLOAT, MO_F32, 23, 127, 0x7F7FFFFF, 0x7F800000, 0x7FC00000 }
@@ -36,7 +36,7 @@ static unsigned group;
     for (uint32_t item = MO_ITEMS; item-- > 0;)                                                    \
     step
 #define MO_ATOMIC_MAX(at, value) (*(at) = MO_MAX(*(at), value))
-#define tune(task) (void)0
+#define tune(header) (void)0
 
 /* clang-format off */
 #include "base/number_code.h"
@@ -59,18 +59,19 @@ static long setting(const char *source, const char *definition) {
 kernel_t read_kernel(const char *source) {
     INSIST(strstr(source, "void mo_kernel("));
     return (kernel_t){setting(source, "#define MO_ITEMS "), setting(source, "#define MO_WORDS "),
-                      setting(source, "#define MO_CELLS "), setting(source, "#define MO_SIDES ")};
+                      setting(source, "#define MO_CELLS "),
+                      setting(source, "#define MO_USED_OPERANDS ")};
 }
 
-static void check_piece(const mo_piece_t *piece, const kernel_t *kernel) {
-    const long across = 1L << piece->shift[MO_X], down = 1L << piece->shift[MO_Y];
-    INSIST(piece->groups ==
-           ((piece->length[MO_X] - 1) / across + 1) * ((piece->length[MO_Y] - 1) / down + 1));
-    INSIST(piece->sides <= kernel->sides);
+static void check_piece(const mo_launch_nest_t *nest, const kernel_t *kernel) {
+    const long across = 1L << nest->shift[MO_X], down = 1L << nest->shift[MO_Y];
+    INSIST(nest->groups ==
+           ((nest->length[MO_X] - 1) / across + 1) * ((nest->length[MO_Y] - 1) / down + 1));
+    INSIST(nest->operands <= kernel->operands);
     for (int axis = 0; axis < 2; axis++)
-        INSIST(piece->linear[axis] == 7 || 1 << piece->shift[axis] <= MO_TABLE_LENGTH);
-    if (piece->kind == MO_PIECE_MOVE || piece->kind == MO_PIECE_MEASURE)
-        INSIST(across * (down + piece->transposes) <= kernel->cells + MO_TABLE_LENGTH);
+        INSIST(nest->linear[axis] == 7 || 1 << nest->shift[axis] <= MO_TABLE_LENGTH);
+    if (nest->kind == MO_OP_MOVE || nest->kind == MO_OP_MEASURE)
+        INSIST(across * (down + nest->transposes) <= kernel->cells + MO_TABLE_LENGTH);
 }
 
 void check_launch(launch_t *launch, const kernel_t *kernel, const void *arguments) {
@@ -83,13 +84,13 @@ void check_launch(launch_t *launch, const kernel_t *kernel, const void *argument
     memcpy(copy, arguments, sizeof *copy);
     size_t words = 0, groups = 0;
     while (groups < launch->groups) {
-        mo_piece_t piece;
-        INSIST(words + sizeof piece / 4 <= MO_WORDS);
-        memcpy(&piece, copy->words + words, sizeof piece);
-        check_piece(&piece, kernel);
-        groups += piece.groups;
-        words += sizeof piece / 4 +
-                 (size_t)(piece.loop_count[MO_X] + piece.loop_count[MO_Y]) * (1U + piece.sides);
+        mo_launch_nest_t nest;
+        INSIST(words + sizeof nest / 4 <= MO_WORDS);
+        memcpy(&nest, copy->words + words, sizeof nest);
+        check_piece(&nest, kernel);
+        groups += nest.groups;
+        words += sizeof nest / 4 +
+                 (size_t)(nest.loop_count[MO_X] + nest.loop_count[MO_Y]) * (1U + nest.operands);
     }
     INSIST(groups == launch->groups && words <= MO_WORDS);
 }

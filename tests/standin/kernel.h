@@ -11,7 +11,7 @@
 
 /* What a source says of itself. */
 typedef struct {
-    long items, words, cells, sides;
+    long items, words, cells, operands;
 } kernel_t;
 
 typedef struct {
