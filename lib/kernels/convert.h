@@ -3,6 +3,7 @@
 #define MO_KERNELS_CONVERT_H
 
 #include "base/number.h"
+#include "nest/nest.h"
 
 typedef enum { MO_SCALING_NONE, MO_SCALING_QUANTIZE, MO_SCALING_DEQUANTIZE } mo_scaling_t;
 
@@ -17,17 +18,9 @@ typedef struct {
     const int32_t *zero_points; /* NULL if all are 0 */
 } mo_conversion_t;
 
-/* The arrays that a conversion walks through together. */
-enum { MO_DST, MO_SRC, MO_SCALE, MO_OPERANDS };
-
-/* `count` elements, with a stride in elements for each operand. */
-typedef struct {
-    int64_t count, stride[MO_OPERANDS];
-} mo_nest_loop_t;
-
-/* The reference. It converts the span that starts at element `at` of each operand. With scaling,
+/* The reference. It converts the loop that starts at element `at` of each operand. With scaling,
  * the default floating-point mode must be in force. */
 void mo_convert_scalar(const mo_conversion_t *conversion, uint8_t *dst, const uint8_t *src,
-                       const int64_t at[MO_OPERANDS], const mo_nest_loop_t *span);
+                       const int64_t at[MO_OPERANDS], const mo_nest_loop_t *loop);
 
 #endif

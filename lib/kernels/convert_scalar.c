@@ -36,7 +36,7 @@ static mo_number_t scaled(const mo_conversion_t *conversion, mo_number_t number,
 }
 
 void mo_convert_scalar(const mo_conversion_t *conversion, uint8_t *dst, const uint8_t *src,
-                       const int64_t at[MO_OPERANDS], const mo_nest_loop_t *span) {
+                       const int64_t at[MO_OPERANDS], const mo_nest_loop_t *loop) {
     const mo_dtype_t to = mo_traits[conversion->dst].scalar;
     const mo_dtype_t from = mo_traits[conversion->src].scalar;
     const int dst_parts = to == conversion->dst ? 1 : 2,
@@ -44,19 +44,19 @@ void mo_convert_scalar(const mo_conversion_t *conversion, uint8_t *dst, const ui
     const bool copies =
         conversion->only_packs || (conversion->dst == conversion->src && !conversion->scaling);
     const mo_dtype_t stored = conversion->unpacked ? MO_U8 : to;
-    for (int64_t i = 0; i < span->count; i++)
+    for (int64_t i = 0; i < loop->count; i++)
         for (int part = 0; part < dst_parts; part++) {
             uint64_t code = 0;
             if (part < src_parts)
                 code = mo_code_load(from, src,
-                                    (at[MO_SRC] + i * span->stride[MO_SRC]) * src_parts + part);
+                                    (at[MO_SRC] + i * loop->stride[MO_SRC]) * src_parts + part);
             if (part < src_parts && !copies) {
                 mo_number_t number = mo_number_decode(from, code);
                 if (conversion->scaling)
-                    number = scaled(conversion, number, at[MO_SCALE] + i * span->stride[MO_SCALE]);
+                    number = scaled(conversion, number, at[MO_SCALE] + i * loop->stride[MO_SCALE]);
                 code = mo_number_encode(to, number, conversion->saturate);
             }
-            mo_code_store(stored, dst, (at[MO_DST] + i * span->stride[MO_DST]) * dst_parts + part,
+            mo_code_store(stored, dst, (at[MO_DST] + i * loop->stride[MO_DST]) * dst_parts + part,
                           code);
         }
 }

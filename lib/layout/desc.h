@@ -5,6 +5,7 @@
 #include "base/refcount.h"
 #include "base/region.h"
 #include "base/units.h"
+#include "nest/nest.h"
 
 #include <memobj/desc.h>
 
@@ -40,18 +41,6 @@ struct mo_desc {
                          use */
     mo_region_t regions[];
 };
-
-/* A position on a dim is a mixed-radix number: the outer step, then one digit for each block. */
-typedef struct {
-    int64_t extent, stride;
-    int64_t weight; /* positions that one step of this digit covers */
-} mo_digit_t;
-
-/* The digits of all dims. Each dim's start at `first`, outermost first, and end with weight 1. */
-typedef struct {
-    mo_digit_t all[MO_MAX_RANK + MO_MAX_BLOCKS];
-    uint8_t first[MO_MAX_RANK + 1];
-} mo_digits_t;
 
 _Static_assert(MO_MAX_FILL_LOOPS >= MO_MAX_RANK + MO_MAX_BLOCKS,
                "a region has a loop for each digit");

@@ -51,6 +51,12 @@ mo_nest_loop_t mo_nest_take(mo_nest_t *nest, int index) {
     return taken;
 }
 
+void mo_nest_push_inner(mo_nest_t *nest, mo_nest_loop_t loop) {
+    MO_ASSERT(nest->count < MO_MAX_LOOPS);
+    memmove(nest->loops + 1, nest->loops, (size_t)nest->count++ * sizeof loop);
+    nest->loops[0] = loop;
+}
+
 void mo_nest_narrow(mo_nest_t *nest, int index, int64_t first, int64_t count) {
     for (int k = 0; k < MO_OPERANDS; k++)
         nest->at[k] += first * nest->loops[index].stride[k];
@@ -84,7 +90,7 @@ bool mo_nest_share(mo_nest_t *nest, int task, int tasks) {
     return true;
 }
 
-void mo_nest_scale(mo_nest_t *nest, int64_t element_size) {
+void mo_nest_to_bytes(mo_nest_t *nest, int64_t element_size) {
     for (int k = 0; k < MO_OPERANDS; k++) {
         const int64_t factor = k == MO_SCALE ? 0 : element_size;
         nest->at[k] *= factor;
@@ -93,16 +99,15 @@ void mo_nest_scale(mo_nest_t *nest, int64_t element_size) {
     }
 }
 
-static void swap_sides(int64_t values[MO_OPERANDS]) {
-    const int64_t dst = values[MO_DST];
-    values[MO_DST] = values[MO_SRC];
-    values[MO_SRC] = dst;
-}
-
-void mo_nest_swap_sides(mo_nest_t *nest) {
-    swap_sides(nest->at);
-    for (int i = 0; i < nest->count; i++)
-        swap_sides(nest->loops[i].stride);
+void mo_nest_join_elements(mo_nest_t *nest, int64_t count) {
+    nest->loops[0].count /= count;
+    nest->zeros /= count;
+    for (int k = MO_DST; k <= MO_SRC; k++) {
+        nest->at[k] /= count;
+        for (int i = 1; i < nest->count; i++)
+            nest->loops[i].stride[k] /= count;
+    }
+    mo_nest_simplify(nest);
 }
 
 bool mo_nest_has_whole_bytes(const mo_nest_t *nest, int operand) {
@@ -118,26 +123,47 @@ bool mo_nest_has_whole_bytes(const mo_nest_t *nest, int operand) {
 bool mo_nest_pair_nibbles(mo_nest_t *nest) {
     if (!mo_nest_has_whole_bytes(nest, MO_DST) || !mo_nest_has_whole_bytes(nest, MO_SRC))
         return false;
-    for (int k = 0; k < 2; k++) {
-        nest->at[k] /= 2;
-        for (int i = 1; i < nest->count; i++)
-            nest->loops[i].stride[k] /= 2;
-    }
-    nest->loops[0].count /= 2;
-    nest->zeros /= 2;
-    mo_nest_simplify(nest);
+    mo_nest_join_elements(nest, 2);
     return true;
 }
 
-int mo_tile_find_odd_loop(const mo_tile_t *tile, int operand) {
-    const mo_nest_t *box = tile->box;
-    int64_t reach = box->at[operand] % 2 + 1;
-    for (int i = 0; i < box->count; i++) {
-        const mo_nest_loop_t *loop = &box->loops[tile->order[operand][i]];
-        const int64_t stride = mo_abs(loop->stride[operand]);
-        if ((i > 0 || stride != 1) && (stride % 2 || (operand == MO_DST && stride < reach)))
-            return tile->order[operand][i];
-        reach += (loop->count - 1) * stride;
+/* The first loop that moves an operand's run by an odd step, or that starts a run of the
+ * destination in a byte which an inner loop has reached. Returns -1 if there is none. */
+static int find_odd_loop(const mo_nest_t *nest, unsigned operands) {
+    for (int k = MO_DST; k <= MO_SRC; k++) {
+        int64_t reach = nest->at[k] % 2 + 1;
+        bool has_run = false;
+        for (int i = 0; i < nest->count && operands >> k & 1; i++) {
+            const int64_t stride = mo_abs(nest->loops[i].stride[k]);
+            if (stride == 1 && !has_run)
+                has_run = true;
+            else if (stride % 2 || (k == MO_DST && stride && stride < reach))
+                return i;
+            reach += (nest->loops[i].count - 1) * stride;
+        }
     }
     return -1;
+}
+
+/* Bit i of `*progress` says whether the i-th split keeps the even turns or the odd ones. Starting
+ * from the whole nest each time needs no stack of nests. */
+bool mo_nest_next_even_part(mo_nest_t *part, const mo_nest_t *whole, unsigned operands,
+                            uint64_t *progress) {
+    const uint64_t done = UINT64_MAX;
+    if (*progress == done)
+        return false;
+    int splits = 0;
+    mo_nest_copy(part, whole);
+    mo_nest_simplify(part);
+    for (int odd; (odd = find_odd_loop(part, operands)) >= 0; splits++) {
+        const int64_t turn = (int64_t)(*progress >> splits & 1), count = part->loops[odd].count;
+        mo_nest_narrow(part, odd, turn, count / 2 + (turn ? 0 : count % 2));
+        for (int k = 0; k < MO_OPERANDS && part->loops[odd].count > 1; k++)
+            part->loops[odd].stride[k] *= 2;
+        mo_nest_simplify(part);
+    }
+    while (splits > 0 && *progress >> (splits - 1) & 1)
+        *progress ^= UINT64_C(1) << --splits;
+    *progress = splits ? *progress | UINT64_C(1) << (splits - 1) : done;
+    return true;
 }

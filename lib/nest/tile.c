@@ -3,7 +3,7 @@
 #include "base/checked.h"
 #include "base/compiler.h"
 
-/* A broadcast reads nothing new, so it counts as the outermost. */
+/* A stride of 0 reads nothing new, so it wraps round to count as the outermost. */
 static uint64_t source_distance(const mo_nest_loop_t *loop) {
     return (uint64_t)mo_abs(loop->stride[MO_SRC]) - 1;
 }
@@ -31,15 +31,14 @@ int64_t mo_tile_dense_run(const mo_tile_t *tile, int operand) {
     return run;
 }
 
-/* One operand of a growing tile: the weight of the loops that it has whole, and the next to grow.
- */
+/* How far a growing tile has come along one tensor. */
 typedef struct {
-    int64_t whole;
-    int next;
-    bool full;
+    int64_t whole; /* the weight of the run over the loops that the tile has whole */
+    int next;      /* where in the tensor's order the loop to grow is */
+    bool full;     /* that loop cannot grow */
 } edge_t;
 
-/* The weight of the run on a operand that can still grow. */
+/* The weight of a tensor's run, or INT64_MAX if the run cannot grow. */
 static inline int64_t reach_of(const mo_tile_t *tile, int operand, edge_t *edge) {
     for (; !edge->full && edge->next < tile->box->count; edge->next++) {
         const int index = tile->order[operand][edge->next];
@@ -63,11 +62,11 @@ void mo_tile_fit(mo_tile_t *tile, mo_tile_limits_t limits) {
         const int64_t reach = MO_MIN(dst_reach, src_reach);
         if (reach == INT64_MAX || (reach >= limits.enough && volume >= limits.room / 2))
             return;
-        /* Takes are powers of two until they are whole. */
+        /* Takes are powers of two until they are whole. A tiny tile grows in larger steps. */
         const int index = tile->order[operand][edges[operand].next];
         const int64_t count = box->loops[index].count;
         const int64_t others = volume >> __builtin_ctzll((uint64_t)take[index]);
-        int64_t grown = take[index] * (volume <= 16 ? 8 : 2);
+        int64_t grown = take[index] * (volume <= MO_MIN(16, limits.room / 64) ? 8 : 2);
         if (count < 2 * grown && count * others <= limits.room)
             grown = count;
         edges[operand].full = grown > count || grown * others > limits.room;
@@ -76,4 +75,25 @@ void mo_tile_fit(mo_tile_t *tile, mo_tile_limits_t limits) {
             volume = grown * others;
         }
     }
+}
+
+int64_t mo_tile_count(const mo_tile_t *tile) {
+    int64_t count = 1;
+    for (int i = 0; i < tile->box->count; i++)
+        count *= mo_ceil_div(tile->box->loops[i].count, tile->take[i]);
+    return count;
+}
+
+void mo_tile_select(mo_nest_t *part, const mo_tile_t *tile, int64_t index) {
+    mo_nest_copy(part, tile->box);
+    for (int i = 0; i < part->count; i++) {
+        const int64_t count = part->loops[i].count, take = tile->take[i],
+                      across = mo_ceil_div(count, take), first = index % across * take;
+        mo_nest_narrow(part, i, first, MO_MIN(take, count - first));
+        index /= across;
+    }
+}
+
+mo_share_t mo_share_of(int64_t tiles, int task, int tasks) {
+    return (mo_share_t){mo_share_start(tiles, task, tasks), mo_share_start(tiles, task + 1, tasks)};
 }

@@ -244,3 +244,74 @@ void mo_job_key(const mo_job_t *job, mo_job_key_t *key) {
     key->length += mo_desc_key(job->dst, key->words + key->length);
     key->length += mo_desc_key(job->src, key->words + key->length);
 }
+
+/* The tail of the destination's innermost block, if it lies right after the data of `dim`. */
+static int64_t zeros_after_dim(const mo_job_t *job, int dim) {
+    const mo_shape_t *shape = &job->dst->shape;
+    if (job->window || !shape->block_count || shape->after[dim])
+        return 0;
+    const mo_block_t inner = shape->blocks[shape->block_count - 1];
+    if (inner.dim != dim || inner.size > MO_MAX_ZEROS)
+        return 0;
+    return (job->dst->padded[dim] - shape->before[dim] - shape->dims[dim]) % inner.size;
+}
+
+bool mo_boxes_pad(const mo_job_t *job) {
+    const mo_desc_t *dst = job->dst;
+    if (job->window || mo_job_has_blocks(job))
+        return job->window;
+    for (int d = 0; d < dst->shape.rank && dst->padding_size; d++)
+        if (dst->padded[d] != dst->shape.dims[d] + zeros_after_dim(job, d))
+            return false;
+    return !mo_desc_pads_spare_nibble(dst);
+}
+
+/* The scales' digits on a dim are the group, and the index within the group. */
+static const mo_digits_t *list_scale_digits(const mo_job_t *job, mo_digits_t *digits) {
+    for (int d = 0, at = 0; d < job->dst->shape.rank; d++) {
+        const int64_t stride = job->groups.stride[d];
+        digits->first[d] = (uint8_t)at;
+        digits->all[at++] = (mo_digit_t){.stride = stride, stride ? job->groups.size[d] : 1};
+        digits->all[at++] = (mo_digit_t){.weight = 1};
+    }
+    return digits;
+}
+
+mo_status_t mo_job_visit_boxes(const mo_job_t *job, mo_box_visitor_t visit, void *context) {
+    const mo_window_t *window = job->window;
+    const mo_shape_t *shape = &job->dst->shape;
+    if ((window ? window->element_count : job->dst->element_count) == 0)
+        return MO_OK;
+    mo_digits_t digits[MO_OPERANDS];
+    mo_index_range_t range = {shape->rank, .dims = window ? window->dims : shape->dims};
+    for (int k = MO_DST; k <= MO_SRC; k++) {
+        const mo_desc_t *desc = k == MO_DST ? job->dst : job->src;
+        mo_desc_list_digits(desc, &digits[k]);
+        range.operands[k].digits = &digits[k];
+        range.operands[k].first = window ? window->first[k] : desc->shape.before;
+        range.operands[k].origin = window ? window->origin[k] : desc->origin;
+    }
+    if (job->conversion.scaling) {
+        range.operands[MO_SCALE].digits = list_scale_digits(job, &digits[MO_SCALE]);
+        range.operands[MO_SCALE].first = job->groups.first;
+    }
+    if (shape->block_count) {
+        range.zeros_dim = shape->blocks[shape->block_count - 1].dim;
+        range.zeros = zeros_after_dim(job, range.zeros_dim);
+    }
+    return mo_visit_boxes(&range, visit, context);
+}
+
+static mo_status_t stays_in_place(mo_nest_t *box, void *context) {
+    (void)context;
+    bool stays = box->at[MO_DST] == box->at[MO_SRC];
+    for (int i = 0; i < box->count; i++)
+        stays &= box->loops[i].count == 1 ||
+                 box->loops[i].stride[MO_DST] == box->loops[i].stride[MO_SRC];
+    return stays ? MO_OK : MO_UNSUPPORTED;
+}
+
+bool mo_job_is_identity(const mo_job_t *job) {
+    return mo_job_copies_bits(job) && (mo_desc_equal(job->dst, job->src) ||
+                                       mo_job_visit_boxes(job, stays_in_place, NULL) == MO_OK);
+}

@@ -107,6 +107,14 @@ static inline bool mo_job_has_blocks(const mo_job_t *job) {
 mo_status_t mo_check_same_dims(const mo_desc_t *dst, const mo_desc_t *src);
 mo_status_t mo_check_no_overlap(const mo_desc_t *written);
 
+mo_status_t mo_job_visit_boxes(const mo_job_t *job, mo_box_visitor_t visit, void *context);
+
+/* Whether the boxes' zeros are all the padding that the job has to write. */
+bool mo_boxes_pad(const mo_job_t *job);
+
+/* Whether the source's bytes, as they are, would serve as the destination. */
+bool mo_job_is_identity(const mo_job_t *job);
+
 static inline bool mo_job_copies_bits(const mo_job_t *job) {
     return job->conversion.dst == job->conversion.src && !job->conversion.scaling;
 }

@@ -188,7 +188,7 @@ void mo_step_move(mo_step_t *step, mo_nest_t *nest, size_t element_size, bool no
     moving->zeros = 0;
     moving->move.width = (ptrdiff_t)size;
     moving->move.may_read_on = false;
-    mo_nest_scale(nest, size);
+    mo_nest_to_bytes(nest, size);
     mo_nest_simplify(nest);
     /* What is dense on both sides moves as one wider element. */
     if (nest->count && nest->loops[0].stride[MO_DST] == size &&

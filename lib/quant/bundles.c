@@ -3,7 +3,7 @@
 #include "base/fpmode.h"
 #include "kernels/chain.h"
 #include "kernels/dispatch.h"
-#include "plan/boxes.h"
+#include "plan/job.h"
 #include "quant/rules.h"
 #include "run/slabs.h"
 enum {
@@ -140,7 +140,7 @@ static unsigned far_flag(const run_t *run) {
     return run->workers->far ? MO_COPY_FAR : 0;
 }
 
-static bool measure_box(mo_nest_t *box, void *context) {
+static mo_status_t measure_box(mo_nest_t *box, void *context) {
     const mo_extremes_t *first = context;
     mo_extremes_t call = *first;
     call.run = mo_nest_take(box, 0);
@@ -152,7 +152,7 @@ static bool measure_box(mo_nest_t *box, void *context) {
         call.low = first->low ? first->low + box->at[MO_SCALE] : NULL;
         mo_kernels()->find_extremes(&call);
     } while (mo_advance(box->at, turns, box->loops, box->count));
-    return true;
+    return MO_OK;
 }
 
 /* It leaves the slab's values in the worker, unless they are measured in place. */
@@ -172,7 +172,7 @@ static mo_status_t measure_slab(const mo_slab_t *slab, mo_worker_t worker, const
     part.job.conversion.scaling = MO_SCALING_QUANTIZE;
     const int64_t first = set_groups(&part.job, bundle, slab);
     const mo_factors_of_slab_t own = factors_in(bundle, worker, bundle->factors.count);
-    mo_visit_boxes(
+    mo_job_visit_boxes(
         &part.job, measure_box,
         &(mo_extremes_t){own.high + first, own.low ? own.low + first : NULL,
                          (uint8_t *)values.place.handle + mo_job_skipped(&part.job, MO_SRC),

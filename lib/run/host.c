@@ -5,7 +5,7 @@
 #include "kernels/convert_rows.h"
 #include "kernels/dispatch.h"
 #include "nest/nest.h"
-#include "plan/boxes.h"
+#include "plan/job.h"
 #include "run/run.h"
 
 #include <string.h>
@@ -254,9 +254,11 @@ static bool run_and_keep(const mo_pass_t *pass, void *context) {
     return true;
 }
 
-static bool plan_box(mo_nest_t *box, void *context) {
+static mo_status_t plan_box(mo_nest_t *box, void *context) {
     const recording_t *recording = context;
-    return mo_visit_passes(recording->operands->job, box, MO_FULL_ROOM, run_and_keep, context);
+    return mo_visit_passes(recording->operands->job, box, MO_FULL_ROOM, run_and_keep, context)
+               ? MO_OK
+               : MO_UNSUPPORTED;
 }
 
 void mo_run_remembering(const mo_operands_t *operands) {
@@ -265,7 +267,7 @@ void mo_run_remembering(const mo_operands_t *operands) {
     for (int i = 0; i < kept; i++)
         mo_pass_run(&entry->passes[i], operands);
     if (!kept)
-        mo_visit_boxes(operands->job, plan_box, &(recording_t){operands, entry});
+        mo_job_visit_boxes(operands->job, plan_box, &(recording_t){operands, entry});
     if (entry)
         atomic_store_explicit(&entry->taken, false, memory_order_release);
 }
@@ -276,24 +278,24 @@ typedef struct {
     int task, tasks;
 } task_t;
 
-static bool run_box(mo_nest_t *box, void *context) {
+static mo_status_t run_box(mo_nest_t *box, void *context) {
     const task_t *task = context;
     if (task->tasks > 1) {
         /* Two boxes may each hold half of one byte, so all such are left to one task. */
         const bool halves = mo_dtype_is_packed(task->operands.job->conversion.dst) &&
                             !mo_nest_has_whole_bytes(box, MO_DST);
         if (halves ? task->task != 0 : !mo_nest_share(box, task->task, task->tasks))
-            return true;
+            return MO_OK;
     }
     mo_box_run(box, &task->operands);
-    return true;
+    return MO_OK;
 }
 
 static void run_with_scratch(const mo_scratch_t *scratch, void *context) {
     task_t *task = context;
     task->operands.scratch = scratch;
     if (task->tasks > 1 || scratch->room.tile_bytes < MO_TILE_BYTES)
-        mo_visit_boxes(task->operands.job, run_box, task);
+        mo_job_visit_boxes(task->operands.job, run_box, task);
     else if (task->ready.count == 0)
         mo_run_remembering(&task->operands);
     else

@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "launch/batch.h"
 #include "nest/nest.h"
-#include "plan/boxes.h"
+#include "plan/job.h"
 
 typedef struct {
     const mo_job_t *job;
@@ -39,7 +39,7 @@ static void prepare_box(const launching_t *launching, mo_nest_t *box) {
         split_complex(box, &launching->job->conversion);
 }
 
-static bool limit_joining(mo_nest_t *box, void *context) {
+static mo_status_t limit_joining(mo_nest_t *box, void *context) {
     launching_t *launching = context;
     prepare_box(launching, box);
     int64_t steps = launching->joined | box->at[MO_DST] | box->at[MO_SRC] | box->zeros;
@@ -49,7 +49,7 @@ static bool limit_joining(mo_nest_t *box, void *context) {
     for (int i = 1; i < box->count; i++)
         steps |= box->loops[i].stride[MO_DST] | box->loops[i].stride[MO_SRC];
     launching->joined = steps & -steps;
-    return launching->joined > 1;
+    return launching->joined > 1 ? MO_OK : MO_UNSUPPORTED;
 }
 
 /* Bits are copied in the widest unsigned type that all boxes allow. */
@@ -60,28 +60,17 @@ static void choose_words(launching_t *launching) {
         launching->addresses[MO_DST] | launching->addresses[MO_SRC] | sizeof(uint64_t);
     launching->joined = (int64_t)(addresses & -addresses) * 8 / bits;
     if (launching->joined > 1)
-        mo_visit_boxes(launching->job, limit_joining, launching);
+        mo_job_visit_boxes(launching->job, limit_joining, launching);
     for (size_t i = 0; i < MO_COUNT(words); i++)
         if (mo_traits[words[i]].bits == bits * launching->joined)
             launching->types[MO_DST] = launching->types[MO_SRC] = words[i];
 }
 
-static void join_elements(mo_nest_t *box, int64_t joined) {
-    box->loops[0].count /= joined;
-    box->zeros /= joined;
-    for (int k = 0; k < 2; k++) {
-        box->at[k] /= joined;
-        for (int i = 1; i < box->count; i++)
-            box->loops[i].stride[k] /= joined;
-    }
-    mo_nest_simplify(box);
-}
-
-static bool add_box(mo_nest_t *box, void *context) {
+static mo_status_t add_box(mo_nest_t *box, void *context) {
     launching_t *launching = context;
     prepare_box(launching, box);
     if (launching->joined > 1)
-        join_elements(box, launching->joined);
+        mo_nest_join_elements(box, launching->joined);
     launching->status =
         mo_batch_add(launching->batch,
                      &(mo_loops_t){launching->kind,
@@ -93,14 +82,15 @@ static bool add_box(mo_nest_t *box, void *context) {
                                    box->count,
                                    .splits_bytes = mo_dtype_is_packed(launching->types[MO_DST]) &&
                                                    !mo_nest_has_whole_bytes(box, MO_DST)});
-    return launching->status == MO_OK;
+    return launching->status;
 }
 
 static mo_status_t add_job(mo_batch_t *batch, const void *context) {
     launching_t launching = *(const launching_t *)context;
     const mo_job_t *job = launching.job;
     launching.batch = batch;
-    if (!mo_visit_boxes(job, add_box, &launching) || job->window || launching.writes_zeros)
+    if (mo_job_visit_boxes(job, add_box, &launching) != MO_OK || job->window ||
+        launching.writes_zeros)
         return launching.status;
     return mo_batch_add_padding(batch, job->dst);
 }

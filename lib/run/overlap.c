@@ -2,7 +2,7 @@
 
 #include "base/checked.h"
 #include "memory/file_bytes.h"
-#include "plan/boxes.h"
+#include "plan/job.h"
 
 static uint64_t bits_of(const mo_desc_t *desc, int64_t elements) {
     const mo_traits_t *traits = &mo_traits[desc->shape.dtype];

@@ -4,7 +4,7 @@
 #include "base/isa.h"
 #include "device/stream.h"
 #include "layout/measure.h"
-#include "plan/boxes.h"
+#include "plan/job.h"
 #include "run/run.h"
 
 #include <stdlib.h>
@@ -153,7 +153,7 @@ typedef struct {
     const void *context;
 } runs_t;
 
-static bool visit_runs_of(mo_nest_t *box, void *context) {
+static mo_status_t visit_runs_of(mo_nest_t *box, void *context) {
     const runs_t *runs = context;
     const mo_job_t *job = &runs->part.job;
     uint8_t *dst = (uint8_t *)runs->part.places[MO_DST].handle + mo_job_skipped(job, MO_DST);
@@ -166,7 +166,7 @@ static bool visit_runs_of(mo_nest_t *box, void *context) {
                     src + mo_byte_of(job->conversion.src, box->at[MO_SRC]), (ptrdiff_t)run.count,
                     runs->context);
     while (mo_advance(box->at, turns, box->loops, box->count));
-    return true;
+    return MO_OK;
 }
 
 void mo_visit_runs(mo_part_t dst, mo_part_t src, const int64_t *dims, mo_run_visitor_t visit,
@@ -175,5 +175,5 @@ void mo_visit_runs(mo_part_t dst, mo_part_t src, const int64_t *dims, mo_run_vis
     mo_part_job_init(&runs.part, dst, src, dims);
     runs.visit = visit;
     runs.context = context;
-    mo_visit_boxes(&runs.part.job, visit_runs_of, &runs);
+    mo_job_visit_boxes(&runs.part.job, visit_runs_of, &runs);
 }

@@ -54,7 +54,7 @@ bool mo_copies_plan_box(mo_copies_t *copies, const mo_nest_t *box, mo_dtype_t dt
     if (mo_dtype_is_packed(dtype) && !mo_nest_pair_nibbles(nest))
         return false;
     const int64_t size = (int64_t)mo_dtype_size(dtype);
-    mo_nest_scale(nest, size);
+    mo_nest_to_bytes(nest, size);
     nest->zeros = 0;
     nest->loops[nest->count++] = (mo_nest_loop_t){size, {1, 1, 0}};
     mo_copies_plan(copies);
@@ -123,14 +123,20 @@ static mo_status_t wait_for(const mo_staging_t *staging, int operand, mo_status_
     return mo_device_finish(device, mo_stream_queue(staging->stream, device), status);
 }
 
+static void swap_tensors(int64_t values[MO_OPERANDS]) {
+    const int64_t dst = values[MO_DST];
+    values[MO_DST] = values[MO_SRC];
+    values[MO_SRC] = dst;
+}
+
 /* Queues the copies between a operand's device and its buffer. */
 static mo_status_t exchange(const mo_staging_t *staging, int operand, bool up) {
     const mo_place_t there = staging->places[operand],
                      here = mo_place_on_host(staging->buffers[operand]);
     mo_copies_t *copies = &staging->tile->copies;
     mo_nest_copy(&copies->around, &staging->tile->copied);
-    if (up)
-        mo_nest_swap_sides(&copies->around);
+    for (int i = -1; up && i < copies->around.count; i++)
+        swap_tensors(i < 0 ? copies->around.at : copies->around.loops[i].stride);
     mo_copies_plan(copies);
     return mo_copies_queue(copies, (mo_place_t[]){up ? there : here, up ? here : there},
                            staging->stream);
@@ -152,13 +158,9 @@ static mo_status_t upload(mo_staging_t *staging) {
     return MO_OK;
 }
 
-/* The tile that starts at these turns of the box's loops. */
-static mo_status_t stage_tile(mo_staging_t *staging, const mo_tile_t *tile, const int64_t *first) {
+static mo_status_t stage_tile(mo_staging_t *staging, const mo_tile_t *tile, int64_t index) {
     staged_tile_t *staged = staging->tile;
-    mo_nest_copy(&staged->part, tile->box);
-    for (int i = 0; i < staged->part.count; i++)
-        mo_nest_narrow(&staged->part, i, first[i],
-                       MO_MIN(tile->take[i], tile->box->loops[i].count - first[i]));
+    mo_tile_select(&staged->part, tile, index);
     for (int operand = MO_SRC; operand >= MO_DST; operand--) {
         staged->bytes[operand] =
             staging->buffers[operand] ? staging->buffers[operand] : staging->places[operand].handle;
@@ -172,19 +174,6 @@ static mo_status_t stage_tile(mo_staging_t *staging, const mo_tile_t *tile, cons
     return staging->buffers[MO_DST] ? upload(staging) : MO_OK;
 }
 
-static mo_status_t stage_tiles(mo_staging_t *staging, const mo_tile_t *tile) {
-    int64_t first[MO_MAX_LOOPS] = {0};
-    for (;;) {
-        MO_TRY(stage_tile(staging, tile, first));
-        int i = 0;
-        while (i < tile->box->count && tile->box->loops[i].count - first[i] <= tile->take[i])
-            first[i++] = 0;
-        if (i == tile->box->count)
-            return MO_OK;
-        first[i] += tile->take[i];
-    }
-}
-
 static MO_NOINLINE mo_status_t stage_even_box(mo_staging_t *staging, mo_nest_t *box) {
     mo_tile_t tile;
     mo_tile_init(&tile, box);
@@ -192,41 +181,19 @@ static MO_NOINLINE mo_status_t stage_even_box(mo_staging_t *staging, mo_nest_t *
                                            staging->buffers[MO_SRC] ? 1 : HOST_WEIGHT},
                                           staging->room,
                                           INT64_MAX});
-    return stage_tiles(staging, &tile);
+    for (int64_t i = 0, count = mo_tile_count(&tile); i < count; i++)
+        MO_TRY(stage_tile(staging, &tile, i));
+    return MO_OK;
 }
 
-static MO_NOINLINE int find_odd_loop(const mo_staging_t *staging, mo_nest_t *box) {
-    mo_tile_t tile;
-    mo_tile_init(&tile, box);
-    int odd = -1;
-    for (int operand = 0; operand < 2; operand++)
-        if (odd < 0 && staging->buffers[operand] && mo_dtype_is_packed(dtype_of(staging, operand)))
-            odd = mo_tile_find_odd_loop(&tile, operand);
-    return odd;
-}
-
-/* Halves a box into even and odd turns until no loop is odd. Bit i of `halves` says which half the
- * i-th split keeps. Starting from the whole box each time needs no stack of nests. */
 mo_status_t mo_stage_box(mo_staging_t *staging, const mo_nest_t *box) {
-    for (uint64_t halves = 0;;) {
-        mo_nest_t part;
-        int splits = 0;
-        mo_nest_copy(&part, box);
-        mo_nest_simplify(&part);
-        for (int odd; (odd = find_odd_loop(staging, &part)) >= 0; splits++) {
-            const int64_t turn = (int64_t)(halves >> splits & 1), count = part.loops[odd].count;
-            mo_nest_narrow(&part, odd, turn, count / 2 + (turn ? 0 : count % 2));
-            for (int k = 0; k < MO_OPERANDS && part.loops[odd].count > 1; k++)
-                part.loops[odd].stride[k] *= 2;
-            mo_nest_simplify(&part);
-        }
+    unsigned packed = 0;
+    for (int k = MO_DST; k <= MO_SRC; k++)
+        packed |= (unsigned)(staging->buffers[k] && mo_dtype_is_packed(dtype_of(staging, k))) << k;
+    mo_nest_t part;
+    for (uint64_t progress = 0; mo_nest_next_even_part(&part, box, packed, &progress);)
         MO_TRY(stage_even_box(staging, &part));
-        while (splits > 0 && halves >> (splits - 1) & 1)
-            halves ^= UINT64_C(1) << --splits;
-        if (splits == 0)
-            return MO_OK;
-        halves |= UINT64_C(1) << (splits - 1);
-    }
+    return MO_OK;
 }
 
 /* NULL if it has none to give. */

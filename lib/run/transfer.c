@@ -1,7 +1,7 @@
 #include "device/stream.h"
 #include "fill/fill.h"
 #include "memory/owned.h"
-#include "plan/boxes.h"
+#include "plan/job.h"
 #include "run/run.h"
 #include "run/staging.h"
 
@@ -78,9 +78,9 @@ static bool plan_copies(const transfer_t *transfer, const mo_nest_t *box, mo_cop
            mo_copies_plan_box(copies, box, job->conversion.dst, crosses);
 }
 
-static bool needs_no_staging(mo_nest_t *box, void *transfer) {
+static mo_status_t needs_no_staging(mo_nest_t *box, void *transfer) {
     mo_copies_t copies;
-    return plan_copies(transfer, box, &copies);
+    return plan_copies(transfer, box, &copies) ? MO_OK : MO_UNSUPPORTED;
 }
 
 /* False if the box must be staged. */
@@ -92,7 +92,7 @@ static MO_NOINLINE bool queue_copies(transfer_t *transfer, const mo_nest_t *box)
     return true;
 }
 
-static bool transfer_box(mo_nest_t *box, void *context) {
+static mo_status_t transfer_box(mo_nest_t *box, void *context) {
     transfer_t *transfer = context;
     const bool queued = queue_copies(transfer, box);
     if (box->zeros && (queued || mo_dtype_is_packed(transfer->staging.job->conversion.src) ||
@@ -102,10 +102,10 @@ static bool transfer_box(mo_nest_t *box, void *context) {
     }
     if (!queued)
         transfer->status = mo_stage_box(&transfer->staging, box);
-    return transfer->status == MO_OK;
+    return transfer->status;
 }
 
-static MO_NOINLINE bool visit_as_one_run(transfer_t *transfer, mo_box_visitor_t visit) {
+static MO_NOINLINE mo_status_t visit_as_one_run(transfer_t *transfer, mo_box_visitor_t visit) {
     const mo_desc_t *desc = transfer->staging.job->dst;
     mo_nest_t whole = {.count = 1,
                        .loops = {{desc->span + mo_desc_pads_spare_nibble(desc), {1, 1, 0}}}};
@@ -120,10 +120,10 @@ static bool is_one_run(const mo_job_t *job) {
            !desc->shape.keeps_spare && mo_desc_equal(desc, job->src);
 }
 
-static bool visit_boxes(transfer_t *transfer, mo_box_visitor_t visit) {
+static mo_status_t visit_boxes(transfer_t *transfer, mo_box_visitor_t visit) {
     const mo_job_t *job = transfer->staging.job;
     return is_one_run(job) ? visit_as_one_run(transfer, visit)
-                           : mo_visit_boxes(job, visit, transfer);
+                           : mo_job_visit_boxes(job, visit, transfer);
 }
 
 bool mo_job_wants_kernel(const mo_job_t *job) {
@@ -137,7 +137,7 @@ static MO_NOINLINE mo_status_t copy_or_stage(const mo_job_t *job, const mo_place
     const bool to_host = mo_device_is_host(places[MO_DST].device);
     mo_device_t *device = mo_transfer_device(places);
     /* Staging starts first, so that a lack of memory leaves the destination as it was. */
-    if (visit_boxes(&transfer, needs_no_staging) ||
+    if (visit_boxes(&transfer, needs_no_staging) == MO_OK ||
         (transfer.status = mo_staging_start(&transfer.staging)) == MO_OK)
         visit_boxes(&transfer, transfer_box);
     transfer.status = mo_staging_end(&transfer.staging, transfer.status);

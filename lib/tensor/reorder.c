@@ -4,7 +4,7 @@
 #include "device/stream.h"
 #include "memory/owned.h"
 #include "memory/padding.h"
-#include "plan/boxes.h"
+#include "plan/job.h"
 #include "run/run.h"
 #include "run/slabs.h"
 

@@ -1,5 +1,5 @@
 /* Reusable plans. */
-#include "plan/boxes.h"
+#include "plan/job.h"
 #include "plan/pass.h"
 #include "run/run.h"
 #include "tensor/reorder.h"
@@ -28,9 +28,9 @@ static bool keep_pass(const mo_pass_t *pass, void *context) {
     return ++plan->ready.count <= MAX_KEPT_PASSES;
 }
 
-static bool plan_box(mo_nest_t *box, void *context) {
+static mo_status_t plan_box(mo_nest_t *box, void *context) {
     mo_reorder_plan_t *plan = context;
-    return mo_visit_passes(&plan->job, box, MO_FULL_ROOM, keep_pass, plan);
+    return mo_visit_passes(&plan->job, box, MO_FULL_ROOM, keep_pass, plan) ? MO_OK : MO_UNSUPPORTED;
 }
 
 static void copy_factors(mo_reorder_plan_t *plan) {
@@ -50,14 +50,14 @@ static bool work_out_passes(mo_reorder_plan_t *plan) {
                     mo_dtype_name(plan->job.conversion.dst));
         return true;
     }
-    const bool few = mo_visit_boxes(&plan->job, plan_box, plan);
+    const bool few = mo_job_visit_boxes(&plan->job, plan_box, plan) == MO_OK;
     const int count = plan->ready.count;
     plan->ready.count = 0;
     if (few && count) {
         plan->ready.passes = malloc((size_t)count * sizeof(mo_pass_t));
         if (!plan->ready.passes)
             return false;
-        mo_visit_boxes(&plan->job, plan_box, plan);
+        mo_job_visit_boxes(&plan->job, plan_box, plan);
     }
     mo_text_t text = {plan->description, DESCRIPTION_SIZE, strlen(plan->description)};
     if (count == 0)
