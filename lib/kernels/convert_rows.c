@@ -62,14 +62,14 @@ static void copy_elements(const chunk_t *chunk, side_t to, side_t from) {
         copy_nibbles(chunk, to, from);
         return;
     }
-    const mo_repeat_t rows = {chunk->rows, (ptrdiff_t)mo_byte_of(dtype, to.pitch),
-                              (ptrdiff_t)mo_byte_of(dtype, from.pitch)};
-    const mo_repeat_t elements = {chunk->count, (ptrdiff_t)mo_byte_of(dtype, to.stride),
-                                  (ptrdiff_t)mo_byte_of(dtype, from.stride)};
+    const mo_nest_loop_t rows = {chunk->rows,
+                                 {mo_byte_of(dtype, to.pitch), mo_byte_of(dtype, from.pitch)}};
+    const mo_nest_loop_t elements = {
+        chunk->count, {mo_byte_of(dtype, to.stride), mo_byte_of(dtype, from.stride)}};
     mo_move_t move;
     move.width = (ptrdiff_t)mo_byte_of(dtype, runs ? chunk->count : 1);
     move.inner = runs ? rows : elements;
-    move.outer = runs ? (mo_repeat_t){1, 0, 0} : rows;
+    move.outer = runs ? (mo_nest_loop_t){1, {0}} : rows;
     move.ahead = chunk->work->ahead;
     *(to.base == chunk->sides[MO_DST].base ? &move.ahead.src : &move.ahead.dst) = 0;
     chunk->work->kernels->move[MO_MOVE_COPY](to.base + mo_byte_of(dtype, to.at),

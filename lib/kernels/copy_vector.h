@@ -21,14 +21,14 @@ MO_VECTOR_INLINE void copy_piece(uint8_t *dst, const uint8_t *src, ptrdiff_t pie
 
 MO_VECTOR_INLINE void copy_runs(uint8_t *dst, const uint8_t *src, const mo_move_t *move,
                                 ptrdiff_t piece, cover_t cover, bool prefetches) {
-    const mo_repeat_t inner = move->inner, outer = move->outer;
+    const mo_nest_loop_t inner = move->inner, outer = move->outer;
     const mo_ahead_t ahead = move->ahead;
     const ptrdiff_t last = move->width - piece;
     for (ptrdiff_t j = 0; j < outer.count; j++) {
 #pragma GCC unroll 2
         for (ptrdiff_t i = 0; i < inner.count; i++) {
-            uint8_t *to = dst + j * outer.dst + i * inner.dst;
-            const uint8_t *from = src + j * outer.src + i * inner.src;
+            uint8_t *to = dst + j * outer.stride[MO_DST] + i * inner.stride[MO_DST];
+            const uint8_t *from = src + j * outer.stride[MO_SRC] + i * inner.stride[MO_SRC];
             if (prefetches) {
                 MO_PREFETCH_FAR(from, ahead.src);
                 MO_PREFETCH_FAR(to, ahead.dst);
@@ -55,8 +55,9 @@ MO_VECTOR_INLINE void copy_runs(uint8_t *dst, const uint8_t *src, const mo_move_
 MO_VECTOR_INLINE void copy_in_pieces(uint8_t *dst, const uint8_t *src, const mo_move_t *move,
                                      ptrdiff_t piece, cover_t cover) {
     const size_t near = MO_CACHE_LINE / 2;
-    const bool far_apart = piece >= MO_LANE || (size_t)move->inner.src + near > 2 * near ||
-                           (size_t)move->inner.dst > near;
+    const bool far_apart = piece >= MO_LANE ||
+                           (size_t)move->inner.stride[MO_SRC] + near > 2 * near ||
+                           (size_t)move->inner.stride[MO_DST] > near;
     if ((move->ahead.dst || move->ahead.src) && far_apart)
         copy_runs(dst, src, move, piece, cover, true);
     else
@@ -73,14 +74,14 @@ MO_VECTOR_INLINE void copy_short_runs(uint8_t *dst, const uint8_t *src, const mo
 
 /* Two turns of the outer loop at once, so that each line of the source is fetched only once. */
 MO_VECTOR_INLINE void copy_half_lines(uint8_t *dst, const uint8_t *src, const mo_move_t *move) {
-    const mo_repeat_t inner = move->inner, outer = move->outer;
+    const mo_nest_loop_t inner = move->inner, outer = move->outer;
     for (ptrdiff_t j = 0; j < outer.count; j += 2) {
 #pragma GCC unroll 2
         for (ptrdiff_t i = 0; i < inner.count; i++) {
-            uint8_t *to = dst + j * outer.dst + i * inner.dst;
-            const uint8_t *from = src + j * outer.src + i * inner.src;
+            uint8_t *to = dst + j * outer.stride[MO_DST] + i * inner.stride[MO_DST];
+            const uint8_t *from = src + j * outer.stride[MO_SRC] + i * inner.stride[MO_SRC];
             copy_piece(to, from, MO_CACHE_LINE / 2);
-            copy_piece(to + outer.dst, from + MO_CACHE_LINE / 2, MO_CACHE_LINE / 2);
+            copy_piece(to + outer.stride[MO_DST], from + MO_CACHE_LINE / 2, MO_CACHE_LINE / 2);
         }
     }
 }
@@ -94,8 +95,8 @@ static MO_VECTOR void copy(uint8_t *dst, const uint8_t *src, const mo_move_t *mo
         copy_in_pieces(dst, src, move, 64, MANY_PIECES);
     else if (width >= 64)
         copy_short_runs(dst, src, move, 64);
-    else if (width == MO_CACHE_LINE / 2 && move->outer.src == width && move->outer.count % 2 == 0 &&
-             !prefetches)
+    else if (width == MO_CACHE_LINE / 2 && move->outer.stride[MO_SRC] == width &&
+             move->outer.count % 2 == 0 && !prefetches)
         copy_half_lines(dst, src, move);
     else if (width >= 32)
         copy_short_runs(dst, src, move, 32);

@@ -3,6 +3,7 @@
 #define MO_KERNELS_MOVE_H
 
 #include "kernels/prefetch.h"
+#include "nest/nest.h"
 
 #include <stdbool.h>
 
@@ -13,11 +14,6 @@ enum {
     MO_PICK_ZERO = 0xFF,  /* past every input */
     MO_MIN_TRANSPOSED = 8 /* bytes in a row and in a column, and at least two elements */
 };
-
-/* A loop, with its steps in bytes. */
-typedef struct {
-    ptrdiff_t count, dst, src;
-} mo_repeat_t;
 
 /* Byte i of the output lanes is byte picks[i] of the input lanes. Lanes may overlap. */
 typedef struct {
@@ -32,7 +28,7 @@ typedef struct {
 /* Each kernel reads only its own part. A copy is repeated over both loops, the others over `inner`.
  */
 typedef struct {
-    mo_repeat_t inner, outer;
+    mo_nest_loop_t inner, outer; /* with strides in bytes */
     mo_ahead_t ahead;
     /* Copy: the bytes of a run. Transpose: of an element, 1, 2, 4 or 8. */
     ptrdiff_t width;

@@ -5,10 +5,11 @@
 #include <string.h>
 
 MO_INLINE void copy_runs(uint8_t *dst, const uint8_t *src, const mo_move_t *move, size_t width) {
-    const mo_repeat_t inner = move->inner, outer = move->outer;
+    const mo_nest_loop_t inner = move->inner, outer = move->outer;
     for (ptrdiff_t j = 0; j < outer.count; j++)
         for (ptrdiff_t i = 0; i < inner.count; i++)
-            memcpy(dst + j * outer.dst + i * inner.dst, src + j * outer.src + i * inner.src, width);
+            memcpy(dst + j * outer.stride[MO_DST] + i * inner.stride[MO_DST],
+                   src + j * outer.stride[MO_SRC] + i * inner.stride[MO_SRC], width);
 }
 
 void mo_copy_scalar(uint8_t *dst, const uint8_t *src, const mo_move_t *move) {
@@ -21,14 +22,15 @@ void mo_copy_scalar(uint8_t *dst, const uint8_t *src, const mo_move_t *move) {
 }
 
 MO_INLINE void transpose(uint8_t *dst, const uint8_t *src, const mo_move_t *move, ptrdiff_t width) {
-    const mo_repeat_t inner = move->inner;
+    const mo_nest_loop_t inner = move->inner;
     const ptrdiff_t rows = move->rows, *src_at = move->src_at;
     for (ptrdiff_t i = 0; i < inner.count; i++)
         for (ptrdiff_t x = 0; x < move->columns; x++) {
-            uint8_t *column = dst + i * inner.dst + move->dst_at[x];
+            uint8_t *column = dst + i * inner.stride[MO_DST] + move->dst_at[x];
             for (ptrdiff_t y = 0; y < rows; y++)
                 memcpy(column + y * width,
-                       mo_address_past(src, i * inner.src + src_at[y] + x * width), (size_t)width);
+                       mo_address_past(src, i * inner.stride[MO_SRC] + src_at[y] + x * width),
+                       (size_t)width);
         }
 }
 
@@ -50,11 +52,12 @@ static void shuffle_unit(uint8_t *dst, const uint8_t *src, const mo_shuffle_t *s
 }
 
 void mo_shuffle_scalar(uint8_t *dst, const uint8_t *src, const mo_move_t *move) {
-    const mo_repeat_t inner = move->inner;
+    const mo_nest_loop_t inner = move->inner;
     for (ptrdiff_t i = 0; i < inner.count; i++)
         for (ptrdiff_t y = 0; y < move->rows; y++)
             for (ptrdiff_t k = 0; k < MO_QUAD; k++)
-                shuffle_unit(dst + i * inner.dst + move->dst_at[y] + k * move->shuffle->dst_apart,
-                             src + i * inner.src + move->src_at[y] + k * move->shuffle->src_apart,
-                             move->shuffle);
+                shuffle_unit(
+                    dst + i * inner.stride[MO_DST] + move->dst_at[y] + k * move->shuffle->dst_apart,
+                    src + i * inner.stride[MO_SRC] + move->src_at[y] + k * move->shuffle->src_apart,
+                    move->shuffle);
 }

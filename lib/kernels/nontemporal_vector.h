@@ -17,12 +17,12 @@ MO_VECTOR_INLINE void copy_run_nontemporal(uint8_t *dst, const uint8_t *src, siz
 }
 
 static MO_VECTOR void copy_nontemporal(uint8_t *dst, const uint8_t *src, const mo_move_t *move) {
-    const mo_repeat_t inner = move->inner, outer = move->outer;
+    const mo_nest_loop_t inner = move->inner, outer = move->outer;
     const size_t width = (size_t)move->width;
     for (ptrdiff_t j = 0; j < outer.count; j++)
         for (ptrdiff_t i = 0; i < inner.count; i++)
-            copy_run_nontemporal(dst + j * outer.dst + i * inner.dst,
-                                 src + j * outer.src + i * inner.src, width);
+            copy_run_nontemporal(dst + j * outer.stride[MO_DST] + i * inner.stride[MO_DST],
+                                 src + j * outer.stride[MO_SRC] + i * inner.stride[MO_SRC], width);
 }
 
 static MO_VECTOR void fence(void) {

@@ -80,13 +80,13 @@ MO_VECTOR_INLINE void shuffle_all(uint8_t *dst, const uint8_t *src, const mo_mov
     for (ptrdiff_t o = 0; o < outputs && !interleaved_width; o++)
         for (int i = 0; i < inputs; i++)
             picks[o][i] = prepare_picks(load_in_each_lane(lanes.picks + o * MO_LANE), i * MO_LANE);
-    const mo_repeat_t inner = move->inner;
+    const mo_nest_loop_t inner = move->inner;
     const mo_ahead_t ahead = move->ahead;
     const ptrdiff_t groups = move->rows, *src_at = move->src_at, *dst_at = move->dst_at;
     for (ptrdiff_t i = 0; i < inner.count; i++)
         for (ptrdiff_t y = 0; y < groups; y++) {
-            uint8_t *to = dst + i * inner.dst + dst_at[y];
-            const uint8_t *from = src + i * inner.src + src_at[y];
+            uint8_t *to = dst + i * inner.stride[MO_DST] + dst_at[y];
+            const uint8_t *from = src + i * inner.stride[MO_SRC] + src_at[y];
             if (MO_UNLIKELY(ahead.src))
                 prefetch_group(mo_address_past(from, ahead.src), lanes.input_at, inputs,
                                lanes.src_apart);

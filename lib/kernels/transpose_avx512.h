@@ -101,7 +101,8 @@ MO_VECTOR_INLINE void transpose_repeatedly(uint8_t *dst, const uint8_t *src, con
         repeated[y] = move.src_at[MO_MIN(y, move.rows - 1)];
     const uint64_t mask = is_short ? (UINT64_C(1) << move.rows * width) - 1 : UINT64_MAX;
     for (ptrdiff_t i = 0; i < move.inner.count; i++)
-        transpose_strips((corner_t){dst + i * move.inner.dst, src + i * move.inner.src, move.dst_at,
+        transpose_strips((corner_t){dst + i * move.inner.stride[MO_DST],
+                                    src + i * move.inner.stride[MO_SRC], move.dst_at,
                                     is_short ? repeated : move.src_at, mask},
                          &move, width);
 }

@@ -165,9 +165,9 @@ MO_VECTOR_INLINE void transpose(lines_t columns, lines_t rows, const mo_move_t *
 MO_VECTOR_INLINE void transpose_repeatedly(uint8_t *dst, const uint8_t *src, const mo_move_t *move,
                                            ptrdiff_t width) {
     for (ptrdiff_t i = 0; i < move->inner.count; i++) {
-        const lines_t columns = {dst + i * move->inner.dst, move->dst_at, move->column_stride,
-                                 move->ahead.dst};
-        const lines_t rows = {src + i * move->inner.src, move->src_at, move->row_stride,
+        const lines_t columns = {dst + i * move->inner.stride[MO_DST], move->dst_at,
+                                 move->column_stride, move->ahead.dst};
+        const lines_t rows = {src + i * move->inner.stride[MO_SRC], move->src_at, move->row_stride,
                               move->ahead.src};
         if (LANES > 1 && move->rows * width >= VECTOR)
             transpose(columns, rows, move, width, VECTOR);

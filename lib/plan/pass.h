@@ -38,13 +38,6 @@ static inline void mo_side_add(mo_side_t *side, int64_t count, int64_t stride, i
     side->loops[side->count++].last = (ptrdiff_t)last;
 }
 
-/* Takes a loop out of a nest of bytes, as a kernel's loop. */
-static inline mo_repeat_t mo_take_repeat(mo_nest_t *nest, int index) {
-    const mo_nest_loop_t loop = mo_nest_take(nest, index);
-    return (mo_repeat_t){(ptrdiff_t)loop.count, (ptrdiff_t)loop.stride[MO_DST],
-                         (ptrdiff_t)loop.stride[MO_SRC]};
-}
-
 /* A step: one kernel, and the loops around it that cover a tile. */
 
 enum {

@@ -234,6 +234,6 @@ bool mo_fit_shuffle(mo_move_step_t *step, mo_nest_t *nest, int most_picks, int64
         return false;
     step->kind = MO_MOVE_SHUFFLE;
     step->zeros = 0;
-    step->move.inner = mo_take_repeat(nest, 0);
+    step->move.inner = mo_nest_take(nest, 0);
     return true;
 }

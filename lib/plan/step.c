@@ -80,7 +80,7 @@ bool mo_fit_transposition(mo_move_step_t *step, mo_nest_t *nest, int64_t least, 
     /* The side that is taken in order does not mind crowding. */
     move->reads_in_order = mo_is_crowded(rows.side);
     /* Rows of zeros do not move with the source, so a kernel cannot repeat them. */
-    move->inner = mo_take_repeat(nest, nest->zeros ? nest->count : 0);
+    move->inner = mo_nest_take(nest, nest->zeros ? nest->count : 0);
     return true;
 }
 
@@ -175,9 +175,9 @@ static void fit_copy(mo_move_step_t *step, mo_nest_t *nest, bool nontemporal) {
     /* Runs this short are in a tile, so their order matters less than the loops' own cost. */
     const bool any_order = move->width < MO_CACHE_LINE / 2;
     const bool is_short = nest->count && nest->loops[0].count < SHORT_LOOP;
-    move->inner = mo_take_repeat(
+    move->inner = mo_nest_take(
         nest, any_order && is_short && !step->gathers ? long_loop(nest, LONG_LOOP) : 0);
-    move->outer = mo_take_repeat(nest, any_order && step->gathers ? long_loop(nest, LONG_LOOP) : 0);
+    move->outer = mo_nest_take(nest, any_order && step->gathers ? long_loop(nest, LONG_LOOP) : 0);
 }
 
 void mo_step_move(mo_step_t *step, mo_nest_t *nest, size_t element_size, bool nontemporal,

@@ -69,12 +69,12 @@ static void point_rows_at_zeros(const runner_t *runner, const mo_move_step_t *st
 static void copy_zeros(const runner_t *runner, const stage_t *stage, uint8_t *dst) {
     const mo_move_t *data = &stage->move;
     const mo_move_step_t *step = &stage->step->moving;
-    const mo_repeat_t inner = {data->inner.count, data->inner.dst, 0},
-                      outer = {data->outer.count, data->outer.dst, 0};
+    const mo_nest_loop_t inner = {data->inner.count, {data->inner.stride[MO_DST], 0}},
+                         outer = {data->outer.count, {data->outer.stride[MO_DST], 0}};
     mo_move_t move;
     move.width = step->zeros;
     move.inner = step->gathers ? outer : inner;
-    move.outer = step->gathers ? (mo_repeat_t){1, 0, 0} : outer;
+    move.outer = step->gathers ? (mo_nest_loop_t){1, {0}} : outer;
     move.ahead = (mo_ahead_t){data->ahead.dst, 0};
     runner->kernels->move[MO_MOVE_COPY](dst + (step->gathers ? inner.count : 1) * data->width,
                                         zeros, &move);

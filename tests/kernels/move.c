@@ -31,12 +31,12 @@ static void check_move(random_t *random, mo_move_kind_t kind, mo_move_t *move, s
 }
 
 /* A loop around what reaches `*dst` and `*src` bytes, which then reach to its end. */
-static mo_repeat_t draw_loop(random_t *random, int most, ptrdiff_t *dst, ptrdiff_t *src) {
+static mo_nest_loop_t draw_loop(random_t *random, int most, ptrdiff_t *dst, ptrdiff_t *src) {
     const int gap = one_in(random, 2) ? 0 : 9;
-    const mo_repeat_t loop = {random_in(random, 1, most), *dst + random_in(random, 0, gap),
-                              *src + random_in(random, 0, gap)};
-    *dst += (loop.count - 1) * loop.dst;
-    *src += (loop.count - 1) * loop.src;
+    const mo_nest_loop_t loop = {random_in(random, 1, most), {*dst + random_in(random, 0, gap),
+                              *src + random_in(random, 0, gap)}};
+    *dst += (loop.count - 1) * loop.stride[MO_DST];
+    *src += (loop.count - 1) * loop.stride[MO_SRC];
     return loop;
 }
 
@@ -46,15 +46,16 @@ TEST_EACH_ISA(copies_move_their_runs) {
     for (int trial = 0; trial < 1500; trial++) {
         mo_move_t move = {.width = trial % 300 ? trial % 300 : 2000 + trial};
         ptrdiff_t dst = move.width, src = move.width;
-        mo_repeat_t *first = trial % 2 ? &move.inner : &move.outer;
+        mo_nest_loop_t *first = trial % 2 ? &move.inner : &move.outer;
         *first = draw_loop(&random, 40, &dst, &src);
         *(trial % 2 ? &move.outer : &move.inner) = draw_loop(&random, 4, &dst, &src);
         const sides_t sides = make_sides(&random, dst, src);
         for (ptrdiff_t j = 0; j < move.outer.count; j++)
             for (ptrdiff_t i = 0; i < move.inner.count; i++)
-                memcpy(sides.expected + j * move.outer.dst + i * move.inner.dst,
-                       sides.src.bytes + j * move.outer.src + i * move.inner.src,
-                       (size_t)move.width);
+                memcpy(
+                    sides.expected + j * move.outer.stride[MO_DST] + i * move.inner.stride[MO_DST],
+                    sides.src.bytes + j * move.outer.stride[MO_SRC] + i * move.inner.stride[MO_SRC],
+                    (size_t)move.width);
         check_move(&random, one_in(&random, 3) ? MO_MOVE_NONTEMPORAL : MO_MOVE_COPY, &move, sides);
     }
 }
@@ -95,8 +96,8 @@ TEST_EACH_ISA(transposes_turn_rows_into_columns) {
         for (ptrdiff_t i = 0; i < move.inner.count; i++)
             for (ptrdiff_t y = 0; y < move.rows; y++)
                 for (ptrdiff_t x = 0; x < move.columns; x++)
-                    memcpy(sides.expected + i * move.inner.dst + dst_at[x] + y * width,
-                           sides.src.bytes + i * move.inner.src + src_at[y] + x * width,
+                    memcpy(sides.expected + i * move.inner.stride[MO_DST] + dst_at[x] + y * width,
+                           sides.src.bytes + i * move.inner.stride[MO_SRC] + src_at[y] + x * width,
                            (size_t)width);
         check_move(&random, MO_MOVE_TRANSPOSE, &move, sides);
     }
@@ -123,10 +124,10 @@ TEST_EACH_ISA(shuffles_take_their_picks) {
                                     : (uint8_t)random_in(&random, 0, shuffle.inputs * MO_LANE - 1);
         ptrdiff_t dst = (shuffle.outputs - 1) * out_step + MO_LANE,
                   src = (shuffle.inputs - 1) * in_step + MO_LANE;
-        const mo_repeat_t group = {MO_QUAD, shuffle.dst_apart = dst + trial % 3,
-                                   shuffle.src_apart = trial % 50};
-        dst += (MO_QUAD - 1) * group.dst;
-        src += (MO_QUAD - 1) * group.src;
+        const mo_nest_loop_t group = {
+            MO_QUAD, {shuffle.dst_apart = dst + trial % 3, shuffle.src_apart = trial % 50}};
+        dst += (MO_QUAD - 1) * group.stride[MO_DST];
+        src += (MO_QUAD - 1) * group.stride[MO_SRC];
         draw_lines(&random, dst_at, move.rows, dst);
         draw_lines(&random, src_at, move.rows, src);
         dst *= move.rows;
@@ -136,8 +137,10 @@ TEST_EACH_ISA(shuffles_take_their_picks) {
         for (ptrdiff_t unit = 0; unit < move.inner.count * move.rows * MO_QUAD; unit++) {
             const ptrdiff_t k = unit % MO_QUAD, y = unit / MO_QUAD % move.rows,
                             i = unit / MO_QUAD / move.rows;
-            uint8_t *to = sides.expected + i * move.inner.dst + dst_at[y] + k * group.dst;
-            const uint8_t *from = sides.src.bytes + i * move.inner.src + src_at[y] + k * group.src;
+            uint8_t *to = sides.expected + i * move.inner.stride[MO_DST] + dst_at[y] +
+                          k * group.stride[MO_DST];
+            const uint8_t *from = sides.src.bytes + i * move.inner.stride[MO_SRC] + src_at[y] +
+                                  k * group.stride[MO_SRC];
             for (int at = 0; at < shuffle.outputs * MO_LANE; at++) {
                 const int pick = shuffle.picks[at];
                 to[shuffle.output_at[at / MO_LANE] + at % MO_LANE] =
