@@ -15,9 +15,9 @@ lib_libinternal_la_SOURCES = \
     lib/base/os_loader.c lib/base/os_memory.c lib/base/os_posix.h lib/base/os_threads.c \
     lib/base/os_windows.h lib/base/os_windows_files.c lib/base/os_windows_process.c \
     lib/base/os_windows_text.c lib/base/portable.h lib/base/quote.c lib/base/quote.h \
-    lib/base/refcount.h lib/base/region.h lib/base/sanitizer.c lib/base/sanitizer.h \
-    lib/base/setting.h lib/base/sized.c lib/base/sized.h lib/base/strict_float.h lib/base/text.c \
-    lib/base/text.h lib/base/traits_code.h lib/base/units.h lib/base/version.c \
+    lib/base/refcount.h lib/base/sanitizer.c lib/base/sanitizer.h lib/base/setting.h \
+    lib/base/sized.c lib/base/sized.h lib/base/strict_float.h lib/base/text.c lib/base/text.h \
+    lib/base/traits_code.h lib/base/units.h lib/base/version.c \
     lib/device/allocate.c lib/device/allocate.h lib/device/cpu.c lib/device/device.c \
     lib/device/device.h lib/device/driver.c lib/device/driver.h lib/device/held.c \
     lib/device/held.h lib/device/opencl.c lib/device/opencl.h lib/device/opencl_api.h \
@@ -52,9 +52,9 @@ lib_libinternal_la_SOURCES = \
     lib/launch/kernel_code.h lib/launch/lone_code.h lib/launch/move_code.h lib/launch/piece.c \
     lib/launch/source.c lib/launch/tile_code.h \
     lib/layout/create.c lib/layout/desc.h lib/layout/dtype.c lib/layout/dtype.h \
-    lib/layout/fill_value.c lib/layout/fill_value.h lib/layout/format.c lib/layout/measure.c \
-    lib/layout/measure.h lib/layout/names.c lib/layout/parse.c lib/layout/positions.c \
-    lib/layout/query.c lib/layout/regions.c lib/layout/regions.h lib/layout/view_shapes.c \
+    lib/layout/fill_value.c lib/layout/fill_value.h lib/layout/fills.c lib/layout/fills.h \
+    lib/layout/format.c lib/layout/measure.c lib/layout/measure.h lib/layout/names.c \
+    lib/layout/parse.c lib/layout/positions.c lib/layout/query.c lib/layout/view_shapes.c \
     lib/layout/view_shapes.h \
     lib/memory/adoptions.c lib/memory/adoptions.h lib/memory/checker.c lib/memory/checker.h \
     lib/memory/checksum.c lib/memory/checksum.h lib/memory/claims.c lib/memory/claims.h \

@@ -1,22 +1,24 @@
 #include "fill/fill.h"
 
-#include "base/checked.h"
-#include "base/error.h"
 #include "device/stream.h"
 #include "kernels/fill.h"
 #include "launch/batch.h"
-#include "layout/regions.h"
+#include "layout/fills.h"
 
 #include <string.h>
+
+/* Threads share a fill by its tiles. Several for each thread keep the shares about even. */
+enum { TILES_FOR_A_TASK = 8, LEAST_TILE_BYTES = 1024 };
 
 typedef struct {
     const mo_place_t *place;
     const mo_desc_t *desc;
-    const uint8_t *element; /* NULL for the padding */
-    bool pads, verify;
+    const uint8_t *element; /* what the data is set to; NULL for work on the padding */
+    bool pads;              /* the padding is written too, after any element */
+    bool verify;            /* nothing is written, and the padding is compared instead */
     int tasks;
     void *queue;
-    _Atomic(uint64_t) lowest_dirty; /* in elements */
+    _Atomic(uint64_t) lowest_dirty; /* the offset of the lowest wrong element so far */
 } work_t;
 
 typedef struct {
@@ -24,75 +26,77 @@ typedef struct {
     int index;
 } task_t;
 
-static mo_status_t visit_regions(const work_t *work, mo_region_visitor_t visit, void *context) {
+static mo_status_t visit_fills(const work_t *work, mo_fill_visitor_t visit, void *context) {
     return work->element ? mo_visit_data(work->desc, work->element, visit, context)
                          : mo_visit_padding(work->desc, visit, context);
 }
 
-/* `differs` holds the wrong bits of the byte at `offset`. */
-static void note_dirty(work_t *work, size_t offset, unsigned differs) {
-    const uint64_t element =
-        (uint64_t)mo_element_of_bits(work->desc->shape.dtype, (int64_t)offset, differs);
+/* `byte` is the wrong byte that was found at `offset`. */
+static void note_dirty(work_t *work, const mo_fill_nest_t *fill, int64_t offset, uint8_t byte) {
+    const uint64_t element = (uint64_t)mo_element_of_bits(work->desc->shape.dtype, offset,
+                                                          (byte ^ fill->pattern[0]) & fill->mask);
     uint64_t lowest = atomic_load(&work->lowest_dirty);
     while (element < lowest &&
            !atomic_compare_exchange_weak(&work->lowest_dirty, &lowest, element)) {
     }
 }
 
-static mo_status_t do_region(const mo_region_t *region, void *context) {
+static mo_status_t fill_on_host(const mo_fill_nest_t *fill, void *base) {
+    mo_fill_on_host(base, fill);
+    return MO_OK;
+}
+
+static mo_status_t work_on_host(const mo_fill_nest_t *fill, void *context) {
     work_t *work = context;
     uint8_t *base = work->place->handle;
-    if (!work->verify) {
-        mo_region_fill(base, region);
-        return MO_OK;
-    }
-    size_t dirty = mo_region_find_dirty(base, region);
-    if (dirty != SIZE_MAX)
-        note_dirty(work, dirty, (base[dirty] ^ region->pattern[0]) & region->mask);
+    if (!work->verify)
+        return fill_on_host(fill, base);
+    const int64_t dirty = mo_find_dirty_on_host(base, fill);
+    if (dirty != INT64_MAX)
+        note_dirty(work, fill, dirty, base[dirty]);
     return MO_OK;
 }
 
-static mo_status_t do_remote_region(const mo_region_t *region, void *context) {
+static mo_status_t work_remotely(const mo_fill_nest_t *fill, void *context) {
     work_t *work = context;
     if (!work->verify)
-        return mo_remote_fill(work->place, work->queue, region);
-    size_t dirty = SIZE_MAX;
+        return mo_remote_fill(work->place, work->queue, fill);
+    int64_t dirty = INT64_MAX;
     uint8_t byte = 0;
-    MO_TRY(mo_remote_find_dirty(work->place, work->queue, region, &dirty, &byte));
-    if (dirty != SIZE_MAX)
-        note_dirty(work, dirty, (byte ^ region->pattern[0]) & region->mask);
+    MO_TRY(mo_remote_find_dirty(work->place, work->queue, fill, &dirty, &byte));
+    if (dirty != INT64_MAX)
+        note_dirty(work, fill, dirty, byte);
     return MO_OK;
 }
 
-/* Narrows a region to one task's part of its outermost long loop, or of its runs if they are
- * longer than any loop. False if that is nothing. */
-static bool take_share(mo_region_t *region, int index, int tasks) {
-    mo_loop_t lines = {(region->width + MO_CACHE_LINE - 1) / MO_CACHE_LINE, MO_CACHE_LINE},
-              *split = &lines;
-    for (int i = 0; i < region->loop_count; i++)
-        if (region->loops[i].count >= MO_MIN(split->count, 8 * (size_t)tasks))
-            split = &region->loops[i];
-    size_t begin = (size_t)mo_share_start((int64_t)split->count, index, tasks);
-    size_t end = (size_t)mo_share_start((int64_t)split->count, index + 1, tasks);
-    region->offset += begin * split->pitch;
-    split->count = end - begin;
-    if (split == &lines)
-        region->width = MO_MIN(region->width, end * MO_CACHE_LINE) - begin * MO_CACHE_LINE;
-    return end > begin;
-}
-
-static mo_status_t do_share(const mo_region_t *region, void *context) {
+/* A tile cuts a run only at a large power of two, so the pattern starts again where a tile does. */
+static mo_status_t work_on_share(const mo_fill_nest_t *fill, void *context) {
     const task_t *task = context;
-    /* Two regions may each hold half of one byte, so all halves are left to one task. */
-    if (region->mask != 0xFF)
-        return task->index == 0 ? do_region(region, task->work) : MO_OK;
-    mo_region_t share = *region;
-    return take_share(&share, task->index, task->work->tasks) ? do_region(&share, task->work)
-                                                              : MO_OK;
+    const int tasks = task->work->tasks;
+    /* Two fills may each hold half of one byte, so all halves are left to one task. */
+    if (fill->mask != 0xFF)
+        return task->index == 0 ? work_on_host(fill, task->work) : MO_OK;
+    mo_fill_nest_t whole, part;
+    memcpy(&whole, fill, mo_fill_size(fill));
+    memcpy(&part, fill, mo_fill_size(fill));
+    int64_t bytes = 1;
+    for (int i = 0; i < whole.bytes.count; i++)
+        bytes *= whole.bytes.loops[i].count;
+    mo_tile_t tile;
+    mo_tile_init(&tile, &whole.bytes);
+    mo_tile_fit(&tile,
+                (mo_tile_limits_t){
+                    {1, 1}, MO_MAX(bytes / TILES_FOR_A_TASK / tasks, LEAST_TILE_BYTES), INT64_MAX});
+    const mo_share_t share = mo_share_of(mo_tile_count(&tile), task->index, tasks);
+    for (int64_t i = share.first; i < share.end; i++) {
+        mo_tile_select(&part.bytes, &tile, i);
+        MO_TRY(work_on_host(&part, task->work));
+    }
+    return MO_OK;
 }
 
 static void run_task(int index, void *work) {
-    (void)visit_regions(work, do_share, &(task_t){work, index}); /* host memory cannot fail */
+    (void)visit_fills(work, work_on_share, &(task_t){work, index}); /* host memory cannot fail */
 }
 
 static mo_status_t add_pattern(mo_batch_t *batch, const void *context) {
@@ -102,8 +106,8 @@ static mo_status_t add_pattern(mo_batch_t *batch, const void *context) {
     return work->pads ? mo_batch_add_padding(batch, work->desc) : MO_OK;
 }
 
-static mo_status_t add_region(mo_batch_t *batch, const void *region) {
-    return mo_batch_add_region(batch, region);
+static mo_status_t add_fill(mo_batch_t *batch, const void *fill) {
+    return mo_batch_add_fill(batch, fill);
 }
 
 /* MO_UNSUPPORTED where the driver's own fills and copies must do it. */
@@ -120,14 +124,14 @@ static mo_status_t run(work_t *work, mo_stream_t *stream) {
     const mo_desc_t *desc = work->desc;
     if (!mo_device_is_host(work->place->device)) {
         work->queue = mo_stream_queue(stream, work->place->device);
-        return visit_regions(work, do_remote_region, work);
+        return visit_fills(work, work_remotely, work);
     }
     /* Thin padding touches more cache lines than its size suggests. */
     size_t bytes =
         work->element || desc->padding_size > desc->size / 4 ? desc->size : desc->padding_size * 4;
     work->tasks = stream ? mo_stream_task_count(stream, bytes) : 1;
     if (work->tasks == 1)
-        return visit_regions(work, do_region, work);
+        return visit_fills(work, work_on_host, work);
     mo_stream_run(stream, work->tasks, run_task, work);
     return MO_OK;
 }
@@ -155,14 +159,9 @@ mo_status_t mo_queue_pattern(const mo_place_t *place, const mo_desc_t *desc, con
 
 mo_status_t mo_write_padding(const mo_place_t *place, const mo_desc_t *desc) {
     /* Every create comes this way, and for a small one setting up would cost more than the fill. */
-    if (desc->region_count && mo_device_is_host(place->device)) {
-        for (int i = 0; i < desc->region_count; i++)
-            mo_region_fill(place->handle, &desc->regions[i]);
-        return MO_OK;
-    }
-    const mo_status_t status = mo_queue_pattern(place, desc, NULL, NULL);
-    return mo_device_is_host(place->device) ? status
-                                            : mo_device_finish(place->device, NULL, status);
+    if (mo_device_is_host(place->device))
+        return mo_visit_padding(desc, fill_on_host, place->handle);
+    return mo_device_finish(place->device, NULL, mo_queue_pattern(place, desc, NULL, NULL));
 }
 
 mo_status_t mo_write_zeros(const mo_place_t *place, const mo_desc_t *desc) {
@@ -173,11 +172,13 @@ mo_status_t mo_write_zeros(const mo_place_t *place, const mo_desc_t *desc) {
                                             : mo_device_finish(place->device, NULL, status);
 }
 
-/* A driver's own fill needs no compiling. */
+/* The driver's own fill is preferred, because the kernel would have to be compiled first. */
 mo_status_t mo_queue_clear(const mo_place_t *place, size_t size, void *queue) {
-    const mo_region_t all = {.width = size, .mask = 0xFF, .loops = {{1, 0}, {1, 0}}};
+    const mo_fill_nest_t all = {.mask = 0xFF,
+                                .bytes = {.count = MO_FILL_KERNEL_LOOPS,
+                                          .loops = {{(int64_t)size, {1}}, {1, {0}}, {1, {0}}}}};
     const mo_status_t status =
-        place->device->backend.fill ? MO_UNSUPPORTED : launch(place, queue, add_region, &all);
+        place->device->backend.fill ? MO_UNSUPPORTED : launch(place, queue, add_fill, &all);
     return status == MO_UNSUPPORTED ? mo_remote_fill(place, queue, &all) : status;
 }
 

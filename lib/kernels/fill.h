@@ -1,33 +1,29 @@
-/* The kernels that fill and check runs. They have a table of their own, so that a program which
- * only pads links none of the others. */
+/* Writing and checking fills in host memory. These kernels have a table of their own, so that a
+ * program which only pads links none of the others. */
 #ifndef MO_KERNELS_FILL_H
 #define MO_KERNELS_FILL_H
 
-#include "base/region.h"
+#include "nest/nest.h"
 
-#include <stdbool.h>
-
-/* Both cover the region's two innermost loops, from `start`. Its mask is 0xFF. */
+/* Both cover the fill's first MO_FILL_KERNEL_LOOPS loops from `start`, and ignore its mask. */
 typedef struct {
-    void (*fill)(uint8_t *start, const mo_region_t *region);
-    bool (*is_filled)(const uint8_t *start, const mo_region_t *region);
+    void (*fill)(uint8_t *start, const mo_fill_nest_t *fill);
+    bool (*is_filled)(const uint8_t *start, const mo_fill_nest_t *fill);
 } mo_fill_kernels_t;
 
-void mo_fill_scalar(uint8_t *start, const mo_region_t *region);
-bool mo_is_filled_scalar(const uint8_t *start, const mo_region_t *region);
+void mo_fill_scalar(uint8_t *start, const mo_fill_nest_t *fill);
+bool mo_is_filled_scalar(const uint8_t *start, const mo_fill_nest_t *fill);
 
 /* Each exists on its own architecture. AVX-512 uses those of AVX2. */
 extern const mo_fill_kernels_t mo_fill_kernels_avx2, mo_fill_kernels_neon;
 
-/* Filling and checking whole regions in host memory, with any mask. */
-
-/* Those of the instruction set in use. */
+/* The kernels of the instruction set in use. */
 const mo_fill_kernels_t *mo_fill_kernels(void);
 
-/* `base` is what the region's offset counts from. */
-void mo_region_fill(uint8_t *base, const mo_region_t *region);
+/* These two take a whole fill, with any mask. Its offsets count from `base`. */
+void mo_fill_on_host(uint8_t *base, const mo_fill_nest_t *fill);
 
-/* The offset of the lowest byte that differs from the pattern, or SIZE_MAX. */
-size_t mo_region_find_dirty(const uint8_t *base, const mo_region_t *region);
+/* The offset of the lowest byte that differs from the pattern, or INT64_MAX. */
+int64_t mo_find_dirty_on_host(const uint8_t *base, const mo_fill_nest_t *fill);
 
 #endif

@@ -1,33 +1,47 @@
-/* The scalar kernels that fill and check runs. */
-#include "base/compiler.h"
+/* The scalar kernels for fills, and the loops around any kernel. */
 #include "kernels/fill.h"
 
 #include <memobj/cpu.h>
 
 #include <string.h>
 
-void mo_fill_scalar(uint8_t *start, const mo_region_t *region) {
-    size_t width = region->width, whole = width - width % MO_PATTERN_SIZE;
-    for (size_t j = 0; j < region->loops[1].count; j++)
-        for (size_t i = 0; i < region->loops[0].count; i++) {
-            uint8_t *run = start + j * region->loops[1].pitch + i * region->loops[0].pitch;
+/* The offset of a run, by its turns of the two loops around it. */
+static int64_t run_at(const mo_fill_nest_t *fill, int64_t inner, int64_t outer) {
+    return inner * fill->bytes.loops[1].stride[MO_DST] +
+           outer * fill->bytes.loops[2].stride[MO_DST];
+}
+
+void mo_fill_scalar(uint8_t *start, const mo_fill_nest_t *fill) {
+    const size_t width = (size_t)fill->bytes.loops[0].count,
+                 whole = width - width % MO_PATTERN_SIZE;
+    for (int64_t j = 0; j < fill->bytes.loops[2].count; j++)
+        for (int64_t i = 0; i < fill->bytes.loops[1].count; i++) {
+            uint8_t *run = start + run_at(fill, i, j);
             for (size_t at = 0; at < whole; at += MO_PATTERN_SIZE)
-                memcpy(run + at, region->pattern, MO_PATTERN_SIZE);
-            memcpy(run + whole, region->pattern, width - whole);
+                memcpy(run + at, fill->pattern, MO_PATTERN_SIZE);
+            memcpy(run + whole, fill->pattern, width - whole);
         }
 }
 
-bool mo_is_filled_scalar(const uint8_t *start, const mo_region_t *region) {
-    size_t head = MO_MIN(region->width, MO_PATTERN_SIZE);
-    for (size_t j = 0; j < region->loops[1].count; j++)
-        for (size_t i = 0; i < region->loops[0].count; i++) {
-            const uint8_t *run = start + j * region->loops[1].pitch + i * region->loops[0].pitch;
-            /* It starts with the pattern, and goes on as it started. */
-            if (memcmp(run, region->pattern, head) != 0 ||
-                memcmp(run + head, run, region->width - head) != 0)
+bool mo_is_filled_scalar(const uint8_t *start, const mo_fill_nest_t *fill) {
+    const size_t width = (size_t)fill->bytes.loops[0].count, head = MO_MIN(width, MO_PATTERN_SIZE);
+    for (int64_t j = 0; j < fill->bytes.loops[2].count; j++)
+        for (int64_t i = 0; i < fill->bytes.loops[1].count; i++) {
+            const uint8_t *run = start + run_at(fill, i, j);
+            /* The run starts with the pattern, and goes on as it started. */
+            if (memcmp(run, fill->pattern, head) != 0 || memcmp(run + head, run, width - head) != 0)
                 return false;
         }
     return true;
+}
+
+static void fill_nibbles(uint8_t *start, const mo_fill_nest_t *fill) {
+    const uint8_t keep = (uint8_t)~fill->mask, set = fill->pattern[0] & fill->mask;
+    for (int64_t j = 0; j < fill->bytes.loops[2].count; j++)
+        for (int64_t i = 0; i < fill->bytes.loops[1].count; i++) {
+            uint8_t *byte = start + run_at(fill, i, j);
+            *byte = (*byte & keep) | set;
+        }
 }
 
 const mo_fill_kernels_t *mo_fill_kernels(void) {
@@ -42,53 +56,42 @@ const mo_fill_kernels_t *mo_fill_kernels(void) {
     return mo_cpu_get_isa() == MO_ISA_SCALAR ? &scalar : vector;
 }
 
-static void fill_nibbles(uint8_t *start, const mo_region_t *region) {
-    uint8_t keep = (uint8_t)~region->mask, set = region->pattern[0] & region->mask;
-    for (size_t j = 0; j < region->loops[1].count; j++)
-        for (size_t i = 0; i < region->loops[0].count; i++) {
-            uint8_t *byte = start + j * region->loops[1].pitch + i * region->loops[0].pitch;
-            *byte = (*byte & keep) | set;
-        }
-}
-
-static void fill_from(int level, uint8_t *start, const mo_region_t *region,
-                      void (*kernel)(uint8_t *, const mo_region_t *)) {
-    if (level < 2) {
-        kernel(start, region);
-        return;
-    }
-    for (size_t i = 0; i < region->loops[level].count; i++)
-        fill_from(level - 1, start + i * region->loops[level].pitch, region, kernel);
-}
-
-void mo_region_fill(uint8_t *base, const mo_region_t *region) {
-    void (*kernel)(uint8_t *, const mo_region_t *) =
-        region->mask == 0xFF ? mo_fill_kernels()->fill : fill_nibbles;
-    if (region->loop_count <= 2)
-        kernel(base + region->offset, region);
+static void fill_from(int level, uint8_t *start, const mo_fill_nest_t *fill,
+                      void (*kernel)(uint8_t *, const mo_fill_nest_t *)) {
+    const mo_nest_loop_t *loop = &fill->bytes.loops[level];
+    if (level < MO_FILL_KERNEL_LOOPS)
+        kernel(start, fill);
     else
-        fill_from(region->loop_count - 1, base + region->offset, region, kernel);
+        for (int64_t i = 0; i < loop->count; i++)
+            fill_from(level - 1, start + i * loop->stride[MO_DST], fill, kernel);
 }
 
-/* Lowers `*lowest` to any dirty byte before it. Loops may interleave, so the first one found need
- * not be the lowest. */
-static void find_from(int level, const uint8_t *base, size_t start, const mo_region_t *region,
-                      size_t *lowest) {
-    if (level == 1 && region->mask == 0xFF && mo_fill_kernels()->is_filled(base + start, region))
-        return;
-    if (level < 0) {
-        for (size_t i = 0; i < region->width && start + i < *lowest; i++)
-            if ((base[start + i] ^ region->pattern[i % MO_PATTERN_SIZE]) & region->mask)
-                *lowest = start + i;
-        return;
-    }
-    mo_loop_t loop = region->loops[level];
-    for (size_t i = 0; i < loop.count && start + i * loop.pitch < *lowest; i++)
-        find_from(level - 1, base, start + i * loop.pitch, region, lowest);
+void mo_fill_on_host(uint8_t *base, const mo_fill_nest_t *fill) {
+    void (*kernel)(uint8_t *, const mo_fill_nest_t *) =
+        fill->mask == 0xFF ? mo_fill_kernels()->fill : fill_nibbles;
+    if (fill->bytes.count == MO_FILL_KERNEL_LOOPS)
+        kernel(base + fill->bytes.at[MO_DST], fill);
+    else
+        fill_from(fill->bytes.count - 1, base + fill->bytes.at[MO_DST], fill, kernel);
 }
 
-size_t mo_region_find_dirty(const uint8_t *base, const mo_region_t *region) {
-    size_t lowest = SIZE_MAX;
-    find_from(MO_MAX(region->loop_count - 1, 1), base, region->offset, region, &lowest);
+/* Lowers `*lowest` to any dirty byte before it. Loops may interleave, so the first dirty byte that
+ * is found need not be the lowest. */
+static void find_from(int level, const uint8_t *base, int64_t start, const mo_fill_nest_t *fill,
+                      int64_t *lowest) {
+    if (level == MO_FILL_KERNEL_LOOPS - 1 && fill->mask == 0xFF &&
+        mo_fill_kernels()->is_filled(base + start, fill))
+        return;
+    const mo_nest_loop_t *loop = &fill->bytes.loops[level];
+    for (int64_t i = 0; i < loop->count && start + i * loop->stride[MO_DST] < *lowest; i++)
+        if (level > 0)
+            find_from(level - 1, base, start + i * loop->stride[MO_DST], fill, lowest);
+        else if ((base[start + i] ^ fill->pattern[i % MO_PATTERN_SIZE]) & fill->mask)
+            *lowest = start + i;
+}
+
+int64_t mo_find_dirty_on_host(const uint8_t *base, const mo_fill_nest_t *fill) {
+    int64_t lowest = INT64_MAX;
+    find_from(fill->bytes.count - 1, base, fill->bytes.at[MO_DST], fill, &lowest);
     return lowest;
 }

@@ -35,20 +35,21 @@ MO_VECTOR_INLINE void touch(uint8_t *at, size_t piece, bits_t pattern, bits_t *d
     }
 }
 
-MO_VECTOR_INLINE void touch_runs(uint8_t *start, const mo_region_t *region, size_t piece,
+MO_VECTOR_INLINE void touch_runs(uint8_t *start, const mo_fill_nest_t *nest, size_t piece,
                                  cover_t cover, bits_t *dirty) {
-    bits_t pattern = {load_in_each_lane(region->pattern), 0};
-    memcpy(&pattern.word, region->pattern, sizeof pattern.word);
-    const mo_loop_t inner = region->loops[0], outer = region->loops[1];
-    const size_t last = region->width - piece;
+    bits_t pattern = {load_in_each_lane(nest->pattern), 0};
+    memcpy(&pattern.word, nest->pattern, sizeof pattern.word);
+    const mo_nest_loop_t inner = nest->bytes.loops[1], outer = nest->bytes.loops[2];
+    const size_t last = (size_t)nest->bytes.loops[0].count - piece;
     /* Far more lines than the cache holds come in faster when they are asked for early. */
-    const bool far = inner.pitch >= MO_CACHE_LINE / 2 && inner.count * inner.pitch >= PREFETCH_FROM;
-    const ptrdiff_t ahead = far ? (ptrdiff_t)inner.pitch * PREFETCHED_RUNS : 0;
-    for (size_t j = 0; j < outer.count; j++) {
-        uint8_t *row = start + j * outer.pitch;
+    const bool far = inner.stride[MO_DST] >= MO_CACHE_LINE / 2 &&
+                     inner.count * inner.stride[MO_DST] >= PREFETCH_FROM;
+    const ptrdiff_t ahead = far ? (ptrdiff_t)inner.stride[MO_DST] * PREFETCHED_RUNS : 0;
+    for (int64_t j = 0; j < outer.count; j++) {
+        uint8_t *row = start + j * outer.stride[MO_DST];
 #pragma GCC unroll 4
-        for (size_t i = 0; i < inner.count; i++) {
-            uint8_t *run = row + i * inner.pitch;
+        for (int64_t i = 0; i < inner.count; i++) {
+            uint8_t *run = row + i * inner.stride[MO_DST];
             if (ahead)
                 __builtin_prefetch(mo_address_past(run, ahead), 1);
             touch(run, piece, pattern, dirty);
@@ -60,47 +61,49 @@ MO_VECTOR_INLINE void touch_runs(uint8_t *start, const mo_region_t *region, size
     }
 }
 
-MO_VECTOR_INLINE void touch_short_runs(uint8_t *start, const mo_region_t *region, size_t piece,
+MO_VECTOR_INLINE void touch_short_runs(uint8_t *start, const mo_fill_nest_t *nest, size_t piece,
                                        bits_t *dirty) {
-    if (region->width == piece)
-        touch_runs(start, region, piece, ONE_PIECE, dirty);
+    if ((size_t)nest->bytes.loops[0].count == piece)
+        touch_runs(start, nest, piece, ONE_PIECE, dirty);
     else
-        touch_runs(start, region, piece, TWO_PIECES, dirty);
+        touch_runs(start, nest, piece, TWO_PIECES, dirty);
 }
 
-MO_VECTOR_INLINE void touch_region(uint8_t *start, const mo_region_t *region, bits_t *dirty) {
-    size_t width = region->width;
+MO_VECTOR_INLINE void touch_nest(uint8_t *start, const mo_fill_nest_t *nest, bits_t *dirty) {
+    size_t width = (size_t)nest->bytes.loops[0].count;
     if (width > 64)
-        touch_runs(start, region, 32, MANY_PIECES, dirty);
+        touch_runs(start, nest, 32, MANY_PIECES, dirty);
     else if (width >= 32)
-        touch_short_runs(start, region, 32, dirty);
+        touch_short_runs(start, nest, 32, dirty);
     else if (width >= 16)
-        touch_short_runs(start, region, 16, dirty);
+        touch_short_runs(start, nest, 16, dirty);
     else if (width >= 8)
-        touch_short_runs(start, region, 8, dirty);
+        touch_short_runs(start, nest, 8, dirty);
     else if (width >= 4)
-        touch_short_runs(start, region, 4, dirty);
+        touch_short_runs(start, nest, 4, dirty);
     else if (width >= 2)
-        touch_short_runs(start, region, 2, dirty);
+        touch_short_runs(start, nest, 2, dirty);
     else
-        touch_runs(start, region, 1, ONE_PIECE, dirty);
+        touch_runs(start, nest, 1, ONE_PIECE, dirty);
 }
 
-static MO_VECTOR void fill(uint8_t *start, const mo_region_t *region) {
-    const uint8_t *pattern = region->pattern;
-    if (region->width < MEMSET_FROM || memcmp(pattern, pattern + 1, MO_PATTERN_SIZE - 1) != 0) {
-        touch_region(start, region, NULL);
+static MO_VECTOR void fill(uint8_t *start, const mo_fill_nest_t *nest) {
+    const uint8_t *pattern = nest->pattern;
+    if ((size_t)nest->bytes.loops[0].count < MEMSET_FROM ||
+        memcmp(pattern, pattern + 1, MO_PATTERN_SIZE - 1) != 0) {
+        touch_nest(start, nest, NULL);
         return;
     }
-    for (size_t j = 0; j < region->loops[1].count; j++)
-        for (size_t i = 0; i < region->loops[0].count; i++)
-            memset(start + j * region->loops[1].pitch + i * region->loops[0].pitch, pattern[0],
-                   region->width);
+    for (int64_t j = 0; j < nest->bytes.loops[2].count; j++)
+        for (int64_t i = 0; i < nest->bytes.loops[1].count; i++)
+            memset(start + j * nest->bytes.loops[2].stride[MO_DST] +
+                       i * nest->bytes.loops[1].stride[MO_DST],
+                   pattern[0], (size_t)nest->bytes.loops[0].count);
 }
 
-static MO_VECTOR bool is_filled(const uint8_t *start, const mo_region_t *region) {
+static MO_VECTOR bool is_filled(const uint8_t *start, const mo_fill_nest_t *nest) {
     bits_t dirty = {splat(0), 0};
-    touch_region((uint8_t *)start, region, &dirty); /* only read, as `dirty` is given */
+    touch_nest((uint8_t *)start, nest, &dirty); /* only read, as `dirty` is given */
     return is_all_zero(dirty.vector) && dirty.word == 0;
 }
 #endif

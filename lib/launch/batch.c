@@ -3,7 +3,7 @@
 #include "base/checked.h"
 #include "base/error.h"
 #include "launch/kernel.h"
-#include "layout/regions.h"
+#include "layout/fills.h"
 
 /* HIP counts a launch's work items in 32 bits. */
 enum { MAX_GROUPS = 1 << 23 };
@@ -172,48 +172,52 @@ mo_status_t mo_batch_run(mo_batch_t *batch,
     return flush(batch);
 }
 
-/* The pattern is taken in the widest words that the region is aligned to. Where it has several that
+/* The pattern is taken in the widest words that the fill is aligned to. Where it has several that
  * differ, each is a piece of its own. */
-mo_status_t mo_batch_add_region(mo_batch_t *batch, const mo_region_t *region) {
-    const bool is_half = region->mask != 0xFF;
-    size_t steps =
-        (mo_batch_address(batch, MO_DST) + region->offset) | region->width | sizeof(uint64_t);
-    for (int i = 0; i < region->loop_count; i++)
-        steps |= region->loops[i].pitch;
+mo_status_t mo_batch_add_fill(mo_batch_t *batch, const mo_fill_nest_t *fill) {
+    const bool is_half = fill->mask != 0xFF;
+    size_t steps = (mo_batch_address(batch, MO_DST) + (size_t)fill->bytes.at[MO_DST]) |
+                   (size_t)fill->bytes.loops[0].count | sizeof(uint64_t);
+    for (int i = 0; i < fill->bytes.count - 1; i++)
+        steps |= (size_t)fill->bytes.loops[1 + i].stride[MO_DST];
     const size_t size = steps & -steps;
     size_t period = size;
-    while (period < MO_MIN(region->width, MO_PATTERN_SIZE) &&
-           memcmp(region->pattern, region->pattern + period, MO_PATTERN_SIZE - period) != 0)
+    while (period < MO_MIN((size_t)fill->bytes.loops[0].count, MO_PATTERN_SIZE) &&
+           memcmp(fill->pattern, fill->pattern + period, MO_PATTERN_SIZE - period) != 0)
         period *= 2;
-    mo_nest_loop_t loops[1 + MO_MAX_FILL_LOOPS];
-    for (int i = 0; i < region->loop_count; i++)
+    mo_nest_loop_t loops[1 + MO_MAX_LOOPS];
+    for (int i = 0; i < fill->bytes.count - 1; i++)
         loops[1 + i] =
-            (mo_nest_loop_t){(int64_t)region->loops[i].count,
-                             {(int64_t)(region->loops[i].pitch / size) * (is_half ? 2 : 1)}};
-    for (size_t first = 0; first < MO_MIN(period, region->width); first += size) {
-        mo_loops_t given = {MO_OP_FILL,
-                            {is_half ? 4 : 8 * (int)size},
-                            {2 * (int64_t)(region->offset + first) + (region->mask == 0xF0)},
-                            .loops = loops,
-                            1 + region->loop_count,
-                            is_half};
-        loops[0] = (mo_nest_loop_t){mo_ceil_div((int64_t)(region->width - first), (int64_t)period),
-                                    {(int64_t)(period / size)}};
-        memcpy(&given.value, region->pattern + first, size);
+            (mo_nest_loop_t){(int64_t)fill->bytes.loops[1 + i].count,
+                             {(int64_t)((size_t)fill->bytes.loops[1 + i].stride[MO_DST] / size) *
+                              (is_half ? 2 : 1)}};
+    for (size_t first = 0; first < MO_MIN(period, (size_t)fill->bytes.loops[0].count);
+         first += size) {
+        mo_loops_t given = {
+            MO_OP_FILL,
+            {is_half ? 4 : 8 * (int)size},
+            {2 * (int64_t)((size_t)fill->bytes.at[MO_DST] + first) + (fill->mask == 0xF0)},
+            .loops = loops,
+            1 + fill->bytes.count - 1,
+            is_half};
+        loops[0] = (mo_nest_loop_t){
+            mo_ceil_div((int64_t)((size_t)fill->bytes.loops[0].count - first), (int64_t)period),
+            {(int64_t)(period / size)}};
+        memcpy(&given.value, fill->pattern + first, size);
         given.value &= is_half ? 0x0F : UINT64_MAX;
         MO_TRY(mo_batch_add(batch, &given));
     }
     return MO_OK;
 }
 
-static mo_status_t add_region(const mo_region_t *region, void *batch) {
-    return mo_batch_add_region(batch, region);
+static mo_status_t add_fill(const mo_fill_nest_t *fill, void *batch) {
+    return mo_batch_add_fill(batch, fill);
 }
 
 mo_status_t mo_batch_add_data(mo_batch_t *batch, const mo_desc_t *desc, const uint8_t *element) {
-    return mo_visit_data(desc, element, add_region, batch);
+    return mo_visit_data(desc, element, add_fill, batch);
 }
 
 mo_status_t mo_batch_add_padding(mo_batch_t *batch, const mo_desc_t *desc) {
-    return mo_visit_padding(desc, add_region, batch);
+    return mo_visit_padding(desc, add_fill, batch);
 }

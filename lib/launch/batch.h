@@ -78,7 +78,7 @@ static inline uintptr_t mo_batch_address(const mo_batch_t *batch, int operand) {
 
 /* Regions as a kernel's pieces. */
 
-mo_status_t mo_batch_add_region(mo_batch_t *batch, const mo_region_t *region);
+mo_status_t mo_batch_add_fill(mo_batch_t *batch, const mo_fill_nest_t *fill);
 mo_status_t mo_batch_add_data(mo_batch_t *batch, const mo_desc_t *desc, const uint8_t *element);
 mo_status_t mo_batch_add_padding(mo_batch_t *batch, const mo_desc_t *desc);
 

@@ -4,8 +4,8 @@
 #include "base/checked.h"
 #include "base/error.h"
 #include "layout/fill_value.h"
+#include "layout/fills.h"
 #include "layout/measure.h"
-#include "layout/regions.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -77,23 +77,18 @@ static inline bool measure_nested(mo_desc_t *desc, const int64_t *dims) {
     return !mo_dtype_is_packed(shape->dtype) && mo_count_bytes(shape->dtype, span, &desc->size);
 }
 
-/* Most descriptors have so few regions that one walk both counts and keeps them. */
-enum { MAX_KEPT_REGIONS = 24, USUAL_REGIONS = 6 };
-
+/* There is room for about two dozen fills. */
 typedef struct {
-    int count, room;
-    mo_region_t *regions;
-} region_list_t;
+    size_t size;
+    uint8_t bytes[5 << 10];
+} fill_list_t;
 
-static mo_status_t keep_region(const mo_region_t *region, void *context) {
-    region_list_t *list = context;
-    if (list->count == MAX_KEPT_REGIONS) {
-        list->count = 0;
-        return MO_OVERFLOW; /* only stops the walk */
-    }
-    if (list->count < list->room)
-        list->regions[list->count] = *region;
-    list->count++;
+static mo_status_t keep_fill(const mo_fill_nest_t *fill, void *context) {
+    fill_list_t *list = context;
+    if (mo_fill_size(fill) > sizeof list->bytes - list->size)
+        return MO_OVERFLOW;
+    memcpy(list->bytes + list->size, fill, mo_fill_size(fill));
+    list->size += mo_fill_size(fill);
     return MO_OK;
 }
 
@@ -102,7 +97,7 @@ mo_status_t mo_desc_from_shape_quickly(mo_desc_t **out, const mo_shape_t *shape)
     if (!desc)
         return MO_NO_MEMORY_FOR("a descriptor");
     mo_shape_copy(&desc->shape, shape);
-    desc->region_count = 0;
+    desc->fills_size = 0;
     mo_refcount_init(&desc->references);
     const mo_status_t status = mo_desc_measure(desc);
     if (status == MO_OK)
@@ -112,23 +107,18 @@ mo_status_t mo_desc_from_shape_quickly(mo_desc_t **out, const mo_shape_t *shape)
     return status;
 }
 
-/* It frees `desc`, which has no regions yet. */
-static MO_NOINLINE mo_status_t add_regions(mo_desc_t **out, mo_desc_t *desc) {
-    mo_region_t usual[USUAL_REGIONS];
-    region_list_t list = {0, USUAL_REGIONS, usual};
-    (void)mo_visit_padding(desc, keep_region, &list);
-    const size_t region_bytes = (size_t)list.count * sizeof usual[0];
-    mo_desc_t *longer = realloc(desc, sizeof *desc + region_bytes);
+/* Takes over `desc`, which has no fills yet, even on failure. */
+static MO_NOINLINE mo_status_t add_fills(mo_desc_t **out, mo_desc_t *desc) {
+    fill_list_t list;
+    list.size = 0;
+    if (mo_work_out_padding(desc, keep_fill, &list) != MO_OK)
+        list.size = 0;
+    mo_desc_t *longer = realloc(desc, sizeof *desc + list.size);
     if (!longer) {
         free(desc);
         return MO_NO_MEMORY_FOR("a descriptor");
     }
-    if (list.count <= USUAL_REGIONS)
-        memcpy(longer->regions, usual, region_bytes);
-    else
-        (void)mo_visit_padding(longer, keep_region,
-                               &(region_list_t){0, list.count, longer->regions});
-    longer->region_count = list.count;
+    memcpy(longer->fills, list.bytes, longer->fills_size = list.size);
     *out = longer;
     return MO_OK;
 }
@@ -137,7 +127,7 @@ mo_status_t mo_desc_from_shape(mo_desc_t **out, const mo_shape_t *shape) {
     mo_desc_t *desc = NULL;
     MO_TRY(mo_desc_from_shape_quickly(&desc, shape));
     if (desc->padding_size)
-        return add_regions(out, desc);
+        return add_fills(out, desc);
     *out = desc;
     return MO_OK;
 }
@@ -210,7 +200,8 @@ mo_status_t mo_desc_of_foreign(mo_desc_t **out, mo_dtype_t dtype, int rank, cons
     mo_shape_t *shape = &desc->shape;
     shape->dtype = dtype;
     shape->rank = rank;
-    shape->block_count = desc->region_count = 0;
+    shape->block_count = 0;
+    desc->fills_size = 0;
     shape->has_strides = shape->keeps_spare = false;
     memset(shape->fill, 0, sizeof shape->fill);
     for (int d = 0; d < rank; d++) {

@@ -3,7 +3,6 @@
 #define MO_LAYOUT_DESC_H
 
 #include "base/refcount.h"
-#include "base/region.h"
 #include "base/units.h"
 #include "nest/nest.h"
 
@@ -37,13 +36,12 @@ struct mo_desc {
     int64_t block[MO_MAX_RANK]; /* the product of each dim's blocks */
     mo_shape_t shape;
     mo_refcount_t references; /* far from the hot fields, which other threads only read */
-    int region_count; /* 0 if they are not kept, as too many are not; they are then worked out on
-                         use */
-    mo_region_t regions[];
+    /* The fills of the padding, as mo_visit_padding reads them. If they are too many, or are not
+     * likely to be needed, the size is 0 and they are worked out on each use. */
+    size_t fills_size;
+    _Alignas(mo_fill_nest_t) uint8_t fills[];
 };
 
-_Static_assert(MO_MAX_FILL_LOOPS >= MO_MAX_RANK + MO_MAX_BLOCKS,
-               "a region has a loop for each digit");
 _Static_assert((int)MO_PATTERN_SIZE == MO_MAX_ELEMENT_SIZE, "a pattern is whole elements");
 
 /* Starts a row-major shape. */
@@ -57,7 +55,7 @@ void mo_shape_use_strides(mo_shape_t *shape);
 
 mo_status_t mo_desc_from_shape(mo_desc_t **out, const mo_shape_t *shape);
 
-/* For one that may never be padded, such as a view's: its regions are worked out on use. */
+/* For one that may never be padded, such as a view's: its fills are worked out on use. */
 mo_status_t mo_desc_from_shape_quickly(mo_desc_t **out, const mo_shape_t *shape);
 
 /* Another library's tensor: row-major without `strides`, and with no claim on a spare nibble.

@@ -142,6 +142,6 @@ void mo_desc_init_as_bytes(mo_desc_t *bytes, const mo_desc_t *blocks) {
         shape->strides[d] = blocks->size && shape->dims[d] > 1
                                 ? mo_byte_of(blocks->shape.dtype, shape->strides[d])
                                 : 0;
-    bytes->region_count = 0;
+    bytes->fills_size = 0;
     (void)mo_desc_measure(bytes);
 }

@@ -4,7 +4,7 @@
 
 #include "layout/desc.h"
 
-/* Sets all from `desc->shape`, but for the references and the regions. */
+/* Sets all from `desc->shape`, but for the references and the fills. */
 mo_status_t mo_desc_measure(mo_desc_t *desc);
 
 /* A descriptor that is not counted, of a block type's bytes as u8. */

@@ -1,6 +1,6 @@
 #include "memory/checksum.h"
 
-#include "layout/regions.h"
+#include "layout/fills.h"
 
 enum { LANES = 4 };
 
@@ -28,15 +28,13 @@ static void add_run(sum_t *sum, const uint8_t *bytes, size_t size, uint8_t mask)
     memcpy(sum->lanes, lanes, sizeof lanes);
 }
 
-static void add_from(sum_t *sum, int level, size_t start, const mo_region_t *region) {
-    if (level < 0)
-        add_run(sum, sum->base + start, region->width, region->mask);
-    for (size_t i = 0; level >= 0 && i < region->loops[level].count; i++)
-        add_from(sum, level - 1, start + i * region->loops[level].pitch, region);
-}
-
-static mo_status_t add_region(const mo_region_t *region, void *sum) {
-    add_from(sum, region->loop_count - 1, region->offset, region);
+static mo_status_t add_fill(const mo_fill_nest_t *fill, void *context) {
+    sum_t *sum = context;
+    const mo_nest_t *bytes = &fill->bytes;
+    int64_t at[MO_OPERANDS] = {bytes->at[MO_DST]}, turns[MO_MAX_LOOPS] = {0};
+    do
+        add_run(sum, sum->base + at[MO_DST], (size_t)bytes->loops[0].count, fill->mask);
+    while (mo_advance(at, turns, bytes->loops + 1, bytes->count - 1));
     return MO_OK;
 }
 
@@ -44,7 +42,7 @@ uint64_t mo_checksum(const void *handle, const mo_desc_t *desc) {
     static const uint8_t any[MO_MAX_ELEMENT_SIZE];
     sum_t sum = {handle, {0}};
     uint64_t all = 0;
-    (void)mo_visit_data(desc, any, add_region, &sum);
+    (void)mo_visit_data(desc, any, add_fill, &sum);
     for (int i = 0; i < LANES; i++)
         all = mix(all, sum.lanes[i]);
     return all;

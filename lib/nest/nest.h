@@ -96,6 +96,23 @@ bool mo_nest_pair_nibbles(mo_nest_t *nest);
 bool mo_nest_next_even_part(mo_nest_t *part, const mo_nest_t *whole, unsigned operands,
                             uint64_t *progress);
 
+/* Fills. A fill is a nest over the destination's bytes, all of which hold one pattern. */
+
+enum { MO_PATTERN_SIZE = 16, MO_FILL_KERNEL_LOOPS = 3 };
+
+typedef struct {
+    uint8_t pattern[MO_PATTERN_SIZE]; /* it repeats from the start of each run */
+    uint8_t mask;                     /* 0xFF, or the half of each byte that is meant */
+    /* loops[0] is the run. Loops of one turn make up at least the three that a kernel covers. */
+    mo_nest_t bytes;
+} mo_fill_nest_t;
+
+/* Descriptors keep their fills end to end, each without its unused loops. */
+static inline size_t mo_fill_size(const mo_fill_nest_t *fill) {
+    return offsetof(mo_fill_nest_t, bytes.loops) +
+           (size_t)fill->bytes.count * sizeof(mo_nest_loop_t);
+}
+
 /* Boxes. A box is a nest over a part of a range of indices, in which every operand is linear. */
 
 /* A position on a dim is a mixed-radix number: the outer step, then one digit for each block. */
