@@ -103,7 +103,7 @@ typedef struct {
     /** Queues it. MO_UNSUPPORTED has the work staged instead. */
     mo_status_t (*launch)(void *state, void *queue, const mo_launch_t *launch);
     void (*destroy_kernel)(void *state, void *kernel);
-    int group_size; /**< a power of two up to 256; 1 suits a CPU with 40 KiB of local memory */
+    int group_size;        /**< a power of two up to 256; 1 runs a tile in a single work item */
     int max_argument_size; /**< the bytes of a kernel's parameters; at least 1024 */
     /** Its f32 keeps subnormals and divides with one rounding. Otherwise integers stand in. */
     bool exact_floats;

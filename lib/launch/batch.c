@@ -81,10 +81,8 @@ static MO_NOINLINE mo_status_t add_piece(mo_batch_t *batch, const mo_loops_t *gi
     const bool fills = given->kind == MO_OP_FILL;
     mo_drawn_piece_t drawn;
     mo_launch_nest_t *piece = &drawn.piece;
-    const size_t words =
-        mo_draw_piece(&drawn, given,
-                      (mo_tiling_t){batch->cells, batch->device->backend.group_size == 1,
-                                    batch->arguments.header.group_count != 0});
+    const size_t words = mo_draw_piece(
+        &drawn, given, (mo_tiling_t){batch->cells, batch->arguments.header.group_count != 0});
     set_start(piece->dst_at,
               2 * (uint64_t)batch->offsets[MO_DST] +
                   (uint64_t)(given->at[MO_DST] * (fills ? 1 : given->bits[MO_DST] / 4)));

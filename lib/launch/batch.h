@@ -23,7 +23,6 @@ typedef struct {
 
 typedef struct {
     int cells;
-    bool by_rows; /* a work group is one item, which wants long rows with one stride */
     bool has_factors;
 } mo_tiling_t;
 

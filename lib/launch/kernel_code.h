@@ -12,7 +12,7 @@ MO_FUNCTION void measure_tile(const work_t *work, uint32_t item) {
     const axis_t *x = &work->tile.x, *y = &work->tile.y;
     const uint32_t limit = (uint32_t)work->header.rule.limit;
     const bool by_sign = work->header.rule.kind == MO_SCALES_MINMAX;
-    uint32_t run = x->stride[SCALE] ? 1 : MO_MIN(1U << x->shift, MO_ITEMS == 1 ? 256U : 16U);
+    uint32_t run = x->stride[SCALE] ? 1 : MO_MIN(1U << x->shift, 16U);
     if (!has_stride(x, SCALE, 0))
         run = MO_MIN(run, x->loops[0] & (0 - x->loops[0]));
     for (uint32_t cell = item * run; cell < y->length << x->shift; cell += MO_ITEMS * run) {
@@ -61,12 +61,8 @@ MO_FUNCTION void apply_rule(const work_t *work, uint32_t item) {
 MO_FUNCTION void finish_tile(const work_t *work, uint32_t item) {
     const uint32_t kind = work->tile.nest->kind;
     const bool stores = MO_TUNED ? !MO_MEASURES : kind == MO_OP_MOVE;
-    if (kind == MO_OP_FILL && MO_ITEMS == 1)
-        fill_alone(work);
-    else if (kind == MO_OP_FILL)
+    if (kind == MO_OP_FILL)
         fill_tile(work, item);
-    else if (stores && MO_ITEMS == 1)
-        store_alone(work);
     else if (stores)
         store_tile(work, item);
     else if (MO_TUNED || kind == MO_OP_MEASURE)
@@ -82,7 +78,7 @@ typedef struct {
 
 MO_KERNEL void mo_kernel(MO_GLOBAL uint8_t *dst, MO_GLOBAL const uint8_t *src,
                          MO_GLOBAL uint32_t *scale_table, const MO_IN_PLACE arguments_t arguments) {
-    MO_SHARED MO_CELL cells[MO_CELLS + (MO_ITEMS == 1 ? MO_CELLS : MO_TABLE_LENGTH)];
+    MO_SHARED MO_CELL cells[MO_CELLS + MO_TABLE_LENGTH];
     MO_SHARED int32_t tables[2 * MO_USED_OPERANDS * MO_TABLE_LENGTH];
     work_t work;
     work.header = arguments.header;
@@ -101,9 +97,7 @@ MO_KERNEL void mo_kernel(MO_GLOBAL uint8_t *dst, MO_GLOBAL const uint8_t *src,
     MO_EACH_ITEM(list_offsets(&work.tile.x, item));
     MO_EACH_ITEM(list_offsets(&work.tile.y, item));
     MO_BARRIER;
-    if (loads && MO_ITEMS == 1)
-        prepare_alone(&work, cells + MO_CELLS);
-    else if (loads)
+    if (loads)
         MO_EACH_ITEM(load_tile(&work, item));
     MO_BARRIER;
     MO_EACH_ITEM(finish_tile(&work, item));

@@ -1,4 +1,4 @@
-/* A tile in a group of many work items. It is loaded into local memory along the source's rows, and
+/* Moving a tile. It is loaded into local memory along the source's rows, and
  * stored along the destination's, with neighbouring items on neighbouring elements, so that both
  * operands coalesce. See base/portable.h. */
 /* clang-format off */

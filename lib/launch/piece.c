@@ -20,7 +20,7 @@ static uint64_t source_stride(const mo_nest_loop_t *loop) {
 
 /* X is the destination's innermost loops, up to the source's own. Y is the rest, as the source has
  * them. Returns whether the source is best loaded along Y. */
-static bool choose_axes(order_t *order, const mo_loops_t *given, bool by_rows) {
+static bool choose_axes(order_t *order, const mo_loops_t *given) {
     const mo_nest_loop_t **loops = order->loops;
     int nearest = 0;
     for (int i = 1; i < order->count && given->kind == MO_OP_MOVE; i++)
@@ -31,7 +31,7 @@ static bool choose_axes(order_t *order, const mo_loops_t *given, bool by_rows) {
     const bool transposes =
         nearest && (mo_abs(loops[0]->stride[MO_SRC]) > mo_abs(loops[nearest]->stride[MO_SRC]) ||
                     (length < LEAST_RUN && loops[nearest]->count > length));
-    const int64_t wanted = by_rows && !transposes ? LEAST_RUN : 1 << SQUARE_SHIFT;
+    const int64_t wanted = 1 << SQUARE_SHIFT;
     order->in_x = MO_MIN(order->count, 1);
     while (order->in_x < order->count && order->in_x != nearest && length < wanted)
         length *= loops[order->in_x++]->count;
@@ -102,7 +102,7 @@ size_t mo_draw_piece(mo_drawn_piece_t *drawn, const mo_loops_t *given, mo_tiling
                                             : tiling.has_factors ? 3
                                                                  : 2,
                                 .dst_bits = (uint8_t)given->bits[MO_DST],
-                                .transposes = choose_axes(&order, given, tiling.by_rows),
+                                .transposes = choose_axes(&order, given),
                                 .zeros = (uint8_t)given->zeros};
     uint32_t *end = write_axis(piece, MO_X, drawn->loops, order.loops, order.in_x);
     end = write_axis(piece, MO_Y, end, order.loops + order.in_x, order.count - order.in_x);

@@ -59,21 +59,6 @@ static const char dialects[] =
     "#define mo_dtype_t int\n"
     "#define MO_MIN(a, b) ((a) < (b) ? (a) : (b))\n"
     "#define MO_MAX(a, b) ((a) > (b) ? (a) : (b))\n"
-    "#define MO_SCALAR_LOOP _Pragma(\"clang loop vectorize(disable) unroll_count(4)\")\n"
-    "#if MO_TUNED && MO_ITEMS == 1\n"
-    "#define MO_VECTOR_LOOP _Pragma(\"clang loop vectorize(assume_safety) vectorize_width(16) "
-    "interleave_count(1)\")\n"
-    "#define MO_WIDE_LOOP _Pragma(\"clang loop vectorize(assume_safety) interleave_count(1) "
-    "vectorize_width(64 / sizeof(MO_CELL))\")\n"
-    "#else\n"
-    "#define MO_VECTOR_LOOP\n"
-    "#define MO_WIDE_LOOP\n"
-    "#endif\n"
-    "#if defined(__x86_64__) || defined(__aarch64__)\n"
-    "#define MO_PREFETCH(at) __builtin_prefetch((const void *)(at), 0, 2)\n"
-    "#else\n"
-    "#define MO_PREFETCH(at) (void)(at)\n"
-    "#endif\n"
     "#define MO_UNROLL _Pragma(\"unroll\")\n"
     "#define MO_EACH_ITEM(step) do { const unsigned item = MO_ITEMS > 1 ? MO_ITEM : 0; step; } "
     "while (0)\n";
@@ -92,7 +77,6 @@ static const char functions[] =
 #include "launch/tile_code.h"
 #include "launch/access_code.h"
 #include "launch/move_code.h"
-#include "launch/lone_code.h"
 #include "launch/kernel_code.h"
     ;
 /* clang-format on */
@@ -106,15 +90,6 @@ static void define_traits(mo_text_t *text, const char *name, int dtype) {
                 ", %#" PRIx64 "}\n",
                 name, type->bits, (int)type->class_of, type->mantissa_bits, type->bias,
                 type->largest, type->infinity, type->nan);
-}
-
-/* A GPU's local memory has banks of words, but a CPU's vectors hold more of a narrower cell. */
-static int cell_bits(const mo_backend_t *backend, mo_variant_t variant) {
-    if (!mo_variant_is_narrow(variant))
-        return 64;
-    return variant.flags == MO_COPIES_BITS && backend->group_size == 1
-               ? MO_MAX(mo_traits[variant.dst].bits, 8)
-               : 32;
 }
 
 static void define_settings(mo_text_t *text, const mo_backend_t *backend, mo_variant_t variant) {
@@ -141,7 +116,7 @@ static void define_settings(mo_text_t *text, const mo_backend_t *backend, mo_var
                     {"MO_SCALES_NVFP4", MO_SCALES_NVFP4}};
     for (size_t i = 0; i < MO_COUNT(settings); i++)
         mo_text_add(text, "#define %s %d\n", settings[i].name, settings[i].value);
-    mo_text_add(text, "#define MO_CELL uint%d_t\n", cell_bits(backend, variant));
+    mo_text_add(text, "#define MO_CELL uint%d_t\n", is_narrow ? 32 : 64);
     define_traits(text, "MO_F32_TRAITS", MO_F32);
     define_traits(text, "MO_DST_TRAITS", variant.dst);
     define_traits(text, "MO_SRC_TRAITS", variant.src);

@@ -11,7 +11,6 @@ typedef struct {
     const uint32_t *loops;
     uint32_t loop_count, operands, zeros;
     uint32_t first, length, shift;
-    uint32_t turn;   /* of its first loop, at its start */
     uint32_t linear; /* a bit for each operand whose offsets need no table */
     int32_t origin[OPERANDS], stride[OPERANDS];
     MO_LOCAL int32_t *tables;
@@ -51,8 +50,8 @@ MO_FUNCTION axis_t find_axis(const mo_launch_nest_t *nest, int which, uint32_t t
     axis.first = tile << axis.shift;
     axis.length = MO_MIN(nest->length[which] - axis.first, 1U << axis.shift);
     axis.tables = tables + (which == MO_Y ? MO_USED_OPERANDS * MO_TABLE_LENGTH : 0);
-    axis.turn = locate(&axis, axis.first, axis.origin);
-    axis.linear = axis.turn + axis.length + axis.zeros <= axis.loops[0] ? 7 : nest->linear[which];
+    const uint32_t turn = locate(&axis, axis.first, axis.origin);
+    axis.linear = turn + axis.length + axis.zeros <= axis.loops[0] ? 7 : nest->linear[which];
     MO_UNROLL
     for (uint32_t operand = 0; operand < OPERANDS; operand++)
         axis.stride[operand] = operand < axis.operands ? (int32_t)axis.loops[1 + operand] : 0;
@@ -77,23 +76,16 @@ MO_FUNCTION tile_t find_tile(const uint32_t *words, uint32_t group, MO_LOCAL int
     return tile;
 }
 
-/* A lone work item steps along the first loop, as dividing would take longer than the tile. */
+/* Fills the tables of the operands that are not linear along the axis. */
 MO_FUNCTION void list_offsets(const axis_t *axis, uint32_t item) {
-    for (uint32_t i = item; i < axis->length && axis->linear != 7;) {
+    for (uint32_t i = item; i < axis->length && axis->linear != 7; i += MO_ITEMS) {
         int32_t at[OPERANDS];
-        const uint32_t turn = locate(axis, axis->first + i, at);
-        const uint32_t run = MO_ITEMS == 1 ? MO_MIN(axis->loops[0] - turn, axis->length - i) : 1;
+        if (locate(axis, axis->first + i, at) >= axis->loops[0] - axis->zeros)
+            at[SRC] = NOTHING;
         MO_UNROLL
-        for (uint32_t operand = 0; operand < MO_USED_OPERANDS; operand++) {
-            MO_LOCAL int32_t *table = axis->tables + operand * MO_TABLE_LENGTH + i;
-            const int32_t length = axis->linear >> operand & 1 ? 0 : (int32_t)run,
-                          start = at[operand], stride = axis->stride[operand],
-                          loaded = operand == SRC ? (int32_t)(axis->loops[0] - axis->zeros - turn) : length;
-            MO_VECTOR_LOOP
-            for (int32_t j = 0; j < length; j++)
-                table[j] = j < loaded ? start + j * stride : (int32_t)NOTHING;
-        }
-        i += MO_ITEMS == 1 ? run : MO_ITEMS;
+        for (uint32_t operand = 0; operand < MO_USED_OPERANDS; operand++)
+            if (!(axis->linear >> operand & 1))
+                (axis->tables + operand * MO_TABLE_LENGTH)[i] = at[operand];
     }
 }
 
@@ -109,7 +101,7 @@ MO_FUNCTION bool has_stride(const axis_t *axis, int operand, int32_t stride) {
 
 /* Cells lie in rows, in the order of loading. A spare one keeps a column out of a single bank. */
 MO_FUNCTION uint32_t cell_pitch(const tile_t *tile) {
-    return tile->transposes ? (1U << tile->y.shift) + (MO_ITEMS > 1) : 1U << tile->x.shift;
+    return tile->transposes ? (1U << tile->y.shift) + 1 : 1U << tile->x.shift;
 }
 
 MO_FUNCTION uint32_t x_pitch(const tile_t *tile) {

@@ -26,10 +26,6 @@ static unsigned group;
 #define MO_LOCAL
 #define MO_SHARED static
 #define MO_UNROLL
-#define MO_VECTOR_LOOP
-#define MO_WIDE_LOOP
-#define MO_PREFETCH(at) (void)(at)
-#define MO_SCALAR_LOOP
 #define MO_GROUP group
 #define MO_BARRIER (void)0
 #define MO_EACH_ITEM(step)                                                                         \
@@ -46,7 +42,6 @@ static unsigned group;
 #include "launch/tile_code.h"
 #include "launch/access_code.h"
 #include "launch/move_code.h"
-#include "launch/lone_code.h"
 #include "launch/kernel_code.h"
 /* clang-format on */
 
