@@ -48,8 +48,8 @@ lib_libinternal_la_SOURCES = \
     lib/kernels/transpose_lanes.h lib/kernels/transpose_vector.h lib/kernels/transpose_widths.h \
     lib/kernels/vector_types.h \
     lib/launch/access_code.h lib/launch/arguments_code.h lib/launch/batch.c lib/launch/batch.h \
-    lib/launch/convert_code.h lib/launch/floats_code.h lib/launch/kernel.c lib/launch/kernel.h \
-    lib/launch/kernel_code.h lib/launch/move_code.h lib/launch/piece.c lib/launch/source.c \
+    lib/launch/convert_code.h lib/launch/draw.c lib/launch/floats_code.h lib/launch/kernel.c \
+    lib/launch/kernel.h lib/launch/kernel_code.h lib/launch/move_code.h lib/launch/source.c \
     lib/launch/tile_code.h \
     lib/layout/create.c lib/layout/desc.h lib/layout/dtype.c lib/layout/dtype.h \
     lib/layout/fill_value.c lib/layout/fill_value.h lib/layout/fills.c lib/layout/fills.h \

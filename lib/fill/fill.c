@@ -99,15 +99,22 @@ static void run_task(int index, void *work) {
     (void)visit_fills(work, work_on_share, &(task_t){work, index}); /* host memory cannot fail */
 }
 
+static mo_drawing_t drawing_for(mo_batch_t *batch) {
+    const mo_place_t start = {batch->device, batch->buffers[MO_DST], batch->offsets[MO_DST]};
+    return (mo_drawing_t){mo_batch_add, batch, .address = mo_place_address(&start)};
+}
+
 static mo_status_t add_pattern(mo_batch_t *batch, const void *context) {
     const work_t *work = context;
+    mo_drawing_t drawing = drawing_for(batch);
     if (work->element)
-        MO_TRY(mo_batch_add_data(batch, work->desc, work->element));
-    return work->pads ? mo_batch_add_padding(batch, work->desc) : MO_OK;
+        MO_TRY(mo_visit_data(work->desc, work->element, mo_draw_fill, &drawing));
+    return work->pads ? mo_visit_padding(work->desc, mo_draw_fill, &drawing) : MO_OK;
 }
 
 static mo_status_t add_fill(mo_batch_t *batch, const void *fill) {
-    return mo_batch_add_fill(batch, fill);
+    mo_drawing_t drawing = drawing_for(batch);
+    return mo_draw_fill(fill, &drawing);
 }
 
 /* MO_UNSUPPORTED where the driver's own fills and copies must do it. */

@@ -7,7 +7,7 @@
 
 #include <stdlib.h>
 
-/* Below this a launch takes longer than its work, in any variant. */
+/* For fewer elements than this, starting a launch takes longer than its work in any variant. */
 enum { LEAST_TUNED_ELEMENTS = 1 << 16 };
 
 static bool is_usual_real(int dtype) {
@@ -38,7 +38,7 @@ static const mo_compiled_t *look_up(mo_device_t *device, mo_variant_t variant) {
     return entry;
 }
 
-/* A failure is kept too, unless it was for a lack of memory. */
+/* The device remembers a failure too, unless the cause was a lack of memory. */
 static mo_status_t compile(mo_device_t *device, mo_variant_t variant) {
     _Static_assert(sizeof variant == sizeof(uint32_t), "a device keeps it as a word");
     mo_compiled_t *entry = calloc(1, sizeof *entry);
@@ -72,7 +72,9 @@ static MO_COLD mo_status_t compile_once(mo_device_t *device, mo_variant_t varian
     return status;
 }
 
-static mo_status_t find_variant(void **kernel, mo_device_t *device, mo_variant_t variant) {
+mo_status_t mo_find_kernel(void **kernel, mo_device_t *device, mo_variant_t variant) {
+    if (!device->backend.build)
+        return MO_FAIL(MO_UNSUPPORTED, "%s has no compiler for kernels", device->name);
     const mo_compiled_t *entry = look_up(device, variant);
     if (!entry) {
         MO_TRY(compile_once(device, variant));
@@ -80,14 +82,4 @@ static mo_status_t find_variant(void **kernel, mo_device_t *device, mo_variant_t
     }
     *kernel = entry->kernel;
     return entry->failure ? MO_FAIL(MO_UNSUPPORTED, "%s", entry->failure) : MO_OK;
-}
-
-mo_status_t mo_find_kernel(void **kernel, mo_device_t *device, mo_variant_t *variant) {
-    if (!device->backend.build)
-        return MO_FAIL(MO_UNSUPPORTED, "%s has no compiler for kernels", device->name);
-    const mo_status_t status = find_variant(kernel, device, *variant);
-    if (status != MO_UNSUPPORTED || !variant->dst)
-        return status;
-    *variant = (mo_variant_t){0};
-    return find_variant(kernel, device, *variant);
 }

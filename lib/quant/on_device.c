@@ -55,10 +55,8 @@ static MO_NOINLINE mo_status_t exchange(run_t *run, int operand, bool stores) {
 }
 
 static mo_status_t add_rule(mo_batch_t *batch, const void *kind) {
-    return mo_batch_add(
-        batch, &(mo_loops_t){*(const int *)kind,
-                             .loops = &(mo_nest_loop_t){batch->arguments.header.group_count, {1}},
-                             .count = 1});
+    mo_nest_t groups = {.count = 1, .loops = {{batch->arguments.header.group_count, {1}}}};
+    return mo_draw_nest(&(mo_drawing_t){mo_batch_add, batch, .op = *(const int *)kind}, &groups);
 }
 
 static MO_NOINLINE mo_status_t apply_rule(const run_t *run, int kind) {

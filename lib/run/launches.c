@@ -1,6 +1,6 @@
 #include "run/run.h"
 
-#include "base/error.h"
+#include "layout/fills.h"
 #include "launch/batch.h"
 #include "nest/nest.h"
 #include "plan/job.h"
@@ -12,7 +12,7 @@ typedef struct {
     int64_t joined;         /* elements that a copy of bits moves as one */
     bool writes_zeros;      /* those of the boxes */
     uintptr_t addresses[2]; /* for their alignment */
-    mo_batch_t *batch;
+    mo_drawing_t drawing;
     mo_status_t status;
 } launching_t;
 
@@ -71,28 +71,17 @@ static mo_status_t add_box(mo_nest_t *box, void *context) {
     prepare_box(launching, box);
     if (launching->joined > 1)
         mo_nest_join_elements(box, launching->joined);
-    launching->status =
-        mo_batch_add(launching->batch,
-                     &(mo_loops_t){launching->kind,
-                                   {mo_traits[launching->types[MO_DST]].bits,
-                                    mo_traits[launching->types[MO_SRC]].bits},
-                                   {box->at[MO_DST], box->at[MO_SRC], box->at[MO_SCALE]},
-                                   box->zeros,
-                                   box->loops,
-                                   box->count,
-                                   .splits_bytes = mo_dtype_is_packed(launching->types[MO_DST]) &&
-                                                   !mo_nest_has_whole_bytes(box, MO_DST)});
-    return launching->status;
+    return launching->status = mo_draw_nest(&launching->drawing, box);
 }
 
 static mo_status_t add_job(mo_batch_t *batch, const void *context) {
     launching_t launching = *(const launching_t *)context;
     const mo_job_t *job = launching.job;
-    launching.batch = batch;
+    launching.drawing.context = batch;
     if (mo_job_visit_boxes(job, add_box, &launching) != MO_OK || job->window ||
         launching.writes_zeros)
         return launching.status;
-    return mo_batch_add_padding(batch, job->dst);
+    return mo_visit_padding(job->dst, mo_draw_fill, &launching.drawing);
 }
 
 static unsigned direction_of(const mo_job_t *job) {
@@ -137,9 +126,17 @@ static mo_status_t start(mo_batch_t *batch, launching_t *launching, const mo_pla
     const unsigned direction = measures ? 0 : direction_of(job);
     const mo_variant_t wanted = {(uint8_t)launching->types[MO_DST],
                                  (uint8_t)launching->types[MO_SRC], (uint8_t)direction, measures};
-    MO_TRY(mo_batch_start(batch, places[MO_SRC].device, queue,
-                          mo_choose_variant(wanted, job->window ? job->window->element_count
-                                                                : job->dst->element_count)));
+    mo_variant_t variant = mo_choose_variant(wanted, job->window ? job->window->element_count
+                                                                 : job->dst->element_count);
+    if (mo_batch_start(batch, places[MO_SRC].device, queue, variant) != MO_OK)
+        MO_TRY(mo_batch_start(batch, places[MO_SRC].device, queue, variant = (mo_variant_t){0}));
+    launching->drawing = (mo_drawing_t){mo_batch_add,
+                                        batch,
+                                        launching->kind,
+                                        wanted,
+                                        variant,
+                                        factors,
+                                        launching->addresses[MO_DST]};
     for (int k = measures ? MO_SRC : MO_DST; k <= MO_SRC && places[k].handle; k++)
         mo_batch_set_buffer(batch, k, places[k].handle, places[k].offset);
     mo_batch_set_buffer(batch, MO_SCALE, factors ? factors->buffer : NULL, 0);
