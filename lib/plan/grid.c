@@ -1,33 +1,6 @@
+/* A grid starts from the smallest slab that is allowed. Those slabs make a nest with a loop for
+ * each dim, and the grid's own slab is a tile of that nest. */
 #include "plan/grid.h"
-
-#include "base/compiler.h"
-
-/* One of the two tensors, as a slab grows. */
-typedef struct {
-    const mo_desc_t *desc;
-    mo_digits_t digits;
-    bool full;
-} side_t;
-
-/* The elements that follow each other in a slab. `*dim` is where it must grow for more, or -1. */
-static int64_t find_run(const side_t *side, const mo_grid_t *grid, int *dim) {
-    int64_t run = INT64_MAX;
-    *dim = -1;
-    for (int d = 0; d < grid->shape->rank; d++) {
-        if (grid->step[d] == grid->whole.dims[d])
-            continue;
-        for (int i = side->digits.first[d]; i < side->digits.first[d + 1]; i++) {
-            const mo_digit_t *digit = &side->digits.all[i];
-            const int64_t turns = MO_MAX(grid->step[d] / digit->weight, 1);
-            const int64_t reach = digit->stride ? turns * mo_abs(digit->stride) : INT64_MAX - 1;
-            if (turns < digit->extent && reach < run) {
-                run = reach;
-                *dim = d;
-            }
-        }
-    }
-    return run;
-}
 
 static int64_t count_groups(const mo_grid_t *grid, const int64_t *group) {
     int64_t count = 1;
@@ -40,53 +13,96 @@ int64_t mo_grid_volume(const mo_grid_t *grid) {
     return count_groups(grid, NULL);
 }
 
+/* How many slabs of the present step the limits have room for. It may be 0. */
+static int64_t room_for(const mo_grid_t *grid, const mo_grid_limits_t *limits,
+                        int64_t most_elements) {
+    const int64_t room = most_elements / mo_grid_volume(grid);
+    return limits->most_groups
+               ? MO_MIN(room, limits->most_groups / count_groups(grid, limits->group))
+               : room;
+}
+
+/* Changes the step on one dim, if the slab then still fits. A step of 0 has overflowed. */
 static bool try_step(mo_grid_t *grid, int dim, int64_t step, const mo_grid_limits_t *limits,
-                     bool any_volume) {
+                     int64_t most_elements) {
     const int64_t before = grid->step[dim];
     grid->step[dim] = step && step < grid->whole.dims[dim] ? step : grid->whole.dims[dim];
-    if (count_groups(grid, limits->group) <= limits->most_groups &&
-        (any_volume || mo_grid_volume(grid) <= limits->most_elements))
+    if (room_for(grid, limits, most_elements))
         return true;
     grid->step[dim] = before;
     return false;
 }
 
-/* The side with the shorter run grows: to whole blocks if it can, and else to twice the size. */
-static void grow(mo_grid_t *grid, const mo_grid_limits_t *limits) {
-    side_t sides[2];
-    for (int k = 0; k < 2; k++) {
-        sides[k].full = false;
-        mo_desc_list_digits(sides[k].desc = limits->descs[k], &sides[k].digits);
+/* Widens the slab to a tensor's whole blocks and to the least run, as far as the limits allow.
+ * Returns the run that the slab then has in that tensor. */
+static int64_t widen_for(mo_grid_t *grid, const mo_desc_t *desc, const mo_grid_limits_t *limits) {
+    const int rank = grid->shape->rank;
+    int64_t *step = grid->step, run = 1;
+    for (int d = 0; d < rank && desc->shape.block_count; d++)
+        if (try_step(grid, d, mo_lcm(step[d], desc->block[d]), limits, limits->most_elements))
+            run *= desc->block[d];
+    for (int i = rank - 1; i >= 0; i--) {
+        const int d = desc->shape.order[i];
+        while (step[d] < grid->whole.dims[d] &&
+               run * mo_ceil_div(step[d], desc->block[d]) < limits->least_run &&
+               try_step(grid, d, 2 * step[d], limits, INT64_MAX)) {
+        }
+        run *= mo_ceil_div(step[d], desc->block[d]);
+        if (step[d] < grid->whole.dims[d])
+            break;
     }
-    while (!sides[0].full || !sides[1].full) {
-        int dims[2];
-        const int64_t runs[] = {find_run(&sides[0], grid, &dims[0]),
-                                find_run(&sides[1], grid, &dims[1])};
-        const int k = sides[0].full || (!sides[1].full && runs[1] < runs[0]), d = dims[k];
-        if (d < 0)
-            return;
-        const int64_t step = grid->step[d], block = sides[k].desc->block[d];
-        sides[k].full = !(step % block && try_step(grid, d, mo_lcm(step, block), limits, false)) &&
-                        !try_step(grid, d, step > INT64_MAX / 2 ? 0 : 2 * step, limits,
-                                  runs[k] < limits->least_run);
+    return MO_MIN(run, INT32_MAX);
+}
+
+static MO_NOINLINE void fit_steps(mo_grid_t *grid, const mo_grid_limits_t *limits) {
+    const int rank = grid->shape->rank, *order = grid->shape->order;
+    mo_tile_limits_t tile_limits = {.enough = INT64_MAX};
+    for (int k = 0; k < 2; k++)
+        tile_limits.weight[k] = widen_for(grid, limits->descs[k], limits);
+    tile_limits.room = MO_MAX(room_for(grid, limits, limits->most_elements), 1);
+    /* A tile looks at the source's strides only for their order, so a dim's place will do. */
+    int64_t places[MO_MAX_RANK];
+    for (int i = 0; i < rank; i++)
+        places[limits->descs[1]->shape.order[i]] = rank - i;
+    mo_nest_t slabs;
+    slabs.zeros = 0;
+    slabs.count = rank;
+    for (int i = 0; i < rank; i++) {
+        const int d = order[rank - 1 - i];
+        slabs.loops[i] = (mo_nest_loop_t){mo_ceil_div(grid->whole.dims[d], grid->step[d]),
+                                          {[MO_SRC] = places[d]}};
     }
+    mo_tile_t tile;
+    mo_tile_init(&tile, &slabs);
+    mo_tile_fit(&tile, tile_limits);
+    for (int i = 0; i < rank; i++) {
+        const int d = order[rank - 1 - i];
+        grid->step[d] = tile.take[i] == slabs.loops[i].count ? grid->whole.dims[d]
+                                                             : tile.take[i] * grid->step[d];
+    }
+    grid->count = mo_tile_count(&tile);
 }
 
 void mo_grid_init(mo_grid_t *grid, const mo_slab_t *whole, const mo_grid_limits_t *limits) {
     const mo_shape_t *shape = grid->shape = &limits->descs[0]->shape;
-    for (int d = 0; d < shape->rank; d++) {
+    const int last = shape->rank - 1;
+    for (int d = 0; d <= last; d++) {
         grid->whole.start[d] = whole ? whole->start[d] : 0;
         grid->step[d] = grid->whole.dims[d] = whole ? whole->dims[d] : shape->dims[d];
     }
     grid->count = 1;
     if (mo_grid_volume(grid) <= limits->most_elements &&
-        count_groups(grid, limits->group) <= limits->most_groups)
+        (!limits->most_groups || count_groups(grid, limits->group) <= limits->most_groups))
         return;
-    for (int d = 0; d < shape->rank; d++)
-        grid->step[d] = limits->group ? limits->group[d] : 1;
-    grow(grid, limits);
-    for (int d = 0; d < shape->rank; d++)
-        grid->count *= mo_ceil_div(grid->whole.dims[d], grid->step[d]);
+    for (int d = 0; d <= last; d++)
+        grid->step[d] = limits->group ? MO_MIN(limits->group[d], grid->whole.dims[d]) : 1;
+    for (int k = 0; k < 2; k++) {
+        const mo_dtype_t dtype = limits->descs[k]->shape.dtype;
+        if (mo_dtype_is_block(dtype))
+            grid->step[last] =
+                MO_MIN(mo_lcm(grid->step[last], mo_unit_elements(dtype)), grid->whole.dims[last]);
+    }
+    fit_steps(grid, limits);
 }
 
 void mo_grid_slab(const mo_grid_t *grid, int64_t index, mo_slab_t *slab) {
@@ -116,8 +132,8 @@ int64_t mo_grid_distance_to_next(const mo_grid_t *grid, const mo_slab_t *slab,
     return 0;
 }
 
-/* They cannot if only the outermost dim is cut, on whole bytes; or if the two nibbles of each byte
- * are neighbours on one dim, which is cut between such pairs. */
+/* Slabs share no byte if only the outermost dim is cut, on whole bytes. Nor do they if the two
+ * nibbles of each byte are neighbours on one dim, which is cut only between such pairs. */
 bool mo_slabs_may_share_bytes(const mo_desc_t *desc, const int64_t *step) {
     const mo_shape_t *shape = &desc->shape;
     if (!mo_dtype_is_packed(shape->dtype))

@@ -75,9 +75,9 @@ static int64_t slab_capacity(const mo_quant_job_t *job, int64_t capacity) {
 void mo_plan_bundles(mo_grid_t *bundles, const mo_quant_job_t *job, int64_t capacity) {
     mo_grid_init(bundles, NULL,
                  &(mo_grid_limits_t){{real_side(job), quantized_side(job)},
+                                     slab_capacity(job, capacity),
                                      job->group,
                                      capacity / ELEMENTS_PER_GROUP,
-                                     slab_capacity(job, capacity),
                                      LEAST_RUN});
 }
 
@@ -112,7 +112,7 @@ static void start_bundle(bundle_t *bundle, const run_t *run, const int64_t *grou
     bundle->factors = factors_in(bundle, worker, count);
     mo_grid_init(
         &bundle->slabs, extent,
-        &(mo_grid_limits_t){{real_side(job), quantized_side(job)}, NULL, capacity, capacity, 0});
+        &(mo_grid_limits_t){{real_side(job), quantized_side(job)}, capacity, NULL, capacity, 0});
     bundle->in_place = job->rule == MO_SCALES_GIVEN || can_measure_in_place(bundle);
 }
 

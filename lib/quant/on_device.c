@@ -177,7 +177,7 @@ mo_status_t mo_quantize_on_device(const mo_quant_job_t *job,
     mo_grid_init(
         &bundles, NULL,
         &(mo_grid_limits_t){
-            {job->descs[MO_SRC], job->descs[MO_DST]}, job->group, MOST_GROUPS, INT64_MAX, 0});
+            {job->descs[MO_SRC], job->descs[MO_DST]}, INT64_MAX, job->group, MOST_GROUPS, 0});
     run_t *run = malloc(sizeof *run); /* the stack has room for a launch, but not for both */
     if (!run)
         return MO_NO_MEMORY_FOR("a quantisation");

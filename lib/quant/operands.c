@@ -86,7 +86,7 @@ mo_status_t mo_scan(const mo_scan_t *scan, const mo_workers_t *workers) {
     const mo_desc_t *desc = scan->memory->desc;
     const int64_t capacity = workers->capacity / 2;
     mo_grid_t grid;
-    mo_grid_init(&grid, NULL, &(mo_grid_limits_t){{desc, desc}, NULL, capacity, capacity, 0});
+    mo_grid_init(&grid, NULL, &(mo_grid_limits_t){{desc, desc}, capacity, NULL, capacity, 0});
     return mo_work_alone(&grid, mo_worker(workers, 0), scan_slab,
                          &(scanning_t){scan, workers->stream});
 }

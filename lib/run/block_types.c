@@ -105,7 +105,7 @@ void mo_grid_of_blocks(mo_grid_t *grid, const mo_desc_t *blocks, const mo_desc_t
         whole.dims[d] = dims ? dims[d] : blocks->shape.dims[d];
         unit[d] = d == last ? mo_unit_elements(blocks->shape.dtype) : 1;
     }
-    mo_grid_init(grid, &whole, &(mo_grid_limits_t){{blocks, other}, unit, capacity, capacity, 0});
+    mo_grid_init(grid, &whole, &(mo_grid_limits_t){{blocks, other}, capacity, unit, capacity, 0});
 }
 
 /* A region's own start may be an odd nibble, whatever the slabs'. */

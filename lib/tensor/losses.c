@@ -176,7 +176,7 @@ static mo_status_t count_in_tensor(counter_t *counter) {
         mo_grid_of_blocks(&grid, cut_by, own, NULL, SLAB_ELEMENTS);
     else
         mo_grid_init(&grid, NULL,
-                     &(mo_grid_limits_t){{own, own}, NULL, SLAB_ELEMENTS, SLAB_ELEMENTS, 0});
+                     &(mo_grid_limits_t){{own, own}, SLAB_ELEMENTS, NULL, SLAB_ELEMENTS, 0});
     const size_t volume = (size_t)mo_grid_volume(&grid);
     uint8_t *room = malloc(volume * (MO_MAX_ELEMENT_SIZE + 4 * sizeof(float)));
     if (!room)
