@@ -68,7 +68,7 @@ lib_libinternal_la_SOURCES = \
     lib/memory/views.c lib/memory/watch.c lib/memory/watch.h lib/memory/wrap.c \
     lib/nest/boxes.c lib/nest/nest.c lib/nest/nest.h lib/nest/tile.c \
     lib/plan/grid.c lib/plan/grid.h lib/plan/job.c lib/plan/job.h lib/plan/pass.c lib/plan/pass.h \
-    lib/plan/route.c lib/plan/shuffle.c lib/plan/step.c \
+    lib/plan/plan.c lib/plan/plan.h lib/plan/route.c lib/plan/shuffle.c lib/plan/step.c \
     lib/quant/bundles.c lib/quant/bundles.h lib/quant/on_device.c lib/quant/on_device.h \
     lib/quant/operands.c lib/quant/operands.h lib/quant/quant_job.c lib/quant/quant_job.h \
     lib/quant/quantize.c lib/quant/rules.c lib/quant/rules.h lib/quant/split.c \

@@ -27,6 +27,9 @@ void mo_os_measure_memory(uint64_t *total, uint64_t *available);
 
 #define MO_THREAD_LOCAL _Thread_local
 
+/* The machine's cores, whether or not this process may use them all. At least 1. */
+size_t mo_os_count_cores(void);
+
 /* Lets other threads run, for longer the more `attempts` have failed. */
 void mo_os_pause(unsigned attempts);
 

@@ -35,6 +35,11 @@ void mo_os_measure_memory(uint64_t *total, uint64_t *available) {
     }
 }
 
+size_t mo_os_count_cores(void) {
+    const DWORD cores = GetActiveProcessorCount(ALL_PROCESSOR_GROUPS);
+    return cores > 0 ? cores : 1;
+}
+
 void mo_os_pause(unsigned attempts) {
     enum { YIELDS = 64 };
     if (attempts < YIELDS)

@@ -261,8 +261,7 @@ static bool suits_lookup(const mo_convert_work_t *work) {
 void mo_convert_rows(const mo_convert_work_t *work, uint8_t *dst, const uint8_t *src,
                      const int64_t at[MO_OPERANDS]) {
     const mo_chain_t *chain = work->chain;
-    if (!chain->count || !work->kernels->codecs[chain->codecs[0]] ||
-        work->chunk_bytes < (ptrdiff_t)MO_CODEC_RUN * chain->widest)
+    if (!chain->count || !work->kernels->codecs[chain->codecs[0]])
         convert_by_reference(work, dst, src, at);
     else if (suits_lookup(work))
         convert_by_lookup(work, dst, src, at);

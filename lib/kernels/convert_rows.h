@@ -6,7 +6,7 @@
 #include "kernels/kernels.h"
 
 /* Two for elements between codecs, and two for scales and zero points, or for a lookup. */
-enum { MO_CHUNK_BUFFERS = 4, MO_LEAST_CHUNK_BYTES = MO_CODEC_RUN * 8 };
+enum { MO_CHUNK_BUFFERS = 4 };
 
 typedef struct {
     const mo_kernels_t *kernels;

@@ -10,7 +10,7 @@
 enum {
     MO_LANE = 16,         /* bytes that a shuffle reads or writes as one piece */
     MO_MAX_LANES = 8,     /* on each side of a shuffle */
-    MO_QUAD = 4,          /* units of a shuffle that lie equally far apart */
+    MO_QUAD = 4,          /* patches of a shuffle that lie equally far apart */
     MO_PICK_ZERO = 0xFF,  /* past every input */
     MO_MIN_TRANSPOSED = 8 /* bytes in a row and in a column, and at least two elements */
 };
@@ -19,9 +19,9 @@ enum {
 typedef struct {
     int inputs, outputs;
     ptrdiff_t input_at[MO_MAX_LANES], output_at[MO_MAX_LANES];
-    ptrdiff_t src_apart, dst_apart; /* from one unit of a group to the next */
+    ptrdiff_t src_apart, dst_apart; /* from one patch of a quad to the next */
     uint8_t picks[MO_MAX_LANES * MO_LANE];
-    /* Not 0 if a group only interleaves two or four rows, of elements so wide, into one run. */
+    /* Not 0 if a quad only interleaves two or four rows, of elements so wide, into one run. */
     int interleaved_width;
 } mo_shuffle_t;
 
@@ -34,7 +34,7 @@ typedef struct {
     ptrdiff_t width;
 
     /* Transpose: element x of the row at src + src_at[y] becomes element y of the column at
-     * dst + dst_at[x]. Shuffle: there are `rows` groups, from src + src_at[y] to dst + dst_at[y].
+     * dst + dst_at[x]. Shuffle: there are `rows` quads, from src + src_at[y] to dst + dst_at[y].
      */
     ptrdiff_t rows, columns;
     const ptrdiff_t *src_at, *dst_at;

@@ -43,7 +43,7 @@ void mo_transpose_scalar(uint8_t *dst, const uint8_t *src, const mo_move_t *move
     }
 }
 
-static void shuffle_unit(uint8_t *dst, const uint8_t *src, const mo_shuffle_t *shuffle) {
+static void shuffle_patch(uint8_t *dst, const uint8_t *src, const mo_shuffle_t *shuffle) {
     for (int at = 0; at < shuffle->outputs * MO_LANE; at++) {
         const int pick = shuffle->picks[at];
         dst[shuffle->output_at[at / MO_LANE] + at % MO_LANE] =
@@ -56,7 +56,7 @@ void mo_shuffle_scalar(uint8_t *dst, const uint8_t *src, const mo_move_t *move) 
     for (ptrdiff_t i = 0; i < inner.count; i++)
         for (ptrdiff_t y = 0; y < move->rows; y++)
             for (ptrdiff_t k = 0; k < MO_QUAD; k++)
-                shuffle_unit(
+                shuffle_patch(
                     dst + i * inner.stride[MO_DST] + move->dst_at[y] + k * move->shuffle->dst_apart,
                     src + i * inner.stride[MO_SRC] + move->src_at[y] + k * move->shuffle->src_apart,
                     move->shuffle);

@@ -1,4 +1,4 @@
-/* Shuffling in vectors, with a unit in each lane. */
+/* Shuffling in vectors, with a patch in each lane. */
 #ifndef MO_KERNELS_SHUFFLE_VECTOR_H
 #define MO_KERNELS_SHUFFLE_VECTOR_H
 
@@ -6,7 +6,7 @@
 
 typedef ints_t picks_t[MO_MAX_LANES][MO_MAX_LANES];
 
-_Static_assert(MO_QUAD % LANES == 0, "a group is whole vectors of units");
+_Static_assert(MO_QUAD % LANES == 0, "a quad is whole vectors of patches");
 
 /* Those past the vector's last lane are its first again, so that none points outside. */
 #define EACH_LANE(first, apart)                                                                    \
@@ -66,7 +66,7 @@ MO_VECTOR_INLINE void interleave_units(uint8_t *dst, const uint8_t *src, const m
         store(dst + i * VECTOR, now[i]);
 }
 
-/* A group has as many lines' worth as it has lanes in a unit. Each is asked for by one of them. */
+/* A quad has as many lines' worth as it has lanes in a patch. Each is asked for by one of them. */
 MO_VECTOR_INLINE void prefetch_group(const uint8_t *at, const ptrdiff_t *lane_at, int lanes,
                                      ptrdiff_t apart) {
     for (int k = 0; k < lanes; k++)
@@ -82,9 +82,9 @@ MO_VECTOR_INLINE void shuffle_all(uint8_t *dst, const uint8_t *src, const mo_mov
             picks[o][i] = prepare_picks(load_in_each_lane(lanes.picks + o * MO_LANE), i * MO_LANE);
     const mo_nest_loop_t inner = move->inner;
     const mo_ahead_t ahead = move->ahead;
-    const ptrdiff_t groups = move->rows, *src_at = move->src_at, *dst_at = move->dst_at;
+    const ptrdiff_t quads = move->rows, *src_at = move->src_at, *dst_at = move->dst_at;
     for (ptrdiff_t i = 0; i < inner.count; i++)
-        for (ptrdiff_t y = 0; y < groups; y++) {
+        for (ptrdiff_t y = 0; y < quads; y++) {
             uint8_t *to = dst + i * inner.stride[MO_DST] + dst_at[y];
             const uint8_t *from = src + i * inner.stride[MO_SRC] + src_at[y];
             if (MO_UNLIKELY(ahead.src))

@@ -63,31 +63,14 @@ void mo_nest_narrow(mo_nest_t *nest, int index, int64_t first, int64_t count) {
     nest->loops[index].count = count;
 }
 
-/* Along a dense loop, tasks get whole cache lines, which also keeps nibbles in their pairs. */
-static int64_t grain_of(const mo_nest_loop_t *loop) {
-    return loop->stride[MO_DST] == 1 || loop->stride[MO_SRC] == 1 ? MO_CACHE_LINE : 1;
-}
-
-bool mo_nest_share(mo_nest_t *nest, int task, int tasks) {
-    int split = -1;
-    int64_t grains = 2; /* the outermost loop that shares out evenly enough, or else the longest */
-    for (int i = nest->zeros != 0; i < nest->count; i++) {
-        int64_t own = mo_ceil_div(nest->loops[i].count, grain_of(&nest->loops[i]));
-        if (own >= MO_MIN(grains, 8 * (int64_t)tasks) || own % tasks == 0) {
-            split = i;
-            grains = own;
-        }
+void mo_nest_seek(const mo_nest_t *nest, int64_t index, int64_t at[MO_OPERANDS], int64_t *turns) {
+    memcpy(at, nest->at, sizeof nest->at);
+    for (int i = 0; i < nest->count; i++) {
+        turns[i] = index ? index % nest->loops[i].count : 0;
+        index = index ? index / nest->loops[i].count : 0;
+        for (int k = 0; k < MO_OPERANDS; k++)
+            at[k] += turns[i] * nest->loops[i].stride[k];
     }
-    if (split < 0)
-        return task == 0;
-    const int64_t count = nest->loops[split].count, grain = grain_of(&nest->loops[split]);
-    int64_t begin = mo_share_start(grains, task, tasks) * grain;
-    int64_t end = MO_MIN(mo_share_start(grains, task + 1, tasks) * grain, count);
-    if (end <= begin)
-        return false;
-    mo_nest_narrow(nest, split, begin, end - begin);
-    mo_nest_simplify(nest);
-    return true;
 }
 
 void mo_nest_to_bytes(mo_nest_t *nest, int64_t element_size) {

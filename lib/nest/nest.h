@@ -47,9 +47,6 @@ void mo_nest_push_inner(mo_nest_t *nest, mo_nest_loop_t loop);
 /* Narrows a loop to `count` turns, starting at turn `first`. */
 void mo_nest_narrow(mo_nest_t *nest, int index, int64_t first, int64_t count);
 
-/* Narrows a simplified nest to one task's part. False if that is nothing. */
-bool mo_nest_share(mo_nest_t *nest, int task, int tasks);
-
 /* Turns the offsets and strides from elements into bytes, and drops those of the scales. */
 void mo_nest_to_bytes(mo_nest_t *nest, int64_t element_size);
 
@@ -80,6 +77,9 @@ static inline bool mo_advance(int64_t at[MO_OPERANDS], int64_t *turns, const mo_
     }
     return false;
 }
+
+/* Sets `at` and `turns` to the nest's turn number `index`, counting with the first loop fastest. */
+void mo_nest_seek(const mo_nest_t *nest, int64_t index, int64_t at[MO_OPERANDS], int64_t *turns);
 
 /* 4-bit elements lie two to a byte. These calls take simplified nests that count in them. */
 
@@ -155,7 +155,7 @@ typedef struct {
 
 typedef struct {
     /* What an element weighs in the destination and in the source. The tile grows along the
-     * tensor whose run weighs less. */
+     * tensor whose run weighs less, and never along one with a weight of 0. */
     int64_t weight[2];
     int64_t room;   /* the most elements in a tile, counting the box's zeros */
     int64_t enough; /* once both runs weigh this much, half of the room will do */

@@ -51,7 +51,8 @@ static inline int64_t reach_of(const mo_tile_t *tile, int operand, edge_t *edge)
 
 void mo_tile_fit(mo_tile_t *tile, mo_tile_limits_t limits) {
     const mo_nest_t *box = tile->box;
-    edge_t edges[2] = {{.whole = limits.weight[MO_DST]}, {.whole = limits.weight[MO_SRC]}};
+    edge_t edges[2] = {{limits.weight[MO_DST], .full = !limits.weight[MO_DST]},
+                       {limits.weight[MO_SRC], .full = !limits.weight[MO_SRC]}};
     int64_t *take = tile->take, volume = box->zeros ? take[0] + box->zeros : 1;
     for (int i = box->zeros != 0; i < box->count; i++)
         take[i] = 1;

@@ -280,7 +280,7 @@ static const mo_digits_t *list_scale_digits(const mo_job_t *job, mo_digits_t *di
 mo_status_t mo_job_visit_boxes(const mo_job_t *job, mo_box_visitor_t visit, void *context) {
     const mo_window_t *window = job->window;
     const mo_shape_t *shape = &job->dst->shape;
-    if ((window ? window->element_count : job->dst->element_count) == 0)
+    if (mo_job_elements(job) == 0)
         return MO_OK;
     mo_digits_t digits[MO_OPERANDS];
     mo_index_range_t range = {shape->rank, .dims = window ? window->dims : shape->dims};

@@ -42,8 +42,9 @@ typedef struct {
     const mo_window_t *window; /* NULL for the whole tensors; with one, nothing is padded */
     bool far;                  /* it is a part of a job too large for the cache */
     ptrdiff_t
-        next_part;      /* not 0 if its source is cached: the bytes from that to what to prefetch */
-    mo_groups_t groups; /* set only with scaling */
+        next_part; /* not 0 if its source is cached: the bytes from that to what to prefetch */
+    const struct mo_kept_plans *kept; /* NULL unless the job is a mo_reorder_plan_t's */
+    mo_groups_t groups;               /* set only with scaling */
 } mo_job_t;
 
 /* A plain conversion of whole tensors, not yet checked. */
@@ -55,6 +56,7 @@ static inline void mo_job_start(mo_job_t *job, const mo_desc_t *dst, const mo_de
     job->window = NULL;
     job->far = false;
     job->next_part = 0;
+    job->kept = NULL;
 }
 
 mo_status_t mo_job_init(mo_job_t *job, const mo_desc_t *dst, const mo_desc_t *src,
@@ -75,6 +77,10 @@ void mo_job_key(const mo_job_t *job, mo_job_key_t *key);
 static inline bool mo_job_keys_equal(const mo_job_key_t *a, const mo_job_key_t *b) {
     return a->length == b->length &&
            memcmp(a->words, b->words, a->length * sizeof a->words[0]) == 0;
+}
+
+static inline int64_t mo_job_elements(const mo_job_t *job) {
+    return job->window ? job->window->element_count : job->dst->element_count;
 }
 
 /* The bytes that it reads or writes, or for whole tensors their loop. */

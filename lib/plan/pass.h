@@ -1,56 +1,57 @@
-/* A step that moves bytes: its kernel, and what that is told. */
+/* Passes: what a plan for the host is made of.
+ *
+ * A pass is a loop nest over equal tiles, and the steps that take one tile from the source to the
+ * destination. A step is a kernel with the loops around it. Between steps, the tile lies in scratch
+ * that fits the first-level cache. */
 #ifndef MO_PLAN_PASS_H
 #define MO_PLAN_PASS_H
 
 #include "base/text.h"
 #include "kernels/chain.h"
 #include "kernels/move.h"
-#include "nest/nest.h"
 #include "plan/job.h"
-#include "run/scratch.h"
 
-enum { MO_MAX_TABLE_LOOPS = 9 };
+enum {
+    MO_TILE_BYTES = 16 << 10,
+    MO_STRETCH = 4,       /* a tile may grow by one part in this many, on each of two loops */
+    MO_MAX_OFFSETS = 640, /* the most entries in one of a move's tables */
+    MO_MAX_TABLE_LOOPS = 10,
+    MO_MAX_TILE_LOOPS = 14,
+    MO_MAX_STEPS = 3
+};
 
-_Static_assert(MO_MAX_OFFSETS < 2 << MO_MAX_TABLE_LOOPS, "each loop at least doubles a side");
+#define MO_STRETCHED(size) ((size) + (size) / MO_STRETCH)
 
-/* The loops that a table of offsets is made from when its step runs, innermost first. */
+_Static_assert(MO_MAX_OFFSETS < 1 << MO_MAX_TABLE_LOOPS, "each loop at least doubles a table");
+_Static_assert(MO_STRETCHED(MO_STRETCHED(MO_TILE_BYTES)) < 2 << MO_MAX_TILE_LOOPS,
+               "each loop at least doubles a tile");
+_Static_assert(MO_TILE_BYTES >= MO_MAX_ZEROS * MO_MAX_ELEMENT_SIZE &&
+                   MO_MAX_OFFSETS >= MO_STRETCHED(MO_MAX_ZEROS),
+               "a tile and a table each hold a block with its tail");
+
+/* The loops that one operand's table of offsets is made from when its step runs. */
 typedef struct {
     int count;
-    struct {
-        ptrdiff_t count, stride;
-        ptrdiff_t last; /* the offset of the last turn, which may overlap the one before */
-    } loops[MO_MAX_TABLE_LOOPS + 1];
-} mo_side_t;
+    mo_nest_loop_t loops[MO_MAX_TABLE_LOOPS];
+    int64_t last[MO_MAX_TABLE_LOOPS]; /* the offset of each last turn, which may overlap the one
+                                         before */
+} mo_table_loops_t;
 
+/* A step that moves bytes. Its offsets and strides are in bytes. */
 typedef struct {
     mo_move_kind_t kind;
     mo_move_t move;
-    mo_side_t src_side, dst_side;
+    mo_table_loops_t tables[2]; /* by operand, for a transposition or a shuffle */
     mo_shuffle_t shuffle;
-    /* Bytes after each run of a copy, or rows after the first loop's of a transposition. */
+    /* The block tail to write. For a copy it is bytes after each run. For a transposition it is
+     * rows after those of the source table's first loop. */
     ptrdiff_t zeros;
-    bool gathers; /* a copy's inner loop makes up one run, element by element */
+    bool gathers; /* a copy's inner loop makes up one run of the destination, element by element */
 } mo_move_step_t;
 
-static inline void mo_side_add(mo_side_t *side, int64_t count, int64_t stride, int64_t last) {
-    side->loops[side->count].count = (ptrdiff_t)count;
-    side->loops[side->count].stride = (ptrdiff_t)stride;
-    side->loops[side->count++].last = (ptrdiff_t)last;
-}
-
-/* A step: one kernel, and the loops around it that cover a tile. */
-
-enum {
-    MO_MAX_TILE_LOOPS = 14,
-    MO_DIRECT_TILES =
-        4 /* in one that needs no scratch, whose elements have as many bytes or more */
-};
-
-_Static_assert(MO_STRETCHED(MO_STRETCHED(MO_TILE_BYTES)) < 2 << MO_MAX_TILE_LOOPS,
-               "each loop at least doubles a tile");
-
+/* A step that converts rows. Its offsets and strides are in elements. */
 typedef struct {
-    mo_conversion_t conversion; /* its scales are set when it runs */
+    mo_conversion_t conversion; /* the scales are set when the step runs */
     mo_chain_t chain;
     mo_nest_loop_t run, rows;
 } mo_convert_step_t;
@@ -61,62 +62,10 @@ typedef struct {
         mo_move_step_t moving;
         mo_convert_step_t converting;
     };
-    /* In elements for a conversion, in bytes for a move. */
     int64_t at[MO_OPERANDS];
     int loop_count;
-    mo_nest_loop_t loops[MO_MAX_TILE_LOOPS];
+    mo_nest_loop_t loops[MO_MAX_TILE_LOOPS]; /* around the kernel */
 } mo_step_t;
-
-/* Each takes the tile's nest, in elements, and uses it up. With a `max_side` of 0 a move needs no
- * tables, and so only copies. */
-void mo_step_convert(mo_step_t *step, mo_nest_t *nest, const mo_conversion_t *conversion);
-void mo_step_move(mo_step_t *step, mo_nest_t *nest, size_t element_size, bool nontemporal,
-                  int64_t max_side);
-
-/* Fitting a transposition to a nest. */
-
-/* `nest` is in bytes, without the `width` of `step->move`. If both sides come to `least` bytes, it
- * sets the step and leaves the other loops in the nest. */
-bool mo_fit_transposition(mo_move_step_t *step, mo_nest_t *nest, int64_t least, int64_t max_side);
-
-/* Whether more of a side's lines fall in one set of the first-level cache than it has ways. */
-bool mo_is_crowded(const mo_side_t *side);
-
-/* Fitting a shuffle to a nest: for a few planes that lie in turns, for flips, and for short runs.
- */
-
-/* `nest` is in bytes, without the `width` of `step->move` and the `zeros` after it. If a unit needs
- * at most `most_picks` and beats copying, it sets the step and leaves the other loops in the nest.
- */
-bool mo_fit_shuffle(mo_move_step_t *step, mo_nest_t *nest, int most_picks, int64_t max_side);
-
-/* A route: which steps the tiles of a box go through. */
-
-typedef struct {
-    mo_conversion_t conversion;
-    mo_dtype_t moved; /* the type that the layout changes in */
-    bool converts_first, moves, converts_last;
-    bool only_unpacks; /* the first conversion gives each nibble a byte, and the last does the rest
-                        */
-    bool copies_in;    /* the tile is first copied to scratch as it lies */
-    bool copies_out;   /* the steps end in scratch, and one more copies the tile from there */
-    bool direct;       /* the tile is too large for scratch */
-    bool nontemporal;  /* the last step writes past the cache */
-} mo_route_t;
-
-/* Sets `moved` and the three steps, for `conversion`. The tile is still the whole box. */
-void mo_route_choose(mo_route_t *route, const mo_tile_t *tile);
-
-/* The steps of a route, for one shape of tile. */
-
-enum { MO_MAX_STEPS = 3 };
-
-/* Returns how many there are. */
-int mo_list_steps(mo_step_t steps[MO_MAX_STEPS], const mo_route_t *route, const mo_tile_t *tile,
-                  int64_t max_side);
-
-/* A pass: a loop nest over equal tiles, and the steps that take a tile from source to destination.
- * Between steps a tile lies in scratch that fits the first-level cache. */
 
 typedef enum {
     MO_PREFETCH_NOTHING,
@@ -125,25 +74,61 @@ typedef enum {
 } mo_prefetching_t;
 
 typedef struct {
-    int step_count;
-    mo_dtype_t dst, src; /* what `tiles` counts in */
+    size_t size;         /* the bytes of this struct that are in use */
+    mo_dtype_t dst, src; /* the types that the offsets of `tiles` count in */
     mo_prefetching_t prefetching;
+    /* Threads share a pass by ranges of its tiles. Passes that store half bytes all go to the same
+     * thread, because a neighbouring tile or pass stores the other halves. */
+    int64_t tile_count;
+    bool splits_bytes;
     mo_nest_t tiles;
+    int step_count;
     mo_step_t steps[MO_MAX_STEPS];
 } mo_pass_t;
 
-/* False ends the walk. */
-typedef bool (*mo_pass_visitor_t)(const mo_pass_t *pass, void *context);
-
-/* Plans one box. What is left over from whole tiles gets passes of its own. */
-bool mo_visit_passes(const mo_job_t *job, mo_nest_t *box, mo_room_t room, mo_pass_visitor_t visit,
-                     void *context);
-
-/* Only the steps in use. */
-void mo_pass_copy(mo_pass_t *to, const mo_pass_t *from);
-
-/* A pass in words. */
-
+/* Says what the steps do, as in "convert f32 to s8, transpose 16x144". */
 void mo_pass_describe(const mo_pass_t *pass, mo_text_t *text);
+
+/* The rest is for the planner itself, from the outside in. */
+
+/* A route says which steps the tiles of a box go through. In order, they are a copy into scratch, a
+ * conversion, a move, another conversion and a copy out of scratch. No route has more than three.
+ */
+typedef struct {
+    mo_dtype_t dst, src;
+    mo_conversion_t before, after; /* a `dst` of 0 means that there is no such step */
+    mo_dtype_t moved;              /* the type that the layout changes in, or 0 for no move */
+    bool copies_in, copies_out;
+    bool direct;      /* the tile is too large for scratch, so neither copy may be added */
+    bool nontemporal; /* the last step writes past the cache */
+} mo_route_t;
+
+/* The tile is still the whole box. */
+mo_route_t mo_choose_route(const mo_conversion_t *conversion, const mo_tile_t *tile);
+
+/* Sets the pass's steps for a tile of its final shape. */
+void mo_list_steps(mo_pass_t *pass, const mo_route_t *route, const mo_tile_t *tile);
+
+/* Each picks the kernel for a tile's nest, which is in elements, and uses the nest up. A move that
+ * must be a copy needs no tables. */
+void mo_step_convert(mo_step_t *step, mo_nest_t *nest, const mo_conversion_t *conversion);
+void mo_step_move(mo_step_t *step, mo_nest_t *nest, size_t element_size, bool nontemporal,
+                  bool must_copy);
+
+/* Makes the step a shuffle, if one with at most `most_picks` pairs of lanes beats copying. The nest
+ * is in bytes, without the run of `step->move.width`, and keeps the loops that are left. */
+bool mo_fit_shuffle(mo_move_step_t *step, mo_nest_t *nest, int most_picks);
+
+/* Whether more of a table's lines fall in one set of the first-level cache than the set has ways.
+ */
+bool mo_is_crowded(const mo_move_step_t *step, int operand);
+
+static inline void mo_add_table_loop(mo_move_step_t *step, int operand, int64_t count,
+                                     int64_t stride, int64_t last) {
+    mo_table_loops_t *table = &step->tables[operand];
+    table->loops[table->count].count = count;
+    table->loops[table->count].stride[operand] = stride;
+    table->last[table->count++] = last;
+}
 
 #endif

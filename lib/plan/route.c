@@ -1,21 +1,20 @@
-#include "base/checked.h"
-#include "base/compiler.h"
+/* Choosing the steps that a tile goes through, and where it lies between them. */
 #include "base/units.h"
-#include "kernels/chain.h"
 #include "kernels/dispatch.h"
 #include "plan/pass.h"
 
-static bool has_long_runs(const mo_tile_t *tile, int side) {
-    return mo_tile_dense_run(tile, side) >= MO_CODEC_RUN;
+static bool has_long_runs(const mo_tile_t *tile, int operand) {
+    return mo_tile_dense_run(tile, operand) >= MO_CODEC_RUN;
 }
 
-/* The elements of a side that a codec can scale as one run: their scales stay, or follow on. */
-static int64_t scaled_run(const mo_tile_t *tile, int side) {
-    const mo_nest_loop_t *loops = tile->box->loops, *first = &loops[tile->order[side][0]];
+/* How many of a tensor's elements a codec can scale as one run. Their scale must stay the same, or
+ * their scales must follow each other. */
+static int64_t scaled_run(const mo_tile_t *tile, int operand) {
+    const mo_nest_loop_t *loops = tile->box->loops, *first = &loops[tile->order[operand][0]];
     int64_t run = 1;
     for (int i = 0; i < tile->box->count && run < MO_CODEC_RUN; i++) {
-        const mo_nest_loop_t *loop = &loops[tile->order[side][i]];
-        if (mo_abs(loop->stride[side]) != run ||
+        const mo_nest_loop_t *loop = &loops[tile->order[operand][i]];
+        if (mo_abs(loop->stride[operand]) != run ||
             loop->stride[MO_SCALE] != run * first->stride[MO_SCALE])
             break;
         run *= loop->count;
@@ -23,70 +22,85 @@ static int64_t scaled_run(const mo_tile_t *tile, int side) {
     return MO_MIN(run, MO_CODEC_RUN);
 }
 
-/* Nibbles cannot be moved, and zeros must not be converted. Otherwise the narrower type is the
- * cheaper to move, provided that the conversion gets long runs. */
-void mo_route_choose(mo_route_t *route, const mo_tile_t *tile) {
+/* A conversion gathers and scatters short runs by itself, as well as a move would. But it takes
+ * nibbles one by one unless both tensors have them in runs, and it cannot write zeros. */
+static bool converting_will_do(const mo_conversion_t *conversion, const mo_tile_t *tile) {
     const mo_nest_t *box = tile->box;
-    const mo_dtype_t dst = route->conversion.dst, src = route->conversion.src;
-    route->moved = dst;
-    route->moves = true;
-    if (dst == src && !route->conversion.scaling && !mo_dtype_is_packed(dst))
-        return;
-    const bool src_long = has_long_runs(tile, MO_SRC), dst_long = has_long_runs(tile, MO_DST);
     const int64_t run = mo_nest_common_run(box);
-    /* A conversion itself gathers and scatters short runs, as well as a move would. Nibbles it
-     * takes one by one, unless each side goes in its own order. */
-    const bool parts_nibbles =
-        run == 1 && box->count > 1 && (mo_dtype_is_packed(dst) || mo_dtype_is_packed(src));
-    const bool runs_will_do = run >= MO_CODEC_RUN || (!src_long && !dst_long && !parts_nibbles) ||
-                              (box->count == 1 && mo_abs(box->loops[0].stride[MO_SRC]) != 1);
-    if (!box->zeros && runs_will_do) {
-        route->converts_first = true;
-        route->moves = false;
-        return;
-    }
-    const int64_t src_scaled = scaled_run(tile, MO_SRC), dst_scaled = scaled_run(tile, MO_DST);
-    const bool by_scales = route->conversion.scaling && src_scaled != dst_scaled &&
-                           MO_MIN(src_scaled, dst_scaled) <= MO_SCALED_RUN;
-    const bool suits_first = by_scales              ? src_scaled > dst_scaled
-                             : src_long == dst_long ? mo_dtype_size(dst) <= mo_dtype_size(src)
-                                                    : src_long;
-    route->only_unpacks = mo_dtype_is_packed(src) && !suits_first && !box->zeros &&
-                          (route->conversion.scaling || mo_dtype_size(dst) > 1);
-    route->converts_first = suits_first || mo_dtype_is_packed(src) || box->zeros;
-    route->converts_last = !route->converts_first || mo_dtype_is_packed(dst) || route->only_unpacks;
-    route->moved = route->only_unpacks      ? mo_holder_of_nibbles(src)
-                   : !route->converts_first ? src
-                   : route->converts_last   ? MO_U8
-                                            : dst;
+    if (box->zeros)
+        return false;
+    if (run >= MO_CODEC_RUN || (box->count == 1 && mo_abs(box->loops[0].stride[MO_SRC]) != 1))
+        return true;
+    const bool has_nibbles =
+        mo_dtype_is_packed(conversion->dst) || mo_dtype_is_packed(conversion->src);
+    return !has_long_runs(tile, MO_SRC) && !has_long_runs(tile, MO_DST) &&
+           !(has_nibbles && run == 1 && box->count > 1);
 }
 
-/* Where a tile lies. In scratch it is dense, in the order and the direction of one side. */
-typedef enum { IN_DST, IN_SRC, STAGED_LIKE_DST, STAGED_LIKE_SRC } place_t;
+/* The conversion goes to the tensor that gives it long runs. If both or neither do, it goes where
+ * it leaves the narrower type to be moved. */
+static bool is_better_converted_first(const mo_conversion_t *conversion, const mo_tile_t *tile) {
+    const int64_t src_scaled = scaled_run(tile, MO_SRC), dst_scaled = scaled_run(tile, MO_DST);
+    if (conversion->scaling && src_scaled != dst_scaled &&
+        MO_MIN(src_scaled, dst_scaled) <= MO_SCALED_RUN)
+        return src_scaled > dst_scaled;
+    if (has_long_runs(tile, MO_SRC) != has_long_runs(tile, MO_DST))
+        return has_long_runs(tile, MO_SRC);
+    return mo_dtype_size(conversion->dst) <= mo_dtype_size(conversion->src);
+}
+
+/* A move takes only whole bytes, so nibbles are unpacked before it and packed after it. A move also
+ * writes the zeros, which must not be converted, so with zeros the conversion comes first. */
+mo_route_t mo_choose_route(const mo_conversion_t *conversion, const mo_tile_t *tile) {
+    const mo_dtype_t dst = conversion->dst, src = conversion->src;
+    mo_route_t route = {dst, src, .moved = dst};
+    if (dst == src && !conversion->scaling && !mo_dtype_is_packed(dst))
+        return route;
+    if (converting_will_do(conversion, tile))
+        return (mo_route_t){dst, src, .before = *conversion};
+    const bool converts_last = !tile->box->zeros && !is_better_converted_first(conversion, tile);
+    if (converts_last && !mo_dtype_is_packed(src))
+        return (mo_route_t){dst, src, .after = *conversion, .moved = src};
+    if (converts_last && (conversion->scaling || mo_dtype_size(dst) > 1)) {
+        route.after = *conversion;
+        route.after.src = route.moved = mo_holder_of_nibbles(src);
+        route.before = (mo_conversion_t){.dst = route.moved, .src = src};
+        return route;
+    }
+    route.before = *conversion;
+    if (mo_dtype_is_packed(dst)) {
+        route.before.unpacked = true;
+        route.moved = MO_U8;
+        route.after = (mo_conversion_t){dst, MO_U8, .only_packs = true};
+    }
+    return route;
+}
+
+/* Where a tile lies. In scratch it is dense, in the order and the direction of one tensor. */
+typedef enum { IN_DST, IN_SRC, SCRATCH_LIKE_DST, SCRATCH_LIKE_SRC } place_t;
 
 typedef struct {
     mo_step_t *steps;
     int count;
     const mo_tile_t *tile;
-    int64_t max_side;
-    place_t place;
-    mo_nest_t nest; /* of the step being added */
+    place_t place;  /* where the steps so far have left the tile */
+    mo_nest_t nest; /* the nest of the step that is being added */
 } builder_t;
 
 /* Sets an operand's strides to those of the tile in one of its places. */
 static void lay_out(const mo_tile_t *tile, place_t place, mo_nest_t *nest, int operand) {
-    const int side = place == IN_SRC || place == STAGED_LIKE_SRC;
+    const int tensor = place == IN_SRC || place == SCRATCH_LIKE_SRC ? MO_SRC : MO_DST;
     int64_t dense = 1;
     nest->at[operand] = 0;
     for (int i = 0; i < nest->count; i++) {
-        const int index = tile->order[side][i];
-        int64_t stride = tile->box->loops[index].stride[side];
-        if (place >= STAGED_LIKE_DST) {
+        const int index = tile->order[tensor][i];
+        int64_t stride = tile->box->loops[index].stride[tensor];
+        if (place >= SCRATCH_LIKE_DST) {
             nest->at[operand] += stride < 0 ? (tile->take[index] - 1) * dense : 0;
             stride = stride < 0 ? -dense : dense;
         }
         nest->loops[index].stride[operand] = stride;
-        dense *= mo_tile_stored(tile, index, side);
+        dense *= mo_tile_stored(tile, index, tensor);
     }
 }
 
@@ -101,9 +115,9 @@ static mo_step_t *start_step(builder_t *builder, place_t to) {
     }
     lay_out(builder->tile, builder->place, nest, MO_SRC);
     lay_out(builder->tile, to, nest, MO_DST);
-    if (box->zeros && builder->place == STAGED_LIKE_DST)
+    if (box->zeros && builder->place == SCRATCH_LIKE_DST)
         nest->loops[0].count += box->zeros;
-    else if (to != STAGED_LIKE_SRC)
+    else if (to != SCRATCH_LIKE_SRC)
         nest->zeros = box->zeros;
     builder->place = to;
     MO_ASSERT(builder->count < MO_MAX_STEPS);
@@ -115,15 +129,15 @@ static void add_conversion(builder_t *builder, place_t to, const mo_conversion_t
 }
 
 static void add_copy(builder_t *builder, place_t to, mo_dtype_t dtype, bool nontemporal) {
-    mo_step_move(start_step(builder, to), &builder->nest, mo_dtype_size(dtype), nontemporal, 0);
+    mo_step_move(start_step(builder, to), &builder->nest, mo_dtype_size(dtype), nontemporal, true);
 }
 
 static const mo_move_step_t *add_move(builder_t *builder, place_t to, mo_dtype_t dtype,
                                       bool nontemporal) {
-    const bool staged = builder->place != IN_SRC;
+    const bool in_scratch = builder->place != IN_SRC;
     mo_step_t *step = start_step(builder, to);
-    mo_step_move(step, &builder->nest, mo_dtype_size(dtype), nontemporal, builder->max_side);
-    step->moving.move.may_read_on = staged;
+    mo_step_move(step, &builder->nest, mo_dtype_size(dtype), nontemporal, false);
+    step->moving.move.may_read_on = in_scratch;
     return &step->moving;
 }
 
@@ -137,45 +151,34 @@ static bool avoid_crowding(mo_route_t *route, const mo_move_step_t *step) {
     const int whole_line_width = mo_kernels()->whole_line_width;
     if (whole_line_width && move->rows * move->width > MO_CACHE_LINE / 2)
         return route->copies_in = move->width < whole_line_width;
-    return route->copies_out = !route->converts_last && mo_is_crowded(&step->dst_side);
+    return route->copies_out = !route->after.dst && mo_is_crowded(step, MO_DST);
 }
 
-/* False if it changed the route, and must start again. */
+/* Returns false if it has changed the route, and must start again. */
 static bool add_steps(builder_t *builder, mo_route_t *route) {
-    const mo_conversion_t *whole = &route->conversion;
-    const place_t end = route->copies_out ? STAGED_LIKE_DST : IN_DST;
+    const place_t end = route->copies_out ? SCRATCH_LIKE_DST : IN_DST;
     builder->place = IN_SRC;
     builder->count = 0;
     if (route->copies_in)
-        add_copy(builder, STAGED_LIKE_SRC, whole->src, false);
-    mo_conversion_t first = *whole, last = *whole;
-    if (route->only_unpacks) {
-        first = (mo_conversion_t){.dst = route->moved, .src = whole->src};
-        last.src = route->moved;
-    } else if (route->converts_first && route->converts_last) {
-        first.unpacked = true;
-        last = (mo_conversion_t){whole->dst, MO_U8, .only_packs = true};
-    }
-    if (route->converts_first)
-        add_conversion(builder, route->moves ? STAGED_LIKE_SRC : end, &first);
-    if (route->moves &&
-        avoid_crowding(route, add_move(builder, route->converts_last ? STAGED_LIKE_DST : end,
+        add_copy(builder, SCRATCH_LIKE_SRC, route->src, false);
+    if (route->before.dst)
+        add_conversion(builder, route->moved ? SCRATCH_LIKE_SRC : end, &route->before);
+    if (route->moved &&
+        avoid_crowding(route, add_move(builder, route->after.dst ? SCRATCH_LIKE_DST : end,
                                        route->moved, route->nontemporal && !route->copies_out)))
         return false;
-    if (route->converts_last)
-        add_conversion(builder, end, &last);
+    if (route->after.dst)
+        add_conversion(builder, end, &route->after);
     if (route->copies_out)
-        add_copy(builder, IN_DST, whole->dst, route->nontemporal);
+        add_copy(builder, IN_DST, route->dst, route->nontemporal);
     return true;
 }
 
-int mo_list_steps(mo_step_t steps[MO_MAX_STEPS], const mo_route_t *route, const mo_tile_t *tile,
-                  int64_t max_side) {
+void mo_list_steps(mo_pass_t *pass, const mo_route_t *route, const mo_tile_t *tile) {
     builder_t builder;
-    builder.steps = steps;
+    builder.steps = pass->steps;
     builder.tile = tile;
-    builder.max_side = max_side;
     for (mo_route_t own = *route; !add_steps(&builder, &own);) {
     }
-    return builder.count;
+    pass->step_count = builder.count;
 }

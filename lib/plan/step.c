@@ -1,67 +1,77 @@
+/* Picking the kernel for a step: a conversion, a transposition, a shuffle or a copy. */
 #include "base/checked.h"
-#include "base/compiler.h"
 #include "plan/pass.h"
 
 #include <string.h>
 
-enum { CACHE_WAY = 4096, CACHE_WAYS = 8 };
+enum {
+    CACHE_WAY = 4096, /* bytes, in the first-level cache */
+    CACHE_WAYS = 8,
+    FEW_PICKS = 16,   /* a shuffle with so few beats a transposition whose lanes are half empty */
+    FULL_CALL = 1024, /* so many elements pay for starting a conversion */
+    LONG_LOOP = 32,   /* past so many turns, a longer loop gains little */
+    SHORT_LOOP = 16,  /* fewer turns than this do not pay for starting a loop */
+};
 
-/* The rows or the columns: dense on one side, and at the strides in `side` on the other. */
+/* A transposition's rows, or its columns. They follow each other in one tensor, and a table gives
+ * their offsets in the other. */
 typedef struct {
-    mo_side_t *side;
     int dense_operand;
     int64_t length;
-    int64_t at[2]; /* how far the start moves, where loops are taken from their ends */
-} chain_t;
+    int64_t at[2]; /* how far the nest's start moves, where loops are taken from their ends */
+} lines_t;
 
-/* Adds the loop that goes on from the chain's end, and notes it in `*taken`. */
-static bool extend(chain_t *chain, const mo_nest_t *nest, uint64_t *taken, int64_t width,
-                   int64_t max_side) {
+/* Adds the loop that goes on from the last of the lines, and marks it in `*taken`. */
+static bool extend(mo_move_step_t *step, lines_t *lines, const mo_nest_t *nest, uint64_t *taken,
+                   int64_t width) {
     for (int i = 0; i < nest->count; i++) {
         const mo_nest_loop_t *loop = &nest->loops[i];
-        if (mo_abs(loop->stride[chain->dense_operand]) != chain->length * width || *taken >> i & 1)
+        if (mo_abs(loop->stride[lines->dense_operand]) != lines->length * width || *taken >> i & 1)
             continue;
-        if (loop->count > max_side || loop->count * chain->length > max_side)
+        if (loop->count > MO_MAX_OFFSETS || loop->count * lines->length > MO_MAX_OFFSETS)
             return false;
-        const bool backwards = loop->stride[chain->dense_operand] < 0;
-        const int64_t stride = loop->stride[!chain->dense_operand] * (backwards ? -1 : 1);
+        const bool backwards = loop->stride[lines->dense_operand] < 0;
+        const int64_t stride = loop->stride[!lines->dense_operand] * (backwards ? -1 : 1);
         for (int k = 0; backwards && k < 2; k++)
-            chain->at[k] += (loop->count - 1) * loop->stride[k];
-        mo_side_add(chain->side, loop->count, stride, (loop->count - 1) * stride);
-        chain->length *= loop->count;
+            lines->at[k] += (loop->count - 1) * loop->stride[k];
+        mo_add_table_loop(step, !lines->dense_operand, loop->count, stride,
+                          (loop->count - 1) * stride);
+        lines->length *= loop->count;
         *taken |= UINT64_C(1) << i;
         return true;
     }
     return false;
 }
 
-bool mo_is_crowded(const mo_side_t *side) {
-    ptrdiff_t lines = 1, sets = 1, finest = CACHE_WAY;
-    for (int i = 0; i < side->count; i++) {
-        const ptrdiff_t stride = side->loops[i].stride | CACHE_WAY;
-        const ptrdiff_t grain = MO_MAX(stride & -stride, MO_CACHE_LINE);
+bool mo_is_crowded(const mo_move_step_t *step, int operand) {
+    const mo_table_loops_t *table = &step->tables[operand];
+    int64_t lines = 1, sets = 1, finest = CACHE_WAY;
+    for (int i = 0; i < table->count; i++) {
+        const int64_t stride = table->loops[i].stride[operand] | CACHE_WAY;
+        const int64_t grain = MO_MAX(stride & -stride, MO_CACHE_LINE);
         finest = MO_MIN(finest, grain);
-        lines *= side->loops[i].count;
-        sets *= MO_MIN(side->loops[i].count, CACHE_WAY / grain);
+        lines *= table->loops[i].count;
+        sets *= MO_MIN(table->loops[i].count, CACHE_WAY / grain);
     }
     return finest > MO_CACHE_LINE && lines > CACHE_WAYS * MO_MIN(sets, CACHE_WAY / finest);
 }
 
-bool mo_fit_transposition(mo_move_step_t *step, mo_nest_t *nest, int64_t least, int64_t max_side) {
+/* Makes the step a transposition, if its rows and its columns each come to `least` bytes. The nest
+ * keeps the loops that are left. */
+static bool fit_transposition(mo_move_step_t *step, mo_nest_t *nest, int64_t least) {
     mo_move_t *move = &step->move;
     const int64_t width = move->width;
     uint64_t taken = 0;
-    step->src_side.count = step->dst_side.count = 0;
-    chain_t rows = {&step->src_side, MO_DST, 1, {0}}, columns = {&step->dst_side, MO_SRC, 1, {0}};
-    if (!extend(&rows, nest, &taken, width, max_side) ||
-        !extend(&columns, nest, &taken, width, max_side))
+    step->tables[MO_SRC].count = step->tables[MO_DST].count = 0;
+    lines_t rows = {MO_DST, 1, {0}}, columns = {MO_SRC, 1, {0}};
+    if (!extend(step, &rows, nest, &taken, width) || !extend(step, &columns, nest, &taken, width))
         return false;
     rows.length += nest->zeros;
     /* A loop that would extend both goes to the shorter. */
     for (bool more = true; more;) {
-        chain_t *shorter = rows.length <= columns.length ? &rows : &columns;
-        more = extend(shorter, nest, &taken, width, max_side) ||
-               extend(shorter == &rows ? &columns : &rows, nest, &taken, width, max_side);
+        lines_t *shorter = rows.length <= columns.length ? &rows : &columns;
+        more = extend(step, shorter, nest, &taken, width) ||
+               extend(step, shorter == &rows ? &columns : &rows, nest, &taken, width);
     }
     if (MO_MIN(rows.length, columns.length) < 2 ||
         MO_MIN(rows.length, columns.length) * width < least)
@@ -75,23 +85,18 @@ bool mo_fit_transposition(mo_move_step_t *step, mo_nest_t *nest, int64_t least, 
     step->zeros = (ptrdiff_t)nest->zeros;
     move->rows = (ptrdiff_t)rows.length;
     move->columns = (ptrdiff_t)columns.length;
-    move->row_stride = rows.side->count == 1 && !nest->zeros ? rows.side->loops[0].stride : 0;
-    move->column_stride = columns.side->count == 1 ? columns.side->loops[0].stride : 0;
-    /* The side that is taken in order does not mind crowding. */
-    move->reads_in_order = mo_is_crowded(rows.side);
+    move->row_stride = step->tables[MO_SRC].count == 1 && !nest->zeros
+                           ? (ptrdiff_t)step->tables[MO_SRC].loops[0].stride[MO_SRC]
+                           : 0;
+    move->column_stride = step->tables[MO_DST].count == 1
+                              ? (ptrdiff_t)step->tables[MO_DST].loops[0].stride[MO_DST]
+                              : 0;
+    /* The tensor that is taken in order does not mind crowding. */
+    move->reads_in_order = mo_is_crowded(step, MO_SRC);
     /* Rows of zeros do not move with the source, so a kernel cannot repeat them. */
     move->inner = mo_nest_take(nest, nest->zeros ? nest->count : 0);
     return true;
 }
-
-/* Picking the kernel for a nest. */
-
-enum {
-    FEW_PICKS = 16,   /* a shuffle that beats a transposition with half-empty lanes */
-    FULL_CALL = 1024, /* elements that pay for starting a conversion */
-    LONG_LOOP = 32,   /* turns past which a longer loop gains little */
-    SHORT_LOOP = 16,  /* turns that do not pay for starting a loop */
-};
 
 static void keep_loops(mo_step_t *step, const mo_nest_t *nest) {
     MO_ASSERT(nest->count <= MO_MAX_TILE_LOOPS);
@@ -101,7 +106,8 @@ static void keep_loops(mo_step_t *step, const mo_nest_t *nest) {
         step->loops[i] = nest->loops[i];
 }
 
-/* The first with `enough` turns, as it stays closest in the destination, or else the longest. */
+/* Gives the first loop with `enough` turns, as that stays closest in the destination. If there is
+ * none, it gives the longest. */
 static int long_loop(const mo_nest_t *nest, int64_t enough) {
     int longest = 0;
     for (int i = 1; i < nest->count && nest->loops[longest].count < enough; i++)
@@ -120,7 +126,7 @@ void mo_step_convert(mo_step_t *step, mo_nest_t *nest, const mo_conversion_t *co
         nest->count && nest->loops[0].count < SHORT_LOOP && mo_nest_common_run(nest) == 1;
     converting->run = mo_nest_take(nest, is_short ? long_loop(nest, LONG_LOOP) : 0);
     const int64_t run = converting->run.count;
-    /* Only their scales keep such rows from being one run. */
+    /* Rows that follow on here would have been joined into one run, but for their scales. */
     const bool follow_on = nest->count && nest->loops[0].stride[MO_DST] == run &&
                            nest->loops[0].stride[MO_SRC] == run &&
                            run * nest->loops[0].count >= FULL_CALL / 8;
@@ -128,22 +134,21 @@ void mo_step_convert(mo_step_t *step, mo_nest_t *nest, const mo_conversion_t *co
     keep_loops(step, nest);
 }
 
-/* The largest part of `count` that divides it and fits a side; whole vectors if possible. */
-static int64_t part_that_fits(int64_t count, int64_t max_side) {
+/* The largest part of `count` that divides it and fits a table, in whole vectors if possible. */
+static int64_t part_that_fits(int64_t count) {
     for (int64_t grain = MO_CACHE_LINE; grain > 0; grain /= 8)
-        for (int64_t part = max_side - max_side % grain; count % grain == 0 && part >= max_side / 8;
-             part -= grain)
+        for (int64_t part = MO_MAX_OFFSETS - MO_MAX_OFFSETS % grain;
+             count % grain == 0 && part >= MO_MAX_OFFSETS / 8; part -= grain)
             if (count % part == 0)
                 return part;
     return count;
 }
 
 /* Makes two of each loop that is too long for a table. */
-static void split_long_loops(mo_nest_t *nest, int64_t max_side) {
+static void split_long_loops(mo_nest_t *nest) {
     for (int i = 0; i < nest->count; i++) {
         const mo_nest_loop_t loop = nest->loops[i];
-        const int64_t part =
-            loop.count > max_side ? part_that_fits(loop.count, max_side) : loop.count;
+        const int64_t part = loop.count > MO_MAX_OFFSETS ? part_that_fits(loop.count) : loop.count;
         if (part == loop.count)
             continue;
         memmove(&nest->loops[i + 1], &nest->loops[i], (size_t)(nest->count++ - i) * sizeof loop);
@@ -153,14 +158,14 @@ static void split_long_loops(mo_nest_t *nest, int64_t max_side) {
     }
 }
 
-/* For elements that are narrower than a lane. */
-static bool fit_vectors(mo_move_step_t *step, mo_nest_t *nest, int64_t max_side) {
+/* Tries the kernels that rearrange elements narrower than a lane, the fastest first. */
+static bool fit_vectors(mo_move_step_t *step, mo_nest_t *nest) {
     const bool transposes = !step->zeros && mo_is_power_of_two((size_t)step->move.width);
-    split_long_loops(nest, max_side);
-    if ((transposes && mo_fit_transposition(step, nest, MO_LANE, max_side)) ||
-        mo_fit_shuffle(step, nest, FEW_PICKS, max_side) ||
-        (transposes && mo_fit_transposition(step, nest, MO_MIN_TRANSPOSED, max_side)) ||
-        mo_fit_shuffle(step, nest, MO_MAX_LANES * MO_MAX_LANES, max_side))
+    split_long_loops(nest);
+    if ((transposes && fit_transposition(step, nest, MO_LANE)) ||
+        mo_fit_shuffle(step, nest, FEW_PICKS) ||
+        (transposes && fit_transposition(step, nest, MO_MIN_TRANSPOSED)) ||
+        mo_fit_shuffle(step, nest, MO_MAX_LANES * MO_MAX_LANES))
         return true;
     mo_nest_simplify(nest);
     return false;
@@ -181,7 +186,7 @@ static void fit_copy(mo_move_step_t *step, mo_nest_t *nest, bool nontemporal) {
 }
 
 void mo_step_move(mo_step_t *step, mo_nest_t *nest, size_t element_size, bool nontemporal,
-                  int64_t max_side) {
+                  bool must_copy) {
     mo_move_step_t *moving = &step->moving;
     const int64_t size = (int64_t)element_size;
     step->converts = false;
@@ -190,14 +195,14 @@ void mo_step_move(mo_step_t *step, mo_nest_t *nest, size_t element_size, bool no
     moving->move.may_read_on = false;
     mo_nest_to_bytes(nest, size);
     mo_nest_simplify(nest);
-    /* What is dense on both sides moves as one wider element. */
+    /* What is dense in both tensors moves as one wider element. */
     if (nest->count && nest->loops[0].stride[MO_DST] == size &&
         nest->loops[0].stride[MO_SRC] == size) {
         moving->move.width *= (ptrdiff_t)mo_nest_take(nest, 0).count;
         moving->zeros = (ptrdiff_t)(nest->zeros * size);
         nest->zeros = 0;
     }
-    if (moving->move.width >= MO_LANE || !max_side || !fit_vectors(moving, nest, max_side))
+    if (moving->move.width >= MO_LANE || must_copy || !fit_vectors(moving, nest))
         fit_copy(moving, nest, nontemporal);
     keep_loops(step, nest);
 }

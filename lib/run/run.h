@@ -6,37 +6,16 @@
 #include "launch/batch.h"
 #include "memory/memory.h"
 #include "plan/job.h"
-#include "plan/pass.h"
+#include "run/scratch.h"
 
-typedef struct {
-    const mo_job_t *job; /* for its scales */
-    uint8_t *dst;
-    const uint8_t *src;
-    const mo_scratch_t *scratch;
-} mo_operands_t;
+/* Runs a job between element types in host memory. It leaves the padding, but for the boxes' own
+ * zeros. With `scratch`, it runs on this thread in that area. Otherwise it takes areas of its own,
+ * and uses the threads of any `stream`. */
+void mo_run_on_host(const mo_job_t *job, uint8_t *dst, const uint8_t *src, mo_scratch_t *scratch,
+                    const mo_stream_t *stream);
 
-/* The pass was planned for no more than the scratch's room. */
-void mo_pass_run(const mo_pass_t *pass, const mo_operands_t *operands);
-
-/* Plans a box and runs it. */
-void mo_box_run(mo_nest_t *box, const mo_operands_t *operands);
-
-/* The passes of recent jobs, so that a reorder which comes again is not planned again. */
-
-/* Runs the whole job, in scratch of the full room. It allocates nothing and waits for nobody. */
-void mo_run_remembering(const mo_operands_t *operands);
-
-/* Running a job on host memory, on a stream's threads. */
-
-/* Passes worked out beforehand. With none, they are worked out as the job runs. */
-typedef struct {
-    int count;
-    mo_pass_t *passes;
-} mo_passes_t;
-
-/* `stream` may be NULL. The padding is left, but for the boxes' own zeros. */
-void mo_job_run_on_host(const mo_job_t *job, mo_passes_t ready, uint8_t *dst, const uint8_t *src,
-                        const mo_stream_t *stream);
+/* The same for one box of a job, on this thread. The box counts from `dst` and `src`. */
+void mo_run_box_on_host(const mo_job_t *job, mo_nest_t *box, uint8_t *dst, const uint8_t *src);
 
 /* Jobs within one device, as launches of its kernel. */
 

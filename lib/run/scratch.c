@@ -1,56 +1,99 @@
 #include "run/scratch.h"
 
-#include "base/compiler.h"
-#include "base/number.h"
+#include "base/lock.h"
 #include "base/os.h"
-#include "kernels/convert_rows.h"
-#include "nest/nest.h"
 
-#include <stdatomic.h>
+#include <stdlib.h>
 
-/* An area that is never used costs no memory. */
-enum { AREAS = 64, CHUNK_BYTES = 4096, SMALL_TILE_BYTES = 1024, SMALL_SIDE = 80 };
+/* An area that is never used costs no memory. The first few are never lent. */
+enum { STATIC_AREAS = 16, UNLENT_AREAS = 4, AREAS_FOR_A_CORE = 2 };
 
-#define AREA(tile_bytes, max_side, chunk_bytes)                                                    \
-    struct {                                                                                       \
-        _Alignas(MO_CACHE_LINE)                                                                    \
-            uint8_t tiles[2][MO_STRETCHED(MO_STRETCHED(tile_bytes)) + MO_CACHE_LINE];              \
-        uint8_t chunks[MO_CHUNK_BUFFERS][chunk_bytes];                                             \
-        ptrdiff_t src_at[max_side], dst_at[max_side];                                              \
+static mo_scratch_t static_areas[STATIC_AREAS];
+
+/* The areas that a machine with many cores has beyond those. They stay for the life of the process.
+ */
+typedef struct {
+    size_t count;
+    mo_scratch_t *areas;
+} extension_t;
+
+static _Atomic(extension_t *) extension;
+
+mo_status_t mo_scratch_reserve(void) {
+    static extension_t none;
+    if (atomic_load(&extension))
+        return MO_OK;
+    const size_t wanted = AREAS_FOR_A_CORE * mo_os_count_cores();
+    extension_t *added = &none, *earlier = NULL;
+    if (wanted > STATIC_AREAS) {
+        /* One more area's room holds the struct, and aligns the rest. */
+        if (!(added = calloc(wanted - STATIC_AREAS + 1, sizeof(mo_scratch_t))))
+            return MO_NO_MEMORY_FOR("the threads' scratch");
+        uint8_t *start = (uint8_t *)(added + 1);
+        *added = (extension_t){wanted - STATIC_AREAS,
+                               (void *)(start + -(uintptr_t)start % MO_CACHE_LINE)};
+        mo_os_stay_loaded(); /* unloading would leak it */
     }
-
-#define SCRATCH(area, room)                                                                        \
-    (&(mo_scratch_t){room,                                                                         \
-                     {(area).tiles[0], (area).tiles[1]},                                           \
-                     (area).src_at,                                                                \
-                     (area).dst_at,                                                                \
-                     (uint8_t *)(area).chunks,                                                     \
-                     sizeof(area).chunks[0]})
-
-_Static_assert(MO_MIN(MO_TILE_BYTES, (int)SMALL_TILE_BYTES) >= MO_MAX_ZEROS * MO_MAX_ELEMENT_SIZE,
-               "a tile holds a block with its tail");
-_Static_assert(MO_MIN(MO_MAX_OFFSETS, (int)SMALL_SIDE) >= MO_STRETCHED(MO_MAX_ZEROS),
-               "so does a operand of a transposition");
-
-static AREA(MO_TILE_BYTES, MO_MAX_OFFSETS, CHUNK_BYTES) areas[AREAS];
-
-static struct { _Alignas(MO_CACHE_LINE) atomic_bool taken; } states[AREAS];
-
-static MO_NOINLINE void work_on_the_stack(void (*work)(const mo_scratch_t *, void *),
-                                          void *context) {
-    AREA(SMALL_TILE_BYTES, SMALL_SIDE, MO_LEAST_CHUNK_BYTES) area;
-    work(SCRATCH(area, ((mo_room_t){SMALL_TILE_BYTES, SMALL_SIDE})), context);
+    if (!atomic_compare_exchange_strong(&extension, &earlier, added) && added != &none)
+        free(added);
+    return MO_OK;
 }
 
-void mo_with_scratch(void (*work)(const mo_scratch_t *scratch, void *context), void *context) {
-    static MO_THREAD_LOCAL unsigned last; /* that one is still in this core's cache */
-    for (unsigned tries = 0, at = last; tries < AREAS; tries++, at = (at + 1) % AREAS) {
-        if (atomic_exchange_explicit(&states[at].taken, true, memory_order_acquire))
-            continue;
-        last = at;
-        work(SCRATCH(areas[at], MO_FULL_ROOM), context);
-        atomic_store_explicit(&states[at].taken, false, memory_order_release);
-        return;
+/* NULL past the last. */
+static mo_scratch_t *area_at(size_t index) {
+    if (index < STATIC_AREAS)
+        return &static_areas[index];
+    const extension_t *added = atomic_load(&extension);
+    return added && index - STATIC_AREAS < added->count ? &added->areas[index - STATIC_AREAS]
+                                                        : NULL;
+}
+
+/* An area that was taken before a fork belongs to a thread that is gone, so it counts as idle. */
+static bool try_to_take(mo_scratch_t *area) {
+    const unsigned mine = mo_fork_count() + 1;
+    if (atomic_load_explicit(&area->holder, memory_order_relaxed) == mine ||
+        atomic_exchange_explicit(&area->holder, mine, memory_order_acquire) == mine)
+        return false;
+    area->next = NULL;
+    return true;
+}
+
+/* Takes the first idle area from `*index` on, or gives NULL. */
+static mo_scratch_t *take_next(size_t *index) {
+    for (;; ++*index) {
+        if (*index == STATIC_AREAS)
+            (void)mo_scratch_reserve(); /* without memory, the static areas must do */
+        mo_scratch_t *area = area_at(*index);
+        if (!area || try_to_take(area))
+            return area;
     }
-    work_on_the_stack(work, context);
+}
+
+mo_scratch_t *mo_scratch_take(void) {
+    static MO_THREAD_LOCAL size_t last; /* this thread's last area may still be in its cache */
+    mo_scratch_t *area = area_at(last);
+    if (MO_LIKELY(try_to_take(area)))
+        return area;
+    for (unsigned attempts = 0;; mo_os_pause(attempts++)) {
+        size_t index = 0;
+        if ((area = take_next(&index))) {
+            last = index;
+            return area;
+        }
+    }
+}
+
+mo_scratch_t *mo_scratch_lend(int wanted) {
+    mo_scratch_t *first = NULL, **end = &first;
+    for (size_t index = UNLENT_AREAS; wanted > 0 && (*end = take_next(&index)); wanted--)
+        end = &(*end)->next;
+    return first;
+}
+
+void mo_scratch_return(mo_scratch_t *areas) {
+    while (areas) {
+        mo_scratch_t *area = areas;
+        areas = area->next;
+        atomic_store_explicit(&area->holder, 0, memory_order_release);
+    }
 }

@@ -1,34 +1,46 @@
-/* Memory for a pass to work in. It is never allocated, and too large for a small thread's stack. */
+/* Scratch: the memory that a thread works in, which is too large for a small stack. All of it comes
+ * from one pool, which has more areas than the machine has cores. */
 #ifndef MO_RUN_SCRATCH_H
 #define MO_RUN_SCRATCH_H
 
-#include <stddef.h>
-#include <stdint.h>
+#include "kernels/convert_rows.h"
+#include "plan/pass.h"
 
-/* What a pass may count on. */
-typedef struct {
-    int64_t tile_bytes;
-    int64_t max_side; /* the most rows, and the most columns, or units, in one move */
-} mo_room_t;
+#include <stdatomic.h>
 
-enum { MO_TILE_BYTES = 16 << 10, MO_MAX_OFFSETS = 640 };
+enum {
+    MO_CHUNK_BYTES = 4096,
+    /* So many f32 stay in the second-level cache. */
+    MO_SLAB_ELEMENTS = 32 << 10,
+    /* A slab's buffers have this many bytes for each element. See mo_worker_t. */
+    MO_SLAB_BYTES_EACH = 7
+};
 
-#define MO_FULL_ROOM ((mo_room_t){MO_TILE_BYTES, MO_MAX_OFFSETS})
-
-/* On each of two loops a tile may stretch by one part in MO_STRETCH, to save a sliver's pass. */
-enum { MO_STRETCH = 4 };
-
-#define MO_STRETCHED(size) ((size) + (size) / MO_STRETCH)
-
-typedef struct {
-    mo_room_t room;
-    uint8_t *tiles[2];          /* each holds a tile that is stretched twice, and a line more */
-    ptrdiff_t *src_at, *dst_at; /* each has `max_side` entries */
-    uint8_t *chunks;            /* MO_CHUNK_BUFFERS of `chunk_bytes`, for a conversion */
-    ptrdiff_t chunk_bytes;
+typedef struct mo_scratch {
+    /* 0 while the area is idle. Otherwise one more than mo_fork_count was when it was taken. */
+    _Alignas(MO_CACHE_LINE) atomic_uint holder;
+    struct mo_scratch *next; /* the next of the areas that were lent together */
+    /* A tile lies here between the steps of a pass. A kernel may read a line past its end. */
+    _Alignas(
+        MO_CACHE_LINE) uint8_t tiles[2][MO_STRETCHED(MO_STRETCHED(MO_TILE_BYTES)) + MO_CACHE_LINE];
+    uint8_t chunks[MO_CHUNK_BUFFERS * MO_CHUNK_BYTES]; /* for a conversion's codecs */
+    ptrdiff_t offsets[2][MO_MAX_OFFSETS];              /* a move's tables, by operand */
+    uint8_t slab[MO_SLAB_ELEMENTS * MO_SLAB_BYTES_EACH + MO_CACHE_LINE];
 } mo_scratch_t;
 
-/* Calls `work` with one of the process's areas or, if all are in use, a small one on the stack. */
-void mo_with_scratch(void (*work)(const mo_scratch_t *scratch, void *context), void *context);
+/* Brings the pool to its full size. On a machine with many cores, the first call allocates. Making
+ * a plan calls this, so that running the plan never has to. */
+mo_status_t mo_scratch_reserve(void);
+
+/* Takes an area, waiting for one if more threads than cores are at work. Until it gives the area
+ * back, the caller must not call a user's or a driver's code, nor take another area. */
+mo_scratch_t *mo_scratch_take(void);
+
+/* Lends up to `wanted` areas as a list, which may be empty, and never waits. These may be held
+ * across a user's parallel_for, since some areas are always left for mo_scratch_take. */
+mo_scratch_t *mo_scratch_lend(int wanted);
+
+/* Gives back an area, or a list of them. */
+void mo_scratch_return(mo_scratch_t *areas);
 
 #endif

@@ -114,8 +114,7 @@ mo_status_t mo_part_job_run(const mo_part_job_t *part, mo_stream_t *stream) {
     if (!mo_device_is_host(device))
         return mo_device_finish(device, mo_stream_queue(stream, device),
                                 mo_queue_transfer(&part->job, places, stream));
-    mo_job_run_on_host(&part->job, (mo_passes_t){0}, places[MO_DST].handle, places[MO_SRC].handle,
-                       NULL);
+    mo_run_on_host(&part->job, places[MO_DST].handle, places[MO_SRC].handle, NULL, NULL);
     return MO_OK;
 }
 

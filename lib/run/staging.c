@@ -142,12 +142,6 @@ static mo_status_t exchange(const mo_staging_t *staging, int operand, bool up) {
                            staging->stream);
 }
 
-static void reorder_on_host(const mo_scratch_t *scratch, void *context) {
-    staged_tile_t *tile = context;
-    mo_box_run(&tile->part,
-               &(mo_operands_t){tile->job, tile->bytes[MO_DST], tile->bytes[MO_SRC], scratch});
-}
-
 /* It goes on while the next tile is converted, in the other buffer. */
 static mo_status_t upload(mo_staging_t *staging) {
     uint8_t *full = staging->buffers[MO_DST];
@@ -170,7 +164,7 @@ static mo_status_t stage_tile(mo_staging_t *staging, const mo_tile_t *tile, int6
             MO_TRY(wait_for(staging, operand, exchange(staging, operand, false)));
     }
     mo_nest_simplify(&staged->part);
-    mo_with_scratch(reorder_on_host, staged);
+    mo_run_box_on_host(staged->job, &staged->part, staged->bytes[MO_DST], staged->bytes[MO_SRC]);
     return staging->buffers[MO_DST] ? upload(staging) : MO_OK;
 }
 

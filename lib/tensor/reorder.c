@@ -10,8 +10,8 @@
 
 #include <string.h>
 
-static mo_status_t run_on_host(const mo_job_t *job, mo_passes_t ready, const mo_memory_t *dst,
-                               const mo_memory_t *src, mo_stream_t *stream) {
+static mo_status_t run_on_host(const mo_job_t *job, const mo_memory_t *dst, const mo_memory_t *src,
+                               mo_stream_t *stream) {
     MO_TRY(mo_stream_join(stream, &mo_cpu_device));
     void *from = src->binding.place.handle, *copy = NULL;
     if (mo_meet_in_file(job, dst, src)) {
@@ -23,7 +23,7 @@ static mo_status_t run_on_host(const mo_job_t *job, mo_passes_t ready, const mo_
     if (MO_UNLIKELY(mo_job_has_blocks(job)))
         status = mo_run_block_types(job, dst->binding.place, mo_place_on_host(from), stream);
     else
-        mo_job_run_on_host(job, ready, dst->binding.place.handle, from, stream);
+        mo_run_on_host(job, dst->binding.place.handle, from, NULL, stream);
     if (copy)
         free(copy);
     return status;
@@ -37,11 +37,11 @@ static mo_status_t run_on_devices(const mo_job_t *job, mo_memory_t *dst, const m
     return mo_memory_submit(stream, device, mo_queue_transfer(job, places, stream), dst, src);
 }
 
-mo_status_t mo_job_run_apart(const mo_job_t *job, mo_passes_t ready, mo_memory_t *dst,
-                             const mo_memory_t *src, mo_stream_t *stream) {
+mo_status_t mo_job_run_apart(const mo_job_t *job, mo_memory_t *dst, const mo_memory_t *src,
+                             mo_stream_t *stream) {
     if (mo_device_is_host(dst->binding.place.device) &&
         mo_device_is_host(src->binding.place.device))
-        MO_TRY(run_on_host(job, ready, dst, src, stream));
+        MO_TRY(run_on_host(job, dst, src, stream));
     else if (mo_job_has_blocks(job))
         MO_TRY(mo_run_block_types(job, dst->binding.place, src->binding.place, stream));
     else
@@ -51,14 +51,14 @@ mo_status_t mo_job_run_apart(const mo_job_t *job, mo_passes_t ready, mo_memory_t
                : mo_memory_write_pattern(dst, NULL, stream);
 }
 
-mo_status_t mo_job_run_interleaved(const mo_job_t *job, mo_passes_t ready, mo_memory_t *dst,
-                                   const mo_memory_t *src, mo_stream_t *stream) {
+mo_status_t mo_job_run_interleaved(const mo_job_t *job, mo_memory_t *dst, const mo_memory_t *src,
+                                   mo_stream_t *stream) {
     /* One thread must not read a byte while another stores its other half. */
     if (mo_dtype_is_packed(job->conversion.dst) && mo_device_is_host(dst->binding.place.device)) {
         MO_TRY(mo_stream_join(stream, &mo_cpu_device));
         stream = NULL;
     }
-    return mo_job_run_apart(job, ready, dst, src, stream);
+    return mo_job_run_apart(job, dst, src, stream);
 }
 
 /* Apart, so that its texts are not on the stack of every reorder. */
@@ -67,15 +67,15 @@ static MO_COLD mo_status_t refuse_sharing(const mo_job_t *job) {
                       MO_TEXT_OF(job->dst));
 }
 
-mo_status_t mo_job_run(const mo_job_t *job, mo_passes_t ready, mo_memory_t *dst,
-                       const mo_memory_t *src, mo_stream_t *stream) {
+mo_status_t mo_job_run(const mo_job_t *job, mo_memory_t *dst, const mo_memory_t *src,
+                       mo_stream_t *stream) {
     MO_TRY(mo_memory_require_buffer(src));
     MO_TRY(mo_memory_require_writable(dst));
     const mo_place_t *to = &dst->binding.place, *from = &src->binding.place;
     if (!mo_may_share(dst, src, MO_SHARING_BYTES))
-        return mo_job_run_apart(job, ready, dst, src, stream);
+        return mo_job_run_apart(job, dst, src, stream);
     if (mo_dtype_is_packed(job->conversion.dst) && !mo_may_share(dst, src, MO_SHARING_BITS))
-        return mo_job_run_interleaved(job, ready, dst, src, stream);
+        return mo_job_run_interleaved(job, dst, src, stream);
     if (to->handle != from->handle || to->offset != from->offset || !mo_job_is_identity(job))
         return refuse_sharing(job);
     return mo_memory_write_pattern(dst, NULL, stream);
@@ -84,7 +84,7 @@ mo_status_t mo_job_run(const mo_job_t *job, mo_passes_t ready, mo_memory_t *dst,
 mo_status_t mo_copy_tensor(mo_memory_t *dst, const mo_memory_t *src, mo_stream_t *stream) {
     mo_job_t job;
     MO_TRY(mo_job_init(&job, dst->desc, src->desc, NULL));
-    MO_TRY(mo_job_run(&job, (mo_passes_t){0}, dst, src, stream));
+    MO_TRY(mo_job_run(&job, dst, src, stream));
     mo_memory_set_trusted(dst, false);
     return MO_OK;
 }
@@ -95,7 +95,7 @@ mo_status_t mo_reorder(mo_memory_t *dst, const mo_memory_t *src,
     MO_USE(src, MO_READS, stream);
     mo_job_t job;
     MO_TRY(mo_job_init(&job, dst->desc, src->desc, options));
-    return mo_job_run(&job, (mo_passes_t){0}, dst, src, stream);
+    return mo_job_run(&job, dst, src, stream);
 }
 
 /* For two objects that may share bytes. */
@@ -141,15 +141,8 @@ static mo_status_t copy_by_way_of_a_temporary(mo_memory_t *dst, const mo_memory_
     return status;
 }
 
-static MO_NOINLINE bool has_key(const mo_job_t *job, const mo_job_key_t *key) {
-    mo_job_key_t own;
-    mo_job_key(job, &own);
-    return mo_job_keys_equal(&own, key);
-}
-
 mo_status_t mo_run_region(mo_memory_t *dst, const mo_memory_t *src, const int64_t *const starts[2],
-                          const int64_t *dims, const mo_job_key_t *key, mo_passes_t ready,
-                          mo_stream_t *stream) {
+                          const int64_t *dims, const mo_kept_plans_t *kept, mo_stream_t *stream) {
     MO_TRY(mo_memory_require_buffer(src));
     MO_TRY(mo_memory_require_writable(dst));
     mo_job_t job;
@@ -158,13 +151,12 @@ mo_status_t mo_run_region(mo_memory_t *dst, const mo_memory_t *src, const int64_
                               dims));
     if (window.element_count == 0)
         return MO_OK;
-    if (!key || !has_key(&job, key))
-        ready = (mo_passes_t){0};
+    job.kept = kept;
     if (!mo_may_share(dst, src, MO_SHARING_BYTES))
-        return mo_job_run_apart(&job, ready, dst, src, stream);
+        return mo_job_run_apart(&job, dst, src, stream);
     return regions_may_meet(dst, src, starts, dims)
                ? copy_by_way_of_a_temporary(dst, src, starts, dims, stream)
-               : mo_job_run_interleaved(&job, ready, dst, src, stream);
+               : mo_job_run_interleaved(&job, dst, src, stream);
 }
 
 mo_status_t mo_reorder_region(mo_memory_t *dst, const int64_t *dst_start, const mo_memory_t *src,
@@ -206,7 +198,7 @@ mo_status_t mo_memory_as_layout(mo_memory_t **out, const mo_memory_t *memory, co
         MO_TRY(mo_job_init(&job, desc, memory->desc, NULL));
         MO_TRY(mo_memory_create_aligned(out, desc, memory->binding.place.device, alignment,
                                         MO_CALLER));
-        MO_TRY(mo_memory_keep_if_ok(out, mo_job_run(&job, (mo_passes_t){0}, *out, memory, stream)));
+        MO_TRY(mo_memory_keep_if_ok(out, mo_job_run(&job, *out, memory, stream)));
         mo_memory_set_trusted(*out, false);
     }
     if (copied)

@@ -3,35 +3,31 @@
 #define MO_TENSOR_REORDER_H
 
 #include "memory/memory.h"
-#include "run/run.h"
+#include "plan/plan.h"
 
-mo_status_t mo_job_run(const mo_job_t *job, mo_passes_t ready, mo_memory_t *dst,
-                       const mo_memory_t *src, mo_stream_t *stream);
+mo_status_t mo_job_run(const mo_job_t *job, mo_memory_t *dst, const mo_memory_t *src,
+                       mo_stream_t *stream);
 
 /* For objects that have buffers, of which the job reads no byte that it writes. */
-mo_status_t mo_job_run_apart(const mo_job_t *job, mo_passes_t ready, mo_memory_t *dst,
-                             const mo_memory_t *src, mo_stream_t *stream);
+mo_status_t mo_job_run_apart(const mo_job_t *job, mo_memory_t *dst, const mo_memory_t *src,
+                             mo_stream_t *stream);
 
 /* The same where the job reads no element that it writes, but 4-bit ones may share bytes. */
-mo_status_t mo_job_run_interleaved(const mo_job_t *job, mo_passes_t ready, mo_memory_t *dst,
-                                   const mo_memory_t *src, mo_stream_t *stream);
+mo_status_t mo_job_run_interleaved(const mo_job_t *job, mo_memory_t *dst, const mo_memory_t *src,
+                                   mo_stream_t *stream);
 
 /* mo_reorder, into an object of the library's own or one that has not been handed out. */
 mo_status_t mo_copy_tensor(mo_memory_t *dst, const mo_memory_t *src, mo_stream_t *stream);
 
-/* Copying a region of one tensor into another. */
-
-/* `ready` is used if the job turns out to have `key`, which may be NULL. */
+/* Copies a region. `kept` may be NULL, and its plans are used if they turn out to fit. */
 mo_status_t mo_run_region(mo_memory_t *dst, const mo_memory_t *src, const int64_t *const starts[2],
-                          const int64_t *dims, const mo_job_key_t *key, mo_passes_t ready,
-                          mo_stream_t *stream);
+                          const int64_t *dims, const mo_kept_plans_t *kept, mo_stream_t *stream);
 
 /* mo_reorder_region, for a call that has checked the objects' use. */
 static inline mo_status_t mo_copy_region(mo_memory_t *dst, const int64_t *dst_start,
                                          const mo_memory_t *src, const int64_t *src_start,
                                          const int64_t *dims, mo_stream_t *stream) {
-    return mo_run_region(dst, src, (const int64_t *[]){dst_start, src_start}, dims, NULL,
-                         (mo_passes_t){0}, stream);
+    return mo_run_region(dst, src, (const int64_t *[]){dst_start, src_start}, dims, NULL, stream);
 }
 
 #endif

@@ -1,91 +1,70 @@
-/* Reusable plans. */
-#include "plan/job.h"
-#include "plan/pass.h"
+/* The public plans of reorders. Each is a job with its own copy of what the caller lent it, and the
+ * plans that were worked out for that job. */
 #include "run/run.h"
 #include "tensor/reorder.h"
 
 #include <stdio.h>
 #include <string.h>
 
-/* A job with more passes than this works them out as it runs, in no more memory. */
-enum { MAX_KEPT_PASSES = 32, DESCRIPTION_SIZE = 256 };
+enum { DESCRIPTION_SIZE = 256 };
 
 struct mo_reorder_plan {
-    mo_job_t job;
-    mo_passes_t ready;
-    mo_window_t window; /* this and the key only for regions */
-    mo_job_key_t key;
+    mo_job_t job; /* its descriptors are references */
+    mo_kept_plans_t kept;
+    mo_window_t window; /* only for a region */
     char description[DESCRIPTION_SIZE];
-    float factors[]; /* the scales, then the zero points */
+    float scales[]; /* the zero points follow them */
 };
 
-static bool keep_pass(const mo_pass_t *pass, void *context) {
-    mo_reorder_plan_t *plan = context;
-    if (plan->ready.count == 0)
-        mo_pass_describe(pass, &(mo_text_t){plan->description, DESCRIPTION_SIZE, 0});
-    if (plan->ready.passes)
-        mo_pass_copy(&plan->ready.passes[plan->ready.count], pass);
-    return ++plan->ready.count <= MAX_KEPT_PASSES;
-}
-
-static mo_status_t plan_box(mo_nest_t *box, void *context) {
-    mo_reorder_plan_t *plan = context;
-    return mo_visit_passes(&plan->job, box, MO_FULL_ROOM, keep_pass, plan) ? MO_OK : MO_UNSUPPORTED;
-}
-
-static void copy_factors(mo_reorder_plan_t *plan) {
+static void copy_scales(mo_reorder_plan_t *plan) {
     mo_conversion_t *conversion = &plan->job.conversion;
     const size_t count = plan->job.scale_count, size = count * sizeof(float);
     if (count)
-        conversion->scales = memcpy(plan->factors, conversion->scales, size);
+        conversion->scales = memcpy(plan->scales, conversion->scales, size);
     if (conversion->zero_points)
-        conversion->zero_points = memcpy(plan->factors + count, conversion->zero_points, size);
+        conversion->zero_points = memcpy(plan->scales + count, conversion->zero_points, size);
 }
 
-/* Once to count the passes, and once to keep them. */
-static bool work_out_passes(mo_reorder_plan_t *plan) {
-    if (mo_job_has_blocks(&plan->job)) {
-        mo_text_add(&(mo_text_t){plan->description, DESCRIPTION_SIZE, 0},
-                    "%s to %s, block by block", mo_dtype_name(plan->job.conversion.src),
-                    mo_dtype_name(plan->job.conversion.dst));
-        return true;
+static void describe(mo_reorder_plan_t *plan) {
+    const mo_job_t *job = &plan->job;
+    mo_text_t text = {plan->description, DESCRIPTION_SIZE, 0};
+    if (mo_job_has_blocks(job)) {
+        mo_text_add(&text, "%s to %s, block by block", mo_dtype_name(job->conversion.src),
+                    mo_dtype_name(job->conversion.dst));
+        return;
     }
-    const bool few = mo_job_visit_boxes(&plan->job, plan_box, plan) == MO_OK;
-    const int count = plan->ready.count;
-    plan->ready.count = 0;
-    if (few && count) {
-        plan->ready.passes = malloc((size_t)count * sizeof(mo_pass_t));
-        if (!plan->ready.passes)
-            return false;
-        mo_job_visit_boxes(&plan->job, plan_box, plan);
-    }
-    mo_text_t text = {plan->description, DESCRIPTION_SIZE, strlen(plan->description)};
+    int count = 0;
+    for (const mo_pass_t *pass = NULL; (pass = mo_plan_next(plan->kept.plans[0], pass));)
+        if (count++ == 0)
+            mo_pass_describe(pass, &text);
     if (count == 0)
-        mo_text_add(&text, "nothing");
+        mo_text_add(&text, mo_job_elements(job) ? "too many passes to keep" : "nothing");
     if (count > 1)
-        mo_text_add(&text, "; %d%s passes", count, few ? "" : " or more");
-    if (plan->job.dst->padding_size && !mo_boxes_pad(&plan->job))
+        mo_text_add(&text, "; %d passes", count);
+    if (job->dst->padding_size && !mo_boxes_pad(job))
         mo_text_add(&text, "; pad");
-    return true;
 }
 
 static mo_status_t create_plan(mo_reorder_plan_t **out, const mo_job_t *job) {
+    MO_TRY(mo_scratch_reserve());
     mo_reorder_plan_t *plan = calloc(1, sizeof *plan + 2 * job->scale_count * sizeof(float));
     if (!plan)
         return MO_NO_MEMORY_FOR("a reorder plan");
     plan->job = *job;
-    copy_factors(plan);
+    plan->job.kept = &plan->kept;
+    mo_desc_retain(job->dst);
+    mo_desc_retain(job->src);
+    copy_scales(plan);
     if (job->window) {
         plan->window = *job->window;
         plan->job.window = &plan->window;
-        mo_job_key(job, &plan->key);
     }
-    if (!work_out_passes(plan)) {
-        free(plan);
-        return MO_NO_MEMORY_FOR("a reorder plan");
+    const mo_status_t status = mo_keep_plans(&plan->kept, &plan->job);
+    if (status != MO_OK) {
+        mo_reorder_plan_release(plan);
+        return status;
     }
-    mo_desc_retain(job->dst);
-    mo_desc_retain(job->src);
+    describe(plan);
     *out = plan;
     return MO_OK;
 }
@@ -151,7 +130,7 @@ static mo_status_t run_region(const mo_reorder_plan_t *plan, mo_memory_t *dst,
         return require_desc("destination", dst, plan->job.dst);
     if (!is_alike(src->desc, plan->job.src))
         return require_desc("source", src, plan->job.src);
-    return mo_run_region(dst, src, starts, plan->window.dims, &plan->key, plan->ready, stream);
+    return mo_run_region(dst, src, starts, plan->window.dims, &plan->kept, stream);
 }
 
 mo_status_t mo_reorder_plan_run(const mo_reorder_plan_t *plan, mo_memory_t *dst,
@@ -163,7 +142,7 @@ mo_status_t mo_reorder_plan_run(const mo_reorder_plan_t *plan, mo_memory_t *dst,
         return run_region(plan, dst, src, (const int64_t *[]){NULL, NULL}, stream);
     MO_TRY(require_desc("destination", dst, plan->job.dst));
     MO_TRY(require_desc("source", src, plan->job.src));
-    return mo_job_run(&plan->job, plan->ready, dst, src, stream);
+    return mo_job_run(&plan->job, dst, src, stream);
 }
 
 mo_status_t mo_reorder_plan_run_region(const mo_reorder_plan_t *plan, mo_memory_t *dst,
@@ -208,6 +187,6 @@ void mo_reorder_plan_release(mo_reorder_plan_t *plan) {
         return;
     mo_desc_release((mo_desc_t *)plan->job.dst);
     mo_desc_release((mo_desc_t *)plan->job.src);
-    free(plan->ready.passes);
+    mo_drop_plans(&plan->kept);
     free(plan);
 }

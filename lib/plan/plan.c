@@ -1,0 +1,150 @@
+/* Making plans, and the store of recent ones. */
+#include "plan/plan.h"
+
+#include "base/os.h"
+
+#include <stdlib.h>
+
+enum { RECENT_PLANS = 64, RECENT_BYTES = 48 << 10, MOST_KEPT_BYTES = 1 << 20 };
+
+static mo_status_t hand_over(mo_plan_draft_t *draft) {
+    const mo_plan_t plan = draft->plan;
+    draft->plan.size = 0;
+    return plan.size ? draft->execute(plan, draft->context) : MO_OK;
+}
+
+mo_status_t mo_plan_add(mo_plan_draft_t *draft, const void *record) {
+    const size_t size = *(const size_t *)record;
+    if (size > draft->capacity - draft->plan.size) {
+        draft->has_overflowed = true;
+        MO_TRY(hand_over(draft));
+    }
+    if (size > draft->capacity)
+        return draft->execute((mo_plan_t){(uint8_t *)record, size}, draft->context);
+    memcpy(draft->plan.records + draft->plan.size, record, size);
+    draft->plan.size += size;
+    return MO_OK;
+}
+
+typedef struct {
+    mo_plan_draft_t *draft;
+    const mo_job_t *job;
+} planning_t;
+
+static mo_status_t plan_box(mo_nest_t *box, void *context) {
+    const planning_t *planning = context;
+    return mo_plan_passes(planning->draft, planning->job, box);
+}
+
+static mo_status_t make_plan(mo_plan_draft_t *draft, const mo_job_t *job, mo_target_t target) {
+    (void)target;
+    return mo_job_visit_boxes(job, plan_box, &(planning_t){draft, job});
+}
+
+/* An entry belongs to the thread that has set `is_taken`, for as long as its job runs. */
+typedef struct {
+    _Alignas(MO_CACHE_LINE) atomic_bool is_taken;
+    mo_target_t target;
+    size_t size; /* of the plan; 0 if the entry has none */
+    mo_job_key_t key;
+    _Alignas(MO_CACHE_LINE) uint8_t records[RECENT_BYTES];
+} recent_t;
+
+static bool targets_equal(const mo_target_t *a, const mo_target_t *b) {
+    return memcmp(a, b, sizeof *a) == 0;
+}
+
+/* Takes the entry for a job, which is emptied if it held another. NULL if it is in use. */
+static recent_t *take_recent(const mo_job_key_t *key, const mo_target_t *target) {
+    static recent_t entries[RECENT_PLANS];
+    static MO_THREAD_LOCAL char thread; /* its address keeps threads with the same job apart */
+    uint64_t sum = (uintptr_t)&thread + target->is_kernel + target->measures;
+    for (size_t i = 0; i < key->length; i++)
+        sum = sum * 3 + (uint64_t)key->words[i];
+    recent_t *entry = &entries[(sum * UINT64_C(0x9E3779B97F4A7C15) >> 56) % RECENT_PLANS];
+    if (atomic_exchange_explicit(&entry->is_taken, true, memory_order_acquire))
+        return NULL;
+    if (!mo_job_keys_equal(&entry->key, key) || !targets_equal(&entry->target, target)) {
+        memcpy(&entry->key, key,
+               offsetof(mo_job_key_t, words) + key->length * sizeof key->words[0]);
+        entry->target = *target;
+        entry->size = 0;
+    }
+    return entry;
+}
+
+/* Gives the job's kept plan if that serves, and otherwise takes an entry. A region's tensors may
+ * have grown since its plan was made, so its key is compared. The key is large, hence a frame of
+ * its own. */
+static MO_NOINLINE const mo_plan_t *look_up(recent_t **entry, const mo_job_t *job,
+                                            const mo_target_t *target) {
+    const mo_kept_plans_t *kept = job->kept;
+    const int which = target->is_kernel;
+    const bool may_serve =
+        kept && kept->plans[which].size && targets_equal(&kept->targets[which], target);
+    if (may_serve && !job->window)
+        return &kept->plans[which];
+    mo_job_key_t key;
+    mo_job_key(job, &key);
+    if (may_serve && mo_job_keys_equal(&key, &kept->key))
+        return &kept->plans[which];
+    *entry = take_recent(&key, target);
+    return NULL;
+}
+
+mo_status_t mo_run_planned(const mo_job_t *job, mo_target_t target, mo_executor_t execute,
+                           void *context) {
+    recent_t *entry = NULL;
+    const mo_plan_t *kept = look_up(&entry, job, &target);
+    if (kept)
+        return execute(*kept, context);
+    mo_plan_draft_t draft = {.execute = execute, context};
+    if (entry) {
+        draft.plan = (mo_plan_t){entry->records, entry->size};
+        draft.capacity = sizeof entry->records;
+    }
+    mo_status_t status = draft.plan.size ? MO_OK : make_plan(&draft, job, target);
+    if (entry)
+        entry->size = status == MO_OK && !draft.has_overflowed ? draft.plan.size : 0;
+    if (status == MO_OK)
+        status = hand_over(&draft);
+    if (entry)
+        atomic_store_explicit(&entry->is_taken, false, memory_order_release);
+    return status;
+}
+
+/* An executor that only appends to a plan on the heap. */
+static mo_status_t append(mo_plan_t more, void *context) {
+    mo_plan_t *plan = context;
+    if (plan->size + more.size > MOST_KEPT_BYTES)
+        return MO_OVERFLOW;
+    uint8_t *longer = realloc(plan->records, plan->size + more.size);
+    if (!longer)
+        return MO_NO_MEMORY_FOR("a reorder plan");
+    memcpy(longer + plan->size, more.records, more.size);
+    *plan = (mo_plan_t){longer, plan->size + more.size};
+    return MO_OK;
+}
+
+mo_status_t mo_keep_plans(mo_kept_plans_t *kept, const mo_job_t *job) {
+    *kept = (mo_kept_plans_t){
+        .targets[1] = {.is_kernel = true, .has_scale_table = job->scale_count > 1}};
+    mo_job_key(job, &kept->key);
+    for (int i = 0; i < 1 && !mo_job_has_blocks(job); i++) {
+        mo_plan_t *plan = &kept->plans[i];
+        const mo_status_t status =
+            make_plan(&(mo_plan_draft_t){.execute = append, plan}, job, kept->targets[i]);
+        if (status == MO_OVERFLOW) {
+            free(plan->records);
+            *plan = (mo_plan_t){NULL, 0};
+        } else {
+            MO_TRY(status);
+        }
+    }
+    return MO_OK;
+}
+
+void mo_drop_plans(mo_kept_plans_t *kept) {
+    for (int i = 0; i < 2; i++)
+        free(kept->plans[i].records);
+}

@@ -1,0 +1,70 @@
+/* A plan is a job worked out for one executor. It is a value: a string of records with no pointers
+ * between them, which can be kept, copied and run any number of times by any number of threads.
+ *
+ * For the host, the records are passes (pass.h). For a device's kernel, they are drawn nests
+ * (launch/batch.h). Every record starts with its size. */
+#ifndef MO_PLAN_PLAN_H
+#define MO_PLAN_PLAN_H
+
+#include "plan/job.h"
+
+typedef struct {
+    uint8_t *records;
+    size_t size;
+} mo_plan_t;
+
+/* Gives the record after `record`, or the first for NULL. Gives NULL after the last. */
+static inline const void *mo_plan_next(mo_plan_t plan, const void *record) {
+    const size_t at =
+        record ? (size_t)((const uint8_t *)record - plan.records) + *(const size_t *)record : 0;
+    return at < plan.size ? plan.records + at : NULL;
+}
+
+/* What a plan depends on, beside its job. All zeros means the host. */
+typedef struct {
+    bool is_kernel;
+    bool measures; /* the kernel finds the extremes of the source's groups, and stores nothing */
+    bool has_scale_table;    /* the kernel has a scale for each group, and not one for all */
+    bool is_general;         /* a tuned variant of the kernel is not to be had */
+    uint8_t misalignment[2]; /* each tensor's address, modulo 8 */
+} mo_target_t;
+
+/* An executor runs a plan. A plan that is too large to keep comes to it in several parts. */
+typedef mo_status_t (*mo_executor_t)(mo_plan_t plan, void *context);
+
+/* Runs the plan that the job has kept for this target or, failing that, a recent one. Failing that
+ * too, it works the plan out and remembers it. It allocates nothing, and waits for no other thread.
+ */
+mo_status_t mo_run_planned(const mo_job_t *job, mo_target_t target, mo_executor_t execute,
+                           void *context);
+
+/* The plans that a mo_reorder_plan_t keeps for its job: one for the host, and one for a kernel on
+ * aligned buffers. Either is empty if it would be too large. */
+typedef struct mo_kept_plans {
+    mo_job_key_t key;
+    mo_target_t targets[2];
+    mo_plan_t plans[2];
+} mo_kept_plans_t;
+
+/* Drop them afterwards, even on failure. */
+mo_status_t mo_keep_plans(mo_kept_plans_t *kept, const mo_job_t *job);
+void mo_drop_plans(mo_kept_plans_t *kept);
+
+/* A draft is a plan that is being written. Whenever it is full, `execute` takes its records. */
+typedef struct {
+    mo_plan_t plan;
+    size_t capacity; /* may be 0, so that each record is executed as it comes */
+    mo_executor_t execute;
+    void *context;
+    bool has_overflowed;
+} mo_plan_draft_t;
+
+mo_status_t mo_plan_add(mo_plan_draft_t *draft, const void *record);
+
+/* Adds the passes of one box, which it may change. */
+mo_status_t mo_plan_passes(mo_plan_draft_t *draft, const mo_job_t *job, mo_nest_t *box);
+
+/* Adds the drawn nests of a whole job, and of its padding. */
+mo_status_t mo_plan_launches(mo_plan_draft_t *draft, const mo_job_t *job, mo_target_t target);
+
+#endif
