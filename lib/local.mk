@@ -67,14 +67,14 @@ lib_libinternal_la_SOURCES = \
     lib/memory/trace_file.c lib/memory/trace_file.h lib/memory/tracking.c lib/memory/tracking.h \
     lib/memory/views.c lib/memory/watch.c lib/memory/watch.h lib/memory/wrap.c \
     lib/nest/boxes.c lib/nest/nest.c lib/nest/nest.h lib/nest/tile.c \
-    lib/plan/grid.c lib/plan/grid.h lib/plan/job.c lib/plan/job.h lib/plan/pass.c lib/plan/pass.h \
-    lib/plan/plan.c lib/plan/plan.h lib/plan/route.c lib/plan/shuffle.c lib/plan/step.c \
+    lib/plan/grid.c lib/plan/grid.h lib/plan/job.c lib/plan/job.h lib/plan/launches.c \
+    lib/plan/pass.c lib/plan/pass.h lib/plan/plan.c lib/plan/plan.h lib/plan/route.c \
+    lib/plan/shuffle.c lib/plan/step.c \
     lib/quant/bundles.c lib/quant/bundles.h lib/quant/on_device.c lib/quant/on_device.h \
     lib/quant/operands.c lib/quant/operands.h lib/quant/quant_job.c lib/quant/quant_job.h \
     lib/quant/quantize.c lib/quant/rules.c lib/quant/rules.h lib/quant/split.c \
-    lib/run/block_types.c lib/run/host.c lib/run/launches.c lib/run/overlap.c lib/run/run.h \
-    lib/run/scratch.c lib/run/scratch.h lib/run/slabs.c lib/run/slabs.h lib/run/staging.c \
-    lib/run/staging.h lib/run/transfer.c \
+    lib/run/block_types.c lib/run/host.c lib/run/overlap.c lib/run/run.h lib/run/scratch.c \
+    lib/run/scratch.h lib/run/slabs.c lib/run/slabs.h lib/run/staging.c lib/run/transfer.c \
     lib/tensor/column.c lib/tensor/column.h lib/tensor/compare.c lib/tensor/element.c \
     lib/tensor/growth.c lib/tensor/in_place.c lib/tensor/in_place.h lib/tensor/losses.c \
     lib/tensor/map.c lib/tensor/print.c lib/tensor/reorder.c lib/tensor/reorder.h \

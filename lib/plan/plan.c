@@ -37,8 +37,8 @@ static mo_status_t plan_box(mo_nest_t *box, void *context) {
 }
 
 static mo_status_t make_plan(mo_plan_draft_t *draft, const mo_job_t *job, mo_target_t target) {
-    (void)target;
-    return mo_job_visit_boxes(job, plan_box, &(planning_t){draft, job});
+    return target.is_kernel ? mo_plan_launches(draft, job, target)
+                            : mo_job_visit_boxes(job, plan_box, &(planning_t){draft, job});
 }
 
 /* An entry belongs to the thread that has set `is_taken`, for as long as its job runs. */
@@ -130,7 +130,7 @@ mo_status_t mo_keep_plans(mo_kept_plans_t *kept, const mo_job_t *job) {
     *kept = (mo_kept_plans_t){
         .targets[1] = {.is_kernel = true, .has_scale_table = job->scale_count > 1}};
     mo_job_key(job, &kept->key);
-    for (int i = 0; i < 1 && !mo_job_has_blocks(job); i++) {
+    for (int i = 0; i < 2 && !mo_job_has_blocks(job); i++) {
         mo_plan_t *plan = &kept->plans[i];
         const mo_status_t status =
             make_plan(&(mo_plan_draft_t){.execute = append, plan}, job, kept->targets[i]);

@@ -32,7 +32,7 @@ mo_device_t *mo_device_to_quantize_on(mo_memory_t *const objects[MO_QUANT_OPERAN
 }
 
 static mo_place_t array_of(const run_t *run, int array) {
-    return mo_factor_array(run->buffer, array, run->factors.count);
+    return mo_table_array(&run->factors, array);
 }
 
 /* Between an object and the buffer. */
@@ -63,9 +63,9 @@ static MO_NOINLINE mo_status_t apply_rule(const run_t *run, int kind) {
     mo_batch_t batch;
     MO_TRY(
         mo_batch_start(&batch, run->buffer->binding.place.device, run->queue, (mo_variant_t){0}));
-    mo_batch_set_buffer(&batch, MO_SCALE, run->factors.buffer, 0);
+    mo_batch_set_buffer(&batch, MO_SCALE, run->factors.place.handle, 0);
     batch.arguments.header.rule = mo_rule_of(run->job);
-    batch.arguments.header.group_count = run->factors.count;
+    batch.arguments.header.group_count = (uint32_t)run->factors.count;
     batch.arguments.header.flags =
         run->objects[MO_TENSOR_SCALE] && kind != MO_OP_TENSOR_SCALE ? MO_HAS_TENSOR_SCALE : 0;
     if (mo_quant_reads_zero_points(run->job))
@@ -79,7 +79,7 @@ static void start_bundle(run_t *run, const int64_t *group) {
     for (int d = 0; d < run->job->descs[MO_SRC]->shape.rank; d++) {
         run->of_factors.start[d] = run->extent.start[d] / group[d];
         run->of_factors.dims[d] = mo_ceil_div(run->extent.dims[d], group[d]);
-        run->factors.count *= (uint32_t)run->of_factors.dims[d];
+        run->factors.count *= run->of_factors.dims[d];
     }
 }
 
@@ -107,10 +107,11 @@ static const mo_job_t *start_job(run_t *run, int to) {
 static mo_status_t measure(run_t *run, int rule_kind) {
     const mo_place_t extremes = array_of(run, MO_HIGH_ARRAY);
     const size_t arrays = run->job->rule == MO_SCALES_MINMAX ? 2 : 1;
-    MO_TRY(mo_queue_clear(&extremes, arrays * run->factors.count * sizeof(uint32_t), run->queue));
+    MO_TRY(mo_queue_clear(&extremes, arrays * (size_t)run->factors.count * sizeof(uint32_t),
+                          run->queue));
     const mo_job_t *job = start_job(run, MO_SRC);
-    MO_TRY(mo_launch_measuring(job, run->part.places[MO_SRC], &run->factors, mo_rule_of(run->job),
-                               run->queue));
+    const mo_rule_t rule = mo_rule_of(run->job);
+    MO_TRY(mo_launch_job(job, run->part.places, &run->factors, &rule, run->queue));
     return apply_rule(run, rule_kind);
 }
 
@@ -128,7 +129,7 @@ static mo_status_t run_bundle(run_t *run) {
         MO_TRY(apply_rule(run, MO_OP_FINISH));
     if (mo_quant_writes(job, MO_ZERO_POINT))
         MO_TRY(exchange(run, MO_ZERO_POINT, true));
-    return mo_launch_job(start_job(run, MO_DST), run->part.places, &run->factors, run->queue);
+    return mo_launch_job(start_job(run, MO_DST), run->part.places, &run->factors, NULL, run->queue);
 }
 
 static mo_status_t run_bundles(run_t *run, const mo_grid_t *bundles) {
@@ -186,9 +187,9 @@ mo_status_t mo_quantize_on_device(const mo_quant_job_t *job,
     mo_grid_slab(&bundles, 0, &run->extent);
     start_bundle(run, job->group);
     mo_status_t status =
-        mo_create_factors(&run->buffer, device, MO_TABLE_ARRAYS, run->factors.count);
+        mo_create_table_buffer(&run->buffer, device, MO_TABLE_ARRAYS, run->factors.count);
     if (status == MO_OK) {
-        run->factors.buffer = run->buffer->binding.place.handle;
+        run->factors.place = run->buffer->binding.place;
         status = pad_and_submit(run, run_bundles(run, &bundles));
     }
     mo_memory_release(run->buffer);

@@ -1,11 +1,10 @@
-/* Running passes on host memory. */
+/* The executors, which run a job on buffers: on the host, by a device's kernel, or by a driver's
+ * copies and staging. Arrays of two are by operand. */
 #ifndef MO_RUN_RUN_H
 #define MO_RUN_RUN_H
 
-#include "device/place.h"
 #include "launch/batch.h"
 #include "memory/memory.h"
-#include "plan/job.h"
 #include "run/scratch.h"
 
 /* Runs a job between element types in host memory. It leaves the padding, but for the boxes' own
@@ -17,57 +16,61 @@ void mo_run_on_host(const mo_job_t *job, uint8_t *dst, const uint8_t *src, mo_sc
 /* The same for one box of a job, on this thread. The box counts from `dst` and `src`. */
 void mo_run_box_on_host(const mo_job_t *job, mo_nest_t *box, uint8_t *dst, const uint8_t *src);
 
-/* Jobs within one device, as launches of its kernel. */
-
-/* Scales and zero points on the device, as in launch/arguments_code.h. */
-typedef struct {
-    void *buffer;
-    uint32_t count;
-    bool has_zero_points;
-} mo_scale_table_t;
-
-/* Each of these gives MO_UNSUPPORTED, and the reason, if the job must be staged. */
-
-/* Queues it, and its padding. `places` are by operand, and past what the window skips. Without
- * `factors` it has at most one scale. */
-mo_status_t mo_launch_job(const mo_job_t *job, const mo_place_t places[2],
-                          const mo_scale_table_t *factors, void *queue);
-
-/* Raises the extremes of the groups of its source. */
-mo_status_t mo_launch_measuring(const mo_job_t *job, mo_place_t src,
-                                const mo_scale_table_t *factors, mo_rule_t rule, void *queue);
-
-/* Compiles its kernel, and launches nothing. */
-mo_status_t mo_count_launches(const mo_job_t *job, mo_device_t *device, long *launches);
-
-/* A temporary buffer of scales and zero points, for a device's kernel. */
-
-/* The kernel counts their words in 32 bits. */
-enum { MO_MAX_TABLE_GROUPS = 1 << 28 };
-
-/* Room for `arrays` of `count` words. */
-mo_status_t mo_create_factors(mo_memory_t **out, mo_device_t *device, int arrays, int64_t count);
-
-mo_place_t mo_factor_array(const mo_memory_t *factors, int array, int64_t count);
-
-/* mo_launch_job for one with the caller's own scales, which need not outlast the call. */
-mo_status_t mo_launch_with_scales(const mo_job_t *job, const mo_place_t places[2],
-                                  mo_stream_t *stream);
-
-/* Reorders in which a tensor lies where the host cannot touch it. */
-
-/* The device that does the work between two places, which are by operand. */
+/* The device that does the work between two places. */
 static inline mo_device_t *mo_transfer_device(const mo_place_t places[2]) {
     return places[mo_device_is_host(places[MO_DST].device) ? MO_SRC : MO_DST].device;
 }
 
-/* False if there is nothing to do, or one of the driver's copies does all. */
-bool mo_job_wants_kernel(const mo_job_t *job);
-
-/* For use between mo_stream_join and mo_memory_submit, on that device. It pads too. */
+/* Queues a job between element types on that device, and its padding. The caller joins the stream
+ * first, and submits afterwards. */
 mo_status_t mo_queue_transfer(const mo_job_t *job, const mo_place_t places[2], mo_stream_t *stream);
 
-/* Whether two tensors in one buffer keep out of each other's bytes. */
+/* The same without the kernel. `places` are past what the job's region skips. */
+mo_status_t mo_copy_or_stage(const mo_job_t *job, const mo_place_t places[2], mo_stream_t *stream);
+
+/* Whether both tensors are the same dense run of bytes, padding and all. */
+static inline bool mo_job_is_one_run(const mo_job_t *job) {
+    const mo_desc_t *desc = job->dst;
+    return !job->window && desc->size && mo_job_copies_bits(job) && desc->dense &&
+           !desc->shape.keeps_spare && mo_desc_equal(desc, job->src);
+}
+
+/* False if there is nothing to do, or if one of the driver's copies does it all. */
+static inline bool mo_job_wants_kernel(const mo_job_t *job) {
+    return job->dst->size && (!mo_job_is_one_run(job) || job->dst->padding_size);
+}
+
+/* A table of scales and zero points, laid out as launch/arguments_code.h says. */
+typedef struct {
+    mo_place_t place;
+    int64_t count; /* of groups */
+    bool has_zero_points;
+} mo_scale_table_t;
+
+/* The kernel counts a table's words in 32 bits. */
+enum { MO_MAX_TABLE_GROUPS = 1 << 28 };
+
+static inline mo_place_t mo_table_array(const mo_scale_table_t *table, int array) {
+    return mo_place_advance(table->place, (size_t)(MO_FIRST_ARRAY_WORD + array * table->count) *
+                                              sizeof(uint32_t));
+}
+
+/* Makes a buffer with room for the first `arrays` of a table. */
+mo_status_t mo_create_table_buffer(mo_memory_t **out, mo_device_t *device, int arrays,
+                                   int64_t count);
+
+/* Queues a job within one device, as launches of its kernel. `places` are past what the job's
+ * region skips. Without a `table`, the job has at most one scale. With a `rule`, nothing is stored,
+ * and the extremes in the table are raised to those of the source's groups.
+ *
+ * MO_UNSUPPORTED, with the reason, if the kernel cannot do it. */
+mo_status_t mo_launch_job(const mo_job_t *job, const mo_place_t places[2],
+                          const mo_scale_table_t *table, const mo_rule_t *rule, void *queue);
+
+/* Compiles the job's kernel, and launches nothing. */
+mo_status_t mo_count_launches(const mo_job_t *job, mo_device_t *device, long *launches);
+
+/* Whether two objects overlap, which decides whether a job may run between them. */
 
 /* It says yes where it cannot tell quickly. */
 bool mo_may_share(const mo_memory_t *a, const mo_memory_t *b, mo_sharing_t sharing);
