@@ -73,7 +73,7 @@ lib_libinternal_la_SOURCES = \
     lib/quant/bundles.c lib/quant/bundles.h lib/quant/on_device.c lib/quant/on_device.h \
     lib/quant/operands.c lib/quant/operands.h lib/quant/quant_job.c lib/quant/quant_job.h \
     lib/quant/quantize.c lib/quant/rules.c lib/quant/rules.h lib/quant/split.c \
-    lib/run/block_types.c lib/run/host.c lib/run/overlap.c lib/run/run.h lib/run/scratch.c \
+    lib/run/host.c lib/run/overlap.c lib/run/parts.c lib/run/run.h lib/run/scratch.c \
     lib/run/scratch.h lib/run/slabs.c lib/run/slabs.h lib/run/staging.c lib/run/transfer.c \
     lib/tensor/column.c lib/tensor/column.h lib/tensor/compare.c lib/tensor/element.c \
     lib/tensor/growth.c lib/tensor/in_place.c lib/tensor/in_place.h lib/tensor/losses.c \

@@ -53,7 +53,7 @@ typedef struct {
 } mo_losses_t;
 
 /** Counts what mo_reorder to `dtype`, or saving as `dtype`, would lose. All counts are 0 if it
- * would only round. The answer is exact for every pair of types, and takes about 1 MiB of memory.
+ * would only round. The answer is exact for every pair of types.
  *
  * It fails where that conversion would, as from a complex type to a real one. */
 MO_API mo_status_t mo_memory_count_losses(const mo_memory_t *memory, mo_dtype_t dtype,

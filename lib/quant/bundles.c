@@ -118,8 +118,8 @@ static void start_bundle(bundle_t *bundle, const run_t *run, const int64_t *grou
 
 static mo_status_t for_each_slab(const bundle_t *bundle, bool may_share, mo_slab_work_t work) {
     return bundle->run->shares_slabs && may_share
-               ? mo_work_on_slabs(&bundle->slabs, bundle->run->workers, true, work, bundle)
-               : mo_work_alone(&bundle->slabs, bundle->owner, work, bundle);
+               ? mo_work_on_slabs(&bundle->slabs, bundle->run->workers, true, work, (void *)bundle)
+               : mo_work_alone(&bundle->slabs, bundle->owner, work, (void *)bundle);
 }
 
 /* Gives a job on a slab its groups, and returns the index of its first factor. */
@@ -137,7 +137,7 @@ static int64_t set_groups(mo_job_t *job, const bundle_t *bundle, const mo_slab_t
 }
 
 static unsigned far_flag(const run_t *run) {
-    return run->workers->far ? MO_COPY_FAR : 0;
+    return run->workers->far;
 }
 
 static mo_status_t measure_box(mo_nest_t *box, void *context) {
@@ -156,7 +156,8 @@ static mo_status_t measure_box(mo_nest_t *box, void *context) {
 }
 
 /* It leaves the slab's values in the worker, unless they are measured in place. */
-static mo_status_t measure_slab(const mo_slab_t *slab, mo_worker_t worker, const void *context) {
+static mo_status_t measure_slab(const mo_slab_t *slab, const mo_worker_t *given, void *context) {
+    const mo_worker_t worker = *given;
     const bundle_t *bundle = context;
     const run_t *run = bundle->run;
     mo_part_t values = mo_part_of(run->objects[MO_SRC], slab->start);
@@ -164,7 +165,7 @@ static mo_status_t measure_slab(const mo_slab_t *slab, mo_worker_t worker, const
     if (!bundle->in_place) {
         const mo_part_t copy =
             mo_part_in_buffer(&desc, worker.values, MO_F32, values.desc, slab->dims);
-        MO_TRY(mo_copy_part(copy, values, slab->dims, far_flag(run), run->workers->stream));
+        MO_TRY(mo_copy_part(given, copy, values, slab->dims, far_flag(run)));
         values = copy;
     }
     mo_part_job_t part;
@@ -209,8 +210,8 @@ static MO_NOINLINE mo_status_t exchange(const bundle_t *bundle, int operand, boo
                                                                  : bundle->factors.zero_points,
                                              operand == MO_SCALE ? MO_F32 : MO_S32,
                                              real_side(run->job), slab->dims);
-    return mo_copy_part(stores ? there : here, stores ? here : there, slab->dims,
-                        stores ? MO_COPY_SATURATING : 0, run->workers->stream);
+    return mo_copy_part(&bundle->owner, stores ? there : here, stores ? here : there, slab->dims,
+                        stores ? MO_COPY_SATURATING : 0);
 }
 
 static void compute(void (*step)(const mo_quant_job_t *, const mo_factors_of_slab_t *),
@@ -235,8 +236,8 @@ static mo_status_t get_factors(const bundle_t *bundle) {
     return mo_quant_writes(job, MO_ZERO_POINT) ? exchange(bundle, MO_ZERO_POINT, true) : MO_OK;
 }
 
-static MO_NOINLINE mo_status_t scale(const bundle_t *bundle, mo_part_t dst, mo_part_t src,
-                                     const mo_slab_t *slab) {
+static MO_NOINLINE mo_status_t scale(const bundle_t *bundle, const mo_worker_t *worker,
+                                     mo_part_t dst, mo_part_t src, const mo_slab_t *slab) {
     const run_t *run = bundle->run;
     mo_part_job_t part;
     mo_part_job_init(&part, dst, src, slab->dims);
@@ -253,10 +254,11 @@ static MO_NOINLINE mo_status_t scale(const bundle_t *bundle, mo_part_t dst, mo_p
     if (run->job->rule != MO_SCALES_GIVEN && bundle->in_place && bundle->slabs.count == 1)
         part.job.next_part = (ptrdiff_t)mo_byte_of(
             MO_F32, mo_grid_distance_to_next(run->bundles, slab, src.desc->shape.strides));
-    return mo_part_job_run(&part, run->workers->stream);
+    return mo_part_job_run(&part, worker);
 }
 
-static mo_status_t convert_slab(const mo_slab_t *slab, mo_worker_t worker, const void *context) {
+static mo_status_t convert_slab(const mo_slab_t *slab, const mo_worker_t *given, void *context) {
+    const mo_worker_t worker = *given;
     const bundle_t *bundle = context;
     const run_t *run = bundle->run;
     const mo_quant_job_t *job = run->job;
@@ -266,7 +268,7 @@ static mo_status_t convert_slab(const mo_slab_t *slab, mo_worker_t worker, const
     if (!bundle->in_place && bundle->slabs.count == 1)
         src = mo_part_in_buffer(&of_values, worker.values, MO_F32, src.desc, slab->dims);
     if (!run->reorders)
-        return scale(bundle, dst, src, slab);
+        return scale(bundle, given, dst, src, slab);
     const mo_dtype_t quantized = mo_quantized_type(&job->conversion);
     const bool quantizes = job->conversion.scaling == MO_SCALING_QUANTIZE;
     /* Rounding to f4 by way of a wider float would round twice. */
@@ -275,11 +277,11 @@ static mo_status_t convert_slab(const mo_slab_t *slab, mo_worker_t worker, const
         &of_codes, job->rule == MO_SCALES_GIVEN ? (void *)worker.values : worker.codes,
         widens ? mo_holder_of_nibbles(quantized) : quantized, real_side(job), slab->dims);
     if (quantizes) {
-        MO_TRY(scale(bundle, codes, src, slab));
-        return mo_copy_part(dst, codes, slab->dims, far_flag(run), run->workers->stream);
+        MO_TRY(scale(bundle, given, codes, src, slab));
+        return mo_copy_part(given, dst, codes, slab->dims, far_flag(run));
     }
-    MO_TRY(mo_copy_part(codes, src, slab->dims, far_flag(run), run->workers->stream));
-    return scale(bundle, dst, codes, slab);
+    MO_TRY(mo_copy_part(given, codes, src, slab->dims, far_flag(run)));
+    return scale(bundle, given, dst, codes, slab);
 }
 
 /* A slab's start is a sum of the two steps, so it is odd only if one of them is. */
@@ -291,7 +293,8 @@ static bool slabs_keep_apart(const bundle_t *bundle) {
     return !mo_slabs_may_share_bytes(dst, step);
 }
 
-static mo_status_t run_bundle(const mo_slab_t *extent, mo_worker_t worker, const void *context) {
+static mo_status_t run_bundle(const mo_slab_t *extent, const mo_worker_t *given, void *context) {
+    const mo_worker_t worker = *given;
     const run_t *run = context;
     bundle_t bundle;
     start_bundle(&bundle, run, run->job->group, extent, worker);

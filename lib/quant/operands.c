@@ -50,11 +50,6 @@ mo_status_t mo_finish_operands(const mo_operand_list_t *list, const mo_workers_t
     return status;
 }
 
-typedef struct {
-    const mo_scan_t *scan;
-    mo_stream_t *stream;
-} scanning_t;
-
 static MO_COLD mo_status_t refuse(const mo_scan_t *scan, const mo_slab_t *slab, mo_part_t values,
                                   int64_t at) {
     const int rank = values.desc->shape.rank;
@@ -70,23 +65,21 @@ static MO_COLD mo_status_t refuse(const mo_scan_t *scan, const mo_slab_t *slab, 
         scan->complaint);
 }
 
-static mo_status_t scan_slab(const mo_slab_t *slab, mo_worker_t worker, const void *context) {
-    const scanning_t *scanning = context;
-    const mo_scan_t *scan = scanning->scan;
+static mo_status_t scan_slab(const mo_slab_t *slab, const mo_worker_t *worker, void *context) {
+    const mo_scan_t *scan = context;
     mo_desc_t desc;
     const mo_part_t values =
-        mo_part_in_buffer(&desc, worker.values, scan->dtype, scan->memory->desc, slab->dims);
-    MO_TRY(mo_copy_part(values, mo_part_of(scan->memory, slab->start), slab->dims, 0,
-                        scanning->stream));
-    const int64_t at = scan->find(worker.values, desc.element_count, scan->context);
+        mo_part_in_buffer(&desc, worker->values, scan->dtype, scan->memory->desc, slab->dims);
+    MO_TRY(mo_copy_part(worker, values, mo_part_of(scan->memory, slab->start), slab->dims, 0));
+    const int64_t at = scan->find(worker->values, desc.element_count, scan->context);
     return at < desc.element_count ? refuse(scan, slab, values, at) : MO_OK;
 }
 
-mo_status_t mo_scan(const mo_scan_t *scan, const mo_workers_t *workers) {
+/* Half of the capacity leaves room for values of 8 bytes. */
+mo_status_t mo_scan(mo_scan_t *scan, const mo_workers_t *workers) {
     const mo_desc_t *desc = scan->memory->desc;
-    const int64_t capacity = workers->capacity / 2;
     mo_grid_t grid;
-    mo_grid_init(&grid, NULL, &(mo_grid_limits_t){{desc, desc}, capacity, NULL, capacity, 0});
-    return mo_work_alone(&grid, mo_worker(workers, 0), scan_slab,
-                         &(scanning_t){scan, workers->stream});
+    mo_grid_init(&grid, NULL,
+                 &(mo_grid_limits_t){{desc, desc}, .most_elements = workers->capacity / 2});
+    return mo_work_alone(&grid, mo_worker(workers, 0), scan_slab, scan);
 }

@@ -37,6 +37,6 @@ typedef struct {
     const char *role, *complaint; /* "<role> [0, 1] is 3, <complaint>" */
 } mo_scan_t;
 
-mo_status_t mo_scan(const mo_scan_t *scan, const mo_workers_t *workers);
+mo_status_t mo_scan(mo_scan_t *scan, const mo_workers_t *workers);
 
 #endif

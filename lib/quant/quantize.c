@@ -1,9 +1,9 @@
 /* The calls that quantise and dequantise, and their plans. */
 #include "base/sized.h"
 #include "device/stream.h"
+#include "quant/operands.h"
 #include "quant/bundles.h"
 #include "quant/on_device.h"
-#include "quant/operands.h"
 
 struct mo_quant_plan {
     mo_quant_job_t job; /* its descriptors are references */
@@ -70,8 +70,10 @@ static bool checks_given(const mo_quant_job_t *job, mo_memory_t *const objects[]
 static MO_NOINLINE mo_status_t check_alone(const mo_quant_job_t *job, mo_memory_t *const objects[],
                                            mo_stream_t *stream) {
     mo_workers_t workers;
-    const bool are_few = job->descs[MO_SCALE]->element_count <= mo_worker_capacity(true);
-    MO_TRY(mo_workers_take(&workers, 0, are_few, stream));
+    bool on_host = true;
+    for (int k = MO_SCALE; k < MO_QUANT_OPERANDS; k++)
+        on_host &= !objects[k] || mo_device_is_host(objects[k]->binding.place.device);
+    MO_TRY(mo_workers_take(&workers, on_host ? 0 : job->descs[MO_SCALE]->size, on_host, stream));
     const mo_status_t status = check_given(job, objects, &workers);
     mo_workers_return(&workers);
     return status;
@@ -148,12 +150,13 @@ mo_status_t mo_quant_plan_create(mo_quant_plan_t **out, const mo_desc_t *dst, co
     mo_quant_job_t job;
     MO_TRY(read_quant(&ours, quant));
     MO_TRY(mo_quant_job_init(&job, dst, src, &ours, 0));
+    MO_TRY(mo_scratch_reserve());
     mo_quant_plan_t *plan = malloc(sizeof *plan);
     if (!plan)
         return MO_NO_MEMORY_FOR("a quantisation plan");
     plan->job = job;
     if (src->element_count)
-        mo_plan_bundles(&plan->bundles, &job, mo_worker_capacity(true));
+        mo_plan_bundles(&plan->bundles, &job, MO_SLAB_ELEMENTS);
     for (int k = 0; k < MO_QUANT_OPERANDS; k++)
         mo_desc_retain(job.descs[k]);
     *out = plan;

@@ -85,8 +85,8 @@ static mo_status_t check(split_t *split) {
 
 /* Between a part and the worker's rows of it. e2m1 goes as u4, so that its codes stay as they are.
  */
-static MO_NOINLINE mo_status_t exchange(const split_t *split, int part, const mo_slab_t *given,
-                                        uint8_t *buffer, bool stores) {
+static MO_NOINLINE mo_status_t exchange(const split_t *split, const mo_worker_t *worker, int part,
+                                        const mo_slab_t *given, uint8_t *buffer, bool stores) {
     const mo_desc_t *blocks = split->objects[BLOCKS]->desc;
     const int last = blocks->shape.rank - 1;
     mo_slab_t slab = *given;
@@ -104,8 +104,7 @@ static MO_NOINLINE mo_status_t exchange(const split_t *split, int part, const mo
         nibbles.shape.dtype = MO_U4;
     }
     const mo_part_t dst = stores ? there : here, src = stores ? here : there;
-    return part == BLOCKS ? mo_copy_blocks(dst, src, slab.dims, split->workers.stream)
-                          : mo_copy_part(dst, src, slab.dims, 0, split->workers.stream);
+    return mo_copy_part(worker, dst, src, slab.dims, 0);
 }
 
 static void take_apart(const split_t *split, uint8_t *restrict elements,
@@ -138,18 +137,18 @@ static void move_factor(const split_t *split, uint8_t *in_block, uint8_t *factor
         to[1] = from[1];
 }
 
-static mo_status_t run_slab(const mo_slab_t *slab, mo_worker_t worker, const void *context) {
+static mo_status_t run_slab(const mo_slab_t *slab, const mo_worker_t *worker, void *context) {
     const split_t *split = context;
     const ptrdiff_t capacity = (ptrdiff_t)split->workers.capacity;
-    uint8_t *const bytes = (uint8_t *)worker.values, *const buffers[PARTS] = {worker.spare, bytes,
-                                                                              bytes + capacity,
-                                                                              bytes + 2 * capacity};
+    uint8_t *const bytes = (uint8_t *)worker->values, *const buffers[PARTS] = {
+                                                          worker->spare, bytes, bytes + capacity,
+                                                          bytes + 2 * capacity};
     ptrdiff_t count = 1;
     for (int d = 0; d < split->objects[BLOCKS]->desc->shape.rank; d++)
         count *= (ptrdiff_t)slab->dims[d];
     for (int part = 0; part < PARTS; part++)
         if (split->objects[part] && split->joins != (part == BLOCKS))
-            MO_TRY(exchange(split, part, slab, buffers[part], false));
+            MO_TRY(exchange(split, worker, part, slab, buffers[part], false));
     for (ptrdiff_t i = 0; i < count / MO_SMALL_BLOCK; i++) {
         uint8_t *block = buffers[BLOCKS] + (size_t)i * mo_dtype_size(split->dtype);
         if (split->joins)
@@ -162,7 +161,7 @@ static mo_status_t run_slab(const mo_slab_t *slab, mo_worker_t worker, const voi
     }
     for (int part = 0; part < PARTS; part++)
         if (split->objects[part] && split->joins == (part == BLOCKS))
-            MO_TRY(exchange(split, part, slab, buffers[part], true));
+            MO_TRY(exchange(split, worker, part, slab, buffers[part], true));
     return MO_OK;
 }
 
@@ -173,7 +172,7 @@ static int64_t find_without_code(const void *values, int64_t count, const void *
     return at;
 }
 
-static mo_status_t run_slabs(const split_t *split) {
+static mo_status_t run_slabs(split_t *split) {
     const mo_memory_t *elements = split->objects[ELEMENTS];
     if (split->joins &&
         mo_traits[elements->desc->shape.dtype].bits > mo_small_block(split->dtype).code_bits)
@@ -181,8 +180,9 @@ static mo_status_t run_slabs(const split_t *split) {
                                     "element", "which the block type has no code for"},
                        &split->workers));
     mo_grid_t grid;
-    mo_grid_of_blocks(&grid, split->objects[BLOCKS]->desc, elements->desc, NULL,
-                      split->workers.capacity);
+    mo_grid_init(&grid, NULL,
+                 &(mo_grid_limits_t){{split->objects[BLOCKS]->desc, elements->desc},
+                                     .most_elements = split->workers.capacity});
     return mo_work_on_slabs(&grid, &split->workers,
                             split->joins || !mo_slabs_may_share_bytes(elements->desc, grid.step),
                             run_slab, split);

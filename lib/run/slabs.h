@@ -1,55 +1,53 @@
-/* Workers: a buffer for each of the stream's threads that takes slabs. */
+/* Work that takes several steps with a buffer between them, such as decoding blocks and then
+ * converting them, goes a slab at a time (plan/grid.h). Each step is an ordinary job between a part
+ * of a tensor and a worker's buffer. */
 #ifndef MO_RUN_SLABS_H
 #define MO_RUN_SLABS_H
 
-#include "memory/object.h"
 #include "plan/grid.h"
-#include "plan/job.h"
+#include "run/run.h"
 
-#include <memobj/stream.h>
-
-enum { MO_MAX_WORKERS = 64, MO_SPARE_BYTES = 2 };
-
+/* A worker is one thread's buffers, each of which is sized for a slab of the workers' capacity. */
 typedef struct {
-    float *values;  /* `capacity` of them */
-    uint8_t *spare; /* MO_SPARE_BYTES for each of those */
-    uint8_t *codes; /* and one more */
+    mo_scratch_t *scratch; /* the area that holds them, or NULL if they are from malloc */
+    mo_stream_t *stream;
+    float *values;  /* 4 bytes for each element */
+    uint8_t *codes; /* 1 byte for each */
+    uint8_t *spare; /* MO_SPARE_BYTES for each, and a cache line more */
 } mo_worker_t;
+
+enum { MO_SPARE_BYTES = 2 };
 
 typedef struct {
     mo_stream_t *stream;
-    int64_t capacity;
-    bool far; /* the job is too large for the cache */
+    int64_t capacity; /* the most elements in a slab */
+    unsigned far;     /* MO_COPY_FAR if the job is too large for the cache, and otherwise 0 */
     int count;
-    uint8_t areas[MO_MAX_WORKERS];
-    void *allocated; /* the one worker's buffer, where it has no area */
+    mo_scratch_t *areas; /* a list with one for each worker, if all tensors are on the host */
+    void *allocated;     /* otherwise, the buffers of the only worker */
 } mo_workers_t;
 
-/* Slabs that cross to a device are larger, as each costs a round trip. */
-int64_t mo_worker_capacity(bool on_host);
-
-/* Waits for the stream, and takes as many as a job of `bytes` is worth, but at least one. They are
- * all taken first, so that nothing is half done for lack of memory. On the host it allocates only
- * while the process's areas are all in use. */
+/* Waits for the stream, and takes as many workers as a job of `bytes` is worth, but at least one.
+ * On the host this allocates nothing and cannot fail. Slabs that cross to a device are larger,
+ * because each costs a round trip. */
 mo_status_t mo_workers_take(mo_workers_t *workers, size_t bytes, bool on_host, mo_stream_t *stream);
 void mo_workers_return(const mo_workers_t *workers);
 
 mo_worker_t mo_worker(const mo_workers_t *workers, int index);
 
-/* With several workers it cannot fail, as they are on the host. */
-typedef mo_status_t (*mo_slab_work_t)(const mo_slab_t *slab, mo_worker_t worker,
-                                      const void *context);
+/* It can fail only on a device, and so never with several workers. */
+typedef mo_status_t (*mo_slab_work_t)(const mo_slab_t *slab, const mo_worker_t *worker,
+                                      void *context);
 
-/* Does the slabs on this thread, and stops at a failure. */
+/* Does the grid's slabs on this thread, and stops at a failure. */
 mo_status_t mo_work_alone(const mo_grid_t *grid, mo_worker_t worker, mo_slab_work_t work,
-                          const void *context);
+                          void *context);
 
-/* Shares them among the workers if `shared`, and else gives them to the first. */
+/* Shares them among the workers if `shared`, and otherwise gives them to the first. */
 mo_status_t mo_work_on_slabs(const mo_grid_t *grid, const mo_workers_t *workers, bool shared,
-                             mo_slab_work_t work, const void *context);
+                             mo_slab_work_t work, void *context);
 
-/* Jobs on a part of a tensor, or on a buffer that stands for one. */
-
+/* A part is where a slab lies: in a tensor from some index on, or in a buffer. */
 typedef struct {
     const mo_desc_t *desc;
     mo_place_t place;
@@ -60,47 +58,36 @@ static inline mo_part_t mo_part_of(const mo_memory_t *memory, const int64_t *sta
     return (mo_part_t){memory->desc, memory->binding.place, start};
 }
 
-/* Dense in the order of `like`, or row-major if that is a block type. It fills `desc`. */
+/* Describes a dense buffer in `desc`. Its dims are in the order of `like`, or row-major if that is
+ * of a block type. */
 mo_part_t mo_part_in_buffer(mo_desc_t *desc, void *buffer, mo_dtype_t dtype, const mo_desc_t *like,
                             const int64_t *dims);
 
+/* A job between two parts, which hold `dims` and do not overlap. */
 typedef struct {
     mo_job_t job;
     mo_window_t window;
     mo_place_t places[2];
 } mo_part_job_t;
 
-/* The parts hold `dims`, and keep apart. */
 void mo_part_job_init(mo_part_job_t *part, mo_part_t dst, mo_part_t src, const int64_t *dims);
 
-/* It is done on return, on this thread, and fails only on a device. */
-mo_status_t mo_part_job_run(const mo_part_job_t *part, mo_stream_t *stream);
+/* Runs one between element types on this thread. It is done on return. */
+mo_status_t mo_part_job_run(const mo_part_job_t *part, const mo_worker_t *worker);
 
-/* In the job's terms. */
-enum { MO_COPY_SATURATING = 1, MO_COPY_FAR = 2 };
+enum {
+    MO_COPY_SATURATING = 1,
+    MO_COPY_FAR = 2,        /* one of the parts is in main memory, so prefetching pays */
+    MO_COPY_NONTEMPORAL = 4 /* blocks are best decoded past the cache */
+};
 
-/* Both of the above. */
-mo_status_t mo_copy_part(mo_part_t dst, mo_part_t src, const int64_t *dims, unsigned how,
-                         mo_stream_t *stream);
+/* Converts between any two parts, and is done on return. With a block type it may use the worker's
+ * `spare`, and unless the other part is rows of f32 on the host, its other buffers too. */
+mo_status_t mo_copy_part(const mo_worker_t *worker, mo_part_t dst, mo_part_t src,
+                         const int64_t *dims, unsigned how);
 
-/* The same between parts of one block type. */
-mo_status_t mo_copy_blocks(mo_part_t dst, mo_part_t src, const int64_t *dims, mo_stream_t *stream);
-
-/* Calls `visit` for each run of blocks of a job on the host in which both operands have whole rows.
- */
-typedef void (*mo_run_visitor_t)(uint8_t *dst, const uint8_t *src, ptrdiff_t elements,
-                                 const void *context);
-void mo_visit_runs(mo_part_t dst, mo_part_t src, const int64_t *dims, mo_run_visitor_t visit,
-                   const void *context);
-
-/* Reorders from and to ggml's block types. */
-
-/* It is done on return, and does not pad. */
+/* Runs a job from or to a block type. It is done on return, and does not pad. */
 mo_status_t mo_run_block_types(const mo_job_t *job, mo_place_t dst, mo_place_t src,
                                mo_stream_t *stream);
-
-/* Slabs of whole blocks that fit a worker. `blocks` is of a block type. `dims` may be NULL. */
-void mo_grid_of_blocks(mo_grid_t *grid, const mo_desc_t *blocks, const mo_desc_t *other,
-                       const int64_t *dims, int64_t capacity);
 
 #endif

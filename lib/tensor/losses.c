@@ -12,9 +12,7 @@
 
 #include <memobj/inspect.h>
 
-#include <stdlib.h>
-
-enum { SLAB_ELEMENTS = 32 << 10, F32_INFINITY = 0x7F800000 };
+enum { F32_INFINITY = 0x7F800000 };
 
 /* Values that underflow only if all of them do: those of the tensor, or of one block. */
 typedef struct {
@@ -24,6 +22,8 @@ typedef struct {
 
 typedef struct {
     const mo_memory_t *tensor;
+    const mo_worker_t *worker;
+    unsigned far;
     const mo_desc_t *target; /* row-major, in the type that is converted to */
     const mo_desc_t *order;  /* the buffers hold a slab in this descriptor's order of dims */
     mo_dtype_t exact_type;   /* the tensor's own type, or f32 for a block type */
@@ -36,12 +36,9 @@ typedef struct {
 static mo_status_t read_slab(const counter_t *counter, uint8_t *buffer, mo_dtype_t dtype,
                              const mo_slab_t *slab) {
     mo_desc_t desc;
-    mo_part_job_t part;
-    mo_part_job_init(&part, mo_part_in_buffer(&desc, buffer, dtype, counter->order, slab->dims),
-                     mo_part_of(counter->tensor, slab->start), slab->dims);
-    return mo_job_has_blocks(&part.job)
-               ? mo_run_block_types(&part.job, part.places[MO_DST], part.places[MO_SRC], NULL)
-               : mo_part_job_run(&part, NULL);
+    return mo_copy_part(counter->worker,
+                        mo_part_in_buffer(&desc, buffer, dtype, counter->order, slab->dims),
+                        mo_part_of(counter->tensor, slab->start), slab->dims, counter->far);
 }
 
 static mo_number_t number_at(mo_dtype_t dtype, const uint8_t *values, int64_t index) {
@@ -155,7 +152,9 @@ static mo_status_t count_in_blocks(counter_t *counter, const mo_slab_t *slab, in
     return MO_OK;
 }
 
-static mo_status_t count_in_slab(counter_t *counter, const mo_slab_t *slab) {
+static mo_status_t count_in_slab(const mo_slab_t *slab, const mo_worker_t *worker, void *context) {
+    counter_t *counter = context;
+    counter->worker = worker;
     const bool is_complex = mo_dtype_is_complex(counter->exact_type);
     int64_t count = is_complex ? 2 : 1;
     for (int d = 0; d < counter->target->shape.rank; d++)
@@ -170,28 +169,23 @@ static mo_status_t count_in_tensor(counter_t *counter) {
     const mo_desc_t *own = counter->tensor->desc, *target = counter->target;
     counter->order = mo_dtype_is_block(target->shape.dtype) ? target : own;
     counter->exact_type = mo_dtype_is_block(own->shape.dtype) ? MO_F32 : own->shape.dtype;
-    const mo_desc_t *cut_by = mo_dtype_is_block(own->shape.dtype) ? own : counter->order;
+    mo_workers_t workers;
+    MO_TRY(mo_workers_take(&workers, own->size,
+                           mo_device_is_host(counter->tensor->binding.place.device), NULL));
+    /* The worker's values hold a slab in its own type, as f32, and as it is decoded. */
+    const size_t exact_size = MO_MAX(mo_dtype_size(counter->exact_type), sizeof(float)),
+                 capacity = (size_t)workers.capacity / (exact_size > 8 ? 8 : 4);
+    const mo_worker_t worker = mo_worker(&workers, 0);
+    counter->far = workers.far;
+    counter->exact = (uint8_t *)worker.values;
+    counter->as_f32 = counter->exact + capacity * exact_size;
+    counter->decoded = counter->as_f32 + capacity * sizeof(float);
+    counter->blocks = worker.codes;
     mo_grid_t grid;
-    if (mo_dtype_is_block(cut_by->shape.dtype))
-        mo_grid_of_blocks(&grid, cut_by, own, NULL, SLAB_ELEMENTS);
-    else
-        mo_grid_init(&grid, NULL,
-                     &(mo_grid_limits_t){{own, own}, SLAB_ELEMENTS, NULL, SLAB_ELEMENTS, 0});
-    const size_t volume = (size_t)mo_grid_volume(&grid);
-    uint8_t *room = malloc(volume * (MO_MAX_ELEMENT_SIZE + 4 * sizeof(float)));
-    if (!room)
-        return MO_NO_MEMORY_FOR("counting losses");
-    counter->exact = room;
-    counter->as_f32 = counter->exact + volume * MO_MAX_ELEMENT_SIZE;
-    counter->decoded = counter->as_f32 + volume * 2 * sizeof(float);
-    counter->blocks = counter->decoded + volume * sizeof(float);
-    mo_status_t status = MO_OK;
-    for (int64_t i = 0; i < grid.count && status == MO_OK; i++) {
-        mo_slab_t slab;
-        mo_grid_slab(&grid, i, &slab);
-        status = count_in_slab(counter, &slab);
-    }
-    free(room);
+    mo_grid_init(&grid, NULL,
+                 &(mo_grid_limits_t){{counter->order, own}, .most_elements = (int64_t)capacity});
+    const mo_status_t status = mo_work_alone(&grid, worker, count_in_slab, counter);
+    mo_workers_return(&workers);
     if (!counter->whole_tensor.keeps_one)
         counter->losses.underflowed += counter->whole_tensor.zeroed;
     return status;
