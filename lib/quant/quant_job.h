@@ -24,6 +24,15 @@ extern const char *const mo_quant_roles[MO_QUANT_OPERANDS];
 mo_status_t mo_quant_job_init(mo_quant_job_t *job, const mo_desc_t *dst, const mo_desc_t *src,
                               const mo_quant_t *quant, unsigned direction);
 
+/* The tensor of real values, and the tensor of codes. */
+static inline const mo_desc_t *mo_real_desc(const mo_quant_job_t *job) {
+    return job->descs[job->conversion.scaling == MO_SCALING_QUANTIZE ? MO_SRC : MO_DST];
+}
+
+static inline const mo_desc_t *mo_quantized_desc(const mo_quant_job_t *job) {
+    return job->descs[job->conversion.scaling == MO_SCALING_QUANTIZE ? MO_DST : MO_SRC];
+}
+
 static inline bool mo_quant_writes(const mo_quant_job_t *job, int operand) {
     return job->written >> operand & 1;
 }

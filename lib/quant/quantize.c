@@ -2,8 +2,7 @@
 #include "base/sized.h"
 #include "device/stream.h"
 #include "quant/operands.h"
-#include "quant/bundles.h"
-#include "quant/on_device.h"
+#include "quant/sequence.h"
 
 struct mo_quant_plan {
     mo_quant_job_t job; /* its descriptors are references */
@@ -85,12 +84,12 @@ static MO_NOINLINE mo_status_t run_on_host(const mo_quant_job_t *job, const mo_g
     MO_TRY(mo_take_workers_for(&workers, list, stream));
     mo_grid_t bundles;
     if (!planned || !mo_operands_are_on_host(list)) {
-        mo_plan_bundles(&bundles, job, workers.capacity);
+        mo_plan_bundles_for_host(&bundles, job, workers.capacity);
         planned = &bundles;
     }
     mo_status_t status = check_given(job, list->objects, &workers);
     if (status == MO_OK)
-        status = mo_run_bundles(job, planned, list->objects, &workers);
+        status = mo_quantize_on_host(job, planned, list->objects, &workers);
     return mo_finish_operands(list, &workers, status);
 }
 
@@ -156,7 +155,7 @@ mo_status_t mo_quant_plan_create(mo_quant_plan_t **out, const mo_desc_t *dst, co
         return MO_NO_MEMORY_FOR("a quantisation plan");
     plan->job = job;
     if (src->element_count)
-        mo_plan_bundles(&plan->bundles, &job, MO_SLAB_ELEMENTS);
+        mo_plan_bundles_for_host(&plan->bundles, &job, MO_SLAB_ELEMENTS);
     for (int k = 0; k < MO_QUANT_OPERANDS; k++)
         mo_desc_retain(job.descs[k]);
     *out = plan;

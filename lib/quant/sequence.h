@@ -1,0 +1,77 @@
+/* The steps of a quantisation, which are the same on the host and on a device.
+ *
+ * The tensor is cut into bundles, which are slabs of whole groups. A bundle's scales and zero
+ * points are first computed or loaded into a table, and then its elements are converted. */
+#ifndef MO_QUANT_SEQUENCE_H
+#define MO_QUANT_SEQUENCE_H
+
+#include "quant/quant_job.h"
+#include "run/slabs.h"
+
+typedef struct mo_bundle mo_bundle_t;
+
+/* How the host, or a device, does each kind of step. */
+typedef struct {
+    /* Sets the extremes in the table to those of the source's groups. */
+    mo_status_t (*measure)(mo_bundle_t *bundle);
+    /* Does MO_OP_SCALES, MO_OP_FINISH or MO_OP_TENSOR_SCALE on the table. */
+    mo_status_t (*apply_rule)(mo_bundle_t *bundle, int op);
+    /* Runs a job between the table and one of the objects. */
+    mo_status_t (*exchange)(mo_bundle_t *bundle, const mo_part_job_t *part);
+    /* Converts the bundle's elements, with the table's scales. */
+    mo_status_t (*convert)(mo_bundle_t *bundle);
+} mo_quant_executor_t;
+
+/* An executor keeps its own state in a struct that starts with this one. */
+struct mo_bundle {
+    const mo_quant_executor_t *executor;
+    const mo_quant_job_t *job;
+    mo_memory_t *const *objects; /* by operand */
+    mo_scale_table_t table;      /* the executor sets its place */
+    /* mo_bundle_start sets the rest. */
+    const int64_t *group;
+    const mo_slab_t *extent;      /* in the tensor's indices */
+    mo_slab_t groups;             /* in the scales' indices */
+    int64_t strides[MO_MAX_RANK]; /* of the table's arrays, which are in the real tensor's order */
+};
+
+/* `group` is the job's own or, for the tensor scale, the whole extent. */
+void mo_bundle_start(mo_bundle_t *bundle, const int64_t *group, const mo_slab_t *extent);
+
+/* Gives a job on a slab of the bundle its groups. Returns the slab's first index in the table. */
+int64_t mo_bundle_set_groups(mo_job_t *job, const mo_bundle_t *bundle, const mo_slab_t *slab);
+
+/* Computes or loads the tensor scale, into the table's first word. The bundle is the whole tensor
+ * as one group. */
+mo_status_t mo_bundle_get_tensor_scale(mo_bundle_t *bundle);
+
+mo_status_t mo_bundle_run(mo_bundle_t *bundle);
+
+/* The two executors. The tensor is not empty. */
+
+void mo_plan_bundles_for_host(mo_grid_t *bundles, const mo_quant_job_t *job, int64_t capacity);
+
+/* It does not pad. */
+mo_status_t mo_quantize_on_host(const mo_quant_job_t *job, const mo_grid_t *bundles,
+                                mo_memory_t *const objects[MO_QUANT_OPERANDS],
+                                const mo_workers_t *workers);
+
+/* The device that has both tensors and a kernel, if the other objects are there too or on the host.
+ * Otherwise NULL. */
+mo_device_t *mo_device_to_quantize_on(mo_memory_t *const objects[MO_QUANT_OPERANDS]);
+
+/* It pads, and the stream holds all of the objects. MO_UNSUPPORTED if the host must do it after
+ * all.
+ */
+mo_status_t mo_quantize_on_device(const mo_quant_job_t *job,
+                                  mo_memory_t *const objects[MO_QUANT_OPERANDS],
+                                  mo_stream_t *stream);
+
+/* The rules' arithmetic. */
+
+mo_rule_t mo_rule_of(const mo_quant_job_t *job);
+
+/* What the device's kernel does for `op`, on a table in host memory. */
+void mo_apply_rule_on_host(const mo_quant_job_t *job, const mo_scale_table_t *table, int op);
+
+#endif
