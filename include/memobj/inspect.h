@@ -31,8 +31,8 @@ typedef struct {
 /** Counts the elements where |actual - expected| > absolute + relative * |expected|.
  *
  * The dims must be the same. A NaN matches only a NaN, and an infinity only itself. Tensors that
- * differ are no failure: see `result->differing`. Unless both are dense in host memory, in one
- * layout, it works on temporary copies. */
+ * differ are no failure: see `result->differing`. The difference is that of the exact values,
+ * rounded to f64. A complex number with a part that is not finite must match in both parts. */
 MO_API mo_status_t mo_memory_compare(const mo_memory_t *actual, const mo_memory_t *expected,
                                      double absolute, double relative, mo_comparison_t *result,
                                      mo_stream_t *stream);

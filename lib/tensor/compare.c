@@ -1,40 +1,47 @@
-/* Comparing two tensors. Once both are dense in one layout they are two flat runs, taken a chunk at
- * a time: passed if their bytes are the same or their floats clearly close, and else judged
- * exactly. */
+/* Comparing two tensors. A slab of each is copied into the same dense layout, unless the tensors
+ * lie so already. The two runs are then taken a chunk at a time. A chunk passes if its bytes are
+ * the same or its floats are clearly close, and is otherwise judged value by value. */
 #include "base/strict_float.h"
 
 #include "base/fpmode.h"
 #include "base/sized.h"
 #include "kernels/convert_rows.h"
 #include "kernels/dispatch.h"
-#include "memory/owned.h"
-#include "plan/job.h"
+#include "run/slabs.h"
 
 #include <memobj/inspect.h>
 
 #include <math.h>
 
-enum { CHUNK = 1024, CODEC_BYTES = 4 * CHUNK };
+enum { CHUNK = 1024, ACTUAL = 0, EXPECTED = 1 };
 
+_Static_assert(2 * CHUNK * MO_MAX_ELEMENT_SIZE <= MO_SLAB_ELEMENTS,
+               "a worker's codes hold two chunks");
+
+/* Arrays of two are for the actual tensor and the expected one. */
 typedef struct {
-    _Alignas(MO_CACHE_LINE) uint8_t buffers[MO_CHUNK_BUFFERS * CODEC_BYTES];
-    uint8_t converted[2][CHUNK * MO_MAX_ELEMENT_SIZE];
-    const mo_desc_t *layout;
-    const uint8_t *bytes[2]; /* this and the next two: the actual, and the expected */
-    mo_dtype_t dtypes[2];
+    const mo_memory_t *tensors[2];
+    mo_dtype_t dtypes[2]; /* the tensors' own, or f32 for a block type */
+    mo_dtype_t holder;    /* the narrower of f32 and f64 that holds both types exactly, or 0 */
     mo_chain_t to_holder[2];
-    mo_dtype_t holder; /* the narrower of f32 and f64 that holds both types exactly, or 0 */
     double absolute, relative;
-    int64_t worst_at;
+    const mo_workers_t *workers;
+    const mo_desc_t *order; /* the buffers hold a slab in this descriptor's order of dims */
     mo_comparison_t result;
+    /* These are for the runs in hand. */
+    const mo_worker_t *worker;
+    const uint8_t *bytes[2];
+    double worst_error;
+    int64_t worst_at;
 } comparer_t;
 
-/* `chain` may be NULL. */
-static const uint8_t *convert(comparer_t *comparer, int side, mo_dtype_t dtype,
+/* Gives a chunk of one tensor as `dtype`. `chain` may be NULL. */
+static const uint8_t *convert(comparer_t *comparer, int which, mo_dtype_t dtype,
                               const mo_chain_t *chain, int64_t at, int64_t count) {
-    const mo_conversion_t conversion = {.dst = dtype, .src = comparer->dtypes[side]};
+    const mo_conversion_t conversion = {.dst = dtype, .src = comparer->dtypes[which]};
     if (conversion.src == dtype)
-        return comparer->bytes[side] + mo_byte_of(dtype, at);
+        return comparer->bytes[which] + mo_byte_of(dtype, at);
+    uint8_t *converted = comparer->worker->codes + (ptrdiff_t)which * CHUNK * MO_MAX_ELEMENT_SIZE;
     mo_chain_t own;
     if (!chain)
         mo_chain_choose(&own, &conversion);
@@ -44,11 +51,10 @@ static const uint8_t *convert(comparer_t *comparer, int side, mo_dtype_t dtype,
                                          {count, {1, 1, 0}},
                                          {1, {0}},
                                          {0, 2048},
-                                         comparer->buffers,
-                                         CODEC_BYTES},
-                    comparer->converted[side], comparer->bytes[side],
-                    (int64_t[MO_OPERANDS]){[MO_SRC] = at});
-    return comparer->converted[side];
+                                         comparer->worker->spare,
+                                         MO_CHUNK_BYTES},
+                    converted, comparer->bytes[which], (int64_t[MO_OPERANDS]){[MO_SRC] = at});
+    return converted;
 }
 
 static bool holds(mo_dtype_t holder, mo_dtype_t dtype) {
@@ -74,36 +80,24 @@ static bool is_clearly_close(comparer_t *comparer, int64_t at, int64_t count) {
         comparer->relative < 1 / most ? 0 : fmin(comparer->relative * margin, most));
 }
 
-/* What was lost when element `at` of one side became `rounded`. Only 64-bit integers lose anything,
- * and then less than 2^11. */
-static inline double residue(const comparer_t *comparer, int side, int64_t at, double rounded) {
-    const mo_dtype_t dtype = comparer->dtypes[side];
+/* What was lost when element `at` of one which became `rounded`. Only 64-bit integers lose
+ * anything, and then less than 2^11. */
+static inline double residue(const comparer_t *comparer, int which, int64_t at, double rounded) {
+    const mo_dtype_t dtype = comparer->dtypes[which];
     if (fabs(rounded) < 0x1p53 || (dtype != MO_S64 && dtype != MO_U64))
         return 0;
     const uint64_t exact =
-        mo_number_decode(dtype, mo_code_load(dtype, comparer->bytes[side], at)).magnitude;
+        mo_number_decode(dtype, mo_code_load(dtype, comparer->bytes[which], at)).magnitude;
     const uint64_t wrapped = fabs(rounded) < 0x1p64 ? (uint64_t)fabs(rounded) : 0;
     const double lost = (double)(int64_t)(exact - wrapped);
     return rounded < 0 ? -lost : lost;
 }
 
-static bool is_data(const mo_desc_t *desc, int64_t at) {
-    int64_t index[MO_MAX_RANK];
-    if (!desc->padding_size)
-        return true;
-    bool inside = mo_desc_find_index(desc, at, index);
-    for (int d = 0; d < desc->shape.rank; d++)
-        inside &= index[d] >= 0 && index[d] < desc->shape.dims[d];
-    return inside;
-}
-
 static void count_difference(comparer_t *comparer, int64_t at, double error) {
-    if (!is_data(comparer->layout, at))
-        return;
     comparer->result.differing++;
-    error = isnan(error) ? HUGE_VAL : error;
-    if (error > comparer->result.worst_error) {
-        comparer->result.worst_error = error;
+    error = error < HUGE_VAL ? error : HUGE_VAL;
+    if (error > comparer->worst_error) {
+        comparer->worst_error = error;
         comparer->worst_at = at;
     }
 }
@@ -169,62 +163,110 @@ static void judge_each(comparer_t *comparer, int64_t at, int64_t count) {
     }
 }
 
-static void compare_runs(comparer_t *comparer) {
-    const int64_t span = comparer->layout->span;
-    comparer->holder = 0;
-    for (mo_dtype_t holder = MO_F64; holder >= MO_F32; holder--)
-        if (holds(holder, comparer->dtypes[0]) && holds(holder, comparer->dtypes[1]))
-            comparer->holder = holder;
-    for (int side = 0; side < 2 && comparer->holder; side++)
-        mo_chain_choose(&comparer->to_holder[side],
-                        &(mo_conversion_t){.dst = comparer->holder, .src = comparer->dtypes[side]});
-    for (int64_t at = 0; at < span; at += CHUNK)
-        if (!is_clearly_close(comparer, at, MO_MIN(CHUNK, span - at)))
-            judge_each(comparer, at, MO_MIN(CHUNK, span - at));
-    if (comparer->result.differing)
-        mo_desc_find_index(comparer->layout, comparer->worst_at, comparer->result.worst_index);
+static bool comes_before(const mo_shape_t *shape, const int64_t *a, const int64_t *b) {
+    for (int i = 0; i < shape->rank; i++)
+        if (a[shape->order[i]] != b[shape->order[i]])
+            return a[shape->order[i]] < b[shape->order[i]];
+    return false;
 }
 
-/* The tensor in host memory, dense in the layout of `like`, and in its own type or for a block type
- * in f32: a view if it is so. */
-static mo_status_t lay_out_like(mo_memory_t **out, const mo_memory_t *memory, const mo_desc_t *like,
-                                mo_stream_t *stream) {
-    mo_shape_t shape = like->shape;
-    shape.dtype = mo_dtype_is_block(memory->desc->shape.dtype) ? MO_F32 : memory->desc->shape.dtype;
-    shape.has_strides = shape.keeps_spare = false;
-    memcpy(shape.fill, memory->desc->shape.fill, sizeof shape.fill);
-    mo_desc_t *desc = NULL;
-    MO_TRY(mo_desc_from_shape(&desc, &shape));
-    mo_status_t status = MO_OK;
-    if (mo_device_is_host(memory->binding.place.device) && mo_desc_equal(desc, memory->desc))
-        status = mo_memory_new_view(out, memory, desc, 0, NULL);
-    else if ((status = mo_memory_create_for(out, desc, NULL, MO_TRUST_PADDING, NULL)) == MO_OK)
-        status = mo_reorder(*out, memory, NULL, stream);
-    mo_desc_release(desc);
-    return status;
-}
-
-static mo_status_t compare_flat(mo_memory_t *const flat[2], double absolute, double relative,
-                                mo_comparison_t *result) {
-    void *room = malloc(sizeof(comparer_t) + MO_CACHE_LINE);
-    if (!room)
-        return MO_NO_MEMORY_FOR("a comparison");
-    comparer_t *comparer = (void *)((char *)room + -(uintptr_t)room % MO_CACHE_LINE);
-    comparer->layout = flat[1]->desc;
-    for (int side = 0; side < 2; side++) {
-        comparer->bytes[side] = flat[side]->binding.place.handle;
-        comparer->dtypes[side] = flat[side]->desc->shape.dtype;
-    }
-    comparer->absolute = absolute;
-    comparer->relative = relative;
-    comparer->result = (mo_comparison_t){0};
+/* Both runs lie as `layout` says, and start at the index `start`. Of equally bad elements, the
+ * result has the first, wherever the slabs are cut. */
+static void compare_runs(comparer_t *comparer, const mo_desc_t *layout, const int64_t *start) {
+    const int64_t count = layout->element_count;
+    comparer->worst_error = 0;
     mo_fpmode_t mode;
     mo_fpmode_enter(&mode);
-    compare_runs(comparer);
+    for (int64_t at = 0; at < count; at += CHUNK)
+        if (!is_clearly_close(comparer, at, MO_MIN(CHUNK, count - at)))
+            judge_each(comparer, at, MO_MIN(CHUNK, count - at));
+    mo_comparison_t *result = &comparer->result;
+    if (comparer->worst_error > 0 && comparer->worst_error >= result->worst_error) {
+        int64_t index[MO_MAX_RANK] = {0};
+        mo_desc_find_index(layout, comparer->worst_at, index);
+        for (int d = 0; d < layout->shape.rank; d++)
+            index[d] += start[d];
+        if (comparer->worst_error > result->worst_error ||
+            comes_before(&layout->shape, index, result->worst_index))
+            memcpy(result->worst_index, index, sizeof index);
+        result->worst_error = comparer->worst_error;
+    }
     mo_fpmode_leave(&mode);
-    const mo_status_t status =
-        mo_fill_sized_struct(result, &comparer->result, sizeof *result, "result");
-    free(room);
+}
+
+/* Each tensor's slab takes half of the worker's values. */
+static mo_status_t compare_slab(const mo_slab_t *slab, const mo_worker_t *worker, void *context) {
+    comparer_t *comparer = context;
+    mo_desc_t layout;
+    for (int k = ACTUAL; k <= EXPECTED; k++) {
+        void *buffer = worker->values + k * comparer->workers->capacity / 2;
+        MO_TRY(mo_copy_part(
+            worker,
+            mo_part_in_buffer(&layout, buffer, comparer->dtypes[k], comparer->order, slab->dims),
+            mo_part_of(comparer->tensors[k], slab->start), slab->dims, comparer->workers->far));
+        comparer->bytes[k] = buffer;
+    }
+    compare_runs(comparer, &layout, slab->start);
+    return MO_OK;
+}
+
+/* Whether both are dense runs of elements, with no padding, in the same order. */
+static bool lie_alike(const mo_desc_t *a, const mo_desc_t *b) {
+    const mo_shape_t *x = &a->shape, *y = &b->shape;
+    bool alike = a->dense && b->dense && a->span == a->element_count &&
+                 b->span == b->element_count && !mo_dtype_is_block(x->dtype) &&
+                 !mo_dtype_is_block(y->dtype) && x->block_count == y->block_count;
+    for (int d = 0; d < x->rank; d++)
+        alike &= x->dims[d] == 1 || x->strides[d] == y->strides[d];
+    for (int i = 0; alike && i < x->block_count; i++)
+        alike = x->blocks[i].dim == y->blocks[i].dim && x->blocks[i].size == y->blocks[i].size;
+    return alike;
+}
+
+static void choose_types(comparer_t *comparer) {
+    for (int k = ACTUAL; k <= EXPECTED; k++) {
+        const mo_dtype_t own = comparer->tensors[k]->desc->shape.dtype;
+        comparer->dtypes[k] = mo_dtype_is_block(own) ? MO_F32 : own;
+    }
+    if (holds(MO_F32, comparer->dtypes[ACTUAL]) && holds(MO_F32, comparer->dtypes[EXPECTED]))
+        comparer->holder = MO_F32;
+    else if (holds(MO_F64, comparer->dtypes[ACTUAL]) && holds(MO_F64, comparer->dtypes[EXPECTED]))
+        comparer->holder = MO_F64;
+    for (int k = ACTUAL; k <= EXPECTED && comparer->holder; k++)
+        mo_chain_choose(&comparer->to_holder[k],
+                        &(mo_conversion_t){.dst = comparer->holder, .src = comparer->dtypes[k]});
+}
+
+static mo_status_t compare_tensors(comparer_t *comparer) {
+    const mo_memory_t *actual = comparer->tensors[ACTUAL], *expected = comparer->tensors[EXPECTED];
+    const bool on_host = mo_device_is_host(actual->binding.place.device) &&
+                         mo_device_is_host(expected->binding.place.device);
+    mo_workers_t workers;
+    MO_TRY(mo_workers_take(&workers, actual->desc->size / 2 + expected->desc->size / 2, on_host,
+                           NULL));
+    const mo_worker_t worker = mo_worker(&workers, 0);
+    choose_types(comparer);
+    comparer->workers = &workers;
+    comparer->worker = &worker;
+    /* Blocks are decoded into rows, so a block type decides the order. */
+    comparer->order = mo_dtype_is_block(actual->desc->shape.dtype) ? actual->desc : expected->desc;
+    mo_status_t status = MO_OK;
+    if (on_host && lie_alike(actual->desc, expected->desc)) {
+        comparer->bytes[ACTUAL] = actual->binding.place.handle;
+        comparer->bytes[EXPECTED] = expected->binding.place.handle;
+        compare_runs(comparer, expected->desc, (const int64_t[MO_MAX_RANK]){0});
+    } else {
+        const size_t widest = MO_MAX(mo_dtype_size(comparer->dtypes[ACTUAL]),
+                                     mo_dtype_size(comparer->dtypes[EXPECTED]));
+        mo_grid_t grid;
+        mo_grid_init(&grid, NULL,
+                     &(mo_grid_limits_t){{expected->desc, actual->desc},
+                                         .most_elements = 2 * workers.capacity / (int64_t)widest});
+        status = mo_work_alone(&grid, worker, compare_slab, comparer);
+    }
+    mo_workers_return(&workers);
+    comparer->workers = NULL;
+    comparer->worker = NULL;
     return status;
 }
 
@@ -243,15 +285,10 @@ mo_status_t mo_memory_compare(const mo_memory_t *actual, const mo_memory_t *expe
         return MO_INVALID("a tolerance must be finite and not negative");
     MO_TRY(mo_check_same_dims(expected->desc, actual->desc));
     MO_TRY(mo_stream_wait(stream));
-    if (stream && !mo_device_is_host(mo_stream_device(stream)))
-        stream = NULL; /* nothing may stay queued */
-    mo_memory_t *flat[2] = {NULL, NULL};
-    mo_status_t status = lay_out_like(&flat[0], actual, expected->desc, stream);
-    if (status == MO_OK)
-        status = lay_out_like(&flat[1], expected, expected->desc, stream);
-    if (status == MO_OK)
-        status = compare_flat(flat, absolute, relative, result);
-    mo_memory_release(flat[0]);
-    mo_memory_release(flat[1]);
-    return status;
+    MO_TRY(mo_memory_require_buffer(actual));
+    MO_TRY(mo_memory_require_buffer(expected));
+    comparer_t comparer = {{actual, expected}, .absolute = absolute, .relative = relative};
+    if (expected->desc->element_count)
+        MO_TRY(compare_tensors(&comparer));
+    return mo_fill_sized_struct(result, &comparer.result, sizeof *result, "result");
 }

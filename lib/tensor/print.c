@@ -1,10 +1,10 @@
 /* A tensor's values in brackets and lines, as NumPy prints them. */
 #include "base/fpmode.h"
-#include "memory/memory.h"
+#include "layout/measure.h"
+#include "run/slabs.h"
 #include "tensor/column.h"
 
 #include <memobj/inspect.h>
-#include <memobj/reorder.h>
 
 enum { SHORTENED_PAST = 1000, EDGE = 3, MOST_SHOWN = 100000, LINE_WIDTH = 75, WORD_SIZE = 96 };
 
@@ -18,18 +18,73 @@ typedef struct {
     int64_t next;
 } sheet_t;
 
-static mo_status_t read_values(sheet_t *sheet, const mo_memory_t *memory, mo_dtype_t dtype) {
-    const mo_shape_t *shape = sheet->shape;
-    for (int64_t i = 0; i < sheet->count; i++) {
-        int64_t index[MO_MAX_RANK], left = i;
-        for (int d = shape->rank - 1; d >= 0; left /= sheet->shown[d--]) {
-            /* NOLINTNEXTLINE(*DivideZero): no dim is 0 where there is a value */
-            index[d] = left % sheet->shown[d];
-            index[d] += index[d] < EDGE ? 0 : shape->dims[d] - sheet->shown[d];
-        }
-        MO_TRY(mo_memory_get_element(memory, index, dtype, sheet->values + mo_byte_of(dtype, i)));
+/* A corner is a part of the tensor that is shown without a gap. */
+typedef struct {
+    const mo_memory_t *memory;
+    mo_part_t sheet;              /* all of the values that are shown */
+    mo_slab_t shown;              /* the corner, in the tensor */
+    int64_t skipped[MO_MAX_RANK]; /* the indices before it that are not shown */
+} corner_t;
+
+/* A slab of a block type has whole blocks, so it may reach past the corner. */
+static mo_status_t read_slab(const mo_slab_t *slab, const mo_worker_t *worker, void *context) {
+    const corner_t *corner = context;
+    mo_desc_t desc;
+    mo_part_t values = mo_part_in_buffer(&desc, worker->values, corner->sheet.desc->shape.dtype,
+                                         corner->memory->desc, slab->dims);
+    MO_TRY(mo_copy_part(worker, values, mo_part_of(corner->memory, slab->start), slab->dims, 0));
+    int64_t from[MO_MAX_RANK], to[MO_MAX_RANK], dims[MO_MAX_RANK];
+    for (int d = 0; d < desc.shape.rank; d++) {
+        const int64_t first = MO_MAX(slab->start[d], corner->shown.start[d]);
+        dims[d] =
+            MO_MIN(slab->start[d] + slab->dims[d], corner->shown.start[d] + corner->shown.dims[d]) -
+            first;
+        from[d] = first - slab->start[d];
+        to[d] = first - corner->skipped[d];
     }
-    return MO_OK;
+    values.start = from;
+    return mo_copy_part(worker, (mo_part_t){corner->sheet.desc, corner->sheet.place, to}, values,
+                        dims, 0);
+}
+
+/* Reads the corners at both ends of each dim from `dim` on. */
+static mo_status_t read_corners(corner_t *corner, int dim, const mo_workers_t *workers) {
+    const mo_desc_t *desc = corner->memory->desc;
+    if (dim < desc->shape.rank) {
+        const int64_t all = desc->shape.dims[dim], gap = all - corner->sheet.desc->shape.dims[dim];
+        corner->shown.dims[dim] = gap ? EDGE : all;
+        for (int end = 0; end <= (gap > 0); end++) {
+            corner->shown.start[dim] = end ? all - EDGE : 0;
+            corner->skipped[dim] = end ? gap : 0;
+            MO_TRY(read_corners(corner, dim + 1, workers));
+        }
+        return MO_OK;
+    }
+    mo_slab_t whole = corner->shown;
+    if (mo_dtype_is_block(desc->shape.dtype)) {
+        const int64_t unit = mo_unit_elements(desc->shape.dtype),
+                      before = whole.start[dim - 1] % unit;
+        whole.start[dim - 1] -= before;
+        whole.dims[dim - 1] = mo_ceil_div(whole.dims[dim - 1] + before, unit) * unit;
+    }
+    mo_grid_t grid;
+    mo_grid_init(&grid, &whole,
+                 &(mo_grid_limits_t){{desc, desc},
+                                     .most_elements = workers->capacity * (int64_t)sizeof(float) /
+                                                      MO_MAX_ELEMENT_SIZE});
+    return mo_work_alone(&grid, mo_worker(workers, 0), read_slab, corner);
+}
+
+static mo_status_t read_values(sheet_t *sheet, const mo_memory_t *memory, mo_dtype_t dtype) {
+    mo_desc_t row_major;
+    MO_TRY(mo_shape_init(&row_major.shape, dtype, sheet->shape->rank, sheet->shown));
+    MO_TRY(mo_desc_measure(&row_major));
+    corner_t corner = {memory, .sheet = {&row_major, mo_place_on_host(sheet->values), NULL}};
+    mo_workers_t workers;
+    MO_TRY(mo_workers_take(&workers, 0, mo_device_is_host(memory->binding.place.device), NULL));
+    const mo_status_t status = read_corners(&corner, 0, &workers);
+    mo_workers_return(&workers);
+    return status;
 }
 
 /* The caller frees `values`, even on failure. */
@@ -55,7 +110,7 @@ static mo_status_t read_sheet(sheet_t *sheet, const mo_memory_t *memory, mo_stre
     if (!(sheet->values = malloc((size_t)mo_byte_of(dtype, sheet->count + 1))))
         return MO_NO_MEMORY_FOR("the values to print");
     MO_TRY(mo_stream_wait(stream));
-    return read_values(sheet, memory, dtype);
+    return sheet->count ? read_values(sheet, memory, dtype) : MO_OK;
 }
 
 /* Returns the spaces that belong after it. */
