@@ -49,7 +49,7 @@ typedef struct {
 typedef struct {
     const void *first; /* 32 bits each */
     ptrdiff_t pitch;
-} mo_factors_t;
+} mo_scale_rows_t;
 
 /* `rows` runs of `count`. Offsets and pitches are in elements. Input and output never overlap. */
 typedef struct {
@@ -59,9 +59,9 @@ typedef struct {
     ptrdiff_t count, rows;
     mo_ahead_t ahead;
     const mo_limits_t *limits;
-    const uint8_t *lookup;            /* 256 bytes */
-    mo_factors_t scales, zero_points; /* the second may have no `first` */
-    bool factor_per_row;              /* otherwise each element has its own */
+    const uint8_t *lookup;               /* 256 bytes */
+    mo_scale_rows_t scales, zero_points; /* the second may have no `first` */
+    bool scale_per_row;                  /* otherwise each element has its own */
 } mo_codec_call_t;
 
 typedef void (*mo_codec_t)(const mo_codec_call_t *call);

@@ -239,7 +239,7 @@ static MO_VECTOR void pack(const mo_codec_call_t *given) {
 
 /* Scales. */
 
-MO_VECTOR_INLINE ints_t load_factors(mo_factors_t factors, ptrdiff_t row, ptrdiff_t at,
+MO_VECTOR_INLINE ints_t load_factors(mo_scale_rows_t factors, ptrdiff_t row, ptrdiff_t at,
                                      bool per_row) {
     const uint8_t *first = (const uint8_t *)factors.first + row * factors.pitch * 4;
     int32_t one = 0;
@@ -292,7 +292,7 @@ MO_VECTOR_INLINE void scale_rows(const mo_codec_call_t *given, bool quantizes, b
 
 #define SCALER(name, quantizes)                                                                    \
     static MO_VECTOR void name(const mo_codec_call_t *call) {                                      \
-        switch (2 * call->factor_per_row + !!call->zero_points.first) {                            \
+        switch (2 * call->scale_per_row + !!call->zero_points.first) {                             \
         case 0: scale_rows(call, quantizes, false, false); break;                                  \
         case 1: scale_rows(call, quantizes, false, true); break;                                   \
         case 2: scale_rows(call, quantizes, true, false); break;                                   \

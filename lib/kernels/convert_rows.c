@@ -20,7 +20,7 @@ typedef struct {
     ptrdiff_t count, rows;
     side_t sides[2]; /* by operand */
     int64_t factor;
-    bool factors_are_spread; /* by the chunk before, which had the same ones */
+    bool scales_are_spread; /* by the chunk before, which had the same ones */
 } chunk_t;
 
 static bool is_one_run(const side_t *side, ptrdiff_t count, ptrdiff_t rows) {
@@ -90,9 +90,9 @@ static void repeat_along_rows(const chunk_t *chunk, uint8_t *buffer, const uint3
 }
 
 /* One for each element of the chunk, in `buffer`, and a harmless one past a short chunk's end. */
-static mo_factors_t spread_factors(const chunk_t *chunk, const void *factors, uint8_t *buffer) {
-    if (!factors || chunk->factors_are_spread)
-        return (mo_factors_t){factors ? buffer : NULL, chunk->count};
+static mo_scale_rows_t spread_scales(const chunk_t *chunk, const void *factors, uint8_t *buffer) {
+    if (!factors || chunk->scales_are_spread)
+        return (mo_scale_rows_t){factors ? buffer : NULL, chunk->count};
     const side_t from = {MO_U32, (uint8_t *)factors, chunk->factor,
                          chunk->work->run.stride[MO_SCALE], chunk->work->rows.stride[MO_SCALE]};
     for (ptrdiff_t i = chunk->count * chunk->rows; i < MO_CODEC_RUN; i++)
@@ -101,29 +101,29 @@ static mo_factors_t spread_factors(const chunk_t *chunk, const void *factors, ui
         repeat_along_rows(chunk, buffer, (const uint32_t *)factors + from.at, from.pitch);
     else
         copy_elements(chunk, dense_side(MO_U32, buffer, chunk->count), from);
-    return (mo_factors_t){buffer, chunk->count};
+    return (mo_scale_rows_t){buffer, chunk->count};
 }
 
 /* Gives `call` its factors, and the chunk's own rows if the factors can be used where they lie. */
-static void add_factors(mo_codec_call_t *call, const chunk_t *chunk) {
+static void add_scales(mo_codec_call_t *call, const chunk_t *chunk) {
     const mo_convert_work_t *work = chunk->work;
     const mo_conversion_t *conversion = &work->conversion;
     const int64_t stride = work->run.stride[MO_SCALE];
     const ptrdiff_t pitch = (ptrdiff_t)work->rows.stride[MO_SCALE];
     const bool in_place = (stride == 0 || stride == 1) && chunk->count >= MO_SCALED_RUN &&
                           chunk->count * chunk->rows >= MO_CODEC_RUN;
-    call->factor_per_row = in_place && stride == 0;
+    call->scale_per_row = in_place && stride == 0;
     if (in_place) {
         call->count = chunk->count;
         call->rows = chunk->rows;
-        call->scales = (mo_factors_t){conversion->scales + chunk->factor, pitch};
-        call->zero_points = (mo_factors_t){
+        call->scales = (mo_scale_rows_t){conversion->scales + chunk->factor, pitch};
+        call->zero_points = (mo_scale_rows_t){
             conversion->zero_points ? conversion->zero_points + chunk->factor : NULL, pitch};
     } else {
         call->scales =
-            spread_factors(chunk, conversion->scales, work->buffers + 2 * work->chunk_bytes);
+            spread_scales(chunk, conversion->scales, work->buffers + 2 * work->chunk_bytes);
         call->zero_points =
-            spread_factors(chunk, conversion->zero_points, work->buffers + 3 * work->chunk_bytes);
+            spread_scales(chunk, conversion->zero_points, work->buffers + 3 * work->chunk_bytes);
     }
 }
 
@@ -146,7 +146,7 @@ static void run_codec(const chunk_t *chunk, int index, const side_t *out, const 
     call.limits = &work->chain->limits;
     call.lookup = work->buffers + 2 * work->chunk_bytes;
     if (id == MO_CODEC_QUANTIZE || id == MO_CODEC_DEQUANTIZE)
-        add_factors(&call, chunk);
+        add_scales(&call, chunk);
     work->kernels->codecs[id](&call);
 }
 
@@ -222,7 +222,7 @@ static void convert_in_chunks(const mo_convert_work_t *work, uint8_t *dst, const
             for (int k = 0; k < 2; k++)
                 chunk.sides[k].at = at[k] + y * rows->stride[k] + x * run->stride[k];
             chunk.factor = at[MO_SCALE] + y * rows->stride[MO_SCALE] + x * run->stride[MO_SCALE];
-            chunk.factors_are_spread =
+            chunk.scales_are_spread =
                 y > 0 && length <= room && rows->stride[MO_SCALE] == 0 && chunk.rows == high;
             convert_chunk(&chunk);
         }

@@ -35,27 +35,27 @@ static MO_NOINLINE mo_status_t require_whole_units(const mo_desc_t *desc, const 
 }
 
 /* Only steps forwards are skipped, so that no offset is negative. */
-static void place(mo_window_t *window, int operand, const mo_desc_t *desc, const int64_t *start) {
+static void place(mo_region_t *region, int operand, const mo_desc_t *desc, const int64_t *start) {
     const mo_shape_t *shape = &desc->shape;
     int64_t forwards = 0, backwards = desc->origin;
     for (int d = 0; d < shape->rank; d++) {
         const int64_t position = shape->before[d] + (start ? start[d] : 0);
         const bool plain = desc->block[d] == 1;
-        const int64_t within = window->first[operand][d] =
-            plain || window->dims[d] == 1 ? 0 : position % desc->block[d];
+        const int64_t within = region->first[operand][d] =
+            plain || region->dims[d] == 1 ? 0 : position % desc->block[d];
         *(shape->strides[d] < 0 ? &backwards : &forwards) +=
             plain ? position * shape->strides[d] : mo_desc_dim_offset(desc, d, position - within);
     }
-    window->skipped[operand] = mo_desc_bytes(desc, forwards);
-    window->origin[operand] = backwards + mo_index_in_unit(shape->dtype, forwards);
+    region->skipped[operand] = mo_desc_bytes(desc, forwards);
+    region->origin[operand] = backwards + mo_index_in_unit(shape->dtype, forwards);
 }
 
-mo_status_t mo_window_init(mo_window_t *window, const mo_desc_t *const descs[2],
+mo_status_t mo_region_init(mo_region_t *region, const mo_desc_t *const descs[2],
                            const int64_t *const starts[2], const int64_t *dims) {
     const int rank = descs[MO_DST]->shape.rank;
     if (rank != descs[MO_SRC]->shape.rank)
         return refuse_ranks(descs);
-    window->element_count = 1;
+    region->element_count = 1;
     for (int d = 0; d < rank; d++) {
         MO_REQUIRE(dims);
         for (int operand = 0; operand < 2; operand++) {
@@ -63,30 +63,31 @@ mo_status_t mo_window_init(mo_window_t *window, const mo_desc_t *const descs[2],
             if (start < 0 || dims[d] < 0 || dims[d] > descs[operand]->shape.dims[d] - start)
                 return refuse_overrun(descs[operand], operand, d, start, dims[d]);
         }
-        window->element_count *= window->dims[d] = dims[d];
+        region->element_count *= region->dims[d] = dims[d];
     }
-    for (int operand = 0; operand < 2 && window->element_count; operand++) {
+    for (int operand = 0; operand < 2 && region->element_count; operand++) {
         if (MO_UNLIKELY(mo_dtype_is_block(descs[operand]->shape.dtype)))
             MO_TRY(require_whole_units(descs[operand], starts[operand], dims));
-        place(window, operand, descs[operand], window->starts[operand] = starts[operand]);
+        place(region, operand, descs[operand], region->starts[operand] = starts[operand]);
     }
     return MO_OK;
 }
 
-size_t mo_window_key(const mo_window_t *window, const mo_desc_t *const descs[2], int64_t *key) {
+/* It has no more words than the keys of two descriptors. Returns its length. */
+static size_t region_key(const mo_region_t *region, const mo_desc_t *const descs[2], int64_t *key) {
     const int64_t *const start = key;
     for (int operand = 0; operand < 2; operand++) {
         const mo_shape_t *shape = &descs[operand]->shape;
         *key++ = (int64_t)shape->dtype << 16 | shape->rank << 8 | shape->block_count;
-        *key++ = window->origin[operand];
+        *key++ = region->origin[operand];
         for (int b = 0; b < shape->block_count; b++) {
             *key++ = shape->blocks[b].dim;
             *key++ = shape->blocks[b].size;
         }
         for (int d = 0; d < shape->rank; d++) {
-            *key++ = window->dims[d];
-            *key++ = window->first[operand][d];
-            *key++ = window->dims[d] > 1 ? shape->strides[d] : 0;
+            *key++ = region->dims[d];
+            *key++ = region->first[operand][d];
+            *key++ = region->dims[d] > 1 ? shape->strides[d] : 0;
         }
     }
     return (size_t)(key - start);
@@ -150,7 +151,7 @@ mo_status_t mo_take_scaling(mo_conversion_t *conversion, unsigned flags) {
     return MO_OK;
 }
 
-static mo_status_t take_factors(mo_job_t *job, const mo_reorder_options_t *options) {
+static mo_status_t take_scales(mo_job_t *job, const mo_reorder_options_t *options) {
     mo_conversion_t *conversion = &job->conversion;
     const mo_dtype_t quantized = mo_quantized_type(conversion);
     for (size_t i = 0; i < options->scale_count; i++) {
@@ -196,7 +197,7 @@ static mo_status_t take_options(mo_job_t *job, const mo_reorder_options_t *optio
         return MO_OK;
     MO_TRY(mo_take_scaling(&job->conversion, options->flags));
     MO_TRY(take_axis(job, options));
-    return take_factors(job, options);
+    return take_scales(job, options);
 }
 
 mo_status_t mo_job_init(mo_job_t *job, const mo_desc_t *dst, const mo_desc_t *src,
@@ -214,12 +215,12 @@ mo_status_t mo_job_init(mo_job_t *job, const mo_desc_t *dst, const mo_desc_t *sr
     return take_options(job, &chosen);
 }
 
-mo_status_t mo_job_init_region(mo_job_t *job, mo_window_t *window, const mo_desc_t *const descs[2],
+mo_status_t mo_job_init_region(mo_job_t *job, mo_region_t *region, const mo_desc_t *const descs[2],
                                const int64_t *const starts[2], const int64_t *dims) {
     const mo_desc_t *dst = descs[MO_DST], *src = descs[MO_SRC];
     mo_job_start(job, dst, src);
-    job->window = window;
-    MO_TRY(mo_window_init(window, descs, starts, dims));
+    job->region = region;
+    MO_TRY(mo_region_init(region, descs, starts, dims));
     MO_TRY(mo_check_conversion(dst->shape.dtype, src->shape.dtype));
     return mo_check_no_overlap(dst);
 }
@@ -227,7 +228,7 @@ mo_status_t mo_job_init_region(mo_job_t *job, mo_window_t *window, const mo_desc
 void mo_job_key(const mo_job_t *job, mo_job_key_t *key) {
     const mo_conversion_t *conversion = &job->conversion;
     key->words[0] = (int64_t)mo_cpu_get_isa() << 11 | conversion->adds_zero << 10 |
-                    job->src->shape.rank << 6 | job->far << 5 | (job->window != NULL) << 4 |
+                    job->src->shape.rank << 6 | job->far << 5 | (job->region != NULL) << 4 |
                     conversion->scaling << 2 | (conversion->zero_points != NULL) << 1 |
                     conversion->saturate;
     key->length = 1;
@@ -236,9 +237,9 @@ void mo_job_key(const mo_job_t *job, mo_job_key_t *key) {
         key->words[key->length++] = job->groups.stride[d];
         key->words[key->length++] = job->groups.first[d];
     }
-    if (job->window) {
-        key->length += mo_window_key(job->window, (const mo_desc_t *[]){job->dst, job->src},
-                                     key->words + key->length);
+    if (job->region) {
+        key->length += region_key(job->region, (const mo_desc_t *[]){job->dst, job->src},
+                                  key->words + key->length);
         return;
     }
     key->length += mo_desc_key(job->dst, key->words + key->length);
@@ -248,7 +249,7 @@ void mo_job_key(const mo_job_t *job, mo_job_key_t *key) {
 /* The tail of the destination's innermost block, if it lies right after the data of `dim`. */
 static int64_t zeros_after_dim(const mo_job_t *job, int dim) {
     const mo_shape_t *shape = &job->dst->shape;
-    if (job->window || !shape->block_count || shape->after[dim])
+    if (job->region || !shape->block_count || shape->after[dim])
         return 0;
     const mo_block_t inner = shape->blocks[shape->block_count - 1];
     if (inner.dim != dim || inner.size > MO_MAX_ZEROS)
@@ -258,8 +259,8 @@ static int64_t zeros_after_dim(const mo_job_t *job, int dim) {
 
 bool mo_boxes_pad(const mo_job_t *job) {
     const mo_desc_t *dst = job->dst;
-    if (job->window || mo_job_has_blocks(job))
-        return job->window;
+    if (job->region || mo_job_has_blocks(job))
+        return job->region;
     for (int d = 0; d < dst->shape.rank && dst->padding_size; d++)
         if (dst->padded[d] != dst->shape.dims[d] + zeros_after_dim(job, d))
             return false;
@@ -278,18 +279,18 @@ static const mo_digits_t *list_scale_digits(const mo_job_t *job, mo_digits_t *di
 }
 
 mo_status_t mo_job_visit_boxes(const mo_job_t *job, mo_box_visitor_t visit, void *context) {
-    const mo_window_t *window = job->window;
+    const mo_region_t *region = job->region;
     const mo_shape_t *shape = &job->dst->shape;
     if (mo_job_elements(job) == 0)
         return MO_OK;
     mo_digits_t digits[MO_OPERANDS];
-    mo_index_range_t range = {shape->rank, .dims = window ? window->dims : shape->dims};
+    mo_index_range_t range = {shape->rank, .dims = region ? region->dims : shape->dims};
     for (int k = MO_DST; k <= MO_SRC; k++) {
         const mo_desc_t *desc = k == MO_DST ? job->dst : job->src;
         mo_desc_list_digits(desc, &digits[k]);
         range.operands[k].digits = &digits[k];
-        range.operands[k].first = window ? window->first[k] : desc->shape.before;
-        range.operands[k].origin = window ? window->origin[k] : desc->origin;
+        range.operands[k].first = region ? region->first[k] : desc->shape.before;
+        range.operands[k].origin = region ? region->origin[k] : desc->origin;
     }
     if (job->conversion.scaling) {
         range.operands[MO_SCALE].digits = list_scale_digits(job, &digits[MO_SCALE]);

@@ -105,7 +105,7 @@ mo_status_t mo_plan_launches(mo_plan_draft_t *draft, const mo_job_t *job, mo_tar
     if (!target.is_general)
         drawing->variant = mo_choose_variant(drawing->types, mo_job_elements(job));
     MO_TRY(mo_job_visit_boxes(job, draw_box, &launching));
-    return job->window || launching.writes_zeros
+    return job->region || launching.writes_zeros
                ? MO_OK
                : mo_visit_padding(job->dst, mo_draw_fill, drawing);
 }

@@ -82,7 +82,7 @@ static MO_NOINLINE const mo_plan_t *look_up(recent_t **entry, const mo_job_t *jo
     const int which = target->is_kernel;
     const bool may_serve =
         kept && kept->plans[which].size && targets_equal(&kept->targets[which], target);
-    if (may_serve && !job->window)
+    if (may_serve && !job->region)
         return &kept->plans[which];
     mo_job_key_t key;
     mo_job_key(job, &key);

@@ -173,7 +173,7 @@ static MO_NOINLINE mo_status_t scale(const host_bundle_t *host, const mo_worker_
     /* Measuring has just brought this slab into the cache, so prefetch the next bundle now. The
      * memory bus would otherwise be idle during the division. */
     if (run->job->rule != MO_SCALES_GIVEN && host->reads_in_place && host->slabs.count == 1)
-        part.job.next_part = (ptrdiff_t)mo_byte_of(
+        part.job.next_slab = (ptrdiff_t)mo_byte_of(
             MO_F32, mo_grid_distance_to_next(run->bundles, slab, src.desc->shape.strides));
     return mo_part_job_run(&part, worker);
 }

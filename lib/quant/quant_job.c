@@ -53,7 +53,7 @@ static MO_COLD mo_status_t refuse_type(const mo_quant_job_t *job, int operand, c
                       MO_TEXT_OF(job->descs[operand]));
 }
 
-static mo_status_t check_factors(const mo_quant_job_t *job) {
+static mo_status_t check_scales(const mo_quant_job_t *job) {
     const mo_desc_t *zero_points = job->descs[MO_ZERO_POINT], *tensor = job->descs[MO_TENSOR_SCALE];
     if (!is_real_float(job->descs[MO_SCALE]->shape.dtype))
         return refuse_type(job, MO_SCALE, "of a float type");
@@ -134,7 +134,7 @@ mo_status_t mo_quant_job_init(mo_quant_job_t *job, const mo_desc_t *dst, const m
     MO_TRY(mo_check_same_dims(dst, src));
     MO_TRY(mo_check_conversion(dst->shape.dtype, src->shape.dtype));
     MO_TRY(take_groups(job, quant->group));
-    MO_TRY(check_factors(job));
+    MO_TRY(check_scales(job));
     MO_TRY(take_rule(job, quant));
     for (int k = 0; k < MO_QUANT_OPERANDS; k++)
         if (mo_quant_writes(job, k))

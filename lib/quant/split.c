@@ -49,7 +49,7 @@ static mo_status_t take_element_type(split_t *split) {
     return MO_OK;
 }
 
-static mo_status_t check_factors(const split_t *split, int part) {
+static mo_status_t check_scales(const split_t *split, int part) {
     const mo_shape_t *whole = &split->objects[BLOCKS]->desc->shape;
     if (!split->objects[part])
         return refuse_part(split, part, "given");
@@ -72,9 +72,9 @@ static mo_status_t check(split_t *split) {
                        MO_TEXT_OF(blocks));
     MO_TRY(mo_check_same_dims(split->objects[ELEMENTS]->desc, blocks));
     MO_TRY(take_element_type(split));
-    MO_TRY(check_factors(split, SCALES));
+    MO_TRY(check_scales(split, SCALES));
     if (mo_small_block(split->dtype).minimum_at)
-        MO_TRY(check_factors(split, MINIMUMS));
+        MO_TRY(check_scales(split, MINIMUMS));
     else if (split->objects[MINIMUMS])
         return refuse_part(split, MINIMUMS, "NULL");
     for (int part = 0; part < PARTS; part++)

@@ -144,7 +144,7 @@ static void run_tile(runner_t *runner, const int64_t at[MO_OPERANDS], mo_ahead_t
 
 static void run_tiles(runner_t *runner, mo_share_t share) {
     const mo_pass_t *pass = runner->pass;
-    const ptrdiff_t next_slab = runner->run->job->next_part;
+    const ptrdiff_t next_slab = runner->run->job->next_slab;
     mo_ahead_t ahead = {0, 0};
     if (pass->prefetching == MO_PREFETCH_ALONG_RUNS)
         ahead = (mo_ahead_t){NEAR_AHEAD, NEAR_AHEAD};
@@ -243,9 +243,9 @@ void mo_run_on_host(const mo_job_t *job, uint8_t *dst, const uint8_t *src, mo_sc
     if (stream && !scratch)
         run.tasks = mo_stream_task_count(
             stream, MO_MAX(mo_job_bytes(job, MO_DST), mo_job_bytes(job, MO_SRC)));
-    if (job->window) {
-        run.dst += job->window->skipped[MO_DST];
-        run.src += job->window->skipped[MO_SRC];
+    if (job->region) {
+        run.dst += job->region->skipped[MO_DST];
+        run.src += job->region->skipped[MO_SRC];
     }
     (void)mo_run_planned(job, (mo_target_t){0}, run_plan, &run); /* the host cannot fail */
 }

@@ -61,7 +61,7 @@ bool mo_meet_in_file(const mo_job_t *job, const mo_memory_t *dst, const mo_memor
     return mo_file_bytes_of(dst, &to) && !to.is_private && mo_file_bytes_of(src, &from) &&
            to.file.volume == from.file.volume && to.file.number == from.file.number &&
            may_meet(dst->desc, to.offset, src->desc, from.offset, MO_SHARING_BYTES) &&
-           !(job && to.offset == from.offset && !job->window && mo_job_is_identity(job));
+           !(job && to.offset == from.offset && !job->region && mo_job_is_identity(job));
 }
 
 mo_status_t mo_require_apart(const mo_memory_t *written, const char *role, const mo_memory_t *other,

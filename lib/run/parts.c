@@ -21,8 +21,8 @@ mo_part_t mo_part_in_buffer(mo_desc_t *desc, void *buffer, mo_dtype_t dtype, con
 
 void mo_part_job_init(mo_part_job_t *part, mo_part_t dst, mo_part_t src, const int64_t *dims) {
     mo_job_start(&part->job, dst.desc, src.desc);
-    part->job.window = &part->window;
-    (void)mo_window_init(&part->window, (const mo_desc_t *[]){dst.desc, src.desc},
+    part->job.region = &part->region;
+    (void)mo_region_init(&part->region, (const mo_desc_t *[]){dst.desc, src.desc},
                          (const int64_t *[]){dst.start, src.start}, dims);
     part->places[MO_DST] = dst.place;
     part->places[MO_SRC] = src.place;
@@ -167,7 +167,7 @@ static mo_status_t convert_slab(const mo_slab_t *slab, const mo_worker_t *worker
     const mo_job_t *job = blocks->job;
     int64_t starts[2][MO_MAX_RANK];
     for (int k = MO_DST; k <= MO_SRC; k++) {
-        const int64_t *first = job->window ? job->window->starts[k] : NULL;
+        const int64_t *first = job->region ? job->region->starts[k] : NULL;
         for (int d = 0; d < job->dst->shape.rank; d++)
             starts[k][d] = slab->start[d] + (first ? first[d] : 0);
     }
@@ -189,7 +189,7 @@ mo_status_t mo_run_block_types(const mo_job_t *job, mo_place_t dst, mo_place_t s
                       ? MO_COPY_NONTEMPORAL
                       : 0;
     mo_slab_t whole = {.start = {0}};
-    memcpy(whole.dims, job->window ? job->window->dims : job->dst->shape.dims,
+    memcpy(whole.dims, job->region ? job->region->dims : job->dst->shape.dims,
            (size_t)job->dst->shape.rank * sizeof whole.dims[0]);
     const bool decodes = mo_dtype_is_block(job->conversion.src);
     mo_grid_t grid;
@@ -197,7 +197,7 @@ mo_status_t mo_run_block_types(const mo_job_t *job, mo_place_t dst, mo_place_t s
                  &(mo_grid_limits_t){{decodes ? job->src : job->dst, decodes ? job->dst : job->src},
                                      .most_elements = workers.capacity});
     /* A region may start on an odd nibble, whatever its slabs do. */
-    const bool keep_apart = job->window ? !mo_dtype_is_packed(job->conversion.dst)
+    const bool keep_apart = job->region ? !mo_dtype_is_packed(job->conversion.dst)
                                         : !mo_slabs_may_share_bytes(job->dst, grid.step);
     const mo_status_t status = mo_work_on_slabs(&grid, &workers, keep_apart, convert_slab, &blocks);
     mo_workers_return(&workers);

@@ -31,7 +31,7 @@ mo_status_t mo_copy_or_stage(const mo_job_t *job, const mo_place_t places[2], mo
 /* Whether both tensors are the same dense run of bytes, padding and all. */
 static inline bool mo_job_is_one_run(const mo_job_t *job) {
     const mo_desc_t *desc = job->dst;
-    return !job->window && desc->size && mo_job_copies_bits(job) && desc->dense &&
+    return !job->region && desc->size && mo_job_copies_bits(job) && desc->dense &&
            !desc->shape.keeps_spare && mo_desc_equal(desc, job->src);
 }
 

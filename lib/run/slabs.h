@@ -66,7 +66,7 @@ mo_part_t mo_part_in_buffer(mo_desc_t *desc, void *buffer, mo_dtype_t dtype, con
 /* A job between two parts, which hold `dims` and do not overlap. */
 typedef struct {
     mo_job_t job;
-    mo_window_t window;
+    mo_region_t region;
     mo_place_t places[2];
 } mo_part_job_t;
 

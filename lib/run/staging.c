@@ -226,7 +226,7 @@ static mo_status_t start_staging(staging_t *staging) {
                                          mo_dtype_size(dtype_of(staging, MO_SRC)));
     staging->room = 1;
     for (int d = 0; d < dst->shape.rank; d++)
-        staging->room *= staging->job->window ? staging->job->window->dims[d] : dst->padded[d];
+        staging->room *= staging->job->region ? staging->job->region->dims[d] : dst->padded[d];
     staging->room = MO_MIN(staging->room, BUFFER_BYTES / size);
     const size_t bytes = mo_align_up((size_t)(staging->room * size), MO_CACHE_LINE);
     const bool uploads = !mo_device_is_host(staging->places[MO_DST].device);

@@ -1,11 +1,10 @@
+/* The calls that reorder: whole tensors, regions, and only if the layout is not already right. */
 #include "tensor/reorder.h"
 
 #include "base/checked.h"
 #include "device/stream.h"
 #include "memory/owned.h"
 #include "memory/padding.h"
-#include "plan/job.h"
-#include "run/run.h"
 #include "run/slabs.h"
 
 #include <string.h>
@@ -37,7 +36,8 @@ static mo_status_t run_on_devices(const mo_job_t *job, mo_memory_t *dst, const m
     return mo_memory_submit(stream, device, mo_queue_transfer(job, places, stream), dst, src);
 }
 
-mo_status_t mo_job_run_apart(const mo_job_t *job, mo_memory_t *dst, const mo_memory_t *src,
+/* The job reads no byte that it writes. */
+static mo_status_t run_apart(const mo_job_t *job, mo_memory_t *dst, const mo_memory_t *src,
                              mo_stream_t *stream) {
     if (mo_device_is_host(dst->binding.place.device) &&
         mo_device_is_host(src->binding.place.device))
@@ -51,17 +51,18 @@ mo_status_t mo_job_run_apart(const mo_job_t *job, mo_memory_t *dst, const mo_mem
                : mo_memory_write_pattern(dst, NULL, stream);
 }
 
-mo_status_t mo_job_run_interleaved(const mo_job_t *job, mo_memory_t *dst, const mo_memory_t *src,
+/* The job reads no element that it writes, but 4-bit elements may share bytes. */
+static mo_status_t run_interleaved(const mo_job_t *job, mo_memory_t *dst, const mo_memory_t *src,
                                    mo_stream_t *stream) {
     /* One thread must not read a byte while another stores its other half. */
     if (mo_dtype_is_packed(job->conversion.dst) && mo_device_is_host(dst->binding.place.device)) {
         MO_TRY(mo_stream_join(stream, &mo_cpu_device));
         stream = NULL;
     }
-    return mo_job_run_apart(job, dst, src, stream);
+    return run_apart(job, dst, src, stream);
 }
 
-/* Apart, so that its texts are not on the stack of every reorder. */
+/* This is a function of its own, so that its texts are not on the stack of every reorder. */
 static MO_COLD mo_status_t refuse_sharing(const mo_job_t *job) {
     return MO_INVALID("source %s and destination %s may share bytes", MO_TEXT_OF(job->src),
                       MO_TEXT_OF(job->dst));
@@ -73,9 +74,9 @@ mo_status_t mo_job_run(const mo_job_t *job, mo_memory_t *dst, const mo_memory_t 
     MO_TRY(mo_memory_require_writable(dst));
     const mo_place_t *to = &dst->binding.place, *from = &src->binding.place;
     if (!mo_may_share(dst, src, MO_SHARING_BYTES))
-        return mo_job_run_apart(job, dst, src, stream);
+        return run_apart(job, dst, src, stream);
     if (mo_dtype_is_packed(job->conversion.dst) && !mo_may_share(dst, src, MO_SHARING_BITS))
-        return mo_job_run_interleaved(job, dst, src, stream);
+        return run_interleaved(job, dst, src, stream);
     if (to->handle != from->handle || to->offset != from->offset || !mo_job_is_identity(job))
         return refuse_sharing(job);
     return mo_memory_write_pattern(dst, NULL, stream);
@@ -112,7 +113,7 @@ static bool regions_may_meet(const mo_memory_t *dst, const mo_memory_t *src,
     return true;
 }
 
-/* In the source's type and order, with those of its blocks that the region fills. */
+/* The temporary has the source's type and order, and those of its blocks that the region fills. */
 static MO_NOINLINE mo_status_t create_temporary(mo_memory_t **out, const mo_memory_t *src,
                                                 const int64_t *dims) {
     const mo_shape_t *like = &src->desc->shape;
@@ -146,17 +147,17 @@ mo_status_t mo_run_region(mo_memory_t *dst, const mo_memory_t *src, const int64_
     MO_TRY(mo_memory_require_buffer(src));
     MO_TRY(mo_memory_require_writable(dst));
     mo_job_t job;
-    mo_window_t window;
-    MO_TRY(mo_job_init_region(&job, &window, (const mo_desc_t *[]){dst->desc, src->desc}, starts,
+    mo_region_t region;
+    MO_TRY(mo_job_init_region(&job, &region, (const mo_desc_t *[]){dst->desc, src->desc}, starts,
                               dims));
-    if (window.element_count == 0)
+    if (region.element_count == 0)
         return MO_OK;
     job.kept = kept;
     if (!mo_may_share(dst, src, MO_SHARING_BYTES))
-        return mo_job_run_apart(&job, dst, src, stream);
+        return run_apart(&job, dst, src, stream);
     return regions_may_meet(dst, src, starts, dims)
                ? copy_by_way_of_a_temporary(dst, src, starts, dims, stream)
-               : mo_job_run_interleaved(&job, dst, src, stream);
+               : run_interleaved(&job, dst, src, stream);
 }
 
 mo_status_t mo_reorder_region(mo_memory_t *dst, const int64_t *dst_start, const mo_memory_t *src,
@@ -166,9 +167,7 @@ mo_status_t mo_reorder_region(mo_memory_t *dst, const int64_t *dst_start, const 
     return mo_copy_region(dst, dst_start, src, src_start, dims, stream);
 }
 
-/* A tensor in a wanted layout, copied only if it must be. */
-
-/* Padding is trusted only where both descriptors mean the same by it. */
+/* Where there is padding, only equal descriptors are sure to mean the same by it. */
 static bool already_fits(const mo_memory_t *memory, const mo_desc_t *desc, size_t alignment) {
     mo_job_t job;
     mo_job_start(&job, desc, memory->desc);

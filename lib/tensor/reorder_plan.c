@@ -11,7 +11,7 @@ enum { DESCRIPTION_SIZE = 256 };
 struct mo_reorder_plan {
     mo_job_t job; /* its descriptors are references */
     mo_kept_plans_t kept;
-    mo_window_t window; /* only for a region */
+    mo_region_t region; /* only for a region */
     char description[DESCRIPTION_SIZE];
     float scales[]; /* the zero points follow them */
 };
@@ -55,9 +55,9 @@ static mo_status_t create_plan(mo_reorder_plan_t **out, const mo_job_t *job) {
     mo_desc_retain(job->dst);
     mo_desc_retain(job->src);
     copy_scales(plan);
-    if (job->window) {
-        plan->window = *job->window;
-        plan->job.window = &plan->window;
+    if (job->region) {
+        plan->region = *job->region;
+        plan->job.region = &plan->region;
     }
     const mo_status_t status = mo_keep_plans(&plan->kept, &plan->job);
     if (status != MO_OK) {
@@ -102,8 +102,8 @@ mo_status_t mo_reorder_plan_create_region(mo_reorder_plan_t **out, const mo_desc
     mo_desc_t *grown = NULL;
     MO_TRY(hold_region(&grown, dst, dims));
     mo_job_t job;
-    mo_window_t window = {0};
-    mo_status_t status = mo_job_init_region(&job, &window, (const mo_desc_t *[]){grown, src},
+    mo_region_t region = {0};
+    mo_status_t status = mo_job_init_region(&job, &region, (const mo_desc_t *[]){grown, src},
                                             (const int64_t *[]){NULL, NULL}, dims);
     if (status == MO_OK)
         status = create_plan(out, &job);
@@ -130,15 +130,15 @@ static mo_status_t run_region(const mo_reorder_plan_t *plan, mo_memory_t *dst,
         return require_desc("destination", dst, plan->job.dst);
     if (!is_alike(src->desc, plan->job.src))
         return require_desc("source", src, plan->job.src);
-    return mo_run_region(dst, src, starts, plan->window.dims, &plan->kept, stream);
+    return mo_run_region(dst, src, starts, plan->region.dims, &plan->kept, stream);
 }
 
 mo_status_t mo_reorder_plan_run(const mo_reorder_plan_t *plan, mo_memory_t *dst,
                                 const mo_memory_t *src, mo_stream_t *stream) {
     MO_REQUIRE(plan);
-    MO_USE(dst, plan->job.window ? MO_TOUCHES : MO_PADS, stream);
-    MO_USE(src, plan->job.window ? MO_READS_PART : MO_READS, stream);
-    if (plan->job.window)
+    MO_USE(dst, plan->job.region ? MO_TOUCHES : MO_PADS, stream);
+    MO_USE(src, plan->job.region ? MO_READS_PART : MO_READS, stream);
+    if (plan->job.region)
         return run_region(plan, dst, src, (const int64_t *[]){NULL, NULL}, stream);
     MO_TRY(require_desc("destination", dst, plan->job.dst));
     MO_TRY(require_desc("source", src, plan->job.src));
@@ -151,7 +151,7 @@ mo_status_t mo_reorder_plan_run_region(const mo_reorder_plan_t *plan, mo_memory_
     MO_REQUIRE(plan);
     MO_USE(dst, MO_TOUCHES, stream);
     MO_USE(src, MO_READS_PART, stream);
-    if (!plan->job.window)
+    if (!plan->job.region)
         return MO_INVALID(
             "the plan is for whole tensors; make one with mo_reorder_plan_create_region");
     return run_region(plan, dst, src, (const int64_t *[]){dst_start, src_start}, stream);
