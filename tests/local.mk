@@ -69,7 +69,7 @@ tests_weights_test_SOURCES = \
 
 tests_internal_test_CPPFLAGS = $(test_cppflags) -I$(top_srcdir)/lib
 tests_internal_test_LDADD = tests/libsupport.la lib/libinternal.la
-tests_internal_test_LDFLAGS = -Wl,--wrap=mo_cache_thresholds
+tests_internal_test_LDFLAGS = -Wl,--wrap=mo_cache_thresholds,--wrap=mo_os_count_cores
 tests_internal_test_SOURCES = \
     tests/kernels/convert.c tests/kernels/fill.c tests/kernels/move.c tests/reorder/thresholds.c \
     tests/reorder/scratch.c tests/device/as_gpu.c

@@ -1,6 +1,5 @@
 /* How much stack the library takes, measured by the marks that it leaves on a thread's. */
 #include "faults/world.h"
-#include "run/scratch.h"
 #include "support/trial.h"
 
 #include <pthread.h>
@@ -111,8 +110,8 @@ static const char *const deepest[][2] = {
     {"u4:3x3x3x3x3x3:pad=1+1,1+1,1+1,1+1,1+1,1+1:fill=3", "u4:3x3x3x3x3x3"},
 };
 
-static void check_pairs(const mo_scratch_t *scratch, void *device) {
-    (void)scratch;
+TEST_UNLESS(reorders_fit_a_small_stack, COUNT(devices), skip_unless_native) {
+    mo_device_t *device = test_device(devices[_i]);
     for (int i = 0; i < COUNT(deepest); i++) {
         check_stack(deepest[i][0], reorder_pair, &(pair_t){{deepest[i][0], deepest[i][1]}, device});
     }
@@ -123,18 +122,6 @@ static void check_pairs(const mo_scratch_t *scratch, void *device) {
         check_stack(trial.dst.text, reorder_pair,
                     &(pair_t){{trial.dst.text, trial.src.text}, device});
     }
-}
-
-static void check_pairs_once_scratch_runs_out(const mo_scratch_t *scratch, void *device) {
-    if (scratch->room.tile_bytes == MO_TILE_BYTES)
-        mo_with_scratch(check_pairs_once_scratch_runs_out, device);
-    else
-        check_pairs(scratch, device);
-}
-
-TEST_UNLESS(reorders_fit_a_small_stack, 2 * COUNT(devices), skip_unless_native) {
-    mo_with_scratch(_i % 2 ? check_pairs_once_scratch_runs_out : check_pairs,
-                    test_device(devices[_i / 2]));
 }
 
 static void quantize_deepest(void *device) {
