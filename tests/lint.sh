@@ -41,8 +41,8 @@ tidy_refuses_a_known_fault() {
 
 # A folder of lib/ includes only itself and folders of a lower level. Programs include none.
 includes_point_one_way() {
-    local -A level=([base]=0 [layout]=1 [kernels]=1 [device]=1 [launch]=2 [memory]=3 [reorder]=4
-        [alloc]=5 [exchange]=5 [tensor]=5 [quant]=5)
+    local -A level=([base]=0 [nest]=1 [layout]=2 [kernels]=2 [device]=2 [launch]=3 [fill]=4 [plan]=4
+        [memory]=5 [debug]=6 [alloc]=6 [run]=6 [tensor]=7 [quant]=7 [exchange]=8)
     local includes file from to wrong=0
     includes=$(grep -roP '#include "\K[\w.]+(?=/)' include lib weights tools examples python) || return
     while IFS=: read -r file to; do

@@ -89,8 +89,8 @@ vendored() {
 # The program pads, and does no more.
 links_only_what_it_uses() {
     cc -I"$SOURCE/include" program.c "$prefix/lib/libmemobj.a" -pthread -lm -ldl -o lean && runs ./lean &&
-        nm lean >symbols && grep -q mo_region_fill symbols &&
-        no_match -E ' mo_(reorder|job|pass|convert|transpose|copy_|kernels|with_scratch|arena|pack|search|cl|vendor|opencl|device_open)($|_)' symbols
+        nm lean >symbols && grep -q mo_fill_on_host symbols &&
+        no_match -E ' mo_(reorder|job|pass|convert|transpose|copy_|kernels|scratch|plan|run|arena|pack|search|cl|vendor|opencl|device_open)($|_)' symbols
 }
 
 # Builds both libraries as a later release might be, with a field added to each struct that can
