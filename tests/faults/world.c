@@ -1,5 +1,7 @@
 #include "faults/world.h"
 
+#include "run/scratch.h"
+
 #include <memobj/openmp.h>
 
 #include <unistd.h>
@@ -17,6 +19,7 @@ void set_up_world(world_t *w, mo_device_t *device, int fd) {
                                              "f16:2x3x1",
                                              "q8_0:2x3x32",
                                              "s8:2x3x32:acb"};
+    OK(mo_scratch_reserve()); /* with many cores, the first plan allocates this for good */
     static float values[64];
     static int64_t dims[] = {2, 2}, strides[] = {0, 1};
     memset(w, 0, sizeof *w);
