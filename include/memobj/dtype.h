@@ -49,8 +49,25 @@ typedef enum {
     MO_Q6_K = 34
 } mo_dtype_t;
 
+/** The kind of value that a type holds. Ask for it, since the order of the types means nothing. */
+typedef enum {
+    MO_CLASS_BOOL = 1,
+    MO_CLASS_SIGNED = 2,
+    MO_CLASS_UNSIGNED = 3,
+    MO_CLASS_FLOAT = 4, /**< real floats of any width, e8m0 included */
+    MO_CLASS_COMPLEX = 5,
+    MO_CLASS_BLOCK = 6
+} mo_dtype_class_t;
+
+/** 0 for an unknown type. */
+MO_API mo_dtype_class_t mo_dtype_class(mo_dtype_t dtype);
+
 /** The name in descriptor text, such as "bf16". NULL for an unknown type. */
 MO_API const char *mo_dtype_name(mo_dtype_t dtype);
+
+/** Takes any name that descriptor text takes, such as "bf16" or "BFloat16". 0 for an unknown name,
+ * and for NULL. */
+MO_API mo_dtype_t mo_dtype_from_name(const char *name);
 
 /** The width of one element. 0 for a block type, and for an unknown one. */
 MO_API int mo_dtype_bits(mo_dtype_t dtype);

@@ -20,7 +20,14 @@ static inline bool mo_dtype_is_known(mo_dtype_t dtype) {
 }
 
 static inline bool mo_dtype_is_complex(mo_dtype_t dtype) {
-    return mo_traits[dtype].scalar != dtype;
+    return mo_traits[dtype].class_of == MO_CLASS_COMPLEX;
+}
+
+/* Whether the type holds only whole numbers, as the integers and bool do. */
+static inline bool mo_dtype_is_integral(mo_dtype_t dtype) {
+    const mo_dtype_class_t class_of = mo_traits[dtype].class_of;
+    return class_of == MO_CLASS_BOOL || class_of == MO_CLASS_SIGNED ||
+           class_of == MO_CLASS_UNSIGNED;
 }
 
 /* `dtype` is real, and `code` holds its bits. */

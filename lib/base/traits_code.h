@@ -1,12 +1,10 @@
 /* What an element type is, and what a number is. See portable.h. */
 /* clang-format off */
 MO_PORTABLE(
-typedef enum { MO_CLASS_BOOL, MO_CLASS_SIGNED, MO_CLASS_UNSIGNED, MO_CLASS_FLOAT } mo_class_t;
-
 typedef struct {
     uint8_t bits;                  /* 0 for a block type, which has no use for the later fields */
     uint8_t unit_shift, unit_size; /* see units.h */
-    mo_class_t class_of;
+    mo_dtype_class_t class_of;
     mo_dtype_t scalar; /* of a complex type, its parts' type; otherwise the type itself */
     uint8_t mantissa_bits;
     int16_t bias;

@@ -13,7 +13,7 @@ static inline bool mo_dtype_is_packed(mo_dtype_t dtype) {
 
 /* Whether it is one of ggml's, whose elements mean nothing without the rest of their unit. */
 static inline bool mo_dtype_is_block(mo_dtype_t dtype) {
-    return mo_traits[dtype].bits == 0;
+    return mo_traits[dtype].class_of == MO_CLASS_BLOCK;
 }
 
 static inline int64_t mo_unit_elements(mo_dtype_t dtype) {

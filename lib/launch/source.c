@@ -57,6 +57,7 @@ static const char dialects[] =
     "#define int32_t int\n"
     "#define uint32_t unsigned\n"
     "#define mo_dtype_t int\n"
+    "#define mo_dtype_class_t int\n"
     "#define MO_MIN(a, b) ((a) < (b) ? (a) : (b))\n"
     "#define MO_MAX(a, b) ((a) > (b) ? (a) : (b))\n"
     "#define MO_UNROLL _Pragma(\"unroll\")\n"
@@ -86,8 +87,7 @@ enum { SETTINGS_SIZE = 2048 };
 static void define_traits(mo_text_t *text, const char *name, int dtype) {
     const mo_traits_t *type = &mo_traits[dtype];
     mo_text_add(text,
-                "#define %s {%d, 0, 0, (mo_class_t)%d, 0, %d, %d, %#" PRIx64 ", %#" PRIx64
-                ", %#" PRIx64 "}\n",
+                "#define %s {%d, 0, 0, %d, 0, %d, %d, %#" PRIx64 ", %#" PRIx64 ", %#" PRIx64 "}\n",
                 name, type->bits, (int)type->class_of, type->mantissa_bits, type->bias,
                 type->largest, type->infinity, type->nan);
 }
@@ -111,6 +111,10 @@ static void define_settings(mo_text_t *text, const mo_backend_t *backend, mo_var
                     {"MO_CELLS", mo_variant_cells(variant)},
                     {"MO_USED_OPERANDS", has_scales ? 3 : 2},
                     {"MO_BATCH", batch},
+                    {"MO_CLASS_BOOL", MO_CLASS_BOOL},
+                    {"MO_CLASS_SIGNED", MO_CLASS_SIGNED},
+                    {"MO_CLASS_UNSIGNED", MO_CLASS_UNSIGNED},
+                    {"MO_CLASS_FLOAT", MO_CLASS_FLOAT},
                     {"MO_SCALES_MINMAX", MO_SCALES_MINMAX},
                     {"MO_SCALES_MX_CEIL", MO_SCALES_MX_CEIL},
                     {"MO_SCALES_NVFP4", MO_SCALES_NVFP4}};

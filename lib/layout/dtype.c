@@ -60,13 +60,24 @@ int mo_dtype_block_bytes(mo_dtype_t dtype) {
     return mo_dtype_is_known(dtype) ? (int)mo_dtype_size(dtype) : 0;
 }
 
-mo_status_t mo_dtype_parse(const char *name, mo_dtype_t *out) {
-    for (int dtype = MO_BOOL; dtype < MO_DTYPE_END; dtype++)
+mo_dtype_class_t mo_dtype_class(mo_dtype_t dtype) {
+    return mo_dtype_is_known(dtype) ? mo_traits[dtype].class_of : (mo_dtype_class_t)0;
+}
+
+mo_dtype_t mo_dtype_from_name(const char *name) {
+    for (int dtype = 1; name && dtype < MO_DTYPE_END; dtype++)
         for (int i = 0; i < MAX_NAMES && names[dtype][i]; i++)
-            if (mo_text_is(name, names[dtype][i])) {
-                *out = (mo_dtype_t)dtype;
-                return MO_OK;
-            }
+            if (mo_text_is(name, names[dtype][i]))
+                return (mo_dtype_t)dtype;
+    return (mo_dtype_t)0;
+}
+
+mo_status_t mo_dtype_parse(const char *name, mo_dtype_t *out) {
+    const mo_dtype_t found = mo_dtype_from_name(name);
+    if (found) {
+        *out = found;
+        return MO_OK;
+    }
     char known[256];
     mo_text_t text = {known, sizeof known, 0};
     for (int dtype = MO_BOOL; dtype < MO_DTYPE_END; dtype++)

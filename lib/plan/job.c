@@ -126,7 +126,7 @@ mo_status_t mo_check_no_overlap(const mo_desc_t *written) {
 
 bool mo_holds_zero_point(mo_dtype_t quantized, int64_t zero_point) {
     const mo_traits_t *type = &mo_traits[quantized];
-    if (type->class_of == MO_CLASS_FLOAT)
+    if (!mo_dtype_is_integral(quantized))
         return zero_point == 0;
     const int64_t largest = (int64_t)MO_MIN(type->largest, INT32_MAX);
     return zero_point <= largest &&

@@ -14,8 +14,7 @@ static bool is_integer(mo_dtype_t dtype) {
 }
 
 static bool is_real_float(mo_dtype_t dtype) {
-    return mo_traits[dtype].class_of == MO_CLASS_FLOAT && !mo_dtype_is_complex(dtype) &&
-           !mo_dtype_is_block(dtype);
+    return mo_traits[dtype].class_of == MO_CLASS_FLOAT;
 }
 
 static mo_status_t take_groups(mo_quant_job_t *job, const int64_t *group) {

@@ -38,8 +38,7 @@ static inline bool mo_quant_writes(const mo_quant_job_t *job, int operand) {
 }
 
 static inline bool mo_quant_has_zero_points(const mo_quant_job_t *job) {
-    return job->descs[MO_ZERO_POINT] &&
-           mo_traits[mo_quantized_type(&job->conversion)].class_of != MO_CLASS_FLOAT;
+    return job->descs[MO_ZERO_POINT] && mo_dtype_is_integral(mo_quantized_type(&job->conversion));
 }
 
 static inline bool mo_quant_reads_zero_points(const mo_quant_job_t *job) {

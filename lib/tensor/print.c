@@ -99,9 +99,9 @@ static mo_status_t read_sheet(sheet_t *sheet, const mo_memory_t *memory, mo_stre
     if (sheet->count > MOST_SHOWN)
         return MO_FAIL(MO_UNSUPPORTED, "even shortened, %s has over %d elements; print a slice",
                        MO_TEXT_OF(memory->desc), MOST_SHOWN);
-    const mo_dtype_t dtype = mo_unit_elements(shape->dtype) == 1                  ? shape->dtype
-                             : mo_traits[shape->dtype].class_of == MO_CLASS_FLOAT ? MO_F32
-                                                                                  : MO_S8;
+    const mo_dtype_t dtype = mo_unit_elements(shape->dtype) == 1  ? shape->dtype
+                             : mo_dtype_is_integral(shape->dtype) ? MO_S8
+                                                                  : MO_F32;
     sheet->parts = 1 + mo_dtype_is_complex(dtype);
     for (int part = 0; part < sheet->parts; part++)
         sheet->columns[part] =

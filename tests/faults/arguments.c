@@ -77,6 +77,8 @@ TEST(enums_out_of_range_are_named_or_refused) {
     const mo_isa_t isa = mo_cpu_get_isa();
     for (int value = -1; value < 100; value += 100) {
         ck_assert(!mo_dtype_name(value) && !mo_dtype_bits(value));
+        ck_assert(!mo_dtype_class(value) && !mo_dtype_from_name(NULL) &&
+                  !mo_dtype_from_name("f33"));
         ck_assert_str_eq(mo_status_name(value), "unknown status");
         ck_assert_str_eq(mo_ownership_name(value), "unknown ownership");
         FAILS(MO_UNSUPPORTED, "instruction set", mo_cpu_set_isa(value));

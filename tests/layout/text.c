@@ -114,9 +114,20 @@ TEST_EACH(every_type_has_a_name_a_width_and_a_typed_fill, ORACLE_TYPE_COUNT) {
     mo_desc_t *desc = parse(text);
     ck_assert_str_eq(mo_dtype_name(mo_desc_dtype(desc)), type->name);
     ck_assert_int_eq(mo_dtype_bits((mo_dtype_t)(_i + 1)), type->bits);
+    ck_assert_int_eq(mo_dtype_from_name(type->name), _i + 1);
     SAME_BYTES(mo_desc_halo_fill(desc), type->fill, (size_t)(type->bits + 7) / 8);
     ck_assert_str_eq(text_of(desc), text);
     mo_desc_release(desc);
+}
+
+TEST(types_are_found_by_any_name_and_have_a_class) {
+    ck_assert_int_eq(mo_dtype_class(mo_dtype_from_name("Boolean")), MO_CLASS_BOOL);
+    ck_assert_int_eq(mo_dtype_class(mo_dtype_from_name("i4")), MO_CLASS_SIGNED);
+    ck_assert_int_eq(mo_dtype_class(mo_dtype_from_name("UINT64")), MO_CLASS_UNSIGNED);
+    ck_assert_int_eq(mo_dtype_class(mo_dtype_from_name("e8m0")), MO_CLASS_FLOAT);
+    ck_assert_int_eq(mo_dtype_class(mo_dtype_from_name("complex64")), MO_CLASS_COMPLEX);
+    ck_assert_int_eq(mo_dtype_class(mo_dtype_from_name("Q6_K")), MO_CLASS_BLOCK);
+    ck_assert_int_eq(mo_dtype_from_name(""), 0);
 }
 
 TEST(text_may_be_1024_bytes_and_no_more) {
