@@ -58,14 +58,12 @@ lib_libinternal_la_SOURCES = \
     lib/layout/view_shapes.h \
     lib/memory/adoptions.c lib/memory/adoptions.h lib/memory/checker.c lib/memory/checker.h \
     lib/memory/checksum.c lib/memory/checksum.h lib/memory/claims.c lib/memory/claims.h \
-    lib/memory/detach.c lib/memory/file_bytes.c lib/memory/file_bytes.h lib/memory/holders.c \
-    lib/memory/holders.h lib/memory/leases.c lib/memory/leases.h lib/memory/memory.c \
-    lib/memory/memory.h lib/memory/modes.c lib/memory/modes.h lib/memory/object.h \
-    lib/memory/owned.c lib/memory/owned.h lib/memory/padding.c lib/memory/padding.h \
-    lib/memory/properties.c lib/memory/range.h lib/memory/rebind.c lib/memory/rebind.h \
+    lib/memory/creation.c lib/memory/holders.c lib/memory/holders.h lib/memory/leases.c \
+    lib/memory/leases.h lib/memory/memory.c lib/memory/memory.h lib/memory/modes.c \
+    lib/memory/modes.h lib/memory/object.h lib/memory/padding.c lib/memory/rebind.c \
     lib/memory/record.c lib/memory/record.h lib/memory/storage.c lib/memory/storage.h \
     lib/memory/trace_file.c lib/memory/trace_file.h lib/memory/tracking.c lib/memory/tracking.h \
-    lib/memory/views.c lib/memory/watch.c lib/memory/watch.h lib/memory/wrap.c \
+    lib/memory/views.c lib/memory/watch.c lib/memory/watch.h \
     lib/nest/boxes.c lib/nest/nest.c lib/nest/nest.h lib/nest/tile.c \
     lib/plan/grid.c lib/plan/grid.h lib/plan/job.c lib/plan/job.h lib/plan/launches.c \
     lib/plan/pass.c lib/plan/pass.h lib/plan/plan.c lib/plan/plan.h lib/plan/route.c \

@@ -3,8 +3,7 @@
 #include "base/checked.h"
 #include "base/sized.h"
 #include "memory/leases.h"
-#include "memory/owned.h"
-#include "memory/padding.h"
+#include "memory/memory.h"
 
 #include <inttypes.h>
 

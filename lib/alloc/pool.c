@@ -4,7 +4,7 @@
 #include "base/lock.h"
 #include "base/os.h"
 #include "base/sized.h"
-#include "memory/owned.h"
+#include "memory/memory.h"
 
 #include <memobj/pool.h>
 

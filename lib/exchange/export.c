@@ -1,7 +1,7 @@
 /* DLPack tensors going out. */
 #include "exchange/dlpack.h"
 #include "memory/holders.h"
-#include "memory/owned.h"
+#include "memory/memory.h"
 #include "tensor/reorder.h"
 
 #include <string.h>

@@ -1,6 +1,6 @@
 /* Mapped files and shared memory. */
-#include "memory/file_bytes.h"
 #include "memory/memory.h"
+#include "memory/object.h"
 
 #include <memobj/file.h>
 

@@ -5,10 +5,10 @@
 #include "base/sanitizer.h"
 #include "fill/fill.h"
 #include "memory/checksum.h"
-#include "memory/file_bytes.h"
 #include "memory/holders.h"
 #include "memory/leases.h"
 #include "memory/modes.h"
+#include "memory/object.h"
 
 #include <memobj/checker.h>
 

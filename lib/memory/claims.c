@@ -1,3 +1,4 @@
+#include "memory/adoptions.h"
 #include "memory/claims.h"
 
 #include "base/error.h"

@@ -2,8 +2,8 @@
 #ifndef MO_MEMORY_CLAIMS_H
 #define MO_MEMORY_CLAIMS_H
 
+#include "device/device.h"
 #include "layout/desc.h"
-#include "memory/range.h"
 
 typedef struct mo_claim mo_claim_t;
 

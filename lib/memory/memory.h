@@ -2,6 +2,8 @@
 #ifndef MO_MEMORY_MEMORY_H
 #define MO_MEMORY_MEMORY_H
 
+#include "base/error.h"
+#include "fill/fill.h"
 #include "memory/watch.h"
 
 enum { MO_NEW_BUFFER_FLAGS = MO_TRUST_PADDING | MO_ZERO_DATA };
@@ -87,5 +89,69 @@ static inline mo_status_t mo_memory_submit(mo_stream_t *stream, mo_device_t *dev
                                            const mo_memory_t *second) {
     return mo_memory_submit_all(stream, device, status, (const mo_memory_t *[]){first, second}, 2);
 }
+
+/* Giving an object a buffer that the library allocates. Flags are already checked. */
+
+mo_status_t mo_memory_create_for(mo_memory_t **out, const mo_desc_t *desc, mo_device_t *device,
+                                 unsigned flags, const void *caller);
+
+/* Not padded. Unless `alignment` divides a cache line, the object is a view into a larger one. */
+mo_status_t mo_memory_create_aligned(mo_memory_t **out, const mo_desc_t *desc, mo_device_t *device,
+                                     size_t alignment, const void *caller);
+
+/* On a pool's block, which is released even on failure. The block holds a reference to `desc`, and
+ * if `guarded` has room for MO_GUARD_BYTES past its capacity. */
+mo_status_t mo_memory_create_recycled(mo_memory_t **out, const mo_desc_t *desc, mo_device_t *device,
+                                      const mo_buffer_t *block, bool guarded, unsigned flags,
+                                      const void *caller);
+
+/* An object's padding, and what the flags do to that of a buffer that is being bound. */
+
+/* Writes any `element` and the padding, on a stream, which holds the storage meanwhile. */
+mo_status_t mo_memory_write_pattern(mo_memory_t *memory, const uint8_t *element,
+                                    mo_stream_t *stream);
+
+static inline mo_status_t mo_check_user_buffer_flags(unsigned flags) {
+    if (MO_LIKELY(flags <= MO_TRUST_PADDING))
+        return MO_OK;
+    MO_TRY(mo_check_flags(flags,
+                          MO_NEW_BUFFER_FLAGS | MO_VERIFY_PADDING | MO_READ_ONLY | MO_UNALIGNED));
+    if ((flags & MO_TRUST_PADDING) && (flags & MO_VERIFY_PADDING))
+        return MO_INVALID("MO_TRUST_PADDING and MO_VERIFY_PADDING exclude each other");
+    return MO_OK;
+}
+
+mo_status_t mo_apply_padding_flags(const mo_place_t *place, const mo_desc_t *desc, unsigned flags);
+
+/* Gaps between strides are left alone. */
+static inline mo_status_t mo_prepare_user_buffer(mo_place_t place, const mo_desc_t *desc,
+                                                 unsigned flags) {
+    if (!desc->padding_size && !(flags & MO_ZERO_DATA))
+        return MO_OK;
+    return mo_apply_padding_flags((mo_place_t[]){place}, desc, flags);
+}
+
+/* All of the bytes are ours, so zeroing takes them in one run. */
+static inline mo_status_t mo_prepare_new_buffer(mo_place_t place, const mo_desc_t *desc,
+                                                unsigned flags) {
+    if (flags & MO_ZERO_DATA)
+        MO_TRY(mo_clear((mo_place_t[]){place}, desc->size));
+    if (!desc->padding_size || (flags & MO_TRUST_PADDING))
+        return MO_OK;
+    return mo_write_padding((mo_place_t[]){place}, desc);
+}
+
+/* Binding an object to a user's buffer. */
+
+/* Whether the buffer at `place` can hold the tensor. */
+mo_status_t mo_check_user_buffer(const mo_desc_t *desc, const mo_place_t *place, size_t capacity,
+                                 unsigned flags);
+
+/* Checks the flags and the buffer, which may be NULL, pads it, and binds it. */
+mo_status_t mo_memory_bind_user_buffer(mo_memory_t *memory, const mo_buffer_t *buffer,
+                                       unsigned flags);
+
+/* Refuses an object that lies past the start of a handle that is no pointer. */
+mo_status_t mo_memory_require_no_offset(const mo_memory_t *memory);
 
 #endif

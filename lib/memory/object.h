@@ -2,6 +2,7 @@
 #ifndef MO_MEMORY_OBJECT_H
 #define MO_MEMORY_OBJECT_H
 
+#include "base/os.h"
 #include "device/place.h"
 #include "layout/desc.h"
 #include "memory/storage.h"
@@ -67,5 +68,20 @@ static inline mo_ownership_t mo_object_ownership(const mo_memory_t *memory) {
         return MO_OWNERSHIP_ADOPTED;
     return mo_storage_ownership(storage);
 }
+
+/* An object's bytes in a file, which other mappings may reach at other addresses. */
+
+typedef struct {
+    mo_file_id_t file;
+    uint64_t offset; /* of the mapping's first byte */
+    size_t size;
+    bool is_private; /* writes do not reach the file */
+} mo_file_bytes_t;
+
+/* The `release` of a mapped file, whose context is a mo_file_bytes_t from malloc. */
+void mo_file_bytes_unmap(void *handle, void *bytes);
+
+/* Those of the object alone. False if it is not known to lie in a file. */
+bool mo_file_bytes_of(const mo_memory_t *memory, mo_file_bytes_t *bytes);
 
 #endif

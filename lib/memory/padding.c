@@ -1,4 +1,4 @@
-#include "memory/padding.h"
+#include "memory/memory.h"
 
 #include "device/stream.h"
 

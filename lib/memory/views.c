@@ -2,8 +2,7 @@
 #include "layout/view_shapes.h"
 
 #include "base/error.h"
-#include "memory/padding.h"
-#include "memory/rebind.h"
+#include "memory/memory.h"
 
 mo_status_t mo_memory_new_view(mo_memory_t **out, const mo_memory_t *parent, const mo_desc_t *desc,
                                size_t offset, const void *caller) {

@@ -1,7 +1,7 @@
 #include "quant/operands.h"
 
 #include "base/number_text.h"
-#include "memory/padding.h"
+#include "memory/memory.h"
 #include "run/run.h"
 #include "run/slabs.h"
 

@@ -1,7 +1,7 @@
 #include "run/run.h"
 
 #include "base/checked.h"
-#include "memory/file_bytes.h"
+#include "memory/object.h"
 #include "plan/job.h"
 
 static uint64_t bits_of(const mo_desc_t *desc, int64_t elements) {

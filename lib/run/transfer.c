@@ -1,6 +1,6 @@
 /* Jobs in which a tensor lies on a device. Within one device, a job is launches of its kernel. */
 #include "device/stream.h"
-#include "memory/owned.h"
+#include "memory/memory.h"
 #include "plan/plan.h"
 #include "run/run.h"
 

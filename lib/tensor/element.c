@@ -3,7 +3,7 @@
 #include "base/fpmode.h"
 #include "kernels/blocks.h"
 #include "layout/fill_value.h"
-#include "memory/padding.h"
+#include "memory/memory.h"
 #include "plan/job.h"
 
 #include <inttypes.h>

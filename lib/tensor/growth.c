@@ -5,7 +5,7 @@
 #include "base/checked.h"
 #include "base/compiler.h"
 #include "layout/view_shapes.h"
-#include "memory/owned.h"
+#include "memory/memory.h"
 #include "tensor/in_place.h"
 #include "tensor/reorder.h"
 

@@ -3,7 +3,7 @@
 #include "base/compiler.h"
 #include "layout/measure.h"
 #include "layout/view_shapes.h"
-#include "memory/padding.h"
+#include "memory/memory.h"
 #include "tensor/reorder.h"
 
 /* All of it is made before anything is written, so that a lack of memory loses nothing. */

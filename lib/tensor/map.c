@@ -1,6 +1,6 @@
 /* Mapping a tensor for the host. A device's tensor is copied down, and back up when it is unmapped.
  */
-#include "memory/owned.h"
+#include "memory/memory.h"
 #include "tensor/reorder.h"
 
 /* Both are objects over every stored position, padding too. */

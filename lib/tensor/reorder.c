@@ -3,8 +3,7 @@
 
 #include "base/checked.h"
 #include "device/stream.h"
-#include "memory/owned.h"
-#include "memory/padding.h"
+#include "memory/memory.h"
 #include "run/slabs.h"
 
 #include <string.h>
