@@ -18,6 +18,8 @@ lib_libinternal_la_SOURCES = \
     lib/base/refcount.h lib/base/sanitizer.c lib/base/sanitizer.h lib/base/setting.h \
     lib/base/sized.c lib/base/sized.h lib/base/strict_float.h lib/base/text.c lib/base/text.h \
     lib/base/traits_code.h lib/base/units.h lib/base/version.c \
+    lib/debug/checker.c lib/debug/claims.c lib/debug/claims.h lib/debug/debug.h lib/debug/modes.c \
+    lib/debug/record.c lib/debug/trace.c lib/debug/tracking.c lib/debug/watch.c \
     lib/device/allocate.c lib/device/allocate.h lib/device/cpu.c lib/device/device.c \
     lib/device/device.h lib/device/driver.c lib/device/driver.h lib/device/held.c \
     lib/device/held.h lib/device/opencl.c lib/device/opencl.h lib/device/opencl_api.h \
@@ -56,14 +58,9 @@ lib_libinternal_la_SOURCES = \
     lib/layout/format.c lib/layout/measure.c lib/layout/measure.h lib/layout/names.c \
     lib/layout/parse.c lib/layout/positions.c lib/layout/query.c lib/layout/view_shapes.c \
     lib/layout/view_shapes.h \
-    lib/memory/adoptions.c lib/memory/adoptions.h lib/memory/checker.c lib/memory/checker.h \
-    lib/memory/checksum.c lib/memory/checksum.h lib/memory/claims.c lib/memory/claims.h \
-    lib/memory/creation.c lib/memory/holders.c lib/memory/holders.h lib/memory/leases.c \
-    lib/memory/leases.h lib/memory/memory.c lib/memory/memory.h lib/memory/modes.c \
-    lib/memory/modes.h lib/memory/object.h lib/memory/padding.c lib/memory/rebind.c \
-    lib/memory/record.c lib/memory/record.h lib/memory/storage.c lib/memory/storage.h \
-    lib/memory/trace_file.c lib/memory/trace_file.h lib/memory/tracking.c lib/memory/tracking.h \
-    lib/memory/views.c lib/memory/watch.c lib/memory/watch.h \
+    lib/memory/adoptions.c lib/memory/adoptions.h lib/memory/creation.c lib/memory/memory.c \
+    lib/memory/memory.h lib/memory/object.h lib/memory/padding.c lib/memory/rebind.c \
+    lib/memory/storage.c lib/memory/storage.h lib/memory/views.c lib/memory/watch.h \
     lib/nest/boxes.c lib/nest/nest.c lib/nest/nest.h lib/nest/tile.c \
     lib/plan/grid.c lib/plan/grid.h lib/plan/job.c lib/plan/job.h lib/plan/launches.c \
     lib/plan/pass.c lib/plan/pass.h lib/plan/plan.c lib/plan/plan.h lib/plan/route.c \

@@ -2,7 +2,7 @@
 #include "alloc/planner.h"
 #include "base/checked.h"
 #include "base/sized.h"
-#include "memory/leases.h"
+#include "debug/debug.h"
 #include "memory/memory.h"
 
 #include <inttypes.h>

@@ -1,6 +1,6 @@
 /* DLPack tensors going out. */
+#include "debug/debug.h"
 #include "exchange/dlpack.h"
-#include "memory/holders.h"
 #include "memory/memory.h"
 #include "tensor/reorder.h"
 

@@ -4,8 +4,7 @@
 #define MO_MEMORY_WATCH_H
 
 #include "base/lock.h"
-#include "memory/checker.h"
-#include "memory/modes.h"
+#include "debug/debug.h"
 
 /* The code that called this public function. The library's own temporaries are made with NULL
  * instead, and are never watched. */

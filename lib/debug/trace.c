@@ -1,4 +1,4 @@
-#include "memory/trace_file.h"
+#include "debug/debug.h"
 
 #include "base/lock.h"
 #include "base/os.h"

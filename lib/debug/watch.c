@@ -1,9 +1,7 @@
 #include "memory/watch.h"
 
 #include "base/os.h"
-#include "memory/holders.h"
-#include "memory/leases.h"
-#include "memory/tracking.h"
+#include "debug/debug.h"
 
 #include <memobj/checker.h>
 

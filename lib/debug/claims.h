@@ -1,6 +1,6 @@
 /* While tracking is on, the bytes that some storage will free, so that no second one may. */
-#ifndef MO_MEMORY_CLAIMS_H
-#define MO_MEMORY_CLAIMS_H
+#ifndef MO_DEBUG_CLAIMS_H
+#define MO_DEBUG_CLAIMS_H
 
 #include "device/device.h"
 #include "layout/desc.h"

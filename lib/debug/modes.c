@@ -1,9 +1,8 @@
-#include "memory/modes.h"
+#include "debug/debug.h"
 
 #include "base/lock.h"
 #include "base/os.h"
 #include "base/setting.h"
-#include "memory/trace_file.h"
 
 #include <memobj/trace.h>
 
