@@ -18,8 +18,8 @@ lib_libinternal_la_SOURCES = \
     lib/base/refcount.h lib/base/sanitizer.c lib/base/sanitizer.h lib/base/setting.h \
     lib/base/sized.c lib/base/sized.h lib/base/strict_float.h lib/base/text.c lib/base/text.h \
     lib/base/traits_code.h lib/base/units.h lib/base/version.c \
-    lib/debug/checker.c lib/debug/claims.c lib/debug/claims.h lib/debug/debug.h lib/debug/modes.c \
-    lib/debug/record.c lib/debug/trace.c lib/debug/tracking.c lib/debug/watch.c \
+    lib/debug/checker.c lib/debug/claims.c lib/debug/debug.h lib/debug/modes.c lib/debug/record.c \
+    lib/debug/trace.c lib/debug/tracking.c lib/debug/watch.c \
     lib/device/allocate.c lib/device/allocate.h lib/device/cpu.c lib/device/device.c \
     lib/device/device.h lib/device/driver.c lib/device/driver.h lib/device/held.c \
     lib/device/held.h lib/device/opencl.c lib/device/opencl.h lib/device/opencl_api.h \

@@ -2,7 +2,6 @@
 #include "alloc/planner.h"
 #include "base/checked.h"
 #include "base/sized.h"
-#include "debug/debug.h"
 #include "memory/memory.h"
 
 #include <inttypes.h>
@@ -200,10 +199,8 @@ static mo_status_t view_item(mo_memory_t **out, const mo_arena_t *arena, size_t 
     mo_memory_limit_capacity(*out, size);
     const mo_status_t status = mo_prepare_new_buffer(place, desc, flags);
     mo_memory_set_trusted(*out, status != MO_OK || (flags & MO_TRUST_PADDING));
-    if (status == MO_OK && mo_is_checked(*out)) {
-        (void)mo_watch_use(*out, MO_PADS, NULL, caller);
-        mo_lease_take(*out, (mo_planned_t){index, item->lower, item->upper});
-    }
+    if (status == MO_OK && MO_UNLIKELY((*out)->record))
+        mo_watch_arena_item(*out, index, item->lower, item->upper, caller);
     return mo_memory_keep_if_ok(out, status);
 }
 

@@ -46,7 +46,8 @@ static mo_status_t add_fill(const mo_fill_nest_t *fill, void *context) {
     return MO_OK;
 }
 
-uint64_t mo_checksum(const void *handle, const mo_desc_t *desc) {
+/* Sums the data of a tensor in host memory, without gaps and padding. `desc` must not overlap. */
+static uint64_t checksum(const void *handle, const mo_desc_t *desc) {
     static const uint8_t any[MO_MAX_ELEMENT_SIZE];
     sum_t sum = {handle, {0}};
     uint64_t all = 0;
@@ -206,7 +207,7 @@ static mo_status_t check_padding(const look_t *look, mo_watch_t *watch, mo_strea
 
 /* Returns whether it is as before, or there is no before. */
 static bool renew_checksum(const mo_memory_t *memory, mo_watch_t *watch) {
-    const uint64_t now = mo_checksum(memory->binding.place.handle, memory->desc);
+    const uint64_t now = checksum(memory->binding.place.handle, memory->desc);
     const unsigned generation = watch->generation, before = memory->record->generation;
     const bool is_same = atomic_exchange(&memory->record->checksum, now) == now;
     memory->record->generation = generation;
@@ -335,8 +336,6 @@ bool mo_wants_guard(const mo_device_t *device) {
     return device == &mo_cpu_device && !mo_sanitizer_present();
 }
 
-void mo_write_guard(mo_storage_t *storage) {
-    storage->guarded = true;
-    memset((uint8_t *)storage->buffer.handle + storage->buffer.capacity, GUARD_FILL,
-           MO_GUARD_BYTES);
+void mo_write_guard(const mo_buffer_t *buffer) {
+    memset((uint8_t *)buffer->handle + buffer->capacity, GUARD_FILL, MO_GUARD_BYTES);
 }

@@ -1,10 +1,8 @@
-#include "debug/claims.h"
 
 #include "base/error.h"
 #include "base/lock.h"
 #include "base/os.h"
 #include "debug/debug.h"
-#include "memory/adoptions.h"
 
 #include <stdlib.h>
 
@@ -34,8 +32,10 @@ static mo_status_t refuse_second_owner(const void *handle, mo_claim_t first) {
     return MO_INVALID_ARGUMENT;
 }
 
-mo_status_t mo_claim_create(mo_claim_t **out, const mo_device_t *device, const void *handle,
-                            const mo_desc_t *desc, const void *origin) {
+mo_status_t mo_claim_create(mo_claim_t **out, const mo_memory_t *memory, const void *handle,
+                            const mo_desc_t *desc) {
+    const mo_device_t *device = memory->binding.place.device;
+    const void *origin = memory->record ? memory->record->holder.origin : NULL;
     if (!handle)
         return MO_OK;
     mo_claim_t *claim = malloc(sizeof *claim), rival = {0};

@@ -7,11 +7,6 @@
 #include "layout/desc.h"
 #include "memory/object.h"
 
-enum { MO_TRACKS = 1, MO_CHECKS = 2, MO_TRACES = 4, MO_LISTS = MO_TRACKS | MO_CHECKS };
-
-/* Reports and traces give this much of a label. */
-enum { MO_SHOWN_LABEL_BYTES = 200 };
-
 /* Of a circular list. */
 typedef struct mo_link {
     struct mo_link *older, *newer;
@@ -20,15 +15,15 @@ typedef struct mo_link {
 typedef enum { MO_HELD_BY_OBJECT, MO_HELD_BY_VIEW, MO_HELD_BY_EXPORT, MO_HELD_BY_JOB } mo_holding_t;
 
 /* One reference to a storage, and who took it. Under MO_LOCK_TRACKING. */
-typedef struct {
+struct mo_holder {
     mo_link_t among_all, in_storage;
-    mo_storage_t *storage;    /* NULL unless it is in that storage's list */
-    struct mo_record *record; /* of the object, or of the one that was exported or worked on */
-    const void *origin;       /* the user's call */
+    mo_storage_t *storage; /* NULL unless it is in that storage's list */
+    const void *origin;    /* the user's call */
     mo_holding_t kind;
-} mo_holder_t;
+    mo_record_t *record; /* of the object, or of the one that was exported or worked on */
+};
 
-typedef struct mo_record {
+struct mo_record {
     mo_holder_t holder;
     mo_memory_t *memory;
     /* One while the object lives, and one for whatever may name it later. Until the last goes, a
@@ -48,7 +43,7 @@ typedef struct mo_record {
     atomic_uint mendings;    /* its storage's, at that time */
     atomic_uint reported;    /* a bit for each misuse after its release */
     atomic_uint partial_reads;
-} mo_record_t;
+};
 
 static inline mo_record_t *mo_record_pin(mo_record_t *record) {
     if (record)
@@ -64,24 +59,6 @@ void mo_record_unpin(mo_record_t *record);
 void mo_text_add_caller(mo_text_t *text, const void *caller);
 void mo_text_add_name(mo_text_t *text, const mo_record_t *record);
 void mo_text_add_object(mo_text_t *text, const mo_record_t *record);
-
-static inline const char *mo_label_of(const mo_memory_t *memory) {
-    return memory->label ? memory->label : "";
-}
-
-/* Which of tracking, the checker and a trace are on. */
-
-enum { MO_MODES_UNREAD = 8 };
-
-extern atomic_uint mo_modes;
-
-/* The environment's variables are read once, before the first object or call that needs them. */
-MO_COLD unsigned mo_read_modes(void);
-
-static inline unsigned mo_modes_on(void) {
-    const unsigned modes = atomic_load_explicit(&mo_modes, memory_order_relaxed);
-    return MO_LIKELY(!modes) ? 0 : modes & MO_MODES_UNREAD ? mo_read_modes() : modes;
-}
 
 void mo_set_mode(unsigned mode, bool on);
 
@@ -162,23 +139,7 @@ void mo_lease_take(const mo_memory_t *memory, mo_planned_t item);
 mo_lease_t *mo_lease_share(mo_lease_t *lease);
 void mo_lease_drop(mo_lease_t *lease);
 
-/* A checksum of a tensor's data in host memory. Gaps and padding are left out. */
-
-/* `desc` must not overlap. */
-uint64_t mo_checksum(const void *handle, const mo_desc_t *desc);
-
 /* The checker's looks at a watched object, and its reports. */
-
-/* What a call is about to do with an object. */
-typedef enum {
-    MO_QUERIES,
-    MO_TOUCHES, /* writes some of its bytes, or hands out a way to them */
-    MO_PADS,    /* writes its padding, and perhaps its data */
-    MO_READS,
-    MO_READS_PART,
-    MO_REBINDS,
-    MO_RELEASES
-} mo_use_t;
 
 /* A call with no status passes `fails` as false, which leaves mo_last_error alone. */
 mo_status_t mo_check_use(const mo_memory_t *memory, mo_use_t use, mo_stream_t *stream,
@@ -188,14 +149,7 @@ mo_status_t mo_check_use(const mo_memory_t *memory, mo_use_t use, mo_stream_t *s
 void mo_check_from_now(const mo_memory_t *memory);
 void mo_check_as_view(const mo_memory_t *memory, const mo_record_t *parent);
 
-/* Whether a new buffer on this device should have MO_GUARD_BYTES after it. */
-bool mo_wants_guard(const mo_device_t *device);
-void mo_write_guard(mo_storage_t *storage);
-
 /* Listing what is alive, and what holds a storage. */
-
-/* MO_IN_USE, naming the other holders of the object's storage as far as they are known. */
-MO_COLD mo_status_t mo_refuse_shared(const mo_memory_t *memory);
 
 /* On standard error. */
 void mo_report_leaks(void);

@@ -7,9 +7,7 @@
 void mo_record_unpin(mo_record_t *record) {
     if (!record || !mo_refcount_drop(&record->pins))
         return;
-    free(record->memory->label);
-    mo_desc_release(record->memory->desc);
-    mo_storage_leave_allocation(&record->memory->embedded);
+    mo_object_free_remains(record->memory);
     free(record);
 }
 
@@ -21,7 +19,7 @@ void mo_text_add_caller(mo_text_t *text, const void *caller) {
 
 void mo_text_add_name(mo_text_t *text, const mo_record_t *record) {
     mo_lock(MO_LOCK_TRACKING);
-    mo_text_add_quoted(text, mo_label_of(record->memory), MO_SHOWN_LABEL_BYTES,
+    mo_text_add_quoted(text, mo_object_label(record->memory), MO_SHOWN_LABEL_BYTES,
                        MO_QUOTE_FOR_TERMINAL);
     mo_text_add(text, " %s", MO_TEXT_OF(record->memory->desc));
     mo_unlock(MO_LOCK_TRACKING);

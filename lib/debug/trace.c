@@ -132,7 +132,7 @@ static void write_object(const mo_memory_t *memory, mo_traced_t *buffer, mo_even
                 ",\"cat\":\"object\",\"s\":\"p\",\"args\":{\"object\":%" PRIu64
                 ",\"buffer\":%" PRIu64,
                 record->number, is_traced(buffer) ? buffer->number : 0);
-    add_text(&text, "label", mo_label_of(memory), MO_SHOWN_LABEL_BYTES);
+    add_text(&text, "label", mo_object_label(memory), MO_SHOWN_LABEL_BYTES);
     if (event == MO_EVENT_BIND) {
         add_text(&text, "desc", MO_TEXT_OF(memory->desc), SIZE_MAX);
         add_text(&text, "ownership", mo_ownership_name(ownership), SIZE_MAX);

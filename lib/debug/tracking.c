@@ -44,7 +44,7 @@ mo_holder_t *mo_holder_create(const mo_memory_t *memory, mo_holding_t kind, cons
     mo_holder_t *holder = malloc(sizeof *holder);
     if (!holder)
         return NULL;
-    *holder = (mo_holder_t){.record = memory->record, origin, kind};
+    *holder = (mo_holder_t){.origin = origin, kind, memory->record};
     mo_refcount_add(&memory->record->pins);
     mo_lock(MO_LOCK_TRACKING);
     mo_holder_add(holder);
@@ -101,7 +101,7 @@ static listed_t *copy_list(const mo_link_t *list) {
     size_t count = 1, size = 0;
     mo_lock(MO_LOCK_TRACKING);
     for (const mo_link_t *link = list->newer; link != list; link = link->newer, count++)
-        size += strlen(mo_label_of(holder_at(link, list)->record->memory)) + 1;
+        size += strlen(mo_object_label(holder_at(link, list)->record->memory)) + 1;
     listed_t *all = calloc(count * sizeof *all + size, 1), *next = all;
     char *label = all ? (char *)(all + count) : NULL;
     for (const mo_link_t *link = list->newer; all && link != list; link = link->newer) {
@@ -115,8 +115,8 @@ static listed_t *copy_list(const mo_link_t *list) {
                              holder->kind,
                              {sizeof(mo_live_object_t), label, mo_desc_retain(memory->desc),
                               mo_object_ownership(memory), atomic_load(&memory->references), NULL}};
-        size = strlen(mo_label_of(memory)) + 1;
-        label = (char *)memcpy(label, mo_label_of(memory), size) + size;
+        size = strlen(mo_object_label(memory)) + 1;
+        label = (char *)memcpy(label, mo_object_label(memory), size) + size;
     }
     mo_unlock(MO_LOCK_TRACKING);
     return all;

@@ -1,7 +1,7 @@
-#include "memory/watch.h"
 
 #include "base/os.h"
 #include "debug/debug.h"
+#include "memory/memory.h"
 
 #include <memobj/checker.h>
 
@@ -13,16 +13,20 @@ static size_t next_released;
 
 static MO_THREAD_LOCAL const void *last_caller;
 
-mo_status_t mo_watch_new(mo_memory_t *memory, unsigned modes, const void *caller) {
-    mo_record_t *record = memory->record = malloc(sizeof *record);
+mo_record_t *mo_watch_new(mo_memory_t *memory, unsigned modes, const void *caller) {
+    mo_record_t *record = malloc(sizeof *record);
     if (!record)
-        return MO_NO_MEMORY_FOR("a tracking record");
+        return NULL;
     *record =
-        (mo_record_t){{.record = record, caller, MO_HELD_BY_OBJECT}, memory, 1, .modes = modes};
+        (mo_record_t){{.origin = caller, MO_HELD_BY_OBJECT, record}, memory, 1, .modes = modes};
     mo_lock(MO_LOCK_TRACKING);
     mo_holder_add(&record->holder);
     mo_unlock(MO_LOCK_TRACKING);
-    return MO_OK;
+    return record;
+}
+
+bool mo_watch_is_checked(const mo_memory_t *memory) {
+    return memory->record->modes & MO_CHECKS;
 }
 
 static void trace(const mo_memory_t *memory, mo_event_t event) {
@@ -31,7 +35,7 @@ static void trace(const mo_memory_t *memory, mo_event_t event) {
         mo_trace_object(memory, storage ? &storage->watch->traced : NULL, event);
 }
 
-void mo_watch_end_rebinding(mo_memory_t *memory) {
+void mo_watch_end_rebinding(const mo_memory_t *memory) {
     mo_holder_t *holder = &memory->record->holder;
     mo_holder_move(holder, memory->binding.storage);
     holder->kind = MO_HELD_BY_OBJECT;
@@ -41,7 +45,7 @@ void mo_watch_end_rebinding(mo_memory_t *memory) {
     trace(memory, MO_EVENT_BIND);
 }
 
-void mo_watch_view(mo_memory_t *memory, const mo_memory_t *parent) {
+void mo_watch_view(const mo_memory_t *memory, const mo_memory_t *parent) {
     mo_lock(MO_LOCK_TRACKING);
     memory->record->holder.kind = MO_HELD_BY_VIEW;
     mo_unlock(MO_LOCK_TRACKING);
@@ -54,47 +58,61 @@ void mo_watch_end_labelling(const mo_memory_t *memory) {
     trace(memory, MO_EVENT_LABEL);
 }
 
-/* What is remembered must stay small. The cut is past where a report's last character can end. */
-static char *shorten(char *label) {
-    enum { KEPT = MO_SHOWN_LABEL_BYTES + 4 };
-    char *shorter = label && strlen(label) > KEPT ? realloc(label, KEPT + 1) : NULL;
-    if (shorter)
-        shorter[KEPT] = '\0';
-    return shorter ? shorter : label;
+void mo_watch_trust(const mo_memory_t *memory) {
+    memory->record->was_padded = !memory->binding.trusted;
 }
 
-mo_binding_t mo_watch_release(mo_memory_t *memory, const void *caller) {
-    mo_record_t *record = memory->record, *forgotten = record;
-    const mo_binding_t none = {.place.device = &mo_cpu_device}, binding = memory->binding;
-    mo_refcount_init(&memory->references);
-    (void)mo_check_use(memory, MO_RELEASES, NULL, caller, false);
-    if (record->released_at)
-        return none;
+void mo_watch_arena_item(const mo_memory_t *memory, size_t index, int64_t lower, int64_t upper,
+                         const void *caller) {
+    if (!mo_watch_is_checked(memory))
+        return;
+    (void)mo_watch_use(memory, MO_PADS, NULL, caller);
+    mo_lease_take(memory, (mo_planned_t){index, lower, upper});
+}
+
+bool mo_watch_is_released(const mo_memory_t *memory) {
+    return memory->record->released_at;
+}
+
+bool mo_watch_release(const mo_memory_t *memory, const void *caller) {
+    mo_watch_use_without_status(memory, MO_RELEASES, caller);
+    if (mo_watch_is_released(memory))
+        return false;
     trace(memory, MO_EVENT_RELEASE);
-    if (record->lease)
-        mo_lease_drop(record->lease);
-    if (memory->desc_is_lent)
-        mo_desc_retain(memory->desc);
-    const bool remembers = record->modes & mo_modes_on() & MO_CHECKS;
-    mo_lock(MO_LOCK_TRACKING);
+    if (memory->record->lease)
+        mo_lease_drop(memory->record->lease);
+    return true;
+}
+
+void mo_watch_end_release(const mo_memory_t *memory, const void *caller) {
+    mo_record_t *record = memory->record, *forgotten = record;
     mo_holder_remove(&record->holder);
     record->released_at = caller;
-    memory->binding = none;
-    memory->label = shorten(memory->label);
-    if (remembers) {
+    if (record->modes & atomic_load(&mo_modes) & MO_CHECKS) {
         forgotten = released[next_released];
         released[next_released] = record;
         next_released = (next_released + 1) % REMEMBERED;
     }
     mo_unlock(MO_LOCK_TRACKING);
     mo_record_unpin(forgotten);
-    return binding;
 }
 
 mo_status_t mo_watch_use(const mo_memory_t *memory, mo_use_t use, mo_stream_t *stream,
                          const void *caller) {
     last_caller = caller;
     return mo_check_use(memory, use, stream, caller, true);
+}
+
+void mo_watch_use_without_status(const mo_memory_t *memory, mo_use_t use, const void *caller) {
+    (void)mo_check_use(memory, use, NULL, caller, false);
+}
+
+mo_holder_t *mo_watch_export(const mo_memory_t *memory, const void *caller) {
+    return mo_holder_create(memory, MO_HELD_BY_EXPORT, caller);
+}
+
+void mo_watch_end_export(mo_holder_t *holder) {
+    mo_holder_destroy(holder);
 }
 
 static void end_job(void *storage, void *holder) {

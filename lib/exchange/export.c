@@ -1,5 +1,4 @@
 /* DLPack tensors going out. */
-#include "debug/debug.h"
 #include "exchange/dlpack.h"
 #include "memory/memory.h"
 #include "tensor/reorder.h"
@@ -28,7 +27,7 @@ typedef struct {
 
 static void delete_export(export_t *export, mo_storage_t *storage) {
     if (export->holder)
-        mo_holder_destroy(export->holder);
+        mo_watch_end_export(export->holder);
     mo_storage_release(storage);
     free(export);
 }
@@ -180,7 +179,7 @@ static mo_status_t share(export_t **out, const mo_memory_t *memory, unsigned fla
         return status;
     }
     mo_storage_t *storage = mo_storage_retain(binding->storage);
-    export->holder = memory->record ? mo_holder_create(memory, MO_HELD_BY_EXPORT, caller) : NULL;
+    export->holder = memory->record ? mo_watch_export(memory, caller) : NULL;
     if (legacy)
         export->legacy = (mo_dl_legacy_t){tensor, storage, mo_dl_delete_legacy};
     else

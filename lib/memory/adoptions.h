@@ -3,8 +3,8 @@
 #define MO_MEMORY_ADOPTIONS_H
 
 #include "base/compiler.h"
-#include "debug/claims.h"
 #include "device/device.h"
+#include "memory/watch.h"
 
 typedef struct {
     uintptr_t first, last;

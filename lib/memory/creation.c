@@ -19,6 +19,11 @@ static inline mo_status_t bind_owned(mo_memory_t *memory, const mo_desc_t *desc,
     return status;
 }
 
+static void add_guard(mo_storage_t *storage) {
+    storage->guarded = true;
+    mo_write_guard(&storage->buffer);
+}
+
 static mo_status_t allocate_for(mo_memory_t *memory, const mo_desc_t *desc, unsigned flags) {
     mo_storage_t *storage = NULL;
     MO_TRY(mo_storage_create(&storage, &memory->embedded, memory->binding.place.device));
@@ -28,7 +33,7 @@ static mo_status_t allocate_for(mo_memory_t *memory, const mo_desc_t *desc, unsi
     mo_status_t status =
         mo_device_allocate_guarded(storage->device, buffer->capacity, guard, &buffer->handle);
     if (status == MO_OK && guard)
-        mo_write_guard(storage);
+        add_guard(storage);
     if (status == MO_OK)
         return bind_owned(memory, desc, storage, flags);
     mo_storage_discard(storage);
@@ -69,7 +74,7 @@ mo_status_t mo_memory_create_recycled(mo_memory_t **out, const mo_desc_t *desc, 
     mo_storage_t *storage = mo_storage_init(&(*out)->embedded, true, device);
     storage->buffer = *block;
     if (guarded)
-        mo_write_guard(storage);
+        add_guard(storage);
     return mo_memory_keep_if_ok(out, bind_owned(*out, desc, storage, flags));
 }
 

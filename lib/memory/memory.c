@@ -7,6 +7,20 @@
 
 #include <stdlib.h>
 
+static MO_NOINLINE mo_status_t start_watching(mo_memory_t **out, unsigned modes,
+                                              const void *caller) {
+    (*out)->record = mo_watch_new(*out, modes, caller);
+    return mo_memory_keep_if_ok(out,
+                                (*out)->record ? MO_OK : MO_NO_MEMORY_FOR("a tracking record"));
+}
+
+/* Takes the lock before a change to what another thread's listing reads. One of the mo_watch_end_*
+ * hooks must follow if the object is watched. */
+static inline void begin_change(const mo_memory_t *memory) {
+    if (MO_UNLIKELY(memory->record))
+        mo_lock(MO_LOCK_TRACKING);
+}
+
 static inline mo_status_t create(mo_memory_t **out, const mo_desc_t *desc, bool lent,
                                  mo_device_t *device, const void *caller) {
     mo_memory_t *memory = malloc(sizeof *memory);
@@ -23,9 +37,7 @@ static inline mo_status_t create(mo_memory_t **out, const mo_desc_t *desc, bool 
     atomic_init(&memory->embedded.shares_allocation, false);
     *out = memory;
     const unsigned modes = mo_modes_on();
-    return MO_UNLIKELY(modes) && caller
-               ? mo_memory_keep_if_ok(out, mo_watch_new(memory, modes, caller))
-               : MO_OK;
+    return MO_UNLIKELY(modes) && caller ? start_watching(out, modes, caller) : MO_OK;
 }
 
 mo_status_t mo_memory_new(mo_memory_t **out, const mo_desc_t *desc, mo_device_t *device,
@@ -49,7 +61,7 @@ void mo_memory_rebind(mo_memory_t *memory, const mo_desc_t *desc, const mo_bindi
     if (binding->storage != old_storage || binding->place.handle != memory->binding.place.handle ||
         binding->capacity != memory->binding.capacity)
         mo_object_forget_room(memory);
-    mo_watch_begin_change(memory);
+    begin_change(memory);
     if (old_desc)
         memory->desc = mo_desc_retain(desc);
     memory->binding = *binding;
@@ -95,7 +107,7 @@ void mo_memory_limit_capacity(mo_memory_t *memory, size_t capacity) {
 void mo_memory_set_trusted(mo_memory_t *memory, bool trusted) {
     memory->binding.trusted = trusted;
     if (memory->record)
-        memory->record->was_padded = !trusted;
+        mo_watch_trust(memory);
 }
 
 void mo_memory_mark_as_mapping(mo_memory_t *memory, mo_mapping_t mapping, bool read_only) {
@@ -104,18 +116,41 @@ void mo_memory_mark_as_mapping(mo_memory_t *memory, mo_mapping_t mapping, bool r
 }
 
 mo_memory_t *mo_memory_retain(mo_memory_t *memory) {
-    if (MO_IS_THERE(memory, MO_QUERIES) && !(memory->record && memory->record->released_at))
+    if (MO_IS_THERE(memory, MO_QUERIES) && !(memory->record && mo_watch_is_released(memory)))
         mo_refcount_add(&memory->references);
     return memory;
+}
+
+/* What is remembered must stay small. The cut is past where a report's last character can end. */
+static char *shorten(char *label) {
+    enum { KEPT = MO_SHOWN_LABEL_BYTES + 4 };
+    char *shorter = label && strlen(label) > KEPT ? realloc(label, KEPT + 1) : NULL;
+    if (shorter)
+        shorter[KEPT] = '\0';
+    return shorter ? shorter : label;
+}
+
+/* The object lets go of its buffer, and keeps its label and descriptor for later reports. */
+static MO_NOINLINE void release_watched(mo_memory_t *memory, const void *caller) {
+    const mo_binding_t binding = memory->binding;
+    mo_refcount_init(&memory->references); /* A second release must come here too. */
+    if (!mo_watch_release(memory, caller))
+        return;
+    if (memory->desc_is_lent)
+        mo_desc_retain(memory->desc);
+    begin_change(memory);
+    memory->binding = (mo_binding_t){.place.device = &mo_cpu_device};
+    memory->label = shorten(memory->label);
+    mo_watch_end_release(memory, caller);
+    mo_device_drop(binding.place.device);
+    mo_storage_release(binding.storage);
 }
 
 void mo_memory_release(mo_memory_t *memory) {
     if (!memory || !mo_refcount_drop(&memory->references))
         return;
     if (MO_UNLIKELY(memory->record)) {
-        const mo_binding_t binding = mo_watch_release(memory, MO_CALLER);
-        mo_device_drop(binding.place.device);
-        mo_storage_release(binding.storage);
+        release_watched(memory, MO_CALLER);
         return;
     }
     if (memory->label)
@@ -218,7 +253,7 @@ mo_status_t mo_memory_set_label(mo_memory_t *memory, const char *label) {
     char *copy = NULL, *old = memory->label;
     if (label && !(copy = mo_os_copy_text(label)))
         return MO_NO_MEMORY_FOR("a label");
-    mo_watch_begin_change(memory);
+    begin_change(memory);
     memory->label = copy;
     if (memory->record)
         mo_watch_end_labelling(memory);
@@ -227,5 +262,5 @@ mo_status_t mo_memory_set_label(mo_memory_t *memory, const char *label) {
 }
 
 const char *mo_memory_get_label(const mo_memory_t *memory) {
-    return MO_IS_THERE(memory, MO_QUERIES) ? mo_label_of(memory) : NULL;
+    return MO_IS_THERE(memory, MO_QUERIES) ? mo_object_label(memory) : NULL;
 }

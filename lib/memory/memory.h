@@ -3,10 +3,34 @@
 #define MO_MEMORY_MEMORY_H
 
 #include "base/error.h"
+#include "base/lock.h"
 #include "fill/fill.h"
-#include "memory/watch.h"
+#include "memory/object.h"
 
 enum { MO_NEW_BUFFER_FLAGS = MO_TRUST_PADDING | MO_ZERO_DATA };
+
+/* Tells the checker of a use, if the object is watched. `memory` may be NULL. */
+static inline mo_status_t mo_use_for(const mo_memory_t *memory, mo_use_t use, mo_stream_t *stream,
+                                     const void *caller) {
+    return memory && MO_UNLIKELY(memory->record) ? mo_watch_use(memory, use, stream, caller)
+                                                 : MO_OK;
+}
+
+/* Every public call that takes an object and returns a status starts with this. */
+#define MO_USE(memory, use, stream)                                                                \
+    do {                                                                                           \
+        MO_REQUIRE(memory);                                                                        \
+        MO_TRY(mo_use_for(memory, use, stream, MO_CALLER));                                        \
+    } while (0)
+
+/* A call that returns no status starts with this instead, which is false for a NULL object. */
+#define MO_IS_THERE(memory, use)                                                                   \
+    ((memory) && (MO_LIKELY(!(memory)->record) ||                                                  \
+                  (mo_watch_use_without_status(memory, use, MO_CALLER), true)))
+
+static inline bool mo_is_checked(const mo_memory_t *memory) {
+    return MO_UNLIKELY(memory->record) && mo_watch_is_checked(memory);
+}
 
 /* An object with no buffer yet. */
 mo_status_t mo_memory_new(mo_memory_t **out, const mo_desc_t *desc, mo_device_t *device,

@@ -42,8 +42,8 @@ struct mo_memory {
     bool desc_is_lent;        /* the pool's block holds it, which saves threads a shared count */
     mo_mapping_t mapping;     /* how mo_memory_map made it; a mapping is never rebound */
     mo_binding_t binding;
-    char *label;              /* its own; NULL for none */
-    struct mo_record *record; /* NULL unless the object is watched */
+    char *label;         /* its own; NULL for none */
+    mo_record_t *record; /* NULL unless the object is watched */
     mo_growth_record_t room;
 };
 
@@ -51,6 +51,17 @@ static inline void mo_object_forget_room(mo_memory_t *memory) {
     memory->room.kind = MO_NO_ROOM_RECORDED;
     memory->room.grown_dims = 0;
     memory->room.has_foreign_gaps = false;
+}
+
+static inline const char *mo_object_label(const mo_memory_t *memory) {
+    return memory->label ? memory->label : "";
+}
+
+/* Frees what mo_memory_release leaves of a watched object. */
+static inline void mo_object_free_remains(mo_memory_t *memory) {
+    free(memory->label);
+    mo_desc_release(memory->desc);
+    mo_storage_leave_allocation(&memory->embedded);
 }
 
 static inline mo_range_t mo_object_bytes(const mo_memory_t *memory) {

@@ -1,5 +1,4 @@
 /* In every path, all that can fail comes before the first write to the buffer. */
-#include "debug/debug.h"
 #include "memory/memory.h"
 
 static MO_COLD mo_status_t explain_misfit(const mo_desc_t *desc, const void *handle,

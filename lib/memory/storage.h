@@ -10,8 +10,6 @@
 
 #include <stdlib.h>
 
-enum { MO_GUARD_BYTES = 64 };
-
 typedef struct mo_storage {
     mo_refcount_t references;
     /* To save an allocation, an object's first storage is embedded in the object. Either may
@@ -65,9 +63,6 @@ static inline void mo_storage_leave_allocation(mo_storage_t *storage) {
         !atomic_exchange_explicit(&storage->shares_allocation, false, memory_order_acq_rel))
         free(storage);
 }
-
-/* Ends its `watch`; holders.c has it. */
-void mo_storage_unwatch(mo_storage_t *storage);
 
 /* Frees the storage itself and leaves its buffer to the caller. */
 void mo_storage_discard(mo_storage_t *storage);
