@@ -2,7 +2,6 @@
 #ifndef MO_MEMORY_OBJECT_H
 #define MO_MEMORY_OBJECT_H
 
-#include "base/os.h"
 #include "device/place.h"
 #include "layout/desc.h"
 #include "memory/storage.h"
@@ -80,19 +79,17 @@ static inline mo_ownership_t mo_object_ownership(const mo_memory_t *memory) {
     return mo_storage_ownership(storage);
 }
 
-/* An object's bytes in a file, which other mappings may reach at other addresses. */
-
-typedef struct {
-    mo_file_id_t file;
-    uint64_t offset; /* of the mapping's first byte */
-    size_t size;
-    bool is_private; /* writes do not reach the file */
-} mo_file_bytes_t;
-
-/* The `release` of a mapped file, whose context is a mo_file_bytes_t from malloc. */
-void mo_file_bytes_unmap(void *handle, void *bytes);
-
 /* Those of the object alone. False if it is not known to lie in a file. */
-bool mo_file_bytes_of(const mo_memory_t *memory, mo_file_bytes_t *bytes);
+static inline bool mo_file_bytes_of(const mo_memory_t *memory, mo_file_bytes_t *bytes) {
+    const mo_buffer_t *buffer = &memory->binding.storage->buffer;
+    while (buffer->release == mo_storage_release_callback) /* it was detached, and adopted again */
+        buffer = &((const mo_storage_t *)buffer->context)->buffer;
+    if (buffer->release != mo_file_bytes_unmap)
+        return false;
+    *bytes = *(const mo_file_bytes_t *)buffer->context;
+    bytes->offset += (uintptr_t)memory->binding.place.handle - (uintptr_t)buffer->handle;
+    bytes->size = memory->desc->size;
+    return true;
+}
 
 #endif

@@ -4,6 +4,7 @@
 #define MO_MEMORY_STORAGE_H
 
 #include "base/error.h"
+#include "base/os.h"
 #include "memory/adoptions.h"
 
 #include <memobj/memory.h>
@@ -95,5 +96,17 @@ static inline bool mo_storage_is_reusable(mo_storage_t *storage) {
     return mo_storage_ownership(storage) == MO_OWNERSHIP_BORROWED &&
            mo_refcount_is_sole(&storage->references) && !mo_adoptions_any(&storage->adoptions);
 }
+
+/* An object's bytes in a file, which other mappings may reach at other addresses. */
+
+typedef struct {
+    mo_file_id_t file;
+    uint64_t offset; /* of the mapping's first byte */
+    size_t size;
+    bool is_private; /* writes do not reach the file */
+} mo_file_bytes_t;
+
+/* The `release` of a mapped file, whose context is a mo_file_bytes_t from malloc. */
+void mo_file_bytes_unmap(void *handle, void *bytes);
 
 #endif
