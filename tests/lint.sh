@@ -75,7 +75,7 @@ only_os_files_leave_iso_c() {
 }
 
 only_memory_writes_objects() {
-    no_match -rnP '(->|\.)(binding\b[\w.>-]*|desc_is_lent|mapping|label|record)\s*[-+|&]?=[^=]|atomic_(store|init)\(.*storage' \
+    no_match -rnP '(->|\.)(binding\b[\w.>-]*|desc_is_lent|mapping|label|record|(has_)?annex)\s*[-+|&]?=[^=]|atomic_(store|init)\(.*storage' \
         lib --include '*.[ch]' --exclude-dir memory
 }
 

@@ -49,18 +49,21 @@ static mo_status_t map(mo_memory_t **out, const mo_desc_t *desc, range_t range, 
         (flags & MO_READ_ONLY ? 0U : MO_MAP_WRITABLE) | (bytes->is_private ? MO_MAP_PRIVATE : 0U);
     mo_place_t place = mo_place_on_host(NULL);
     mo_desc_t *reference = mo_desc_retain(desc);
-    mo_status_t status = MO_OK;
-    if (desc->size)
+    mo_annex_t *annex = NULL;
+    mo_status_t status = range.mode == MO_FILE_SHARED ? mo_annex_create(&annex) : MO_OK;
+    if (status == MO_OK && desc->size)
         status = mo_os_map(&place.handle, range.fd, range.name, range.offset, desc->size, access);
     if (status == MO_OK)
         status = mo_memory_adopt_place(
             out, &reference, &place,
             &(mo_owner_t){mo_file_bytes_unmap, bytes, .is_ours = range.is_ours}, flags, caller);
     mo_desc_release(reference);
-    if (status != MO_OK)
+    if (status != MO_OK) {
         mo_file_bytes_unmap(place.handle, bytes);
-    else if (range.mode == MO_FILE_SHARED)
-        mo_memory_mark_as_shared_file(*out);
+        free(annex);
+    } else if (annex) {
+        mo_memory_mark_as_shared_file(*out, annex);
+    }
     return status;
 }
 

@@ -14,8 +14,8 @@ static MO_NOINLINE mo_status_t start_watching(mo_memory_t **out, unsigned modes,
                                 (*out)->record ? MO_OK : MO_NO_MEMORY_FOR("a tracking record"));
 }
 
-/* Takes the lock before a change to what another thread's listing reads. One of the mo_watch_end_*
- * hooks must follow if the object is watched. */
+/* Takes the lock before a change to what another thread's listing reads. If the object is watched,
+ * the caller then drops the lock, itself or through one of the mo_watch_end_* hooks. */
 static inline void begin_change(const mo_memory_t *memory) {
     if (MO_UNLIKELY(memory->record))
         mo_lock(MO_LOCK_TRACKING);
@@ -28,11 +28,11 @@ static inline mo_status_t create(mo_memory_t **out, const mo_desc_t *desc, bool 
         return MO_NO_MEMORY_FOR("a memory object");
     memory->desc = lent ? (mo_desc_t *)desc : mo_desc_retain(desc);
     memory->desc_is_lent = lent;
+    memory->has_annex = false;
     memory->mapping = MO_NOT_A_MAPPING;
     memory->binding = (mo_binding_t){.place.device = mo_device_hold(mo_device_or_cpu(device))};
     memory->label = NULL;
     memory->record = NULL;
-    mo_object_forget_room(memory);
     mo_refcount_init(&memory->references);
     atomic_init(&memory->embedded.shares_allocation, false);
     *out = memory;
@@ -50,6 +50,11 @@ mo_status_t mo_memory_new_with_lent_desc(mo_memory_t **out, const mo_desc_t *des
     return create(out, desc, true, device, caller);
 }
 
+static bool is_same_buffer(const mo_binding_t *a, const mo_binding_t *b) {
+    return a->storage == b->storage && a->place.handle == b->place.handle &&
+           a->capacity == b->capacity;
+}
+
 void mo_memory_rebind(mo_memory_t *memory, const mo_desc_t *desc, const mo_binding_t *binding) {
     MO_ASSERT(binding->place.device == memory->binding.place.device);
     MO_ASSERT(!binding->storage || binding->capacity >= desc->size);
@@ -58,8 +63,7 @@ void mo_memory_rebind(mo_memory_t *memory, const mo_desc_t *desc, const mo_bindi
     memory->desc_is_lent = false;
     mo_storage_t *old_storage = memory->binding.storage;
     mo_desc_t *old_desc = desc == memory->desc ? NULL : memory->desc;
-    if (binding->storage != old_storage || binding->place.handle != memory->binding.place.handle ||
-        binding->capacity != memory->binding.capacity)
+    if (MO_UNLIKELY(memory->has_annex) && !is_same_buffer(binding, &memory->binding))
         mo_object_forget_room(memory);
     begin_change(memory);
     if (old_desc)
@@ -78,25 +82,52 @@ void mo_memory_share_binding(mo_memory_t *memory, const mo_desc_t *desc, const m
     mo_memory_rebind(memory, desc, &binding);
 }
 
-void mo_memory_take_room(mo_memory_t *memory, const mo_memory_t *other,
-                         const mo_growth_record_t *room) {
+mo_status_t mo_annex_create(mo_annex_t **out) {
+    *out = calloc(1, sizeof **out);
+    return *out ? MO_OK : MO_NO_MEMORY_FOR("the record of an object's room");
+}
+
+static void attach_annex(mo_memory_t *memory, mo_annex_t *annex) {
+    MO_ASSERT(!memory->has_annex);
+    annex->label = memory->label;
+    begin_change(memory);
+    memory->annex = annex;
+    memory->has_annex = true;
+    if (memory->record)
+        mo_unlock(MO_LOCK_TRACKING);
+}
+
+static char **label_slot(mo_memory_t *memory) {
+    return memory->has_annex ? &memory->annex->label : &memory->label;
+}
+
+mo_status_t mo_memory_take_room(mo_memory_t *memory, const mo_memory_t *other,
+                                const mo_growth_record_t *room) {
+    if (!memory->has_annex && room->kind != MO_NO_ROOM_RECORDED) {
+        mo_annex_t *annex = NULL;
+        MO_TRY(mo_annex_create(&annex));
+        attach_annex(memory, annex);
+    }
     mo_storage_t *old_storage = mo_storage_retain(memory->binding.storage);
     if (other != memory)
         mo_memory_share_binding(memory, other->desc, other);
-    memory->room = *room;
+    if (memory->has_annex)
+        memory->annex->room = *room;
     mo_storage_release(old_storage); /* last, as its callback may use or release this object */
+    return MO_OK;
 }
 
-void mo_memory_mark_as_shared_file(mo_memory_t *memory) {
+void mo_memory_mark_as_shared_file(mo_memory_t *memory, mo_annex_t *annex) {
     const mo_desc_t *desc = memory->desc;
     const mo_shape_t *shape = &desc->shape;
+    attach_annex(memory, annex);
     /* Under a negative stride, other dims would put the elements in other places. */
     if (desc->size == 0 || desc->overlaps || desc->origin)
         return;
-    memory->room.kind = MO_ROOM_IN_FILE;
-    memory->room.has_foreign_gaps = !desc->dense || shape->keeps_spare;
+    annex->room.kind = MO_ROOM_IN_FILE;
+    annex->room.has_foreign_gaps = !desc->dense || shape->keeps_spare;
     for (int d = 0; d < shape->rank; d++)
-        memory->room.dims[d] = desc->padded[d] - shape->before[d] - shape->after[d];
+        annex->room.dims[d] = desc->padded[d] - shape->before[d] - shape->after[d];
 }
 
 void mo_memory_limit_capacity(mo_memory_t *memory, size_t capacity) {
@@ -140,7 +171,7 @@ static MO_NOINLINE void release_watched(mo_memory_t *memory, const void *caller)
         mo_desc_retain(memory->desc);
     begin_change(memory);
     memory->binding = (mo_binding_t){.place.device = &mo_cpu_device};
-    memory->label = shorten(memory->label);
+    *label_slot(memory) = shorten(*label_slot(memory));
     mo_watch_end_release(memory, caller);
     mo_device_drop(binding.place.device);
     mo_storage_release(binding.storage);
@@ -153,8 +184,7 @@ void mo_memory_release(mo_memory_t *memory) {
         release_watched(memory, MO_CALLER);
         return;
     }
-    if (memory->label)
-        free(memory->label);
+    mo_object_free_label_and_annex(memory);
     if (!memory->desc_is_lent)
         mo_desc_release(memory->desc);
     mo_device_drop(memory->binding.place.device);
@@ -250,11 +280,11 @@ size_t mo_memory_alignment(const mo_memory_t *memory) {
 
 mo_status_t mo_memory_set_label(mo_memory_t *memory, const char *label) {
     MO_USE(memory, MO_QUERIES, NULL);
-    char *copy = NULL, *old = memory->label;
+    char *copy = NULL, *old = *label_slot(memory);
     if (label && !(copy = mo_os_copy_text(label)))
         return MO_NO_MEMORY_FOR("a label");
     begin_change(memory);
-    memory->label = copy;
+    *label_slot(memory) = copy;
     if (memory->record)
         mo_watch_end_labelling(memory);
     free(old);

@@ -72,10 +72,10 @@ void mo_memory_rebind(mo_memory_t *memory, const mo_desc_t *desc, const mo_bindi
 /* Gives `memory` a descriptor, on the buffer of `other`, which may be itself. */
 void mo_memory_share_binding(mo_memory_t *memory, const mo_desc_t *desc, const mo_memory_t *other);
 
-/* Records the room of `memory`, which first takes the descriptor and buffer of any `other` object.
- */
-void mo_memory_take_room(mo_memory_t *memory, const mo_memory_t *other,
-                         const mo_growth_record_t *room);
+/* Records the room of `memory`, which first takes the descriptor and buffer of `other` if that is
+ * another object. Fails, changing nothing, if there is no memory for the record. */
+mo_status_t mo_memory_take_room(mo_memory_t *memory, const mo_memory_t *other,
+                                const mo_growth_record_t *room);
 
 /* mo_memory_rebind, without a call for the commonest case: a new object's first buffer. */
 static inline void mo_memory_bind(mo_memory_t *memory, const mo_desc_t *desc,
@@ -94,7 +94,11 @@ mo_status_t mo_memory_new_view(mo_memory_t **out, const mo_memory_t *parent, con
 void mo_memory_limit_capacity(mo_memory_t *memory, size_t capacity);
 void mo_memory_set_trusted(mo_memory_t *memory, bool trusted);
 void mo_memory_mark_as_mapping(mo_memory_t *memory, mo_mapping_t mapping, bool read_only);
-void mo_memory_mark_as_shared_file(mo_memory_t *memory);
+
+/* Records that a new object maps a file which others may share, and takes over `annex`. The caller
+ * creates the annex before anything is written to the file, and frees it if it makes no object. */
+mo_status_t mo_annex_create(mo_annex_t **out);
+void mo_memory_mark_as_shared_file(mo_memory_t *memory, mo_annex_t *annex);
 
 static inline bool mo_object_is_shared(const mo_memory_t *memory) {
     return memory->binding.storage && !mo_refcount_is_sole(&memory->binding.storage->references);

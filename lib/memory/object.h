@@ -30,6 +30,14 @@ typedef struct {
     int64_t dims[MO_MAX_RANK];
 } mo_growth_record_t;
 
+/* Few objects ever grow, so the growth record has an allocation of its own, which is made on first
+ * need and stays for the object's life. The object has no bytes left for another pointer, as it
+ * must take at most 256 bytes of heap, so the annex takes the label's place and holds the label. */
+typedef struct {
+    char *label;
+    mo_growth_record_t room;
+} mo_annex_t;
+
 typedef enum { MO_NOT_A_MAPPING, MO_MAPPED_IN_PLACE, MO_MAPPED_BY_COPY } mo_mapping_t;
 
 /* Whoever rebinds or labels an object has it to itself, so no lock guards it. If it is watched,
@@ -39,26 +47,49 @@ struct mo_memory {
     mo_refcount_t references; /* the user's */
     mo_desc_t *desc;          /* a reference, unless `desc_is_lent` */
     bool desc_is_lent;        /* the pool's block holds it, which saves threads a shared count */
+    bool has_annex;           /* says which member of the union below is in use */
     mo_mapping_t mapping;     /* how mo_memory_map made it; a mapping is never rebound */
     mo_binding_t binding;
-    char *label;         /* its own; NULL for none */
+    union {
+        char *label; /* its own; NULL for none */
+        mo_annex_t *annex;
+    };
     mo_record_t *record; /* NULL unless the object is watched */
-    mo_growth_record_t room;
 };
 
+/* With malloc's header and the alignment of the buffer, a larger object would pass 256 bytes. */
+_Static_assert(sizeof(struct mo_memory) <= 168, "an object must stay small");
+
+/* Returns the object's growth record, which is an empty one if the object has no annex. */
+static inline const mo_growth_record_t *mo_object_room(const mo_memory_t *memory) {
+    static const mo_growth_record_t empty;
+    return memory->has_annex ? &memory->annex->room : &empty;
+}
+
 static inline void mo_object_forget_room(mo_memory_t *memory) {
-    memory->room.kind = MO_NO_ROOM_RECORDED;
-    memory->room.grown_dims = 0;
-    memory->room.has_foreign_gaps = false;
+    if (MO_UNLIKELY(memory->has_annex))
+        memory->annex->room = (mo_growth_record_t){.kind = MO_NO_ROOM_RECORDED};
 }
 
 static inline const char *mo_object_label(const mo_memory_t *memory) {
-    return memory->label ? memory->label : "";
+    const char *label = memory->has_annex ? memory->annex->label : memory->label;
+    return label ? label : "";
+}
+
+static inline void mo_object_free_label_and_annex(mo_memory_t *memory) {
+    if (MO_LIKELY(!memory->label)) /* This one test covers both members of the union. */
+        return;
+    if (memory->has_annex) {
+        free(memory->annex->label);
+        free(memory->annex);
+    } else {
+        free(memory->label);
+    }
 }
 
 /* Frees what mo_memory_release leaves of a watched object. */
 static inline void mo_object_free_remains(mo_memory_t *memory) {
-    free(memory->label);
+    mo_object_free_label_and_annex(memory);
     mo_desc_release(memory->desc);
     mo_storage_leave_allocation(&memory->embedded);
 }

@@ -21,8 +21,8 @@ static bool find_room(const mo_memory_t *memory, int64_t room[MO_MAX_RANK]) {
     const mo_shape_t *shape = &desc->shape;
     if (memory->binding.read_only)
         return false;
-    if (memory->room.kind == MO_ROOM_IN_FILE) {
-        memcpy(room, memory->room.dims, (size_t)shape->rank * sizeof *room);
+    if (mo_object_room(memory)->kind == MO_ROOM_IN_FILE) {
+        memcpy(room, mo_object_room(memory)->dims, (size_t)shape->rank * sizeof *room);
         return true;
     }
     if (memory->binding.is_part || mo_object_ownership(memory) != MO_OWNERSHIP_OWNED)
@@ -113,16 +113,17 @@ static mo_status_t look_ahead(outlook_t *outlook, const mo_memory_t *memory, con
         MO_TRY(is_shared_after(&shared, memory, stream));
     /* A move would cut a file off from other processes, which matters more than the views' bytes.
      */
-    outlook->stays &= !shared || memory->room.kind == MO_ROOM_IN_FILE;
+    outlook->stays &= !shared || mo_object_room(memory)->kind == MO_ROOM_IN_FILE;
     return MO_OK;
 }
 
 /* The record starts as the object's own, with zeros where nothing is reserved. */
 static void start_record(outlook_t *outlook, const mo_memory_t *memory) {
+    const mo_growth_record_t *own = mo_object_room(memory);
     outlook->to_record =
-        (mo_growth_record_t){.kind = MO_ROOM_RESERVED, .grown_dims = memory->room.grown_dims};
-    for (int d = 0; d < memory->desc->shape.rank && memory->room.kind == MO_ROOM_RESERVED; d++)
-        outlook->to_record.dims[d] = memory->room.dims[d];
+        (mo_growth_record_t){.kind = MO_ROOM_RESERVED, .grown_dims = own->grown_dims};
+    for (int d = 0; d < memory->desc->shape.rank && own->kind == MO_ROOM_RESERVED; d++)
+        outlook->to_record.dims[d] = own->dims[d];
 }
 
 /* A dim that has grown before keeps its spare room. Otherwise two dims that grow in turn would move
@@ -153,9 +154,9 @@ static mo_status_t move(mo_memory_t *memory, const int64_t *dims, const outlook_
     int64_t kept[MO_MAX_RANK] = {0};
     for (int d = 0; d < memory->desc->shape.rank; d++)
         kept[d] = MO_MIN(dims[d], memory->desc->shape.dims[d]);
-    const mo_status_t status = mo_copy_region(moved, NULL, memory, NULL, kept, stream);
+    mo_status_t status = mo_copy_region(moved, NULL, memory, NULL, kept, stream);
     if (status == MO_OK)
-        mo_memory_take_room(memory, moved, &outlook->to_record);
+        status = mo_memory_take_room(memory, moved, &outlook->to_record);
     mo_memory_release(moved);
     return status;
 }
@@ -169,8 +170,8 @@ mo_status_t mo_memory_reserve(mo_memory_t *memory, const int64_t *dims, mo_strea
     for (int d = 0; d < shape->rank; d++)
         outlook.to_record.dims[d] = MO_MAX(outlook.to_record.dims[d], dims[d]);
     if (outlook.stays) {
-        if (memory->room.kind != MO_ROOM_IN_FILE)
-            mo_memory_take_room(memory, memory, &outlook.to_record);
+        if (mo_object_room(memory)->kind != MO_ROOM_IN_FILE)
+            MO_TRY(mo_memory_take_room(memory, memory, &outlook.to_record));
         return MO_OK;
     }
     choose_room(&outlook, shape, shape->dims);
@@ -223,6 +224,9 @@ mo_status_t mo_memory_make_writable(mo_memory_t *memory, mo_stream_t *stream) {
     MO_TRY(look_ahead(&outlook, memory, shape->dims, NULL, MO_CALLER));
     start_record(&outlook, memory);
     choose_room(&outlook, shape, shape->dims);
+    /* An object that has never grown has nothing to remember, and so needs no record. */
+    if (mo_object_room(memory)->kind != MO_ROOM_RESERVED)
+        outlook.to_record.kind = MO_NO_ROOM_RECORDED;
     return move(memory, shape->dims, &outlook, 0, stream);
 }
 

@@ -139,7 +139,7 @@ static MO_NOINLINE mo_status_t check_lost_padding(const mo_memory_t *memory, con
 mo_status_t mo_set_dims_in_place(mo_memory_t *memory, const int64_t *dims, unsigned flags,
                                  mo_stream_t *stream, const void *caller) {
     mo_desc_t *desc = NULL;
-    MO_TRY(mo_desc_with_dims(&desc, memory->desc, dims, memory->room.has_foreign_gaps));
+    MO_TRY(mo_desc_with_dims(&desc, memory->desc, dims, mo_object_room(memory)->has_foreign_gaps));
     bool writes = flags & MO_ZERO_DATA;
     for (int d = 0; d < desc->shape.rank; d++)
         writes |= needs_padding(memory->desc, desc, d);

@@ -13,6 +13,15 @@ TEST(swapping_borrowed_handles_allocates_nothing) {
     mo_memory_release(memory);
 }
 
+TEST(only_the_first_reservation_allocates_a_record) {
+    mo_memory_t *memory = create("f32:8x4");
+    const long before = calls_made();
+    OK(mo_memory_reserve(memory, DIMS(4, 4), NULL));
+    OK(mo_memory_reserve(memory, DIMS(8, 4), NULL));
+    ck_assert_int_eq(calls_made() - before, 1);
+    RELEASE(memory);
+}
+
 static const char *const reorders[][2] = {{"s8:64x35x9x9:ABcd4b16a4b", "f32:64x35x9x9"},
                                           {"f32:2000x2000:ba", "f32:2000x2000"},
                                           {"q4_0:300x512", "bf16:300x512:ba"},

@@ -128,6 +128,7 @@ static mo_status_t unmap(world_t *w) {
     DO(0, mo_reorder_plan_create_region(&w->out.reorder, w->descs[BLOCKED], w->descs[PLAIN],       \
                                         DIMS(1, 2, 3)))                                            \
     DO(0, mo_memory_reserve(OBJECT(THERE), DIMS(2, 20, 4), NULL))                                  \
+    DO(0, mo_memory_reserve(OBJECT(THERE), DIMS(2, 3, 4), NULL))                                   \
     DO(0, mo_memory_set_dims(OBJECT(THERE), DIMS(2, 9, 4), MO_ZERO_DATA, NULL))                    \
     DO(0, mo_memory_set_dims(OBJECT(THERE), DIMS(1, 5, 3), MO_ZERO_DATA, NULL))                    \
     DO(0, mo_memory_clone(&w->out.memory, OBJECT(HERE), w->device, NULL))                          \

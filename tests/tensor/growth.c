@@ -30,6 +30,23 @@ TEST(room_left_by_alignment_or_shrinking_does_not_multiply) {
     RELEASE(small[0], small[1], tall[0], tall[1], tall[2]);
 }
 
+/* The label and the growth record share one pointer of the object. */
+TEST_EACH(a_label_and_a_reservation_keep_each_other, 2) {
+    mo_checker_set_enabled(_i);
+    mo_memory_t *memory = create("f32:8x1");
+    OK(mo_memory_set_label(memory, "keys"));
+    const char *label = mo_memory_get_label(memory);
+    OK(mo_memory_reserve(memory, DIMS(8, 4096), NULL));
+    ck_assert_ptr_eq(mo_memory_get_label(memory), label);
+    OK(mo_memory_set_label(memory, NULL));
+    ck_assert_str_eq(mo_memory_get_label(memory), "");
+    OK(mo_memory_set_label(memory, "values"));
+    ck_assert(set_dims_moves(memory, DIMS(9, 1)) && !set_dims_moves(memory, DIMS(9, 4096)));
+    OK(mo_memory_allocate(memory, 0));
+    ck_assert_str_eq(mo_memory_get_label(memory), "values");
+    RELEASE(memory);
+}
+
 TEST(a_reservation_outlasts_moves_but_not_a_new_descriptor) {
     mo_memory_t *cache = create("f32:8x1"), *view = NULL;
     OK(mo_memory_reserve(cache, DIMS(8, 4096), NULL));
