@@ -37,7 +37,8 @@ enum {
 };
 
 /** A tensor that keeps the storage alive until its deleter runs, on any thread, whatever becomes of
- * `memory`. A halo is left out by strides; a blocked layout needs MO_EXPORT_PHYSICAL. */
+ * `memory`. A halo is left out by strides; a blocked layout needs MO_EXPORT_PHYSICAL. The tensor is
+ * flagged read-only if the memory is, or if its elements overlap, as those of a broadcast do. */
 MO_API mo_status_t mo_memory_to_dlpack(struct DLManagedTensorVersioned **out, mo_memory_t *memory,
                                        unsigned flags);
 

@@ -180,6 +180,9 @@ static mo_status_t share(export_t **out, const mo_memory_t *memory, unsigned fla
     }
     mo_storage_t *storage = mo_storage_retain(binding->storage);
     export->holder = memory->record ? mo_watch_export(memory, caller) : NULL;
+    /* A write to one element of a tensor that overlaps itself would change others. The legacy form
+     * cannot warn of that, but released programs rely on such an export, so it is not refused. */
+    const bool read_only = binding->read_only || memory->desc->overlaps;
     if (legacy)
         export->legacy = (mo_dl_legacy_t){tensor, storage, mo_dl_delete_legacy};
     else
@@ -187,7 +190,7 @@ static mo_status_t share(export_t **out, const mo_memory_t *memory, unsigned fla
                                                 MO_DL_MINOR,
                                                 storage,
                                                 mo_dl_delete_versioned,
-                                                copied | (binding->read_only ? MO_DL_READ_ONLY : 0),
+                                                copied | (read_only ? MO_DL_READ_ONLY : 0),
                                                 tensor};
     *out = export;
     return MO_OK;

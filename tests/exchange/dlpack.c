@@ -156,6 +156,36 @@ TEST(read_only_survives_a_slice_and_an_export) {
     RELEASE(memory, view, values, again);
 }
 
+TEST(a_tensor_that_overlaps_itself_goes_out_read_only) {
+    static const struct {
+        const char *desc;
+        bool overlaps;
+    } views[] = {{"f32:3x4:strides=0,1", true},
+                 {"f32:3x3:strides=1,1", true},
+                 {"f32:1x4:strides=0,1", false},
+                 {"f32:3x2:strides=2,3", false}};
+    mo_memory_t *memory = create_on(NULL, "f32:12", MO_ZERO_DATA);
+    const void *handle = mo_memory_get_data_handle(memory);
+    for (int i = 0; i < COUNT(views); i++) {
+        mo_desc_t *desc = parse(views[i].desc);
+        mo_memory_t *view = NULL;
+        OK(mo_memory_view(&view, memory, desc, 0, 0));
+        struct DLManagedTensorVersioned *plain = export(view, 0),
+                                        *safe = export(view, MO_EXPORT_COPY_IF_UNSAFE);
+        EXPECT(plain->flags == views[i].overlaps && safe->flags == plain->flags, "%s",
+               views[i].desc);
+        struct DLManagedTensor *legacy = NULL; /* It has no flags, but is not refused. */
+        OK(mo_memory_to_dlpack_legacy(&legacy, view, 0));
+        ck_assert(plain->tensor.data == handle && safe->tensor.data == handle);
+        mo_dlpack_release(plain);
+        mo_dlpack_release(safe);
+        mo_dlpack_release_legacy(legacy);
+        RELEASE(view);
+        mo_desc_release(desc);
+    }
+    RELEASE(memory);
+}
+
 TEST(an_export_outlives_its_object_and_its_binding) {
     mo_memory_t *memory = create("f32:2x3:pad=1+1,2+0:fill=9");
     OK(mo_memory_fill(memory, 4, NULL));
