@@ -1,8 +1,9 @@
+/* Making objects, on a buffer that the library allocates or on bytes that exist already. */
 #include "base/checked.h"
 #include "device/allocate.h"
 #include "memory/memory.h"
 
-/* Pads a new storage for `desc` and binds it. The reference is taken even on failure. */
+/* Pads a new storage for `desc` and binds it. The call takes the reference even if it fails. */
 static inline mo_status_t bind_owned(mo_memory_t *memory, const mo_desc_t *desc,
                                      mo_storage_t *storage, unsigned flags) {
     atomic_init(&storage->ownership, MO_OWNERSHIP_OWNED);
@@ -64,15 +65,15 @@ mo_status_t mo_memory_create_aligned(mo_memory_t **out, const mo_desc_t *desc, m
 }
 
 mo_status_t mo_memory_create_recycled(mo_memory_t **out, const mo_desc_t *desc, mo_device_t *device,
-                                      const mo_buffer_t *block, bool guarded, unsigned flags,
+                                      const mo_buffer_t *recycled, bool guarded, unsigned flags,
                                       const void *caller) {
     mo_status_t status = mo_memory_new_with_lent_desc(out, desc, device, caller);
     if (status != MO_OK) {
-        block->release(block->handle, block->context);
+        recycled->release(recycled->handle, recycled->context);
         return status;
     }
     mo_storage_t *storage = mo_storage_init(&(*out)->embedded, true, device);
-    storage->buffer = *block;
+    storage->buffer = *recycled;
     if (guarded)
         add_guard(storage);
     return mo_memory_keep_if_ok(out, bind_owned(*out, desc, storage, flags));
@@ -113,8 +114,6 @@ mo_status_t mo_memory_resize(mo_memory_t *memory, const mo_desc_t *desc, unsigne
     mo_memory_set_trusted(memory, flags & MO_TRUST_PADDING);
     return MO_OK;
 }
-
-/* New objects on bytes that exist already. */
 
 mo_status_t mo_memory_wrap_for(mo_memory_t **out, const mo_desc_t *desc, mo_device_t *device,
                                const mo_buffer_t *buffer, unsigned flags, const void *caller) {

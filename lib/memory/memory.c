@@ -1,4 +1,4 @@
-/* The memory object's lifetime. */
+/* The memory object's lifetime and its properties. */
 #include "memory/memory.h"
 
 #include "base/error.h"
@@ -73,7 +73,8 @@ void mo_memory_rebind(mo_memory_t *memory, const mo_desc_t *desc, const mo_bindi
         mo_watch_end_rebinding(memory);
     if (old_desc)
         mo_desc_release(old_desc);
-    mo_storage_release(old_storage); /* last, as its callback may use or release this object */
+    /* This comes last, because the storage's callback may use or release this object. */
+    mo_storage_release(old_storage);
 }
 
 void mo_memory_share_binding(mo_memory_t *memory, const mo_desc_t *desc, const mo_memory_t *other) {
@@ -113,7 +114,8 @@ mo_status_t mo_memory_take_room(mo_memory_t *memory, const mo_memory_t *other,
         mo_memory_share_binding(memory, other->desc, other);
     if (memory->has_annex)
         memory->annex->room = *room;
-    mo_storage_release(old_storage); /* last, as its callback may use or release this object */
+    /* This comes last, because the storage's callback may use or release this object. */
+    mo_storage_release(old_storage);
     return MO_OK;
 }
 
@@ -152,7 +154,8 @@ mo_memory_t *mo_memory_retain(mo_memory_t *memory) {
     return memory;
 }
 
-/* What is remembered must stay small. The cut is past where a report's last character can end. */
+/* The checker remembers thousands of released objects, so their labels must stay short. The cut
+ * leaves room for a last multi-byte character of what a report shows. */
 static char *shorten(char *label) {
     enum { KEPT = MO_SHOWN_LABEL_BYTES + 4 };
     char *shorter = label && strlen(label) > KEPT ? realloc(label, KEPT + 1) : NULL;
@@ -190,7 +193,9 @@ void mo_memory_release(mo_memory_t *memory) {
     mo_device_drop(memory->binding.place.device);
     mo_storage_t *storage = memory->binding.storage;
     if (storage == &memory->embedded && mo_refcount_is_sole(&storage->references)) {
-        atomic_init(&storage->shares_allocation, false); /* both leave, with nobody to race */
+        /* The object and its embedded storage go together, so no other thread can race this
+         * store. */
+        atomic_init(&storage->shares_allocation, false);
         mo_storage_destroy(storage);
         return;
     }
@@ -233,8 +238,6 @@ mo_status_t mo_memory_submit_all(mo_stream_t *stream, mo_device_t *device, mo_st
     }
     return mo_stream_submit(stream, device, status, held, count);
 }
-
-/* What an object says of itself, and its label. */
 
 size_t mo_memory_byte_offset(const mo_memory_t *memory) {
     return MO_IS_THERE(memory, MO_QUERIES) ? memory->binding.place.offset : 0;

@@ -32,28 +32,30 @@ static inline bool mo_is_checked(const mo_memory_t *memory) {
     return MO_UNLIKELY(memory->record) && mo_watch_is_checked(memory);
 }
 
-/* An object with no buffer yet. */
+/* Makes an object that has no buffer yet. */
 mo_status_t mo_memory_new(mo_memory_t **out, const mo_desc_t *desc, mo_device_t *device,
                           const void *caller);
 
+/* Does the same without taking a reference to `desc`, which the caller keeps alive. */
 mo_status_t mo_memory_new_with_lent_desc(mo_memory_t **out, const mo_desc_t *desc,
                                          mo_device_t *device, const void *caller);
 
-/* mo_memory_wrap, for a call that has checked `out` and `desc`. */
+/* Does the work of mo_memory_wrap for a call that has checked `out` and `desc`. */
 mo_status_t mo_memory_wrap_for(mo_memory_t **out, const mo_desc_t *desc, mo_device_t *device,
                                const mo_buffer_t *buffer, unsigned flags, const void *caller);
 
-/* Who keeps a place alive: a buffer's `release` and `context`, or else a storage to share. */
+/* Says what keeps some bytes alive: a `release` callback with its `context`, or else a storage that
+ * the new object shares. */
 typedef struct {
     void (*release)(void *handle, void *context);
     void *context;
     mo_storage_t *storage;
-    bool is_ours; /* the library made the bytes, so they count as owned */
+    bool is_ours; /* The library made the bytes, so they count as owned and not as adopted. */
 } mo_owner_t;
 
-/* An object on the tensor at `place`. The bytes may have other owners that count their own
- * references, so tracking does not claim them. On success it takes the reference in `*desc` and
- * clears that. */
+/* Makes an object for the tensor at `place`. The bytes may have other owners that count their own
+ * references, so tracking does not claim them. On success the object takes over the reference in
+ * `*desc`, and `*desc` is cleared. */
 mo_status_t mo_memory_adopt_place(mo_memory_t **out, mo_desc_t **desc, const mo_place_t *place,
                                   const mo_owner_t *owner, unsigned flags, const void *caller);
 
@@ -66,10 +68,10 @@ static inline mo_status_t mo_memory_keep_if_ok(mo_memory_t **out, mo_status_t st
     return status;
 }
 
-/* Commits a binding, whose storage reference it takes, then drops the old storage. */
+/* Installs a binding, taking over its reference to the storage, and then drops the old storage. */
 void mo_memory_rebind(mo_memory_t *memory, const mo_desc_t *desc, const mo_binding_t *binding);
 
-/* Gives `memory` a descriptor, on the buffer of `other`, which may be itself. */
+/* Gives `memory` a descriptor and the buffer of `other`, which may be the same object. */
 void mo_memory_share_binding(mo_memory_t *memory, const mo_desc_t *desc, const mo_memory_t *other);
 
 /* Records the room of `memory`, which first takes the descriptor and buffer of `other` if that is
@@ -77,7 +79,8 @@ void mo_memory_share_binding(mo_memory_t *memory, const mo_desc_t *desc, const m
 mo_status_t mo_memory_take_room(mo_memory_t *memory, const mo_memory_t *other,
                                 const mo_growth_record_t *room);
 
-/* mo_memory_rebind, without a call for the commonest case: a new object's first buffer. */
+/* Does what mo_memory_rebind does, but inline for the commonest case: a new object's first
+ * buffer. */
 static inline void mo_memory_bind(mo_memory_t *memory, const mo_desc_t *desc,
                                   mo_binding_t binding) {
     if (!memory->binding.storage && !memory->record && desc == memory->desc)
@@ -86,11 +89,12 @@ static inline void mo_memory_bind(mo_memory_t *memory, const mo_desc_t *desc,
         mo_memory_rebind(memory, desc, (mo_binding_t[]){binding});
 }
 
-/* Another object on the same storage, `offset` bytes further in. */
+/* Makes another object on the parent's storage, which starts `offset` bytes further in. */
 mo_status_t mo_memory_new_view(mo_memory_t **out, const mo_memory_t *parent, const mo_desc_t *desc,
                                size_t offset, const void *caller);
 
-/* Each is for an object that has not been handed out yet. */
+/* These setters are for an object that has not been handed to the user yet, or that the calling
+ * function has to itself. */
 void mo_memory_limit_capacity(mo_memory_t *memory, size_t capacity);
 void mo_memory_set_trusted(mo_memory_t *memory, bool trusted);
 void mo_memory_mark_as_mapping(mo_memory_t *memory, mo_mapping_t mapping, bool read_only);
@@ -108,7 +112,7 @@ mo_status_t mo_memory_require_buffer(const mo_memory_t *memory);
 mo_status_t mo_memory_require_writable(const mo_memory_t *memory);
 mo_status_t mo_memory_require_rebindable(const mo_memory_t *memory);
 
-/* mo_stream_submit for work on a few objects. */
+/* Calls mo_stream_submit for work on a few objects, whose storages the stream then holds. */
 mo_status_t mo_memory_submit_all(mo_stream_t *stream, mo_device_t *device, mo_status_t status,
                                  const mo_memory_t *const *objects, int count);
 
@@ -118,24 +122,28 @@ static inline mo_status_t mo_memory_submit(mo_stream_t *stream, mo_device_t *dev
     return mo_memory_submit_all(stream, device, status, (const mo_memory_t *[]){first, second}, 2);
 }
 
-/* Giving an object a buffer that the library allocates. Flags are already checked. */
+/* The next three calls make an object on a buffer that the library allocates. The caller has
+ * checked the flags. */
 
 mo_status_t mo_memory_create_for(mo_memory_t **out, const mo_desc_t *desc, mo_device_t *device,
                                  unsigned flags, const void *caller);
 
-/* Not padded. Unless `alignment` divides a cache line, the object is a view into a larger one. */
+/* The padding is not written. Unless `alignment` divides a cache line, the object is a view into a
+ * larger one. */
 mo_status_t mo_memory_create_aligned(mo_memory_t **out, const mo_desc_t *desc, mo_device_t *device,
                                      size_t alignment, const void *caller);
 
-/* On a pool's block, which is released even on failure. The block holds a reference to `desc`, and
- * if `guarded` has room for MO_GUARD_BYTES past its capacity. */
+/* Makes an object on a pool's buffer, which is released even if the call fails. The pool's record
+ * of the buffer holds a reference to `desc`. If `guarded` is set, the buffer has room for
+ * MO_GUARD_BYTES past its capacity. */
 mo_status_t mo_memory_create_recycled(mo_memory_t **out, const mo_desc_t *desc, mo_device_t *device,
-                                      const mo_buffer_t *block, bool guarded, unsigned flags,
+                                      const mo_buffer_t *recycled, bool guarded, unsigned flags,
                                       const void *caller);
 
-/* An object's padding, and what the flags do to that of a buffer that is being bound. */
+/* Padding. */
 
-/* Writes any `element` and the padding, on a stream, which holds the storage meanwhile. */
+/* Writes the padding and, unless `element` is NULL, fills the data with it. A stream holds the
+ * storage until the work is done. */
 mo_status_t mo_memory_write_pattern(mo_memory_t *memory, const uint8_t *element,
                                     mo_stream_t *stream);
 
@@ -151,7 +159,7 @@ static inline mo_status_t mo_check_user_buffer_flags(unsigned flags) {
 
 mo_status_t mo_apply_padding_flags(const mo_place_t *place, const mo_desc_t *desc, unsigned flags);
 
-/* Gaps between strides are left alone. */
+/* Pads a user's buffer as the flags say, and leaves the gaps between strides alone. */
 static inline mo_status_t mo_prepare_user_buffer(mo_place_t place, const mo_desc_t *desc,
                                                  unsigned flags) {
     if (!desc->padding_size && !(flags & MO_ZERO_DATA))
@@ -159,7 +167,7 @@ static inline mo_status_t mo_prepare_user_buffer(mo_place_t place, const mo_desc
     return mo_apply_padding_flags((mo_place_t[]){place}, desc, flags);
 }
 
-/* All of the bytes are ours, so zeroing takes them in one run. */
+/* Pads a buffer of the library's. Even the gaps are ours, so MO_ZERO_DATA clears it in one run. */
 static inline mo_status_t mo_prepare_new_buffer(mo_place_t place, const mo_desc_t *desc,
                                                 unsigned flags) {
     if (flags & MO_ZERO_DATA)
@@ -171,11 +179,12 @@ static inline mo_status_t mo_prepare_new_buffer(mo_place_t place, const mo_desc_
 
 /* Binding an object to a user's buffer. */
 
-/* Whether the buffer at `place` can hold the tensor. */
+/* Fails unless the buffer at `place` is large enough and aligned for the tensor. */
 mo_status_t mo_check_user_buffer(const mo_desc_t *desc, const mo_place_t *place, size_t capacity,
                                  unsigned flags);
 
-/* Checks the flags and the buffer, which may be NULL, pads it, and binds it. */
+/* Checks the flags and the buffer, pads the buffer and binds it. NULL leaves the object without
+ * one. */
 mo_status_t mo_memory_bind_user_buffer(mo_memory_t *memory, const mo_buffer_t *buffer,
                                        unsigned flags);
 

@@ -8,25 +8,31 @@
 
 /* All that changes when an object gets another buffer. */
 typedef struct {
-    mo_storage_t *storage; /* a reference; NULL without a buffer */
-    mo_place_t place;      /* of the lowest byte; its device is a reference, and never changes */
-    size_t capacity;       /* from `place` on */
+    mo_storage_t *storage; /* The object holds a reference. NULL means that it has no buffer. */
+    /* The place of the tensor's lowest byte. The object holds a reference to the device, which
+     * never changes. */
+    mo_place_t place;
+    size_t capacity; /* The bytes that are usable from `place` on. */
     bool read_only;
-    bool any_address; /* it was bound with MO_UNALIGNED, which its views inherit */
-    bool is_part;     /* of a parent, a file or the like, so its bytes serve no other descriptor */
-    bool trusted;     /* nothing has written or read its padding */
+    bool any_address; /* The buffer was bound with MO_UNALIGNED, which views inherit. */
+    /* The bytes are a part of a parent, a file or the like, so they cannot be reused for another
+     * descriptor. */
+    bool is_part;
+    /* The padding was taken on trust: the library has neither written nor verified it. */
+    bool trusted;
 } mo_binding_t;
 
-/* What growth knows about an object's buffer and cannot tell from the strides. It is forgotten when
- * the object gets another buffer in any other way. */
+/* What growth knows about an object's buffer and cannot tell from the strides. The record is
+ * cleared when the object gets another buffer by any means but growth. */
 typedef struct {
     enum {
         MO_NO_ROOM_RECORDED, /* `dims` is not set */
         MO_ROOM_RESERVED,    /* `dims` is what mo_memory_reserve has promised */
         MO_ROOM_IN_FILE      /* `dims` is the most that fits a mapping which others may share */
     } kind;
-    uint16_t grown_dims;   /* a bit for each dim whose growth has moved the object */
-    bool has_foreign_gaps; /* the file's bytes between and after the positions are not ours */
+    uint16_t grown_dims; /* A bit is set for each dim whose growth has moved the object. */
+    /* The file's bytes between and after the positions belong to someone else. */
+    bool has_foreign_gaps;
     int64_t dims[MO_MAX_RANK];
 } mo_growth_record_t;
 
@@ -40,21 +46,26 @@ typedef struct {
 
 typedef enum { MO_NOT_A_MAPPING, MO_MAPPED_IN_PLACE, MO_MAPPED_BY_COPY } mo_mapping_t;
 
-/* Whoever rebinds or labels an object has it to itself, so no lock guards it. If it is watched,
- * `desc`, `binding` and `label` change under MO_LOCK_TRACKING, as a listing reads them. */
+/* A thread that rebinds or labels an object has the object to itself, so no lock guards the fields.
+ * In a watched object, `desc`, `binding` and the label change under MO_LOCK_TRACKING, because
+ * another thread may be listing them. */
 struct mo_memory {
-    mo_storage_t embedded;    /* first, so that it can free the whole if it outlives the object */
-    mo_refcount_t references; /* the user's */
-    mo_desc_t *desc;          /* a reference, unless `desc_is_lent` */
-    bool desc_is_lent;        /* the pool's block holds it, which saves threads a shared count */
-    bool has_annex;           /* says which member of the union below is in use */
-    mo_mapping_t mapping;     /* how mo_memory_map made it; a mapping is never rebound */
+    /* This comes first, so that a storage which outlives the object can free the whole
+     * allocation. */
+    mo_storage_t embedded;
+    /* Counts the user's references. Views and exports hold the storage instead. */
+    mo_refcount_t references;
+    mo_desc_t *desc; /* The object holds a reference, unless `desc_is_lent` is set. */
+    /* A pool's buffer holds the descriptor, so that threads need not contend for its count. */
+    bool desc_is_lent;
+    bool has_annex;       /* Says which member of the union below is in use. */
+    mo_mapping_t mapping; /* Says how mo_memory_map made the object. A mapping is never rebound. */
     mo_binding_t binding;
     union {
-        char *label; /* its own; NULL for none */
+        char *label; /* The object owns this copy, which is NULL if there is no label. */
         mo_annex_t *annex;
     };
-    mo_record_t *record; /* NULL unless the object is watched */
+    mo_record_t *record; /* This is lib/debug's, and is NULL unless the object is watched. */
 };
 
 /* With malloc's header and the alignment of the buffer, a larger object would pass 256 bytes. */
@@ -99,7 +110,8 @@ static inline mo_range_t mo_object_bytes(const mo_memory_t *memory) {
                        memory->desc->size);
 }
 
-/* That of its storage, unless all of its bytes lie in an adopted part of a borrowed one. */
+/* Returns the storage's ownership, unless the storage is borrowed and all of the object's bytes lie
+ * in an adopted part of it. */
 static inline mo_ownership_t mo_object_ownership(const mo_memory_t *memory) {
     mo_storage_t *storage = memory->binding.storage;
     mo_adoption_t part;
@@ -110,10 +122,12 @@ static inline mo_ownership_t mo_object_ownership(const mo_memory_t *memory) {
     return mo_storage_ownership(storage);
 }
 
-/* Those of the object alone. False if it is not known to lie in a file. */
+/* Finds the object's own bytes in a file. Returns false if the object is not known to lie in
+ * one. */
 static inline bool mo_file_bytes_of(const mo_memory_t *memory, mo_file_bytes_t *bytes) {
     const mo_buffer_t *buffer = &memory->binding.storage->buffer;
-    while (buffer->release == mo_storage_release_callback) /* it was detached, and adopted again */
+    /* A buffer that was detached and adopted again leads back to its first storage. */
+    while (buffer->release == mo_storage_release_callback)
         buffer = &((const mo_storage_t *)buffer->context)->buffer;
     if (buffer->release != mo_file_bytes_unmap)
         return false;

@@ -1,3 +1,5 @@
+/* Writing and verifying an object's padding, and applying the flags that govern the padding of a
+ * buffer that is being bound. */
 #include "memory/memory.h"
 
 #include "device/stream.h"

@@ -1,4 +1,5 @@
-/* In every path, all that can fail comes before the first write to the buffer. */
+/* Binding an object to a user's buffer, and detaching a buffer. In every path, all that can fail
+ * comes before the first write to the buffer. */
 #include "memory/memory.h"
 
 static MO_COLD mo_status_t explain_misfit(const mo_desc_t *desc, const void *handle,
@@ -44,18 +45,19 @@ mo_status_t mo_check_user_buffer(const mo_desc_t *desc, const mo_place_t *place,
     return check_buffer(desc, place, capacity, flags);
 }
 
-/* A checked buffer on its way in. It is a copy, as padding may overwrite the caller's struct. */
+/* A buffer that has passed the checks and is about to be bound. This is a copy, because writing the
+ * padding may overwrite the caller's struct. */
 typedef struct {
     mo_buffer_t buffer;
     unsigned flags;
-    mo_binding_t binding; /* without its storage */
+    mo_binding_t binding; /* Its storage is not chosen yet. */
 } offer_t;
 
 static mo_range_t bytes_of(const mo_memory_t *memory, const void *handle, size_t size) {
     return mo_range_of(memory->binding.place.device, handle, size);
 }
 
-/* Pads the buffer and binds it. The reference to `storage` is taken even on failure. */
+/* Pads the buffer and binds it. The call takes the reference to `storage` even if it fails. */
 static inline mo_status_t commit(mo_memory_t *memory, offer_t *offer, mo_storage_t *storage) {
     const mo_status_t status =
         mo_prepare_user_buffer(offer->binding.place, memory->desc, offer->flags);
@@ -106,8 +108,8 @@ MO_INLINE mo_status_t bind_alone(mo_memory_t *memory, offer_t offer, mo_storage_
     return MO_OK;
 }
 
-/* Pads the buffer and binds it to a borrowed storage, which gains `part` unless that fails. The
- * reference to `storage` is taken even on failure. */
+/* Pads the buffer and binds it to a borrowed storage, which gains `part` on success. The call takes
+ * the reference to `storage` even if it fails. */
 static mo_status_t commit_with_part(mo_memory_t *memory, offer_t *offer, mo_storage_t *storage,
                                     const mo_adoption_t *part) {
     const mo_range_t tensor = bytes_of(memory, offer->buffer.handle, memory->desc->size);
@@ -145,8 +147,8 @@ static mo_status_t bind_among_views(mo_memory_t *memory, offer_t *offer) {
     return commit(memory, offer, mo_storage_retain(storage));
 }
 
-/* A borrowed tensor starts before the object's own buffer and runs into it. So that becomes a part
- * of the new storage, and lives as long. */
+/* A borrowed tensor starts before the object's own buffer and runs into it. The old buffer
+ * therefore becomes a part of the new storage, and lives as long as that storage. */
 static mo_status_t bind_around(mo_memory_t *memory, offer_t *offer) {
     mo_storage_t *old = memory->binding.storage, *storage = NULL;
     MO_TRY(mo_storage_create(&storage, &memory->embedded, old->device));
@@ -162,7 +164,7 @@ static mo_status_t bind_around(mo_memory_t *memory, offer_t *offer) {
     return status;
 }
 
-/* For an object whose storage owns bytes or has other holders. */
+/* Binds the buffer to an object whose present storage owns bytes or has other holders. */
 static MO_NOINLINE mo_status_t replace_buffer(mo_memory_t *memory, offer_t *offer) {
     mo_storage_t *old = memory->binding.storage;
     const mo_buffer_t *buffer = &offer->buffer;
@@ -212,7 +214,8 @@ mo_status_t mo_memory_bind_user_buffer(mo_memory_t *memory, const mo_buffer_t *b
 mo_status_t mo_memory_set_data_handle(mo_memory_t *memory, const mo_buffer_t *buffer,
                                       unsigned flags) {
     MO_REQUIRE(memory);
-    /* The swap in a hot loop: one borrowed buffer for another, with nothing to write. */
+    /* This is the fast path for a hot loop, which swaps one borrowed buffer for another and has no
+     * padding to write. */
     mo_binding_t *binding = &memory->binding;
     const mo_desc_t *desc = memory->desc;
     if (MO_LIKELY(buffer && !buffer->release &&
@@ -225,7 +228,7 @@ mo_status_t mo_memory_set_data_handle(mo_memory_t *memory, const mo_buffer_t *bu
         binding->read_only = binding->any_address = binding->is_part = false;
         return MO_OK;
     }
-    /* Binding the same buffer again is how a user says that it has been rewritten. */
+    /* A user binds the same buffer again to say that its bytes have been rewritten. */
     const bool is_same = buffer && buffer->handle == binding->place.handle;
     MO_USE(memory, is_same ? MO_QUERIES : MO_REBINDS, NULL);
     MO_TRY(mo_memory_require_rebindable(memory));
@@ -234,8 +237,6 @@ mo_status_t mo_memory_set_data_handle(mo_memory_t *memory, const mo_buffer_t *bu
     return mo_memory_bind_user_buffer(memory, buffer, flags);
 }
 
-/* Handing an object's buffer to the caller. */
-
 static mo_status_t check_detachable(const mo_memory_t *memory) {
     const mo_binding_t *binding = &memory->binding;
     MO_TRY(mo_memory_require_buffer(memory));
@@ -243,14 +244,14 @@ static mo_status_t check_detachable(const mo_memory_t *memory) {
     if (mo_object_is_shared(memory))
         return mo_refuse_shared(memory);
     MO_TRY(mo_memory_require_no_offset(memory));
-    /* Whoever takes it next could not tell, and would write the padding. */
+    /* The buffer's next owner could not tell that it is read-only, and would write the padding. */
     if (binding->read_only && binding->is_part)
         return MO_FAIL(MO_NOT_WRITABLE, "%s is read-only, which a mo_buffer_t cannot say",
                        MO_TEXT_OF(memory->desc));
     return MO_OK;
 }
 
-/* The buffer, for the last holder of `storage`, whose reference it takes. */
+/* Turns the last reference to `storage` into a buffer for the user. */
 static mo_buffer_t take_buffer(mo_storage_t *storage, const mo_binding_t *binding, size_t size) {
     void *handle = binding->place.handle;
     const mo_range_t tensor = mo_range_of(storage->device, handle, size);
@@ -269,13 +270,13 @@ static mo_buffer_t take_buffer(mo_storage_t *storage, const mo_binding_t *bindin
         if (as_it_came)
             mo_adoptions_take(&storage->adoptions, tensor, &buffer);
         else if (!adopted && mo_adoptions_any(&storage->adoptions))
-            buffer.capacity = size; /* what lies past it may be about to go */
+            buffer.capacity = size; /* The bytes past the tensor may be about to be released. */
         if (as_it_came || !adopted) {
             mo_storage_release(storage);
             return buffer;
         }
     }
-    /* Only the storage knows how to free it, so the storage goes along. */
+    /* Only the storage knows how to free the buffer, so the buffer keeps the storage alive. */
     return (mo_buffer_t){handle, binding->capacity, mo_storage_release_callback, storage};
 }
 

@@ -16,21 +16,22 @@ typedef struct mo_storage {
     /* To save an allocation, an object's first storage is embedded in the object. Either may
      * outlive the other, so this is set while both live, and the last to go calls free. */
     atomic_bool shares_allocation;
-    bool guarded; /* the checker's MO_GUARD_BYTES follow the buffer */
-    /* These three change only while one object is the sole holder, which may adopt what it had
+    bool guarded; /* The checker's MO_GUARD_BYTES follow the buffer. */
+    /* The next three fields change only while one object is the sole holder, and adopts what it had
      * borrowed. Tracking may read `ownership` meanwhile. */
     bool read_only;
     _Atomic(mo_ownership_t) ownership;
-    mo_claim_t *claim;      /* NULL unless tracking knows its bytes */
-    struct mo_watch *watch; /* NULL until a watched object holds it; set under MO_LOCK_TRACKING */
-    mo_device_t *device;    /* a reference */
-    /* Owned and with no `release`: the device frees it. Borrowed: all the bytes that its holders
-     * were given, which grows under MO_LOCK_ADOPTIONS. */
+    mo_claim_t *claim; /* This is NULL unless tracking has recorded who owns the bytes. */
+    /* This is NULL until a watched object holds the storage, and is set under MO_LOCK_TRACKING. */
+    struct mo_watch *watch;
+    mo_device_t *device; /* The storage holds a reference. */
+    /* The device frees an owned buffer that has no `release`. In a borrowed storage, this covers
+     * all the bytes that the holders were given, and grows under MO_LOCK_ADOPTIONS. */
     mo_buffer_t buffer;
-    mo_adoptions_t adoptions; /* empty unless it is borrowed */
+    mo_adoptions_t adoptions; /* Only a borrowed storage has any. */
 } mo_storage_t;
 
-/* A borrowed storage with one reference. */
+/* Sets up a borrowed storage with one reference. */
 static inline mo_storage_t *mo_storage_init(mo_storage_t *storage, bool embedded,
                                             mo_device_t *device) {
     mo_refcount_init(&storage->references);
@@ -46,7 +47,7 @@ static inline mo_storage_t *mo_storage_init(mo_storage_t *storage, bool embedded
     return storage;
 }
 
-/* It goes in `embedded`, an object's own, if that is not in use. */
+/* Makes a storage in an object's `embedded` slot if that is free, and otherwise on the heap. */
 static inline mo_status_t mo_storage_create(mo_storage_t **out, mo_storage_t *embedded,
                                             mo_device_t *device) {
     mo_storage_t *storage = atomic_load_explicit(&embedded->shares_allocation, memory_order_acquire)
@@ -58,7 +59,8 @@ static inline mo_status_t mo_storage_create(mo_storage_t **out, mo_storage_t *em
     return MO_OK;
 }
 
-/* For a storage that goes, or the object that it is embedded in. */
+/* A storage calls this when it goes, and so does the object that it is embedded in. The last of the
+ * two frees the allocation. */
 static inline void mo_storage_leave_allocation(mo_storage_t *storage) {
     if (!atomic_load_explicit(&storage->shares_allocation, memory_order_acquire) ||
         !atomic_exchange_explicit(&storage->shares_allocation, false, memory_order_acq_rel))
@@ -70,10 +72,11 @@ void mo_storage_discard(mo_storage_t *storage);
 
 void mo_storage_destroy(mo_storage_t *storage);
 
-/* A mo_buffer_t's `release` whose context is a reference to a storage. */
+/* This is the `release` of a mo_buffer_t whose context is a reference to a storage. */
 void mo_storage_release_callback(void *handle, void *storage);
 
-/* Adds `bytes` to those of a borrowed storage if they overlap them, and says whether they did. */
+/* Widens a borrowed storage's buffer to cover `bytes` if the two overlap. Returns whether they
+ * do. */
 bool mo_storage_extend(mo_storage_t *storage, const mo_buffer_t *bytes);
 
 static inline mo_storage_t *mo_storage_retain(mo_storage_t *storage) {
@@ -91,7 +94,8 @@ static inline mo_ownership_t mo_storage_ownership(mo_storage_t *storage) {
                    : MO_OWNERSHIP_NONE;
 }
 
-/* Whether it owns nothing and has one holder, who may then use it for any other buffer. */
+/* Returns whether the storage owns nothing and has one holder, who may then reuse the storage for
+ * any other buffer. */
 static inline bool mo_storage_is_reusable(mo_storage_t *storage) {
     return mo_storage_ownership(storage) == MO_OWNERSHIP_BORROWED &&
            mo_refcount_is_sole(&storage->references) && !mo_adoptions_any(&storage->adoptions);
@@ -101,12 +105,12 @@ static inline bool mo_storage_is_reusable(mo_storage_t *storage) {
 
 typedef struct {
     mo_file_id_t file;
-    uint64_t offset; /* of the mapping's first byte */
+    uint64_t offset; /* The position in the file of the mapping's first byte. */
     size_t size;
-    bool is_private; /* writes do not reach the file */
+    bool is_private; /* Writes do not reach the file. */
 } mo_file_bytes_t;
 
-/* The `release` of a mapped file, whose context is a mo_file_bytes_t from malloc. */
+/* This is the `release` of a mapped file. Its context is a mo_file_bytes_t from malloc. */
 void mo_file_bytes_unmap(void *handle, void *bytes);
 
 #endif
