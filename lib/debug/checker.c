@@ -1,3 +1,4 @@
+/* The checker, which looks at a watched object whenever a call uses it, and reports mistakes. */
 #include "base/lock.h"
 #include "base/os.h"
 #include "base/sanitizer.h"
@@ -17,7 +18,7 @@ typedef struct {
     uint64_t lanes[LANES];
 } sum_t;
 
-/* It can be undone, so a change to one word always shows. */
+/* This step is reversible, so a change to a single word always changes the sum. */
 static uint64_t mix(uint64_t sum, uint64_t word) {
     sum = (sum ^ word) * UINT64_C(0x9E3779B97F4A7C15);
     return sum ^ sum >> 29;
@@ -59,11 +60,13 @@ static uint64_t checksum(const void *handle, const mo_desc_t *desc) {
 
 enum {
     GUARD_FILL = 0xA5,
-    BYTES_FOR_A_PARTIAL_READ = 16 << 10, /* on average, so that a loop over elements stays linear */
+    /* A read of a part of an object has about this many bytes checked on average, so that a loop
+     * over elements stays linear. */
+    BYTES_FOR_A_PARTIAL_READ = 16 << 10,
     MAY_BE_UNMAPPED_FROM = 4096
 };
 
-/* One look at an object. */
+/* Describes the call during which the checker looks at an object. */
 typedef struct {
     const mo_memory_t *memory;
     mo_record_t *record;
@@ -72,7 +75,7 @@ typedef struct {
     bool fails;
 } look_t;
 
-/* Under MO_LOCK_TRACKING. */
+/* The user's callback for reports, which changes under MO_LOCK_TRACKING. */
 static struct receiver {
     mo_mistake_callback_t callback;
     void *context;
@@ -88,16 +91,16 @@ static bool is_first(atomic_uint *reported, unsigned bit) {
     return !(atomic_fetch_or(reported, 1U << bit) >> bit & 1);
 }
 
-static bool lets_go(const look_t *look) {
+static bool gives_up_buffer(const look_t *look) {
     return look->use == MO_REBINDS || look->use == MO_RELEASES;
 }
 
-static void add_item(mo_text_t *text, const mo_planned_t *item) {
+static void add_item(mo_text_t *text, const mo_planned_item_t *item) {
     mo_text_add(text, "item %zu, planned for steps %" PRId64 " up to %" PRId64, item->index,
                 item->lower, item->upper);
 }
 
-/* `at` is the element of dirty padding, or the byte of the guard. */
+/* `at` is the element offset of dirty padding, or the index of the guard's first changed byte. */
 static void explain(mo_text_t *text, const look_t *look, mo_mistake_t mistake, int64_t at) {
     const mo_lease_t *lease = look->record->lease;
     switch (mistake) {
@@ -129,12 +132,12 @@ static void explain(mo_text_t *text, const look_t *look, mo_mistake_t mistake, i
     }
 }
 
-/* A mistake that is not new only fails the call, and not even that if the buffer is being let go.
- */
+/* Only a new mistake is printed or passed to the callback. A known mistake still fails the call,
+ * unless the call gives up the buffer. */
 static MO_COLD mo_status_t report(const look_t *look, mo_mistake_t mistake, int64_t at,
                                   bool is_new) {
     static const char prefix[] = "memobj: ";
-    if (!is_new && lets_go(look) && mistake != MO_MISTAKE_ALREADY_RELEASED)
+    if (!is_new && gives_up_buffer(look) && mistake != MO_MISTAKE_ALREADY_RELEASED)
         return MO_OK;
     char line[2 * MO_MESSAGE_SIZE];
     mo_text_t text = {line, sizeof line, 0};
@@ -174,12 +177,12 @@ static uintptr_t dirt_at(const mo_memory_t *memory, size_t byte) {
     return 1 + mo_place_address(&memory->binding.place) + byte;
 }
 
-/* Dirt that comes after this is new. */
+/* Forgets the reported dirt in this object, so that any dirt found later counts as new. */
 static void forget_dirt(const mo_memory_t *memory, mo_watch_t *watch) {
     const uintptr_t dirt = atomic_load(&watch->dirt);
     atomic_store_explicit(&memory->record->dirt, 0, memory_order_relaxed);
     if (dirt && !memory->binding.is_part)
-        watch->mendings++;
+        watch->padding_repairs++;
     if (dirt >= dirt_at(memory, 0) && dirt < dirt_at(memory, memory->desc->size))
         atomic_store(&watch->dirt, 0);
 }
@@ -188,24 +191,26 @@ static mo_status_t check_padding(const look_t *look, mo_watch_t *watch, mo_strea
     const mo_memory_t *memory = look->memory;
     int64_t at = -1;
     if (mo_find_dirty(&memory->binding.place, memory->desc, stream, &at) != MO_OK)
-        return MO_OK; /* the call itself will meet the device's failure */
+        return MO_OK; /* The user's call will meet the device's failure itself. */
     const bool was_padded = atomic_exchange(&look->record->was_padded, at < 0);
     if (at < 0 && !was_padded)
         forget_dirt(memory, watch);
     if (at < 0)
         return MO_OK;
-    /* A view and its parent would both report the same dirt. */
+    /* The storage remembers the place too, or a view and its parent would both report the same
+     * dirt. */
     const uintptr_t dirt = dirt_at(memory, mo_desc_bytes(memory->desc, at));
-    const bool is_known = look->record->dirt == dirt && look->record->mendings == watch->mendings,
+    const bool is_known = look->record->dirt == dirt &&
+                          look->record->padding_repairs == watch->padding_repairs,
                is_new = !is_known && atomic_exchange(&watch->dirt, dirt) != dirt;
     if (is_new) {
         look->record->dirt = dirt;
-        look->record->mendings = watch->mendings;
+        look->record->padding_repairs = watch->padding_repairs;
     }
     return report(look, MO_MISTAKE_DIRTY_PADDING, at, is_new);
 }
 
-/* Returns whether it is as before, or there is no before. */
+/* Takes the checksum again. Returns false only if it differs from one of the same generation. */
 static bool renew_checksum(const mo_memory_t *memory, mo_watch_t *watch) {
     const uint64_t now = checksum(memory->binding.place.handle, memory->desc);
     const unsigned generation = watch->generation, before = memory->record->generation;
@@ -215,18 +220,18 @@ static bool renew_checksum(const mo_memory_t *memory, mo_watch_t *watch) {
 }
 
 static mo_status_t check_checksum(const look_t *look, mo_watch_t *watch) {
-    if ((lets_go(look) && look->record->generation != watch->generation) ||
+    if ((gives_up_buffer(look) && look->record->generation != watch->generation) ||
         renew_checksum(look->memory, watch))
         return MO_OK;
     return report(look, MO_MISTAKE_READ_ONLY_CHANGED, 0,
                   is_first(&watch->reported, MO_MISTAKE_READ_ONLY_CHANGED));
 }
 
-/* Work that is still queued may be padding it, and a lender may have freed its buffer just before.
- */
-static bool can_look_on_letting_go(const mo_memory_t *memory, mo_storage_t *storage) {
+/* The bytes cannot always be read when an object gives them up: queued work may still be writing
+ * the padding, and a lender may have freed its buffer just before. */
+static bool can_read_departing_buffer(const mo_memory_t *memory, mo_storage_t *storage) {
     const mo_place_t *place = &memory->binding.place;
-    if (atomic_load(&storage->watch->jobs))
+    if (atomic_load(&storage->watch->queued_holders))
         return false;
     if (mo_object_ownership(memory) != MO_OWNERSHIP_BORROWED)
         return true;
@@ -238,14 +243,14 @@ static mo_status_t check_bytes(const look_t *look, mo_storage_t *storage, mo_str
     mo_record_t *record = look->record;
     const mo_desc_t *desc = look->memory->desc;
     mo_status_t status = storage->guarded ? check_guard(look, storage) : MO_OK;
-    /* Padding that was never right has misled nobody, unless it is read. */
-    const bool pads = desc->padding_size && (!lets_go(look) || record->was_padded);
+    /* Padding that was never right is a mistake only if a call reads the object. */
+    const bool pads = desc->padding_size && (!gives_up_buffer(look) || record->was_padded);
     const size_t cost = desc->padding_size + (record->has_checksum ? desc->size : 0);
     if (!pads && !record->has_checksum)
         return status;
-    if (lets_go(look) ? !can_look_on_letting_go(look->memory, storage)
-                      : look->use == MO_READS_PART &&
-                            record->partial_reads++ % (cost / BYTES_FOR_A_PARTIAL_READ + 1))
+    if (gives_up_buffer(look) ? !can_read_departing_buffer(look->memory, storage)
+                              : look->use == MO_READS_PART &&
+                                    record->partial_reads++ % (cost / BYTES_FOR_A_PARTIAL_READ + 1))
         return status;
     const mo_status_t padding = pads ? check_padding(look, storage->watch, stream) : MO_OK;
     const mo_status_t sum = record->has_checksum ? check_checksum(look, storage->watch) : MO_OK;
@@ -262,23 +267,24 @@ mo_status_t mo_check_use(const mo_memory_t *memory, mo_use_t use, mo_stream_t *s
     if (use == MO_QUERIES || !(record->modes & mo_modes_on() & MO_CHECKS))
         return MO_OK;
     if (record->lease && record->lease->taken_by)
-        return lets_go(&look) ? MO_OK
-                              : report(&look, MO_MISTAKE_STALE_ARENA_ITEM, 0,
-                                       !atomic_exchange(&record->lease->reported, true));
+        return gives_up_buffer(&look) ? MO_OK
+                                      : report(&look, MO_MISTAKE_STALE_ARENA_ITEM, 0,
+                                               !atomic_exchange(&record->lease->reported, true));
     mo_storage_t *storage = record->holder.storage;
     if (storage && use == MO_PADS)
         forget_dirt(memory, storage->watch);
     return storage && use > MO_PADS ? check_bytes(&look, storage, stream) : MO_OK;
 }
 
-/* Only a file's writers can change it, and they have every right to. */
+/* A read-only mapping gets no checksum, because the file's writers have every right to change
+ * it. */
 static bool takes_checksums(const mo_memory_t *memory) {
     return mo_device_is_host(memory->binding.place.device) && !memory->desc->overlaps &&
            !mo_file_bytes_of(memory, &(mo_file_bytes_t){0});
 }
 
-/* A loop may make a large view for each small read. Most such views are looked at only if they are
- * read. */
+/* A loop may make a large view for each small read, so most large views are checked only when they
+ * are read. */
 static bool is_watched_from_the_start(const mo_memory_t *memory, mo_watch_t *watch) {
     enum { IN_A_ROW = 8 };
     const size_t cost = memory->binding.read_only ? memory->desc->size : memory->desc->padding_size;
@@ -331,7 +337,7 @@ void mo_check_as_view(const mo_memory_t *memory, const mo_record_t *parent) {
         renew_checksum(memory, storage->watch);
 }
 
-/* A sanitizer's own guard is better. */
+/* A sanitizer has a better guard of its own. */
 bool mo_wants_guard(const mo_device_t *device) {
     return device == &mo_cpu_device && !mo_sanitizer_present();
 }

@@ -1,3 +1,5 @@
+/* Who has which bytes. A claim says that a storage will free them, so that no second storage may. A
+ * lease says that an arena's item is using them. */
 
 #include "base/error.h"
 #include "base/lock.h"
@@ -13,7 +15,7 @@ struct mo_claim {
     const void *origin;
 };
 
-static void *claims; /* a tree, under MO_LOCK_TRACKING */
+static void *claims; /* This tree changes under MO_LOCK_TRACKING. */
 
 static int compare_claims(const void *left, const void *right) {
     const mo_claim_t *a = left, *b = right;
@@ -68,7 +70,7 @@ void mo_claim_destroy(mo_claim_t *claim) {
     free(claim);
 }
 
-static void *current; /* a tree of the leases that have not been taken over */
+static void *current; /* This tree holds the leases that have not been taken over. */
 
 static int compare_leases(const void *left, const void *right) {
     const mo_lease_t *a = left, *b = right;
@@ -90,7 +92,7 @@ static mo_lease_t *take_over(mo_lease_t *fresh, mo_record_t *record) {
     return mo_os_tree_add(&current, fresh, compare_leases);
 }
 
-void mo_lease_take(const mo_memory_t *memory, mo_planned_t item) {
+void mo_lease_take(const mo_memory_t *memory, mo_planned_item_t item) {
     const uintptr_t first = mo_place_address(&memory->binding.place);
     mo_lease_t *fresh = memory->binding.capacity ? malloc(sizeof *fresh) : NULL;
     if (!fresh)

@@ -1,3 +1,4 @@
+/* Switching tracking, the checker and traces on and off. */
 #include "debug/debug.h"
 
 #include "base/lock.h"
@@ -8,8 +9,8 @@
 
 atomic_uint mo_modes = MO_MODES_UNREAD;
 
-/* For the trace that the environment asked for, which has no call to fail. */
-static bool is_fine(mo_status_t status) {
+/* Prints a failure of the trace that the environment asked for, as no call could return it. */
+static bool succeeded_or_warn(mo_status_t status) {
     if (status != MO_OK)
         fprintf(stderr, "memobj: %s\n", mo_last_error());
     return status == MO_OK;
@@ -19,9 +20,10 @@ unsigned mo_read_modes(void) {
     mo_lock(MO_LOCK_TRACKING);
     if (atomic_load(&mo_modes) & MO_MODES_UNREAD) {
         const char *path = mo_os_path_variable("MEMOBJ_TRACE");
-        atomic_store(&mo_modes, (mo_variable_is_on("MEMOBJ_TRACK", false) ? MO_TRACKS : 0U) |
-                                    (mo_variable_is_on("MEMOBJ_CHECK", false) ? MO_CHECKS : 0U) |
-                                    (path && is_fine(mo_trace_open(path)) ? MO_TRACES : 0U));
+        atomic_store(&mo_modes,
+                     (mo_variable_is_on("MEMOBJ_TRACK", false) ? MO_TRACKS : 0U) |
+                         (mo_variable_is_on("MEMOBJ_CHECK", false) ? MO_CHECKS : 0U) |
+                         (path && succeeded_or_warn(mo_trace_open(path)) ? MO_TRACES : 0U));
     }
     mo_unlock(MO_LOCK_TRACKING);
     return atomic_load(&mo_modes);
@@ -51,5 +53,5 @@ mo_status_t mo_trace_stop(void) {
 /* The priority puts this after the program's own exit handlers and destructors. */
 __attribute__((destructor(101))) static void complete_trace(void) {
     if (atomic_load(&mo_modes) & MO_TRACES)
-        is_fine(mo_trace_stop());
+        succeeded_or_warn(mo_trace_stop());
 }

@@ -1,3 +1,4 @@
+/* Freeing a watched object's record, and naming the object in reports. */
 #include "debug/debug.h"
 
 #include "base/lock.h"

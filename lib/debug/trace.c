@@ -1,3 +1,4 @@
+/* Writing a trace, in Chrome's JSON format for trace events. */
 #include "debug/debug.h"
 
 #include "base/lock.h"
@@ -17,10 +18,10 @@ typedef struct mo_totals {
 
 static struct {
     FILE *file;
-    unsigned forks; /* mo_fork_count at its start */
+    unsigned forks; /* mo_fork_count when the trace started. A forked child does not write to it. */
     long process;
-    int error; /* of the first write that failed, after which there are none */
-    /* Numbers go on from trace to trace, so that a buffer of an earlier one is known as such. */
+    int error; /* The errno of the first write that failed. Nothing is written after that. */
+    /* Numbers go on from trace to trace, so that a buffer of an earlier trace can be recognised. */
     uint64_t start, first_number, last_number;
     totals_t *totals;
     char line[8192];
@@ -71,12 +72,12 @@ static totals_t *totals_of(const mo_device_t *device) {
     return *at;
 }
 
-static bool is_traced(const mo_traced_t *buffer) {
+static bool is_traced(const mo_traced_buffer_t *buffer) {
     return buffer && buffer->number >= trace.first_number;
 }
 
-/* A slice for the buffer, and its device's counters. */
-static void write_buffer(const mo_traced_t *buffer, bool begins) {
+/* Writes the event that begins or ends the buffer's life, and then its device's counters. */
+static void write_buffer(const mo_traced_buffer_t *buffer, bool begins) {
     uint64_t *bytes = buffer->totals->bytes;
     bytes[buffer->ownership] += begins ? buffer->bytes : -(uint64_t)buffer->bytes;
     mo_text_t text = start_event(begins ? "b" : "e", buffer->totals->device);
@@ -92,12 +93,13 @@ static void write_buffer(const mo_traced_t *buffer, bool begins) {
     end_event(&text);
 }
 
-/* A storage that only borrows is used again for other buffers. Returns whether this one is new. */
-static bool follow_buffer(const mo_memory_t *memory, mo_traced_t *buffer) {
+/* Starts a buffer in the trace if the object's buffer is new, and returns whether it is. A storage
+ * that only borrows is reused for other buffers, so a known storage may have a new buffer. */
+static bool follow_buffer(const mo_memory_t *memory, mo_traced_buffer_t *buffer) {
     mo_storage_t *storage = memory->binding.storage;
     const mo_ownership_t ownership = mo_storage_ownership(storage);
     const bool known = is_traced(buffer);
-    /* It is held twice while it is bound again. */
+    /* A reused storage has two references while it is being bound again. */
     const bool is_reused = known && buffer->ownership == MO_OWNERSHIP_BORROWED &&
                            !memory->binding.is_part && atomic_load(&storage->references) <= 2;
     if (known && (!is_reused || (buffer->ownership == ownership &&
@@ -108,15 +110,16 @@ static bool follow_buffer(const mo_memory_t *memory, mo_traced_t *buffer) {
         return false;
     if (known)
         write_buffer(buffer, false);
-    /* A user may quote a generous capacity. */
+    /* A user may quote a generous capacity, so only the tensor's bytes count in a user's buffer. */
     const bool is_ours = ownership == MO_OWNERSHIP_OWNED;
-    *buffer = (mo_traced_t){++trace.last_number, totals, memory->binding.place.handle,
-                            is_ours ? storage->buffer.capacity : memory->desc->size, ownership};
+    *buffer =
+        (mo_traced_buffer_t){++trace.last_number, totals, memory->binding.place.handle,
+                             is_ours ? storage->buffer.capacity : memory->desc->size, ownership};
     write_buffer(buffer, true);
     return true;
 }
 
-static void write_object(const mo_memory_t *memory, mo_traced_t *buffer, mo_event_t event,
+static void write_object(const mo_memory_t *memory, mo_traced_buffer_t *buffer, mo_event_t event,
                          const char *origin) {
     mo_record_t *record = memory->record;
     const mo_ownership_t ownership = mo_object_ownership(memory);
@@ -142,7 +145,7 @@ static void write_object(const mo_memory_t *memory, mo_traced_t *buffer, mo_even
     flush();
 }
 
-void mo_trace_object(const mo_memory_t *memory, mo_traced_t *buffer, mo_event_t event) {
+void mo_trace_object(const mo_memory_t *memory, mo_traced_buffer_t *buffer, mo_event_t event) {
     char origin[MO_CALLER_TEXT_SIZE] = "";
     if (event == MO_EVENT_BIND)
         mo_os_describe_caller(memory->record->holder.origin, origin, sizeof origin);
@@ -152,7 +155,7 @@ void mo_trace_object(const mo_memory_t *memory, mo_traced_t *buffer, mo_event_t 
     mo_unlock(MO_LOCK_TRACE);
 }
 
-void mo_trace_end_of(mo_traced_t *buffer) {
+void mo_trace_end_of(mo_traced_buffer_t *buffer) {
     mo_lock(MO_LOCK_TRACE);
     if (is_recording() && is_traced(buffer)) {
         write_buffer(buffer, false);

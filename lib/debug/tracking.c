@@ -1,3 +1,4 @@
+/* The lists of who holds each storage, and the listings and messages that are made from them. */
 #include "base/lock.h"
 #include "base/os.h"
 #include "debug/debug.h"
@@ -50,7 +51,7 @@ mo_holder_t *mo_holder_create(const mo_memory_t *memory, mo_holding_t kind, cons
     mo_holder_add(holder);
     mo_holder_move(holder, memory->binding.storage);
     if (holder->storage)
-        holder->storage->watch->jobs += kind == MO_HELD_BY_JOB;
+        holder->storage->watch->queued_holders += kind == MO_HELD_BY_QUEUED_WORK;
     mo_unlock(MO_LOCK_TRACKING);
     return holder;
 }
@@ -58,7 +59,7 @@ mo_holder_t *mo_holder_create(const mo_memory_t *memory, mo_holding_t kind, cons
 void mo_holder_destroy(mo_holder_t *holder) {
     mo_lock(MO_LOCK_TRACKING);
     if (holder->storage)
-        holder->storage->watch->jobs -= holder->kind == MO_HELD_BY_JOB;
+        holder->storage->watch->queued_holders -= holder->kind == MO_HELD_BY_QUEUED_WORK;
     mo_holder_remove(holder);
     mo_unlock(MO_LOCK_TRACKING);
     mo_record_unpin(holder->record);
@@ -74,9 +75,9 @@ void mo_storage_unwatch(mo_storage_t *storage) {
     free(watch);
 }
 
-/* A holder as it was when it was listed. Its records are pinned. */
+/* A copy of a holder, taken when it was listed. The copy pins its records. */
 typedef struct {
-    mo_record_t *record, *first; /* the latter only of a view */
+    mo_record_t *record, *first; /* `first` is what a view is a view of, and otherwise NULL. */
     const void *origin;
     mo_holding_t kind;
     mo_live_object_t object;
@@ -96,7 +97,8 @@ static const mo_holder_t *holder_at(const mo_link_t *link, const mo_link_t *list
                                                     : offsetof(mo_holder_t, in_storage)));
 }
 
-/* Copies every holder, then an empty one, then the labels. NULL without memory. */
+/* Copies every holder into one allocation, followed by an empty entry and then the labels. Returns
+ * NULL if memory runs out. */
 static listed_t *copy_list(const mo_link_t *list) {
     size_t count = 1, size = 0;
     mo_lock(MO_LOCK_TRACKING);

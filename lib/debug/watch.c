@@ -1,3 +1,5 @@
+/* The hooks of memory/watch.h that follow an object, and the checker's memory of released
+ * objects. */
 
 #include "base/os.h"
 #include "debug/debug.h"
@@ -7,7 +9,7 @@
 
 enum { REMEMBERED = 1 << 14 };
 
-/* The last objects to be released, pinned. Under MO_LOCK_TRACKING. */
+/* This ring pins the objects that were released last. It changes under MO_LOCK_TRACKING. */
 static mo_record_t *released[REMEMBERED];
 static size_t next_released;
 
@@ -67,7 +69,7 @@ void mo_watch_arena_item(const mo_memory_t *memory, size_t index, int64_t lower,
     if (!mo_watch_is_checked(memory))
         return;
     (void)mo_watch_use(memory, MO_PADS, NULL, caller);
-    mo_lease_take(memory, (mo_planned_t){index, lower, upper});
+    mo_lease_take(memory, (mo_planned_item_t){index, lower, upper});
 }
 
 bool mo_watch_is_released(const mo_memory_t *memory) {
@@ -115,16 +117,16 @@ void mo_watch_end_export(mo_holder_t *holder) {
     mo_holder_destroy(holder);
 }
 
-static void end_job(void *storage, void *holder) {
+static void end_queued_work(void *storage, void *holder) {
     if (holder)
         mo_holder_destroy(holder);
     mo_storage_release(storage);
 }
 
-mo_buffer_t mo_watch_job(const mo_memory_t *memory) {
+mo_buffer_t mo_watch_queued_work(const mo_memory_t *memory) {
     return (mo_buffer_t){
-        memory->binding.storage, 0, end_job,
-        mo_holder_create(memory, MO_HELD_BY_JOB,
+        memory->binding.storage, 0, end_queued_work,
+        mo_holder_create(memory, MO_HELD_BY_QUEUED_WORK,
                          last_caller ? last_caller : memory->record->holder.origin)};
 }
 

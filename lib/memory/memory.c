@@ -233,7 +233,7 @@ mo_status_t mo_memory_submit_all(mo_stream_t *stream, mo_device_t *device, mo_st
         held[i] = (mo_held_t){{NULL, 0, mo_storage_release_callback, storage},
                               .references = &storage->references};
         if (MO_UNLIKELY(objects[i]->record))
-            held[i].reference = mo_watch_job(objects[i]);
+            held[i].reference = mo_watch_queued_work(objects[i]);
         held[i].reference.capacity = borrowed ? 0 : storage->buffer.capacity;
     }
     return mo_stream_submit(stream, device, status, held, count);

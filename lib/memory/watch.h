@@ -98,7 +98,7 @@ bool mo_watch_is_checked(const mo_memory_t *memory);
 
 /* Wraps a reference to the object's storage that queued work has taken. Reports attribute the work
  * to the caller of this thread's last mo_watch_use. */
-mo_buffer_t mo_watch_job(const mo_memory_t *memory);
+mo_buffer_t mo_watch_queued_work(const mo_memory_t *memory);
 
 /* Notes that an export holds the object's storage. Returns NULL if there is no memory for that. */
 mo_holder_t *mo_watch_export(const mo_memory_t *memory, const void *caller);
