@@ -9,14 +9,14 @@
 
 extern const uint8_t mo_dl_codes[MO_DTYPE_END];
 
-/* The `release` of a buffer whose context is another's tensor. */
+/* Each of these is the `release` of a buffer whose context is an imported tensor. */
 void mo_dl_release_versioned(void *handle, void *tensor);
 void mo_dl_release_legacy(void *handle, void *tensor);
 
-/* The tensor that a storage was imported from, or NULL. */
+/* Returns the tensor that a storage was imported from, or NULL. */
 const mo_dl_tensor_t *mo_dl_tensor_of(const mo_storage_t *storage);
 
-/* The deleters of our exports, whose context is a storage. */
+/* These are the deleters of our exports, whose context is a reference to a storage. */
 void mo_dl_delete_versioned(mo_dl_versioned_t *self);
 void mo_dl_delete_legacy(mo_dl_legacy_t *self);
 

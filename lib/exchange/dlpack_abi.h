@@ -4,7 +4,8 @@
 
 #include <stdint.h>
 
-enum { MO_DL_MAJOR = 1, MO_DL_MINOR = 1 }; /* the first with the 4- and 8-bit floats */
+/* Version 1.1 is the first that has the 4- and 8-bit floats. */
+enum { MO_DL_MAJOR = 1, MO_DL_MINOR = 1 };
 enum { MO_DL_READ_ONLY = 1, MO_DL_IS_COPIED = 2, MO_DL_SUBBYTE_PADDED = 4 };
 
 enum {

@@ -1,4 +1,4 @@
-/* DLPack tensors going out. */
+/* Exporting objects as DLPack tensors. */
 #include "exchange/dlpack.h"
 #include "memory/memory.h"
 #include "tensor/reorder.h"
@@ -22,7 +22,7 @@ typedef struct {
         mo_dl_legacy_t legacy;
     };
     int64_t shape[MAX_DIMS], strides[MAX_DIMS];
-    mo_holder_t *holder; /* NULL unless the object was watched */
+    mo_holder_t *holder; /* This is NULL unless the object was watched. */
 } export_t;
 
 static void delete_export(export_t *export, mo_storage_t *storage) {
@@ -40,7 +40,8 @@ void mo_dl_delete_legacy(mo_dl_legacy_t *self) {
     delete_export((export_t *)self, self->context);
 }
 
-/* Pinned and managed memory that came in has only its tensor to say what it is. */
+/* Imported memory keeps its tensor's device type, as nothing else says that it is pinned or
+ * managed. */
 static mo_status_t name_device(mo_dl_tensor_t *tensor, const mo_storage_t *storage) {
     static const struct {
         const char *kind;
@@ -72,7 +73,8 @@ static bool is_misaligned(const mo_memory_t *memory) {
            (mo_place_address(&memory->binding.place) & memory->desc->alignment_mask);
 }
 
-/* Each returns the offset of the first element. */
+/* list_data and list_positions set the tensor's dims and strides, and return the offset of its
+ * first element. */
 static int64_t list_data(mo_dl_tensor_t *tensor, const mo_desc_t *desc) {
     const mo_shape_t *shape = &desc->shape;
     int64_t first = desc->origin;
@@ -119,7 +121,7 @@ static mo_status_t fold_lanes(mo_dl_tensor_t *tensor, const mo_desc_t *desc) {
     return MO_OK;
 }
 
-/* The last dim is halved, and what is taken from it becomes a dim of its own. */
+/* Halves the last dim, and adds a dim of 2 after it for the pairs. */
 static mo_status_t split_pairs(mo_dl_tensor_t *tensor, const mo_desc_t *desc) {
     const int last = tensor->ndim - 1;
     if (last < 0 || tensor->shape[last] % 2 || (desc->size && tensor->strides[last] != 1))
@@ -204,7 +206,7 @@ static bool is_unsafe(const mo_memory_t *memory) {
     return backwards || memory->binding.read_only || is_misaligned(memory);
 }
 
-/* Dense, and in the same order of dims if that will show. */
+/* Exports a dense copy, which keeps the order of dims only if MO_EXPORT_PHYSICAL will show it. */
 static mo_status_t share_copy(export_t **out, const mo_memory_t *memory, unsigned flags,
                               bool legacy, const void *caller) {
     mo_shape_t shape = memory->desc->shape;

@@ -12,7 +12,7 @@ typedef struct {
     int fd;
     uint64_t offset;
     mo_file_mode_t mode;
-    bool is_ours; /* the library made the file */
+    bool is_ours; /* The library made the file, so its bytes count as owned. */
 } range_t;
 
 static mo_status_t check_mode(mo_file_mode_t mode) {

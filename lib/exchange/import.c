@@ -1,4 +1,4 @@
-/* DLPack tensors coming in. */
+/* Importing DLPack tensors as objects. */
 #include "base/checked.h"
 #include "device/opencl_driver.h"
 #include "exchange/dlpack.h"
@@ -60,7 +60,7 @@ static MO_NOINLINE mo_status_t open_device(mo_device_t **out, const mo_dl_tensor
     return type == MO_DL_OPENCL && tensor->data ? mo_cl_device_of_buffer(out, tensor->data) : MO_OK;
 }
 
-/* DLPack points at the first element, and a handle at the lowest. */
+/* DLPack points at the first element, whereas a handle points at the lowest byte. */
 MO_INLINE mo_status_t locate(mo_place_t *place, const mo_dl_tensor_t *tensor,
                              const mo_desc_t *desc) {
     place->handle = desc->size ? tensor->data : NULL;
@@ -81,7 +81,8 @@ MO_INLINE mo_status_t locate(mo_place_t *place, const mo_dl_tensor_t *tensor,
     return MO_OK;
 }
 
-/* An export of ours gives back its own storage, or round trips would build an endless chain. */
+/* Importing one of our own exports shares its storage, `ours`. Otherwise round trips would build an
+ * endless chain of storages. */
 MO_INLINE mo_status_t adopt(mo_memory_t **out, const mo_dl_tensor_t *tensor, mo_buffer_t owner,
                             mo_storage_t *ours, unsigned flags, const void *caller) {
     mo_desc_t *desc = NULL;

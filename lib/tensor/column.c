@@ -34,7 +34,8 @@ static parts_t write_parts(const mo_column_t *column, double value, int decimals
     return parts;
 }
 
-/* With the fewest digits that tell it from its neighbours. Types that NumPy lacks count as f32. */
+/* Writes a value with the fewest digits that tell it from its neighbours. Types that NumPy lacks
+ * count as f32. */
 static parts_t shortest_parts(const mo_column_t *column, double value) {
     const mo_dtype_t dtype =
         column->dtype == MO_F16 || column->dtype == MO_F64 ? column->dtype : MO_F32;

@@ -18,33 +18,33 @@ mo_status_t mo_memory_fill(mo_memory_t *memory, double value, mo_stream_t *strea
     return mo_memory_write_pattern(memory, element, stream);
 }
 
-/* The unit that holds an element. */
+/* A copy of the unit that holds an element, with the element's index in that unit. */
 typedef struct {
     mo_place_t place;
     size_t size;
     int64_t index;
     uint8_t bytes[UINT8_MAX];
-} cell_t;
+} unit_t;
 
-static mo_status_t read_cell(cell_t *cell, const mo_memory_t *memory, const int64_t *index) {
+static mo_status_t read_unit(unit_t *unit, const mo_memory_t *memory, const int64_t *index) {
     const mo_desc_t *desc = memory->desc;
     int64_t offset = 0;
     MO_TRY(mo_desc_offset(desc, index, &offset));
-    cell->place = mo_place_advance(memory->binding.place, mo_desc_bytes(desc, offset));
-    cell->size = mo_dtype_size(desc->shape.dtype);
-    cell->index = mo_index_in_unit(desc->shape.dtype, offset);
-    return mo_place_copy(mo_place_on_host(cell->bytes), cell->place, cell->size);
+    unit->place = mo_place_advance(memory->binding.place, mo_desc_bytes(desc, offset));
+    unit->size = mo_dtype_size(desc->shape.dtype);
+    unit->index = mo_index_in_unit(desc->shape.dtype, offset);
+    return mo_place_copy(mo_place_on_host(unit->bytes), unit->place, unit->size);
 }
 
-/* Leaves the one element in the cell, as an f32. */
-static void decode_cell(cell_t *cell, mo_dtype_t dtype) {
+/* Replaces the bytes of a block by the one wanted element, as an f32. */
+static void decode_unit(unit_t *unit, mo_dtype_t dtype) {
     float values[8 * MO_SMALL_BLOCK];
     mo_fpmode_t mode;
     mo_fpmode_enter(&mode);
-    mo_decode_blocks_scalar(dtype, (uint8_t *)values, cell->bytes, 1);
+    mo_decode_blocks_scalar(dtype, (uint8_t *)values, unit->bytes, 1);
     mo_fpmode_leave(&mode);
-    memcpy(cell->bytes, &values[cell->index], sizeof values[0]);
-    cell->index = 0;
+    memcpy(unit->bytes, &values[unit->index], sizeof values[0]);
+    unit->index = 0;
 }
 
 static mo_status_t require_single(mo_dtype_t dtype) {
@@ -65,14 +65,14 @@ mo_status_t mo_memory_get_element(const mo_memory_t *memory, const int64_t *inde
     mo_conversion_t conversion = {.dst = dtype, .src = memory->desc->shape.dtype};
     MO_TRY(mo_check_conversion(conversion.dst, conversion.src));
     MO_TRY(require_single(dtype));
-    cell_t cell;
-    MO_TRY(read_cell(&cell, memory, index));
+    unit_t unit;
+    MO_TRY(read_unit(&unit, memory, index));
     if (mo_dtype_is_block(conversion.src)) {
-        decode_cell(&cell, conversion.src);
+        decode_unit(&unit, conversion.src);
         conversion.src = MO_F32;
     }
-    mo_convert_scalar(&conversion, memset(value, 0, mo_dtype_size(dtype)), cell.bytes,
-                      (int64_t[MO_OPERANDS]){[MO_SRC] = cell.index}, &one_element);
+    mo_convert_scalar(&conversion, memset(value, 0, mo_dtype_size(dtype)), unit.bytes,
+                      (int64_t[MO_OPERANDS]){[MO_SRC] = unit.index}, &one_element);
     return MO_OK;
 }
 
@@ -87,13 +87,13 @@ mo_status_t mo_memory_set_element(mo_memory_t *memory, const int64_t *index, mo_
     MO_TRY(require_single(conversion.dst));
     MO_TRY(require_single(conversion.src));
     MO_TRY(mo_check_no_overlap(memory->desc));
-    cell_t cell;
-    MO_TRY(read_cell(&cell, memory, index));
+    unit_t unit;
+    MO_TRY(read_unit(&unit, memory, index));
     for (int d = 0; d < shape->rank; d++)
         if (index[d] < 0 || index[d] >= shape->dims[d])
             return MO_INVALID("index %" PRId64 " on dim %d of %s is padding", index[d], d,
                               MO_TEXT_OF(memory->desc));
-    mo_convert_scalar(&conversion, cell.bytes, value, (int64_t[MO_OPERANDS]){[MO_DST] = cell.index},
+    mo_convert_scalar(&conversion, unit.bytes, value, (int64_t[MO_OPERANDS]){[MO_DST] = unit.index},
                       &one_element);
-    return mo_place_copy(cell.place, mo_place_on_host(cell.bytes), cell.size);
+    return mo_place_copy(unit.place, mo_place_on_host(unit.bytes), unit.size);
 }

@@ -13,9 +13,11 @@
 
 #include <inttypes.h>
 
-enum { MOST_SPARED_DIMS = 3 }; /* spare room multiplies */
+/* The spare room of several dims multiplies, so only this many get any in one move. */
+enum { MOST_SPARED_DIMS = 3 };
 
-/* The dims that the object could have where it is. False if it may not use its gaps. */
+/* Finds the largest dims that the object could have without moving. Returns false if the object may
+ * not use its gaps. */
 static bool find_room(const mo_memory_t *memory, int64_t room[MO_MAX_RANK]) {
     const mo_desc_t *desc = memory->desc;
     const mo_shape_t *shape = &desc->shape;
@@ -43,15 +45,17 @@ static bool find_room(const mo_memory_t *memory, int64_t room[MO_MAX_RANK]) {
     return outer >= block;
 }
 
-static mo_status_t is_shared_after(bool *shared, const mo_memory_t *memory, mo_stream_t *stream) {
+static mo_status_t is_shared_after_wait(bool *shared, const mo_memory_t *memory,
+                                        mo_stream_t *stream) {
     if (stream && mo_object_is_shared(memory))
         MO_TRY(mo_stream_wait(stream));
     *shared = mo_object_is_shared(memory);
     return MO_OK;
 }
 
-/* Dense in the same order. It becomes row-major if the order says nothing, as that of a broadcast,
- * or if it suits a block type only while the other dims are 0 or 1. */
+/* Describes a dense tensor with the same order of dims as `like`. The order becomes row-major if it
+ * says nothing, as in a broadcast, or if it suits a block type only while the other dims are 0 or
+ * 1. */
 static mo_status_t describe_dense(mo_desc_t **out, const mo_desc_t *like, const int64_t *dims) {
     mo_shape_t shape = like->shape;
     shape.has_strides = shape.keeps_spare = false;
@@ -65,7 +69,7 @@ static mo_status_t describe_dense(mo_desc_t **out, const mo_desc_t *like, const 
     return mo_desc_from_shape(out, &shape);
 }
 
-/* A padded object of `dims`, laid out as if it had `room`. */
+/* Makes a padded object of `dims`, with the strides and capacity that `room` needs. */
 static mo_status_t create_with_room(mo_memory_t **out, const mo_memory_t *like, const int64_t *dims,
                                     const int64_t *room, unsigned flags) {
     mo_desc_t *whole = NULL, *desc = NULL;
@@ -86,105 +90,107 @@ static mo_status_t create_with_room(mo_memory_t **out, const mo_memory_t *like, 
 
 /* A change of dims or of buffer, as it is worked out. */
 typedef struct {
-    int64_t available[MO_MAX_RANK]; /* the dims that the present buffer has room for */
+    int64_t available[MO_MAX_RANK]; /* The dims that the present buffer has room for. */
+    /* Says whether the object keeps its buffer. */
     bool stays;
-    mo_growth_record_t to_record; /* what the object is to remember afterwards */
-    int64_t room[MO_MAX_RANK];    /* the dims that a new buffer is to have room for */
+    mo_growth_record_t to_record; /* What the object is to remember afterwards. */
+    int64_t room[MO_MAX_RANK];    /* The dims that a new buffer is to have room for. */
     const void *caller;
-} outlook_t;
+} growth_t;
 
-static mo_status_t look_ahead(outlook_t *outlook, const mo_memory_t *memory, const int64_t *dims,
-                              mo_stream_t *stream, const void *caller) {
-    outlook->caller = caller;
+static mo_status_t start_growth(growth_t *growth, const mo_memory_t *memory, const int64_t *dims,
+                                mo_stream_t *stream, const void *caller) {
+    growth->caller = caller;
     MO_TRY(mo_memory_require_buffer(memory));
     MO_TRY(mo_memory_require_rebindable(memory));
     const mo_shape_t *shape = &memory->desc->shape;
-    const bool has_room = outlook->stays = find_room(memory, outlook->available);
+    const bool has_room = growth->stays = find_room(memory, growth->available);
     for (int d = 0; d < shape->rank; d++) {
         MO_REQUIRE(dims);
         if (dims[d] < 0)
             return MO_INVALID("dim %d is negative: %" PRId64, d, dims[d]);
         if (!has_room)
-            outlook->available[d] = shape->dims[d];
-        outlook->stays &= dims[d] <= outlook->available[d];
+            growth->available[d] = shape->dims[d];
+        growth->stays &= dims[d] <= growth->available[d];
     }
     bool shared = false;
-    if (outlook->stays)
-        MO_TRY(is_shared_after(&shared, memory, stream));
-    /* A move would cut a file off from other processes, which matters more than the views' bytes.
-     */
-    outlook->stays &= !shared || mo_object_room(memory)->kind == MO_ROOM_IN_FILE;
+    if (growth->stays)
+        MO_TRY(is_shared_after_wait(&shared, memory, stream));
+    /* A shared file stays even under views, because a move would cut other processes off from it,
+     * which matters more than keeping the views' bytes. */
+    growth->stays &= !shared || mo_object_room(memory)->kind == MO_ROOM_IN_FILE;
     return MO_OK;
 }
 
 /* The record starts as the object's own, with zeros where nothing is reserved. */
-static void start_record(outlook_t *outlook, const mo_memory_t *memory) {
+static void start_record(growth_t *growth, const mo_memory_t *memory) {
     const mo_growth_record_t *own = mo_object_room(memory);
-    outlook->to_record =
+    growth->to_record =
         (mo_growth_record_t){.kind = MO_ROOM_RESERVED, .grown_dims = own->grown_dims};
     for (int d = 0; d < memory->desc->shape.rank && own->kind == MO_ROOM_RESERVED; d++)
-        outlook->to_record.dims[d] = own->dims[d];
+        growth->to_record.dims[d] = own->dims[d];
 }
 
 /* A dim that has grown before keeps its spare room. Otherwise two dims that grow in turn would move
  * the object at every step. */
-static void choose_room(outlook_t *outlook, const mo_shape_t *shape, const int64_t *dims) {
+static void choose_room(growth_t *growth, const mo_shape_t *shape, const int64_t *dims) {
     for (int d = 0, spared = 0; d < shape->rank; d++) {
         const int64_t half = MO_MIN(dims[d] - dims[d] / 2, INT64_MAX - dims[d]);
         int64_t spare = 0;
-        if (dims[d] > outlook->available[d]) {
+        if (dims[d] > growth->available[d]) {
             spare = spared++ < MOST_SPARED_DIMS ? half : 0;
-            outlook->to_record.grown_dims |= (uint16_t)(1U << d);
-        } else if (outlook->to_record.grown_dims >> d & 1) {
-            spare = MO_MIN(half, outlook->available[d] - dims[d]);
+            growth->to_record.grown_dims |= (uint16_t)(1U << d);
+        } else if (growth->to_record.grown_dims >> d & 1) {
+            spare = MO_MIN(half, growth->available[d] - dims[d]);
         }
-        spare = MO_MAX(spare, outlook->to_record.dims[d] - dims[d]);
+        spare = MO_MAX(spare, growth->to_record.dims[d] - dims[d]);
         if (mo_dtype_is_block(shape->dtype) && d == shape->rank - 1)
             spare -= mo_index_in_unit(shape->dtype, spare);
-        outlook->room[d] = dims[d] + spare;
+        growth->room[d] = dims[d] + spare;
     }
 }
 
-static mo_status_t move(mo_memory_t *memory, const int64_t *dims, const outlook_t *outlook,
+static mo_status_t move(mo_memory_t *memory, const int64_t *dims, const growth_t *growth,
                         unsigned flags, mo_stream_t *stream) {
-    /* This is the checker's last chance to see the old buffer, so it looks at all of it. */
-    MO_TRY(mo_use_for(memory, MO_READS, stream, outlook->caller));
+    /* This is the checker's last chance to see the old buffer, so all of the buffer is checked. */
+    MO_TRY(mo_use_for(memory, MO_READS, stream, growth->caller));
     mo_memory_t *moved = NULL;
-    MO_TRY(create_with_room(&moved, memory, dims, outlook->room, flags));
+    MO_TRY(create_with_room(&moved, memory, dims, growth->room, flags));
     int64_t kept[MO_MAX_RANK] = {0};
     for (int d = 0; d < memory->desc->shape.rank; d++)
         kept[d] = MO_MIN(dims[d], memory->desc->shape.dims[d]);
     mo_status_t status = mo_copy_region(moved, NULL, memory, NULL, kept, stream);
     if (status == MO_OK)
-        status = mo_memory_take_room(memory, moved, &outlook->to_record);
+        status = mo_memory_take_room(memory, moved, &growth->to_record);
     mo_memory_release(moved);
     return status;
 }
 
 mo_status_t mo_memory_reserve(mo_memory_t *memory, const int64_t *dims, mo_stream_t *stream) {
     MO_USE(memory, MO_READS_PART, stream);
-    outlook_t outlook;
-    MO_TRY(look_ahead(&outlook, memory, dims, stream, MO_CALLER));
+    growth_t growth;
+    MO_TRY(start_growth(&growth, memory, dims, stream, MO_CALLER));
     const mo_shape_t *shape = &memory->desc->shape;
-    start_record(&outlook, memory);
+    start_record(&growth, memory);
     for (int d = 0; d < shape->rank; d++)
-        outlook.to_record.dims[d] = MO_MAX(outlook.to_record.dims[d], dims[d]);
-    if (outlook.stays) {
+        growth.to_record.dims[d] = MO_MAX(growth.to_record.dims[d], dims[d]);
+    if (growth.stays) {
         if (mo_object_room(memory)->kind != MO_ROOM_IN_FILE)
-            MO_TRY(mo_memory_take_room(memory, memory, &outlook.to_record));
+            MO_TRY(mo_memory_take_room(memory, memory, &growth.to_record));
         return MO_OK;
     }
-    choose_room(&outlook, shape, shape->dims);
-    /* That left out a part of a block, which must be refused if it was asked for. */
+    choose_room(&growth, shape, shape->dims);
+    /* choose_room rounds the room down to whole blocks of a block type. A request for a part of a
+     * block is put back here, so that the move refuses it. */
     for (int d = 0; d < shape->rank; d++)
-        outlook.room[d] = MO_MAX(outlook.room[d], dims[d]);
-    return move(memory, shape->dims, &outlook, 0, stream);
+        growth.room[d] = MO_MAX(growth.room[d], dims[d]);
+    return move(memory, shape->dims, &growth, 0, stream);
 }
 
 /* Room that was reserved for quite another shape would multiply with the new dims. */
-static bool outgrows_reservation(const outlook_t *outlook, int rank, const int64_t *dims) {
+static bool outgrows_reservation(const growth_t *growth, int rank, const int64_t *dims) {
     for (int d = 0; d < rank; d++)
-        if (dims[d] > outlook->available[d] && (dims[d] - 1) / 2 >= outlook->to_record.dims[d])
+        if (dims[d] > growth->available[d] && (dims[d] - 1) / 2 >= growth->to_record.dims[d])
             return true;
     return false;
 }
@@ -193,41 +199,41 @@ mo_status_t mo_memory_set_dims(mo_memory_t *memory, const int64_t *dims, unsigne
                                mo_stream_t *stream) {
     MO_USE(memory, MO_READS_PART, stream);
     MO_TRY(mo_check_flags(flags, MO_ZERO_DATA));
-    outlook_t outlook;
-    MO_TRY(look_ahead(&outlook, memory, dims, stream, MO_CALLER));
-    if (outlook.stays)
-        return mo_set_dims_in_place(memory, dims, flags, stream, outlook.caller);
+    growth_t growth;
+    MO_TRY(start_growth(&growth, memory, dims, stream, MO_CALLER));
+    if (growth.stays)
+        return mo_set_dims_in_place(memory, dims, flags, stream, growth.caller);
     const mo_shape_t *shape = &memory->desc->shape;
-    start_record(&outlook, memory);
-    if (outgrows_reservation(&outlook, shape->rank, dims))
-        memset(outlook.to_record.dims, 0, sizeof outlook.to_record.dims);
-    choose_room(&outlook, shape, dims);
-    const mo_status_t status = move(memory, dims, &outlook, flags, stream);
+    start_record(&growth, memory);
+    if (outgrows_reservation(&growth, shape->rank, dims))
+        memset(growth.to_record.dims, 0, sizeof growth.to_record.dims);
+    choose_room(&growth, shape, dims);
+    const mo_status_t status = move(memory, dims, &growth, flags, stream);
     if (status != MO_OUT_OF_MEMORY && status != MO_OVERFLOW)
         return status;
     for (int d = 0; d < shape->rank; d++) {
-        outlook.room[d] = dims[d];
-        outlook.to_record.dims[d] = 0;
+        growth.room[d] = dims[d];
+        growth.to_record.dims[d] = 0;
     }
-    return move(memory, dims, &outlook, flags, stream);
+    return move(memory, dims, &growth, flags, stream);
 }
 
 mo_status_t mo_memory_make_writable(mo_memory_t *memory, mo_stream_t *stream) {
     MO_USE(memory, MO_READS_PART, stream);
     MO_TRY(mo_memory_require_buffer(memory));
     bool shared = false;
-    MO_TRY(is_shared_after(&shared, memory, stream));
+    MO_TRY(is_shared_after_wait(&shared, memory, stream));
     if (!shared && !memory->binding.read_only && !memory->desc->overlaps)
         return MO_OK;
     const mo_shape_t *shape = &memory->desc->shape;
-    outlook_t outlook;
-    MO_TRY(look_ahead(&outlook, memory, shape->dims, NULL, MO_CALLER));
-    start_record(&outlook, memory);
-    choose_room(&outlook, shape, shape->dims);
+    growth_t growth;
+    MO_TRY(start_growth(&growth, memory, shape->dims, NULL, MO_CALLER));
+    start_record(&growth, memory);
+    choose_room(&growth, shape, shape->dims);
     /* An object that has never grown has nothing to remember, and so needs no record. */
     if (mo_object_room(memory)->kind != MO_ROOM_RESERVED)
-        outlook.to_record.kind = MO_NO_ROOM_RECORDED;
-    return move(memory, shape->dims, &outlook, 0, stream);
+        growth.to_record.kind = MO_NO_ROOM_RECORDED;
+    return move(memory, shape->dims, &growth, 0, stream);
 }
 
 mo_status_t mo_memory_clone(mo_memory_t **out, const mo_memory_t *memory, mo_device_t *device,

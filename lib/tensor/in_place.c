@@ -6,11 +6,15 @@
 #include "memory/memory.h"
 #include "tensor/reorder.h"
 
-/* All of it is made before anything is written, so that a lack of memory loses nothing. */
+/* The objects through which a change is written. All of them are made before anything is written,
+ * so that a lack of memory loses nothing. */
 typedef struct {
-    mo_memory_t *changed;            /* a view with the new dims */
-    mo_memory_t *slabs[MO_MAX_RANK]; /* views whose padding is all that may be wrong */
-    mo_memory_t *zeros, *zeroed;     /* the second is `changed` or, of a block type, its bytes */
+    mo_memory_t *changed; /* A view with the new dims. */
+    /* Views of the ends of the dims that changed, where the padding may be wrong. */
+    mo_memory_t *ends[MO_MAX_RANK];
+    /* MO_ZERO_DATA copies from `zeros` to `zeroed`, which is `changed` or, for a block type, a view
+     * of its bytes. */
+    mo_memory_t *zeros, *zeroed;
 } change_t;
 
 /* Growing into a block's tail leaves the rest of the padding as it was. */
@@ -20,10 +24,10 @@ static bool needs_padding(const mo_desc_t *old, const mo_desc_t *desc, int d) {
             mo_shape_has_halo(&desc->shape));
 }
 
-/* The end of dim `d` of `memory`, from the block of the last index that `other` has too, or from
- * the block before if that starts on an odd nibble. */
-static mo_status_t slice_slab(mo_memory_t **out, const mo_memory_t *memory, const mo_desc_t *other,
-                              int d) {
+/* Makes a view of the end of dim `d` of `memory`. The view starts at the block of the last index
+ * that `other` has too, or at the block before if that one starts on an odd nibble. */
+static mo_status_t slice_end_of_dim(mo_memory_t **out, const mo_memory_t *memory,
+                                    const mo_desc_t *other, int d) {
     const mo_desc_t *desc = memory->desc;
     const mo_shape_t *shape = &desc->shape;
     int64_t block =
@@ -33,11 +37,11 @@ static mo_status_t slice_slab(mo_memory_t **out, const mo_memory_t *memory, cons
     start[d] = MO_MAX(block * desc->block[d] - shape->before[d], 0);
     for (int i = 0; i < shape->rank; i++)
         dims[i] = shape->dims[i] - start[i];
-    mo_desc_t *slab = NULL;
+    mo_desc_t *end = NULL;
     size_t offset = 0;
-    MO_TRY(mo_desc_slice(&slab, &offset, desc, start, dims, NULL));
-    const mo_status_t status = mo_memory_new_view(out, memory, slab, offset, NULL);
-    mo_desc_release(slab);
+    MO_TRY(mo_desc_slice(&end, &offset, desc, start, dims, NULL));
+    const mo_status_t status = mo_memory_new_view(out, memory, end, offset, NULL);
+    mo_desc_release(end);
     return status;
 }
 
@@ -67,7 +71,7 @@ static mo_status_t prepare(change_t *change, const mo_memory_t *memory, const mo
     MO_TRY(mo_memory_new_view(&change->changed, memory, desc, 0, NULL));
     for (int d = 0; d < desc->shape.rank; d++)
         if (needs_padding(memory->desc, desc, d))
-            MO_TRY(slice_slab(&change->slabs[d], change->changed, memory->desc, d));
+            MO_TRY(slice_end_of_dim(&change->ends[d], change->changed, memory->desc, d));
     if (!(flags & MO_ZERO_DATA))
         return MO_OK;
     if (mo_dtype_is_block(desc->shape.dtype))
@@ -103,11 +107,12 @@ static MO_NOINLINE mo_status_t write_change(mo_memory_t *memory, const mo_desc_t
     if (writes && change.zeros)
         status = zero_new_elements(&change, &memory->desc->shape, stream);
     for (int d = 0; d < desc->shape.rank; d++) {
-        if (status == MO_OK && change.slabs[d])
-            status = mo_memory_write_pattern(change.slabs[d], NULL, stream);
-        mo_memory_release(change.slabs[d]);
+        if (status == MO_OK && change.ends[d])
+            status = mo_memory_write_pattern(change.ends[d], NULL, stream);
+        mo_memory_release(change.ends[d]);
     }
-    if (writes && status != MO_OK) /* the old halo may hold zeros by now */
+    /* The old halo may have been zeroed by now, so a failure writes it again. */
+    if (writes && status != MO_OK)
         (void)mo_memory_write_pattern(memory, NULL, stream);
     mo_memory_release(change.changed);
     mo_memory_release(change.zeros);
@@ -116,7 +121,7 @@ static MO_NOINLINE mo_status_t write_change(mo_memory_t *memory, const mo_desc_t
 }
 
 /* The padding at the end of a dim that changes is about to become data or to be written again, so
- * the checker could not find dirt there later. Looking at only those slabs keeps appending linear.
+ * the checker could not find dirt there later. Looking at only those ends keeps appending linear.
  */
 static MO_NOINLINE mo_status_t check_lost_padding(const mo_memory_t *memory, const mo_desc_t *desc,
                                                   mo_stream_t *stream, const void *caller) {
@@ -124,11 +129,11 @@ static MO_NOINLINE mo_status_t check_lost_padding(const mo_memory_t *memory, con
     for (int d = 0; d < old->rank; d++) {
         if (desc->shape.dims[d] == old->dims[d])
             continue;
-        mo_memory_t *slab = NULL;
+        mo_memory_t *end = NULL;
         int64_t dirt = -1;
-        MO_TRY(slice_slab(&slab, memory, desc, d));
-        const mo_status_t status = mo_find_dirty(&slab->binding.place, slab->desc, stream, &dirt);
-        mo_memory_release(slab);
+        MO_TRY(slice_end_of_dim(&end, memory, desc, d));
+        const mo_status_t status = mo_find_dirty(&end->binding.place, end->desc, stream, &dirt);
+        mo_memory_release(end);
         MO_TRY(status);
         if (dirt >= 0)
             return mo_use_for(memory, MO_READS, stream, caller);

@@ -1,4 +1,4 @@
-/* Changing dims within the room of a buffer, at the cost of what changes. */
+/* Changing dims within the room of a buffer, in time proportional to the part that changes. */
 #ifndef MO_TENSOR_IN_PLACE_H
 #define MO_TENSOR_IN_PLACE_H
 

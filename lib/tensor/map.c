@@ -3,16 +3,16 @@
 #include "memory/memory.h"
 #include "tensor/reorder.h"
 
-/* Both are objects over every stored position, padding too. */
+/* The two copies of a mapped tensor. Each covers every stored position, padding included. */
 typedef struct {
-    mo_memory_t *device_side, *host_side;
-} sides_t;
+    mo_memory_t *on_device, *on_host;
+} copies_t;
 
 static void end_mapping(void *handle, void *context) {
     (void)handle;
-    sides_t *mapping = context;
-    mo_memory_release(mapping->device_side);
-    mo_memory_release(mapping->host_side);
+    copies_t *mapping = context;
+    mo_memory_release(mapping->on_device);
+    mo_memory_release(mapping->on_host);
     free(mapping);
 }
 
@@ -29,16 +29,16 @@ static mo_status_t describe_positions(mo_desc_t **out, const mo_desc_t *desc) {
     return mo_desc_from_shape(out, &shape);
 }
 
-static mo_status_t copy_down(sides_t *mapping, const mo_memory_t *memory, mo_stream_t *stream,
+static mo_status_t copy_down(copies_t *mapping, const mo_memory_t *memory, mo_stream_t *stream,
                              const void *caller) {
     mo_desc_t *positions = NULL;
     MO_TRY(describe_positions(&positions, memory->desc));
-    mo_status_t status = mo_memory_new_view(&mapping->device_side, memory, positions, 0, caller);
+    mo_status_t status = mo_memory_new_view(&mapping->on_device, memory, positions, 0, caller);
     if (status == MO_OK)
-        status = mo_memory_create_for(&mapping->host_side, positions, NULL, MO_TRUST_PADDING, NULL);
+        status = mo_memory_create_for(&mapping->on_host, positions, NULL, MO_TRUST_PADDING, NULL);
     mo_desc_release(positions);
     MO_TRY(status);
-    MO_TRY(mo_copy_tensor(mapping->host_side, mapping->device_side, stream));
+    MO_TRY(mo_copy_tensor(mapping->on_host, mapping->on_device, stream));
     return mo_stream_wait(stream);
 }
 
@@ -56,13 +56,13 @@ mo_status_t mo_memory_map(mo_memory_t **out, mo_memory_t *memory, unsigned flags
         mo_memory_mark_as_mapping(*out, MO_MAPPED_IN_PLACE, flags);
         return MO_OK;
     }
-    sides_t *mapping = calloc(1, sizeof *mapping);
+    copies_t *mapping = calloc(1, sizeof *mapping);
     if (!mapping)
         return MO_NO_MEMORY_FOR("a mapping");
     mo_status_t status = copy_down(mapping, memory, stream, MO_CALLER);
     mo_desc_t *reference = mo_desc_retain(desc);
     if (status == MO_OK)
-        status = mo_memory_adopt_place(out, &reference, &mapping->host_side->binding.place,
+        status = mo_memory_adopt_place(out, &reference, &mapping->on_host->binding.place,
                                        &(mo_owner_t){.release = end_mapping, .context = mapping},
                                        flags | MO_TRUST_PADDING, MO_CALLER);
     mo_desc_release(reference);
@@ -83,8 +83,8 @@ mo_status_t mo_memory_unmap(mo_memory_t *mapped, mo_stream_t *stream) {
         return MO_INVALID("the object %s is not one that mo_memory_map gave",
                           MO_TEXT_OF(mapped->desc));
     if (mapped->mapping == MO_MAPPED_BY_COPY && !mapped->binding.read_only) {
-        const sides_t *mapping = mapped->binding.storage->buffer.context;
-        MO_TRY(mo_copy_tensor(mapping->device_side, mapping->host_side, stream));
+        const copies_t *mapping = mapped->binding.storage->buffer.context;
+        MO_TRY(mo_copy_tensor(mapping->on_device, mapping->on_host, stream));
     }
     mo_memory_release(mapped);
     return MO_OK;
