@@ -15,13 +15,13 @@ typedef struct {
 } set_t;
 
 typedef struct {
-    set_t throughout; /* taken in all of the node's sections, by pieces recorded here */
-    set_t anywhere;   /* taken in some of them, by pieces recorded here or below */
+    set_t throughout; /* taken in all of the node's sections, by items recorded here */
+    set_t anywhere;   /* taken in some of them, by items recorded here or below */
 } node_t;
 
 enum { LARGE_SET = 32 }; /* searching one takes several steps, each a guess at a branch */
 
-/* A piece meets two nodes on each level that it covers, and two that it does not. */
+/* An item meets two nodes on each level that it covers, and two that it does not. */
 enum { MAX_NODES = 4 * 24 };
 
 typedef struct {
@@ -30,16 +30,15 @@ typedef struct {
     bool covered[MAX_NODES];
 } path_t;
 
-static void find_nodes(path_t *path, node_t *node, int first, int end,
-                       const mo_launch_nest_t *piece) {
-    const bool covered = piece->first <= first && end <= piece->end;
+static void find_nodes(path_t *path, node_t *node, int first, int end, const mo_item_t *item) {
+    const bool covered = item->first <= first && end <= item->end;
     path->nodes[path->count] = node;
     path->covered[path->count++] = covered;
     const int middle = first + (end - first) / 2;
-    if (!covered && piece->first < middle)
-        find_nodes(path, node + 1, first, middle, piece);
-    if (!covered && piece->end > middle)
-        find_nodes(path, node + 2 * (ptrdiff_t)(middle - first), middle, end, piece);
+    if (!covered && item->first < middle)
+        find_nodes(path, node + 1, first, middle, item);
+    if (!covered && item->end > middle)
+        find_nodes(path, node + 2 * (ptrdiff_t)(middle - first), middle, end, item);
 }
 
 /* The first range, from `from` on, that ends past `offset`. */
@@ -80,7 +79,7 @@ static bool add_range(set_t *set, range_t range, mo_effort_t *effort) {
 }
 
 /* Goes round the sets, stepping over whatever is in the way, until none objects. */
-static int64_t lowest_free(const path_t *path, const mo_launch_nest_t *piece, mo_effort_t *effort) {
+static int64_t lowest_free(const path_t *path, const mo_item_t *item, mo_effort_t *effort) {
     const set_t *sets[MAX_NODES];
     int next[MAX_NODES], count = 0;
     for (int i = 0; i < path->count; i++) {
@@ -88,13 +87,13 @@ static int64_t lowest_free(const path_t *path, const mo_launch_nest_t *piece, mo
         next[count] = 0;
         count += sets[count]->count > 0;
     }
-    int64_t offset = MO_MAX(piece->fixed, 0);
+    int64_t offset = MO_MAX(item->fixed, 0);
     for (int i = 0, agreed = 0; agreed < count; i = i + 1 < count ? i + 1 : 0, agreed++) {
         const set_t *set = sets[i];
         effort->ticks += set->count > LARGE_SET ? 20 : 6;
         for (next[i] = first_past(set, next[i], offset);
-             next[i] < set->count && set->ranges[next[i]].low < offset + piece->size; next[i]++) {
-            offset = MO_MAX(offset, mo_piece_align(piece, set->ranges[next[i]].high));
+             next[i] < set->count && set->ranges[next[i]].low < offset + item->size; next[i]++) {
+            offset = MO_MAX(offset, mo_item_align(item, set->ranges[next[i]].high));
             agreed = 0;
             effort->ticks += 3;
         }
@@ -102,26 +101,26 @@ static int64_t lowest_free(const path_t *path, const mo_launch_nest_t *piece, mo
     return offset;
 }
 
-static mo_status_t refuse_overlap(const mo_problem_t *problem, const mo_launch_nest_t *piece) {
-    const mo_launch_nest_t *other = problem->pieces;
-    while (other == piece || other->fixed == MO_FREE_PIECE || other->first >= piece->end ||
-           piece->first >= other->end || other->fixed >= piece->fixed + piece->size ||
-           piece->fixed >= other->fixed + other->size)
+static mo_status_t refuse_overlap(const mo_problem_t *problem, const mo_item_t *item) {
+    const mo_item_t *other = problem->items;
+    while (other == item || other->fixed == MO_NOT_FIXED || other->first >= item->end ||
+           item->first >= other->end || other->fixed >= item->fixed + item->size ||
+           item->fixed >= other->fixed + other->size)
         other++;
     return MO_INVALID("items %d and %d are alive at once, and their fixed offsets overlap",
-                      MO_MIN(other->item, piece->item), MO_MAX(other->item, piece->item));
+                      MO_MIN(other->index, item->index), MO_MAX(other->index, item->index));
 }
 
 static mo_status_t fit(node_t *tree, const mo_problem_t *problem, int index, int64_t *offsets,
                        mo_effort_t *effort) {
-    const mo_launch_nest_t *piece = &problem->pieces[index];
+    const mo_item_t *item = &problem->items[index];
     path_t path;
     path.count = 0;
-    find_nodes(&path, tree, 0, problem->sections, piece);
-    const int64_t offset = offsets[index] = lowest_free(&path, piece, effort);
-    if (piece->fixed != MO_FREE_PIECE && offset != piece->fixed)
-        return refuse_overlap(problem, piece);
-    const range_t range = {offset, offset + piece->size};
+    find_nodes(&path, tree, 0, problem->sections, item);
+    const int64_t offset = offsets[index] = lowest_free(&path, item, effort);
+    if (item->fixed != MO_NOT_FIXED && offset != item->fixed)
+        return refuse_overlap(problem, item);
+    const range_t range = {offset, offset + item->size};
     effort->ticks += 50 * (int64_t)path.count;
     for (int n = 0; n < path.count; n++)
         if (!add_range(&path.nodes[n]->anywhere, range, effort) ||
@@ -139,8 +138,8 @@ mo_status_t mo_pack_first_fit(const mo_problem_t *problem, const mo_ranked_t *or
     const int64_t start = effort->ticks;
     *done = true;
     for (int i = 0; status == MO_OK && *done && i < problem->count; i++) {
-        /* Later pieces seldom take less than those so far. */
-        if (i && i % BATCH == 0 && problem->pieces[order[i].index].fixed == MO_FREE_PIECE)
+        /* Later items seldom take less than those so far. */
+        if (i && i % BATCH == 0 && problem->items[order[i].index].fixed == MO_NOT_FIXED)
             *done = effort->ticks + (effort->ticks - start) / i * (problem->count - i) <= deadline;
         status = fit(tree, problem, order[i].index, offsets, effort);
     }

@@ -5,7 +5,7 @@
 #include "device/allocate.h"
 
 /* On cache lines of its own, as its neighbours may be other threads'. */
-#define RECORD_SIZE mo_align_up(sizeof(mo_cached_block_t), MO_CACHE_LINE)
+#define RECORD_SIZE mo_align_up(sizeof(mo_cached_buffer_t), MO_CACHE_LINE)
 
 _Static_assert(MO_CLASS_COUNT <= UINT8_MAX, "a byte names a class");
 
@@ -22,10 +22,10 @@ static classes_t classes_in_use(const mo_free_list_t *list) {
     return used;
 }
 
-static mo_cached_block_t *oldest_among(const mo_free_list_t *list, const classes_t *used) {
-    mo_cached_block_t *oldest = NULL;
+static mo_cached_buffer_t *oldest_among(const mo_free_list_t *list, const classes_t *used) {
+    mo_cached_buffer_t *oldest = NULL;
     for (int i = 0; i < used->count; i++) {
-        const mo_cached_block_t *newest = list->newest[used->classes[i]];
+        const mo_cached_buffer_t *newest = list->newest[used->classes[i]];
         if (newest && (!oldest || newest->newer->idle_since < oldest->idle_since))
             oldest = newest->newer;
     }
@@ -34,20 +34,20 @@ static mo_cached_block_t *oldest_among(const mo_free_list_t *list, const classes
 
 uint64_t mo_free_list_oldest(const mo_free_list_t *list) {
     const classes_t used = classes_in_use(list);
-    const mo_cached_block_t *oldest = oldest_among(list, &used);
+    const mo_cached_buffer_t *oldest = oldest_among(list, &used);
     return oldest ? oldest->idle_since : UINT64_MAX;
 }
 
-mo_cached_block_t *mo_free_list_evict(mo_free_list_t *list, size_t keep_bytes, uint64_t latest) {
+mo_cached_buffer_t *mo_free_list_evict(mo_free_list_t *list, size_t keep_bytes, uint64_t latest) {
     if (list->bytes <= keep_bytes)
         return NULL;
     const classes_t used = classes_in_use(list);
-    mo_cached_block_t *evicted = NULL, *block = NULL;
-    while (list->bytes > keep_bytes && (block = oldest_among(list, &used)) &&
-           block->idle_since <= latest) {
-        mo_free_list_remove(list, block);
-        block->older = evicted;
-        evicted = block;
+    mo_cached_buffer_t *evicted = NULL, *cached = NULL;
+    while (list->bytes > keep_bytes && (cached = oldest_among(list, &used)) &&
+           cached->idle_since <= latest) {
+        mo_free_list_remove(list, cached);
+        cached->older = evicted;
+        evicted = cached;
     }
     return evicted;
 }
@@ -57,29 +57,29 @@ static size_t class_size(unsigned size_class) {
     return ((size_t)(size_class - 4 * shift + 1) << shift) * MO_BUFFER_ALIGNMENT;
 }
 
-mo_status_t mo_cached_block_create(mo_cached_block_t **out, mo_device_t *device,
-                                   unsigned size_class) {
+mo_status_t mo_cached_buffer_create(mo_cached_buffer_t **out, mo_device_t *device,
+                                    unsigned size_class) {
     MO_ASSERT(size_class < MO_CLASS_COUNT);
-    mo_cached_block_t *block = mo_os_allocate(RECORD_SIZE);
-    if (!block)
-        return MO_NO_MEMORY_FOR("a block's record");
-    *block = (mo_cached_block_t){.size = class_size(size_class), .size_class = size_class};
-    mo_status_t status = mo_device_allocate_block(device, block->size, &block->handle);
+    mo_cached_buffer_t *cached = mo_os_allocate(RECORD_SIZE);
+    if (!cached)
+        return MO_NO_MEMORY_FOR("a buffer's record");
+    *cached = (mo_cached_buffer_t){.size = class_size(size_class), .size_class = size_class};
+    mo_status_t status = mo_device_allocate_unguarded(device, cached->size, &cached->handle);
     if (status != MO_OK) {
-        mo_os_free(block, RECORD_SIZE);
+        mo_os_free(cached, RECORD_SIZE);
         return status;
     }
-    block->device = mo_device_hold(device);
-    *out = block;
+    cached->device = mo_device_hold(device);
+    *out = cached;
     return MO_OK;
 }
 
-size_t mo_cached_blocks_destroy(mo_cached_block_t *chain) {
+size_t mo_cached_buffers_destroy(mo_cached_buffer_t *chain) {
     size_t count = 0;
-    for (mo_cached_block_t *next; chain; chain = next, count++) {
+    for (mo_cached_buffer_t *next; chain; chain = next, count++) {
         next = chain->older;
-        mo_cached_block_expose(chain, chain->size); /* a user's allocator may hand it out again */
-        mo_device_free_block(chain->device, chain->handle, chain->size);
+        mo_cached_buffer_expose(chain, chain->size); /* a user's allocator may hand it out again */
+        mo_device_free_unguarded(chain->device, chain->handle, chain->size);
         mo_device_drop(chain->device);
         mo_desc_release(chain->desc);
         mo_os_free(chain, RECORD_SIZE);

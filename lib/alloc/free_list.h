@@ -1,4 +1,4 @@
-/* A free list: idle blocks by size class, for a pool or a thread's workspace. It takes no lock. */
+/* A free list: idle buffers by size class, for a pool or a thread's workspace. It takes no lock. */
 #ifndef MO_ALLOC_FREE_LIST_H
 #define MO_ALLOC_FREE_LIST_H
 
@@ -13,21 +13,21 @@ enum { MO_CLASS_COUNT = 4 * (8 * sizeof(size_t) - 7) };
 
 /* The record of a device's allocation. It belongs to the list that it is on, or else to its user.
  */
-typedef struct mo_cached_block {
-    struct mo_cached_block *older, *newer; /* in its class, which is a ring */
-    uint64_t idle_since;                   /* on the clock of the list's owner */
-    mo_device_t *device;                   /* a reference */
+typedef struct mo_cached_buffer {
+    struct mo_cached_buffer *older, *newer; /* in its class, which is a ring */
+    uint64_t idle_since;                    /* on the clock of the list's owner */
+    mo_device_t *device;                    /* a reference */
     void *handle;
     size_t size;
     unsigned size_class;
     /* For a pool. */
     struct mo_shard *home;
     mo_desc_t *desc; /* the last one used, which saves its next user the shared count */
-} mo_cached_block_t;
+} mo_cached_buffer_t;
 
 typedef struct {
     size_t bytes;
-    mo_cached_block_t *newest[MO_CLASS_COUNT]; /* the `newer` of each is the oldest of its class */
+    mo_cached_buffer_t *newest[MO_CLASS_COUNT]; /* the `newer` of each is the oldest of its class */
 } mo_free_list_t;
 
 /* `size` is from 1 to MO_MAX_BYTES. */
@@ -37,62 +37,63 @@ static inline unsigned mo_size_class(size_t size) {
     return (unsigned)(4 * shift) + (unsigned)(lines >> shift);
 }
 
-static inline void mo_free_list_put(mo_free_list_t *list, mo_cached_block_t *block, uint64_t now) {
-    mo_cached_block_t *newest = list->newest[block->size_class];
-    block->idle_since = now;
-    block->older = block->newer = block;
+static inline void mo_free_list_put(mo_free_list_t *list, mo_cached_buffer_t *cached,
+                                    uint64_t now) {
+    mo_cached_buffer_t *newest = list->newest[cached->size_class];
+    cached->idle_since = now;
+    cached->older = cached->newer = cached;
     if (newest) {
-        block->older = newest;
-        block->newer = newest->newer;
-        block->newer->older = block;
-        newest->newer = block;
+        cached->older = newest;
+        cached->newer = newest->newer;
+        cached->newer->older = cached;
+        newest->newer = cached;
     }
-    list->newest[block->size_class] = block;
-    list->bytes += block->size;
+    list->newest[cached->size_class] = cached;
+    list->bytes += cached->size;
 }
 
-static inline void mo_free_list_remove(mo_free_list_t *list, mo_cached_block_t *block) {
-    MO_ASSERT(list->bytes >= block->size);
-    list->bytes -= block->size;
-    if (block->older == block) {
-        list->newest[block->size_class] = NULL;
+static inline void mo_free_list_remove(mo_free_list_t *list, mo_cached_buffer_t *cached) {
+    MO_ASSERT(list->bytes >= cached->size);
+    list->bytes -= cached->size;
+    if (cached->older == cached) {
+        list->newest[cached->size_class] = NULL;
         return;
     }
-    block->older->newer = block->newer;
-    block->newer->older = block->older;
-    if (list->newest[block->size_class] == block)
-        list->newest[block->size_class] = block->older;
+    cached->older->newer = cached->newer;
+    cached->newer->older = cached->older;
+    if (list->newest[cached->size_class] == cached)
+        list->newest[cached->size_class] = cached->older;
 }
 
-/* The block most recently put there, or NULL. */
-static inline mo_cached_block_t *mo_free_list_take(mo_free_list_t *list, unsigned size_class,
-                                                   const mo_device_t *device) {
-    mo_cached_block_t *block = list->newest[size_class];
-    while (block && MO_UNLIKELY(block->device != device))
-        block = block->older == list->newest[size_class] ? NULL : block->older;
-    if (block)
-        mo_free_list_remove(list, block);
-    return block;
+/* The buffer most recently put there, or NULL. */
+static inline mo_cached_buffer_t *mo_free_list_take(mo_free_list_t *list, unsigned size_class,
+                                                    const mo_device_t *device) {
+    mo_cached_buffer_t *cached = list->newest[size_class];
+    while (cached && MO_UNLIKELY(cached->device != device))
+        cached = cached->older == list->newest[size_class] ? NULL : cached->older;
+    if (cached)
+        mo_free_list_remove(list, cached);
+    return cached;
 }
 
-/* When the block that has been idle longest was put there. UINT64_MAX if there is none. */
+/* When the buffer that has been idle longest was put there. UINT64_MAX if there is none. */
 uint64_t mo_free_list_oldest(const mo_free_list_t *list);
 
-/* Takes off the blocks that have been idle longest, until at most `keep_bytes` are left, but none
+/* Takes off the buffers that have been idle longest, until at most `keep_bytes` are left, but none
  * that came after `latest`. They are chained by `older`. */
-mo_cached_block_t *mo_free_list_evict(mo_free_list_t *list, size_t keep_bytes, uint64_t latest);
+mo_cached_buffer_t *mo_free_list_evict(mo_free_list_t *list, size_t keep_bytes, uint64_t latest);
 
 /* Of the largest size in its class, and a chain of one. */
-mo_status_t mo_cached_block_create(mo_cached_block_t **out, mo_device_t *device,
-                                   unsigned size_class);
+mo_status_t mo_cached_buffer_create(mo_cached_buffer_t **out, mo_device_t *device,
+                                    unsigned size_class);
 
-/* Frees a chain of blocks, and returns how many. */
-size_t mo_cached_blocks_destroy(mo_cached_block_t *chain);
+/* Frees a chain of buffers, and returns how many. */
+size_t mo_cached_buffers_destroy(mo_cached_buffer_t *chain);
 
 /* Tells a checker that only the first `usable` bytes may be touched, and are not yet written. */
-static inline void mo_cached_block_expose(const mo_cached_block_t *block, size_t usable) {
-    if (mo_sanitizer_present() && mo_device_is_host(block->device))
-        mo_sanitizer_expose(block->handle, usable, block->size);
+static inline void mo_cached_buffer_expose(const mo_cached_buffer_t *cached, size_t usable) {
+    if (mo_sanitizer_present() && mo_device_is_host(cached->device))
+        mo_sanitizer_expose(cached->handle, usable, cached->size);
 }
 
 #endif

@@ -1,4 +1,4 @@
-/* Pieces with the same lifetime can be stacked, and one that ends as another of its size starts can
+/* Items with the same lifetime can be stacked, and one that ends as another of its size starts can
  * hand its place over. Each join may allow more. Tight packings are full of both, and the search
  * finds them far sooner where they are made beforehand. */
 #include "alloc/packing.h"
@@ -93,11 +93,11 @@ static mo_status_t join_all(mo_joined_t *joined, joiner_t *joiner, const mo_prob
     /* Steps that match exactly are the better sign, but sections match more often. */
     const bool by_sections = mo_draw(joiner->effort, 4) == 0;
     for (int i = 0; i < joiner->count; i++) {
-        const mo_launch_nest_t *piece = &original->pieces[i];
-        joiner->items[i] = (mo_arena_item_t){by_sections ? piece->first : piece->lower,
-                                             by_sections ? piece->end : piece->upper, NULL,
-                                             (uint64_t)piece->size, (uint64_t)piece->alignment};
-        joiner->fixed[i] = piece->fixed == MO_FREE_PIECE ? MO_ANY_OFFSET : (uint64_t)piece->fixed;
+        const mo_item_t *item = &original->items[i];
+        joiner->items[i] = (mo_arena_item_t){by_sections ? item->first : item->lower,
+                                             by_sections ? item->end : item->upper, NULL,
+                                             (uint64_t)item->size, (uint64_t)item->alignment};
+        joiner->fixed[i] = item->fixed == MO_NOT_FIXED ? MO_ANY_OFFSET : (uint64_t)item->fixed;
         joiner->parent[i] = i;
     }
     joiner->refusals = refusals[mo_draw(joiner->effort, MO_COUNT(refusals))];
@@ -120,7 +120,7 @@ static mo_status_t join_all(mo_joined_t *joined, joiner_t *joiner, const mo_prob
                            joiner->effort);
 }
 
-mo_status_t mo_join_pieces(mo_joined_t *joined, const mo_problem_t *original, mo_effort_t *effort) {
+mo_status_t mo_join_items(mo_joined_t *joined, const mo_problem_t *original, mo_effort_t *effort) {
     const size_t count = (size_t)original->count;
     *joined = (mo_joined_t){.part_of = calloc(3 * count, sizeof(int)),
                             calloc(3 * count, sizeof(int64_t))};
@@ -142,7 +142,7 @@ mo_status_t mo_join_pieces(mo_joined_t *joined, const mo_problem_t *original, mo
 }
 
 void mo_joined_free(const mo_joined_t *joined) {
-    free(joined->problem.pieces);
+    free(joined->problem.items);
     free(joined->part_of);
     free(joined->within);
 }

@@ -7,29 +7,29 @@
 
 #include <memobj/arena.h>
 
-enum { MO_FREE_PIECE = -1 };
+enum { MO_NOT_FIXED = -1 };
 
 /* A buffer in sections `first` up to `end`. A section is a largest set of buffers alive together.
  */
 typedef struct {
     int first, end;
-    int item;
+    int index;
     int64_t lower, upper; /* its steps */
     int64_t size;         /* rounded up to what divides every offset */
     int64_t unrounded;    /* what it adds to the plan's size when it is on top */
     int64_t alignment;
-    int64_t fixed;   /* its offset, or MO_FREE_PIECE */
+    int64_t fixed;   /* its offset, or MO_NOT_FIXED */
     int64_t busiest; /* the most that is alive at once during its life */
-} mo_launch_nest_t;
+} mo_item_t;
 
 typedef struct {
     int count, sections;
-    mo_launch_nest_t *pieces; /* for free */
-    int64_t peak;             /* of the unrounded sizes */
-    int64_t floor;            /* no packing of the rounded pieces is lower */
-    int64_t fixed_top;        /* of the fixed pieces */
-    int64_t grain;            /* divides every offset of a canonical packing */
-    int64_t most_spare;       /* the most that rounding adds to a piece */
+    mo_item_t *items;   /* for free */
+    int64_t peak;       /* of the unrounded sizes */
+    int64_t floor;      /* no packing of the rounded items is lower */
+    int64_t fixed_top;  /* of the fixed items */
+    int64_t grain;      /* divides every offset of a canonical packing */
+    int64_t most_spare; /* the most that rounding adds to an item */
 } mo_problem_t;
 
 /* Work is counted in ticks, each about one visit to an array's entry. */
@@ -42,8 +42,8 @@ typedef struct {
 mo_status_t mo_problem_init(mo_problem_t *problem, const mo_arena_item_t *items,
                             const uint64_t *fixed, int count, mo_effort_t *effort);
 
-static inline int64_t mo_piece_align(const mo_launch_nest_t *piece, int64_t offset) {
-    const int64_t alignment = piece->alignment, past = offset + alignment - 1;
+static inline int64_t mo_item_align(const mo_item_t *item, int64_t offset) {
+    const int64_t alignment = item->alignment, past = offset + alignment - 1;
     return alignment & (alignment - 1) ? past - past % alignment : past & -alignment;
 }
 
@@ -61,13 +61,13 @@ typedef struct {
 
 void mo_rank(mo_ranked_t *entries, int count, mo_effort_t *effort);
 
-/* Puts each piece, in the given order, at the lowest offset that is free for its lifetime. Fixed
+/* Puts each item, in the given order, at the lowest offset that is free for its lifetime. Fixed
  * ones come first, and are refused if they overlap. Where many are alive at once it is quadratic,
  * so it leaves `*done` false as soon as it sees that the ticks would pass `deadline`. */
 mo_status_t mo_pack_first_fit(const mo_problem_t *problem, const mo_ranked_t *order,
                               int64_t deadline, int64_t *offsets, bool *done, mo_effort_t *effort);
 
-/* These two are near linear. They pack the free pieces as if there were no fixed ones. */
+/* These two are near linear. They pack the free items as if there were no fixed ones. */
 mo_status_t mo_pack_by_skyline(const mo_problem_t *problem, int64_t *offsets, mo_effort_t *effort);
 mo_status_t mo_pack_by_sweep(const mo_problem_t *problem, int64_t *offsets, mo_effort_t *effort);
 
@@ -75,22 +75,22 @@ mo_status_t mo_pack_by_sweep(const mo_problem_t *problem, int64_t *offsets, mo_e
 mo_status_t mo_settle_around_fixed(const mo_problem_t *problem, const mo_ranked_t *order,
                                    int64_t *offsets, mo_effort_t *effort);
 
-/* A smaller problem, in which pieces that fit together are one. A packing of it is one of the
+/* A smaller problem, in which items that fit together are one. A packing of it is one of the
  * original, but it may have none where that has, so each call draws other joins. */
 typedef struct {
     mo_problem_t problem;
-    int *part_of;    /* for each original piece, its piece here */
+    int *part_of;    /* for each original item, its item here */
     int64_t *within; /* and its offset in that */
 } mo_joined_t;
 
 /* Free `*joined` whether or not it succeeds. */
-mo_status_t mo_join_pieces(mo_joined_t *joined, const mo_problem_t *original, mo_effort_t *effort);
+mo_status_t mo_join_items(mo_joined_t *joined, const mo_problem_t *original, mo_effort_t *effort);
 void mo_joined_free(const mo_joined_t *joined);
 
 typedef struct mo_search mo_search_t;
 typedef enum { MO_SEARCH_FOUND, MO_SEARCH_IMPOSSIBLE, MO_SEARCH_GAVE_UP } mo_outcome_t;
 
-/* Its undo log, and the time of a descent, grow with the square of the pieces. */
+/* Its undo log, and the time of a descent, grow with the square of the items. */
 enum { MO_MAX_SEARCHED = 1500 };
 
 mo_status_t mo_search_create(mo_search_t **out, const mo_problem_t *problem);
@@ -98,7 +98,7 @@ void mo_search_destroy(mo_search_t *search);
 
 typedef struct {
     int64_t capacity;
-    int64_t spare;               /* how far the rounding of a piece on top may reach past it */
+    int64_t spare;               /* how far the rounding of an item on top may reach past it */
     int64_t dead_ends, deadline; /* it gives up after so many, or when the ticks reach this */
 } mo_goal_t;
 

@@ -9,9 +9,9 @@ enum {
     TICKS_IN_STEP = 1000,
     DEFAULT_STEPS = 3000000,
     FULL_EFFORT_FROM = 100,
-    GREEDY_TICKS = 16000, /* for each piece, whatever the effort */
+    GREEDY_TICKS = 16000, /* for each item, whatever the effort */
     DEAD_ENDS = 40,       /* of the shortest run */
-    RUNS_IN_SPELL = 12    /* in the shortest spell on one problem */
+    RUNS_IN_ROUND = 12    /* in the shortest round on one problem */
 };
 
 typedef struct {
@@ -20,7 +20,7 @@ typedef struct {
     mo_effort_t effort;
     int64_t deadline;
     int64_t floor;  /* the problem's, or higher by proof */
-    int64_t height; /* of the best so far, with rounded pieces */
+    int64_t height; /* of the best so far, with rounded items */
     int64_t size;   /* the same, without the rounding on top */
     bool overflows; /* the capacity is proven too small */
     bool can_fit;   /* the last first fit ended in time */
@@ -33,8 +33,8 @@ typedef struct {
 static bool keep_if_best(planner_t *planner) {
     int64_t height = 0, size = 0;
     for (int i = 0; i < planner->problem.count; i++) {
-        height = MO_MAX(height, planner->trial[i] + planner->problem.pieces[i].size);
-        size = MO_MAX(size, planner->trial[i] + planner->problem.pieces[i].unrounded);
+        height = MO_MAX(height, planner->trial[i] + planner->problem.items[i].size);
+        size = MO_MAX(size, planner->trial[i] + planner->problem.items[i].unrounded);
     }
     if (size <= planner->size) {
         memcpy(planner->best, planner->trial, (size_t)planner->problem.count * sizeof(int64_t));
@@ -69,8 +69,8 @@ static mo_status_t fit_in_order(planner_t *planner, int64_t deadline) {
     const mo_problem_t *problem = &planner->problem;
     for (int i = 0; i < problem->count && problem->fixed_top; i++) {
         const int index = planner->order[i].index;
-        if (problem->pieces[index].fixed != MO_FREE_PIECE)
-            planner->order[i] = (mo_ranked_t){INT64_MAX, -problem->pieces[index].fixed, index};
+        if (problem->items[index].fixed != MO_NOT_FIXED)
+            planner->order[i] = (mo_ranked_t){INT64_MAX, -problem->items[index].fixed, index};
     }
     mo_rank(planner->order, problem->count, &planner->effort);
     MO_TRY(mo_pack_first_fit(problem, planner->order, deadline, planner->trial, &planner->can_fit,
@@ -108,22 +108,23 @@ static mo_status_t pack_quickly(planner_t *planner) {
     return MO_OK;
 }
 
-typedef enum { BY_SIZE, BY_LOAD, BY_ROUGH_LOAD, BY_LENGTH, BY_AREA, TASTES } taste_t;
+typedef enum { BY_SIZE, BY_LOAD, BY_ROUGH_LOAD, BY_LENGTH, BY_AREA, CRITERIA } criterion_t;
 
-static mo_status_t fit_to_taste(planner_t *planner, taste_t taste, int64_t deadline) {
+static mo_status_t fit_by_criterion(planner_t *planner, criterion_t criterion, int64_t deadline) {
     for (int i = 0; i < planner->problem.count; i++) {
-        const mo_launch_nest_t *piece = &planner->problem.pieces[i];
-        const int64_t length = piece->end - piece->first;
-        const int64_t slack = planner->floor - piece->busiest;
-        const int64_t keys[TASTES] = {
-            piece->size, -slack, -slack / (planner->floor / 8 + 1), length,
-            (piece->size / (planner->floor / INT32_MAX + 1) + 1) * length};
-        planner->order[i] = (mo_ranked_t){keys[taste], taste == BY_SIZE ? length : piece->size, i};
+        const mo_item_t *item = &planner->problem.items[i];
+        const int64_t length = item->end - item->first;
+        const int64_t slack = planner->floor - item->busiest;
+        const int64_t keys[CRITERIA] = {
+            item->size, -slack, -slack / (planner->floor / 8 + 1), length,
+            (item->size / (planner->floor / INT32_MAX + 1) + 1) * length};
+        planner->order[i] =
+            (mo_ranked_t){keys[criterion], criterion == BY_SIZE ? length : item->size, i};
     }
     return fit_in_order(planner, deadline);
 }
 
-/* Pieces that stick out move up in the order, again and again. Orders that do worse are dropped. */
+/* Items that stick out move up in the order, again and again. Orders that do worse are dropped. */
 static mo_status_t promote_stragglers(planner_t *planner, int64_t deadline) {
     const int count = planner->problem.count;
     while (planner->can_fit && goes_on(planner, deadline)) {
@@ -132,9 +133,8 @@ static mo_status_t promote_stragglers(planner_t *planner, int64_t deadline) {
         const int one_in = 1 << mo_draw(&planner->effort, 4);
         for (int i = 0; i < count; i++) {
             const int index = planner->best_order[i];
-            const bool moves =
-                planner->best[index] + planner->problem.pieces[index].size > target &&
-                mo_draw(&planner->effort, one_in) == 0;
+            const bool moves = planner->best[index] + planner->problem.items[index].size > target &&
+                               mo_draw(&planner->effort, one_in) == 0;
             planner->order[i] =
                 (mo_ranked_t){-(moves ? mo_draw(&planner->effort, i + 1) : i), moves, index};
         }
@@ -185,7 +185,7 @@ static void search_original(planner_t *planner, mo_search_t *search, int64_t *tu
 static mo_status_t search_joined(planner_t *planner, int64_t runs) {
     mo_joined_t joined;
     mo_search_t *search = NULL;
-    mo_status_t status = mo_join_pieces(&joined, &planner->problem, &planner->effort);
+    mo_status_t status = mo_join_items(&joined, &planner->problem, &planner->effort);
     if (status == MO_OK && joined.problem.count < planner->problem.count)
         status = mo_search_create(&search, &joined.problem);
     int64_t *offsets = planner->trial + planner->problem.count, impossible = 0;
@@ -211,10 +211,10 @@ static mo_status_t search(planner_t *planner) {
     enum { LEAST_TICKS = 2000000 };
     mo_search_t *original = NULL;
     mo_status_t status = mo_search_create(&original, &planner->problem);
-    for (int64_t spell = 1, turn = 0; status == MO_OK && goes_on(planner, planner->deadline);
-         spell++) {
+    for (int64_t round = 1, turn = 0; status == MO_OK && goes_on(planner, planner->deadline);
+         round++) {
         const int64_t start = planner->effort.ticks;
-        status = search_joined(planner, RUNS_IN_SPELL * luby(spell));
+        status = search_joined(planner, RUNS_IN_ROUND * luby(round));
         const int64_t share = MO_MAX((planner->effort.ticks - start) / 2, LEAST_TICKS);
         search_original(planner, original, &turn,
                         MO_MIN(planner->effort.ticks + share, planner->deadline));
@@ -231,17 +231,18 @@ static mo_status_t improve(planner_t *planner) {
                                                      FULL_EFFORT_FROM);
     planner->floor = planner->problem.floor;
     const bool searches = planner->problem.count <= MO_MAX_SEARCHED;
-    MO_TRY(fit_to_taste(planner, BY_SIZE,
-                        searches ? INT64_MAX
-                                 : planner->effort.ticks +
-                                       (int64_t)GREEDY_TICKS * planner->problem.count));
+    MO_TRY(fit_by_criterion(planner, BY_SIZE,
+                            searches ? INT64_MAX
+                                     : planner->effort.ticks +
+                                           (int64_t)GREEDY_TICKS * planner->problem.count));
     const bool is_crowded = !planner->can_fit;
-    taste_t taste = is_crowded ? BY_SIZE : BY_LOAD;
+    criterion_t criterion = is_crowded ? BY_SIZE : BY_LOAD;
     if (is_crowded)
         MO_TRY(pack_quickly(planner));
     for (planner->can_fit = true;
-         taste < TASTES && planner->can_fit && goes_on(planner, planner->deadline); taste++)
-        MO_TRY(fit_to_taste(planner, taste, planner->deadline));
+         criterion < CRITERIA && planner->can_fit && goes_on(planner, planner->deadline);
+         criterion++)
+        MO_TRY(fit_by_criterion(planner, criterion, planner->deadline));
     if (!is_crowded && goes_on(planner, planner->deadline))
         MO_TRY(pack_quickly(planner));
     MO_TRY(promote_stragglers(planner, searches ? planner->deadline / 20 : planner->deadline));
@@ -263,11 +264,11 @@ mo_status_t mo_pack(const mo_arena_item_t *items, int count, const mo_arena_opti
         if (planner.problem.count && (!options->capacity || *lower_bound <= options->capacity))
             status = improve(&planner);
         for (int i = 0; i < planner.problem.count; i++)
-            offsets[planner.problem.pieces[i].item] = (uint64_t)planner.best[i];
+            offsets[planner.problem.items[i].index] = (uint64_t)planner.best[i];
     } else {
         status = MO_NO_MEMORY_FOR("the planner");
     }
-    free(planner.problem.pieces);
+    free(planner.problem.items);
     free(planner.best_order);
     free(planner.best);
     free(planner.order);

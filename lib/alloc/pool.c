@@ -12,7 +12,7 @@
 
 enum { SHARDS = MO_POOL_SHARDS };
 
-/* All but the first two are under `lock`. Blocks are freed outside it. */
+/* All but the first two are under `lock`. Buffers are freed outside it. */
 typedef struct mo_shard {
     _Alignas(MO_CACHE_LINE) mo_pool_t *pool;
     mo_lock_t lock;
@@ -23,12 +23,12 @@ typedef struct mo_shard {
 } shard_t;
 
 struct mo_pool {
-    mo_refcount_t references; /* the user's, and one for each block */
+    mo_refcount_t references; /* the user's, and one for each buffer */
     mo_device_t *device;      /* a reference */
     size_t max_idle_bytes;
     atomic_size_t spare_credit; /* the part of the cap that no shard has */
-    atomic_size_t bytes;        /* of all blocks, idle or not */
-    /* Also the clock that ages idle blocks: one for all shards, which hits only read. */
+    atomic_size_t bytes;        /* of all buffers, idle or not */
+    /* Also the clock that ages idle buffers: one for all shards, which hits only read. */
     _Atomic(uint64_t) misses;
     shard_t shards[SHARDS];
 };
@@ -57,24 +57,24 @@ static void drop_references(mo_pool_t *pool, size_t count) {
     }
 }
 
-static void destroy_blocks(mo_pool_t *pool, mo_cached_block_t *list) {
-    for (const mo_cached_block_t *block = list; block; block = block->older)
-        atomic_fetch_sub(&pool->bytes, block->size);
-    drop_references(pool, mo_cached_blocks_destroy(list));
+static void destroy_buffers(mo_pool_t *pool, mo_cached_buffer_t *list) {
+    for (const mo_cached_buffer_t *cached = list; cached; cached = cached->older)
+        atomic_fetch_sub(&pool->bytes, cached->size);
+    drop_references(pool, mo_cached_buffers_destroy(list));
 }
 
-/* Frees up to `bytes` of a shard's blocks, none of which came after `latest`, and takes back the
+/* Frees up to `bytes` of a shard's buffers, none of which came after `latest`, and takes back the
  * credit that it does not use. Returns the bytes freed. The caller holds a reference. */
 static size_t shrink(shard_t *shard, size_t bytes, uint64_t latest) {
     mo_free_list_t *idle = &lock(shard)->idle;
     const size_t before = idle->bytes;
-    mo_cached_block_t *evicted = mo_free_list_evict(idle, before - MO_MIN(bytes, before), latest);
+    mo_cached_buffer_t *evicted = mo_free_list_evict(idle, before - MO_MIN(bytes, before), latest);
     const size_t freed = before - idle->bytes;
     MO_ASSERT(shard->credit >= before);
     atomic_fetch_add(&shard->pool->spare_credit, shard->credit - idle->bytes);
     shard->credit = idle->bytes;
     unlock(shard);
-    destroy_blocks(shard->pool, evicted);
+    destroy_buffers(shard->pool, evicted);
     return freed;
 }
 
@@ -84,7 +84,8 @@ static uint64_t oldest_in(shard_t *shard) {
     return since;
 }
 
-/* Frees `bytes` of the blocks that have been idle longest in any shard. False if there are none. */
+/* Frees `bytes` of the buffers that have been idle longest in any shard. False if there are none.
+ */
 static bool evict(mo_pool_t *pool, size_t bytes) {
     uint64_t since[SHARDS];
     for (int i = 0; i < SHARDS; i++)
@@ -106,7 +107,7 @@ static bool evict(mo_pool_t *pool, size_t bytes) {
     return freed > 0;
 }
 
-/* Credit that lies unused goes first, and then stale blocks. Other threads may take what this one
+/* Credit that lies unused goes first, and then stale buffers. Other threads may take what this one
  * frees, so it gives up after a few turns. */
 static bool obtain_credit(mo_pool_t *pool, size_t bytes) {
     enum { TURNS = 4 };
@@ -123,12 +124,12 @@ static bool obtain_credit(mo_pool_t *pool, size_t bytes) {
     return false;
 }
 
-static inline bool try_to_keep(mo_cached_block_t *block, size_t new_credit) {
-    shard_t *shard = lock(block->home);
+static inline bool try_to_keep(mo_cached_buffer_t *cached, size_t new_credit) {
+    shard_t *shard = lock(cached->home);
     shard->credit += new_credit;
-    const bool fits = !shard->closed && shard->credit - shard->idle.bytes >= block->size;
+    const bool fits = !shard->closed && shard->credit - shard->idle.bytes >= cached->size;
     if (fits)
-        mo_free_list_put(&shard->idle, block,
+        mo_free_list_put(&shard->idle, cached,
                          atomic_load_explicit(&shard->pool->misses, memory_order_relaxed));
     unlock(shard);
     return fits;
@@ -136,36 +137,36 @@ static inline bool try_to_keep(mo_cached_block_t *block, size_t new_credit) {
 
 static void give_back(void *handle, void *context) {
     (void)handle;
-    mo_cached_block_t *block = context;
-    mo_cached_block_expose(block, 0);
-    if (MO_LIKELY(try_to_keep(block, 0)))
+    mo_cached_buffer_t *cached = context;
+    mo_cached_buffer_expose(cached, 0);
+    if (MO_LIKELY(try_to_keep(cached, 0)))
         return;
-    /* Once the block is on the list it may be freed at any time, and its reference with it. */
-    mo_pool_t *pool = block->home->pool;
+    /* Once the buffer is on the list it may be freed at any time, and its reference with it. */
+    mo_pool_t *pool = cached->home->pool;
     mo_refcount_add(&pool->references);
-    block->older = NULL;
-    if (!obtain_credit(pool, block->size) || !try_to_keep(block, block->size))
-        destroy_blocks(pool, block);
+    cached->older = NULL;
+    if (!obtain_credit(pool, cached->size) || !try_to_keep(cached, cached->size))
+        destroy_buffers(pool, cached);
     drop_references(pool, 1);
 }
 
-static inline mo_cached_block_t *reuse(shard_t *shard, unsigned size_class) {
-    mo_cached_block_t *block =
+static inline mo_cached_buffer_t *reuse(shard_t *shard, unsigned size_class) {
+    mo_cached_buffer_t *cached =
         mo_free_list_take(&lock(shard)->idle, size_class, shard->pool->device);
-    shard->hits += block != NULL;
+    shard->hits += cached != NULL;
     unlock(shard);
-    return block;
+    return cached;
 }
 
-static MO_NOINLINE mo_status_t find_elsewhere(mo_cached_block_t **out, mo_pool_t *pool,
+static MO_NOINLINE mo_status_t find_elsewhere(mo_cached_buffer_t **out, mo_pool_t *pool,
                                               unsigned size_class) {
     for (int i = 0; i < SHARDS; i++)
         if ((*out = reuse(&pool->shards[i], size_class)))
             return MO_OK;
-    mo_status_t status = mo_cached_block_create(out, pool->device, size_class);
+    mo_status_t status = mo_cached_buffer_create(out, pool->device, size_class);
     if (status == MO_OUT_OF_MEMORY) {
         mo_pool_trim(pool, 0);
-        status = mo_cached_block_create(out, pool->device, size_class);
+        status = mo_cached_buffer_create(out, pool->device, size_class);
     }
     MO_TRY(status);
     mo_refcount_add(&pool->references);
@@ -185,17 +186,17 @@ mo_status_t mo_pool_acquire(mo_memory_t **out, mo_pool_t *pool, const mo_desc_t 
     shard_t *shard = own_shard(pool);
     const bool guarded = mo_guards_buffers(pool->device) && desc->size < MO_MAX_BYTES / 2;
     const unsigned size_class = mo_size_class(guarded ? desc->size + MO_GUARD_BYTES : desc->size);
-    mo_cached_block_t *block = reuse(shard, size_class);
-    if (!block)
-        MO_TRY(find_elsewhere(&block, pool, size_class));
-    block->home = shard;
-    if (block->desc != desc) {
-        mo_desc_release(block->desc);
-        block->desc = mo_desc_retain(desc);
+    mo_cached_buffer_t *cached = reuse(shard, size_class);
+    if (!cached)
+        MO_TRY(find_elsewhere(&cached, pool, size_class));
+    cached->home = shard;
+    if (cached->desc != desc) {
+        mo_desc_release(cached->desc);
+        cached->desc = mo_desc_retain(desc);
     }
-    const mo_buffer_t buffer = {block->handle, mo_align_up(desc->size, MO_BUFFER_ALIGNMENT),
-                                give_back, block};
-    mo_cached_block_expose(block, buffer.capacity);
+    const mo_buffer_t buffer = {cached->handle, mo_align_up(desc->size, MO_BUFFER_ALIGNMENT),
+                                give_back, cached};
+    mo_cached_buffer_expose(cached, buffer.capacity);
     return mo_memory_create_recycled(out, desc, pool->device, &buffer, guarded, flags, MO_CALLER);
 }
 
@@ -216,7 +217,7 @@ mo_status_t mo_pool_create(mo_pool_t **out, mo_device_t *device, size_t max_idle
     return MO_OK;
 }
 
-/* The shards are locked together, or a block that moves between two would count twice. */
+/* The shards are locked together, or a buffer that moves between two would count twice. */
 static mo_pool_stats_t count(mo_pool_t *pool) {
     mo_pool_stats_t stats = {.misses = atomic_load(&pool->misses)};
     for (int i = 0; i < SHARDS; i++) {

@@ -1,9 +1,10 @@
-/* A depth-first search over canonical packings, in which every piece rests on the floor or on
- * another piece (after MiniMalloc: Moffitt, ASPLOS 2023).
+/* A depth-first search over canonical packings, in which every item rests on the floor or on
+ * another item (after MiniMalloc: Moffitt, ASPLOS 2023).
  *
- * Packings are built from the bottom up. Each step takes a piece that nothing can still slip under,
+ * Packings are built from the bottom up. Each step takes an item that nothing can still slip under,
  * and either puts it where it would come to rest, or rules that it must be lifted by another. Steps
- * go where dead ends have been most frequent, and groups that share no section are solved apart. */
+ * go where dead ends have been most frequent, and subsets that share no section are solved apart.
+ */
 #include "alloc/packing.h"
 
 #include <stdlib.h>
@@ -13,60 +14,60 @@
 
 enum {
     /* Blame is counted in integers, so that plans are the same on every machine. */
-    PIECE_BLAME = 16,   /* for one dead end: enough to survive a few rounds of fading */
+    ITEM_BLAME = 16,    /* for one dead end: enough to survive a few rounds of fading */
     FADING = 8,         /* each run forgets one part in this many, so that recent runs count most */
     BLAME_SCALE = 1024, /* the resolution of a ratio that has blame on top */
-    BLAME_OF_NONE = 64, /* on that scale: blameless pieces keep some appeal, and so an order */
+    BLAME_OF_NONE = 64, /* on that scale: blameless items keep some appeal, and so an order */
     NOISE = 256,        /* appeal is multiplied by this to twice this, so that runs differ */
-    SIZE_UNITS = 1 << 12, /* in the capacity: coarse enough that an appeal cannot overflow */
-    BUSIEST_SHIFT = 40,   /* puts the load above any appeal by length and size */
+    SIZE_GRADES = 1 << 12, /* in the capacity: coarse enough that an appeal cannot overflow */
+    BUSIEST_SHIFT = 40,    /* puts the load above any appeal by length and size */
     /* What steps cost, in ticks, so that effort follows time. */
-    SORTING_TICKS = 16, /* for a piece, beside its moves; it stands for the other passes over it */
-    LOADING_TICKS = 2,  /* for each section of a piece */
+    SORTING_TICKS = 16, /* for an item, beside its moves; it stands for the other passes over it */
+    LOADING_TICKS = 2,  /* for each section of an item */
     SCORING_TICKS = 6,  /* for a section, which takes a division */
 };
 
 typedef struct {
-    mo_launch_nest_t piece;
-    int64_t rest;  /* where it would come to rest on the pieces placed so far */
+    mo_item_t item;
+    int64_t rest;  /* where it would come to rest on the items placed so far */
     int64_t least; /* the lowest offset that it can still get */
     int64_t appeal;
     int64_t blame; /* for dead ends that it was left over at; kept from run to run */
     bool lifted;   /* ruled out at `rest` */
-} item_t;
+} candidate_t;
 
 typedef struct {
-    int64_t load, floor; /* of the pieces yet to place: their sum, and the least offset */
+    int64_t load, floor; /* of the items yet to place: their sum, and the least offset */
     int64_t lowest_top;  /* of those that are not lifted */
     int64_t blame;
     int choices, joins;
 } section_t;
 
 typedef struct {
-    item_t *item;
+    candidate_t *candidate;
     int64_t rest;
     bool lifted;
 } change_t;
 
 /* Where the next step goes. No one way suits all problems, so each run draws its own. */
-typedef enum { MOST_BLAMED_SECTION, LOWEST_SECTION, LOWEST_PIECE } focus_t;
+typedef enum { MOST_BLAMED_SECTION, LOWEST_SECTION, LOWEST_ITEM } focus_t;
 
-/* The pieces yet to place in sections `first` up to `end`. */
+/* The items yet to place in sections `first` up to `end`. */
 typedef struct {
-    item_t **items;
+    candidate_t **candidates;
     int count, first, end;
-} group_t;
+} subset_t;
 
 /* One placement deep in the search. */
 typedef struct {
-    group_t part, rest; /* the pieces being solved, and those that share no section with them */
-    item_t *placed;     /* what is being tried in `part` */
-    size_t mark;        /* the length of the trail before that */
+    subset_t part, rest; /* the items being solved, and those that share no section with them */
+    candidate_t *placed; /* what is being tried in `part` */
+    size_t mark;         /* the length of the trail before that */
 } level_t;
 
 struct mo_search {
     const mo_problem_t *problem;
-    item_t *items, **open, **spare;
+    candidate_t *candidates, **open, **spare;
     section_t *sections;
     level_t *levels;
     change_t *trail; /* what to undo */
@@ -76,89 +77,90 @@ struct mo_search {
     mo_effort_t *effort;
 };
 
-static bool overlap(const item_t *a, const item_t *b) {
-    return a->piece.first < b->piece.end && b->piece.first < a->piece.end;
+static bool overlap(const candidate_t *a, const candidate_t *b) {
+    return a->item.first < b->item.end && b->item.first < a->item.end;
 }
 
-static bool covers(const item_t *item, int section) {
-    return item->piece.first <= section && section < item->piece.end;
+static bool covers(const candidate_t *candidate, int section) {
+    return candidate->item.first <= section && section < candidate->item.end;
 }
 
-/* A lifted piece can come no lower than the lowest top among those that might carry it. */
-static void bound_lifted(mo_search_t *search, group_t group) {
+/* A lifted item can come no lower than the lowest top among those that might carry it. */
+static void bound_lifted(mo_search_t *search, subset_t subset) {
     section_t *sections = search->sections;
-    item_t **lifted = search->spare;
+    candidate_t **lifted = search->spare;
     int count = 0;
-    for (int i = 0; i < group.count; i++) {
-        item_t *item = group.items[i];
-        item->least = item->rest;
-        if (item->lifted)
-            lifted[count++] = item;
+    for (int i = 0; i < subset.count; i++) {
+        candidate_t *candidate = subset.candidates[i];
+        candidate->least = candidate->rest;
+        if (candidate->lifted)
+            lifted[count++] = candidate;
     }
-    for (int s = group.first; count && s < group.end; s++)
+    for (int s = subset.first; count && s < subset.end; s++)
         sections[s].lowest_top = NOWHERE;
-    for (int i = 0; count && i < group.count; i++) {
-        const item_t *item = group.items[i];
-        const int64_t top = item->rest + item->piece.size;
-        for (int s = item->piece.first, end = item->lifted ? 0 : item->piece.end; s < end; s++)
+    for (int i = 0; count && i < subset.count; i++) {
+        const candidate_t *candidate = subset.candidates[i];
+        const int64_t top = candidate->rest + candidate->item.size;
+        for (int s = candidate->item.first, end = candidate->lifted ? 0 : candidate->item.end;
+             s < end; s++)
             sections[s].lowest_top = MO_MIN(sections[s].lowest_top, top);
     }
     for (int i = 0; i < count; i++) {
         int64_t least = NOWHERE;
-        for (int s = lifted[i]->piece.first; s < lifted[i]->piece.end; s++)
+        for (int s = lifted[i]->item.first; s < lifted[i]->item.end; s++)
             least = MO_MIN(least, sections[s].lowest_top);
         lifted[i]->least = MO_MAX(least, lifted[i]->rest + 1);
     }
-    /* One lifted piece may carry another, so they are settled from the lowest up. */
+    /* One lifted item may carry another, so they are settled from the lowest up. */
     search->effort->ticks += (int64_t)count * count;
     while (count > 1) {
         int lowest = 0;
         for (int i = 1; i < count; i++)
             lowest = lifted[i]->least < lifted[lowest]->least ? i : lowest;
-        const item_t *carrier = lifted[lowest];
+        const candidate_t *carrier = lifted[lowest];
         lifted[lowest] = lifted[--count];
-        const int64_t top = carrier->least + carrier->piece.size;
+        const int64_t top = carrier->least + carrier->item.size;
         for (int i = 0; i < count; i++)
             if (top < lifted[i]->least && overlap(carrier, lifted[i]))
                 lifted[i]->least = MO_MAX(top, lifted[i]->rest + 1);
     }
 }
 
-static void sort_highest_first(mo_search_t *search, group_t group) {
-    for (int i = 1; i < group.count; i++) {
-        item_t *item = group.items[i];
+static void sort_highest_first(mo_search_t *search, subset_t subset) {
+    for (int i = 1; i < subset.count; i++) {
+        candidate_t *candidate = subset.candidates[i];
         int at = i;
-        for (; at > 0 && group.items[at - 1]->least < item->least; at--)
-            group.items[at] = group.items[at - 1];
-        group.items[at] = item;
+        for (; at > 0 && subset.candidates[at - 1]->least < candidate->least; at--)
+            subset.candidates[at] = subset.candidates[at - 1];
+        subset.candidates[at] = candidate;
         search->effort->ticks += i - at + SORTING_TICKS;
     }
 }
 
-static void blame(group_t group, int count, section_t *section, int index) {
+static void blame(subset_t subset, int count, section_t *section, int index) {
     section->blame++;
     for (int i = 0; i < count; i++)
-        group.items[i]->blame += PIECE_BLAME * (int64_t)covers(group.items[i], index);
+        subset.candidates[i]->blame += ITEM_BLAME * (int64_t)covers(subset.candidates[i], index);
 }
 
-/* In each section, the pieces that cannot start below some offset must fit above it. */
-static bool may_fit(mo_search_t *search, group_t group) {
+/* In each section, the items that cannot start below some offset must fit above it. */
+static bool may_fit(mo_search_t *search, subset_t subset) {
     section_t *sections = search->sections;
-    bound_lifted(search, group);
-    sort_highest_first(search, group);
-    for (int s = group.first; s < group.end; s++)
+    bound_lifted(search, subset);
+    sort_highest_first(search, subset);
+    for (int s = subset.first; s < subset.end; s++)
         sections[s].load = sections[s].choices = 0;
-    for (int i = 0; i < group.count; i++) {
-        const mo_launch_nest_t *piece = &group.items[i]->piece;
-        const int64_t least = group.items[i]->least, room = search->goal.capacity - least;
-        if (piece->unrounded > room || (piece->fixed != MO_FREE_PIECE && least != piece->fixed))
+    for (int i = 0; i < subset.count; i++) {
+        const mo_item_t *item = &subset.candidates[i]->item;
+        const int64_t least = subset.candidates[i]->least, room = search->goal.capacity - least;
+        if (item->unrounded > room || (item->fixed != MO_NOT_FIXED && least != item->fixed))
             return false;
-        search->effort->ticks += LOADING_TICKS * (int64_t)(piece->end - piece->first);
-        const int64_t size = piece->size, most = room + search->goal.spare;
-        for (int s = piece->first, end = piece->end; s < end; s++) {
+        search->effort->ticks += LOADING_TICKS * (int64_t)(item->end - item->first);
+        const int64_t size = item->size, most = room + search->goal.spare;
+        for (int s = item->first, end = item->end; s < end; s++) {
             sections[s].floor = least;
             if (MO_UNLIKELY((sections[s].load += size) > most)) {
-                blame(group, i + 1, &sections[s], s);
+                blame(subset, i + 1, &sections[s], s);
                 return false;
             }
         }
@@ -166,18 +168,18 @@ static bool may_fit(mo_search_t *search, group_t group) {
     return true;
 }
 
-static int64_t lowest_floor(const section_t *sections, const mo_launch_nest_t *piece) {
+static int64_t lowest_floor(const section_t *sections, const mo_item_t *item) {
     int64_t floor = NOWHERE;
-    for (int s = piece->first; s < piece->end; s++)
+    for (int s = item->first; s < item->end; s++)
         floor = MO_MIN(floor, sections[s].floor);
     return floor;
 }
 
-/* Of the sections where a piece is ready; the one with less slack wins a tie. */
-static int choose_section(mo_search_t *search, group_t group) {
-    int chosen = group.first;
+/* Of the sections where an item is ready; the one with less slack wins a tie. */
+static int choose_section(mo_search_t *search, subset_t subset) {
+    int chosen = subset.first;
     int64_t best_score = INT64_MIN, best_slack = 0;
-    for (int s = group.first; s < group.end; s++) {
+    for (int s = subset.first; s < subset.end; s++) {
         const section_t *section = &search->sections[s];
         if (!section->choices)
             continue;
@@ -192,27 +194,27 @@ static int choose_section(mo_search_t *search, group_t group) {
             best_slack = slack;
         }
     }
-    search->effort->ticks += SCORING_TICKS * (int64_t)(group.end - group.first);
+    search->effort->ticks += SCORING_TICKS * (int64_t)(subset.end - subset.first);
     return chosen;
 }
 
-/* The most appealing of the ready pieces in focus, or NULL. */
-static item_t *choose(mo_search_t *search, group_t group) {
+/* The most appealing of the ready items in focus, or NULL. */
+static candidate_t *choose(mo_search_t *search, subset_t subset) {
     section_t *sections = search->sections;
-    item_t **ready = search->spare, *best = NULL;
+    candidate_t **ready = search->spare, *best = NULL;
     int count = 0;
-    for (int i = 0; i < group.count; i++) {
-        item_t *item = group.items[i];
-        if (item->lifted || sections[item->piece.first].floor < item->rest ||
-            lowest_floor(sections, &item->piece) < item->rest)
+    for (int i = 0; i < subset.count; i++) {
+        candidate_t *candidate = subset.candidates[i];
+        if (candidate->lifted || sections[candidate->item.first].floor < candidate->rest ||
+            lowest_floor(sections, &candidate->item) < candidate->rest)
             continue;
-        ready[count++] = item;
-        for (int s = item->piece.first; s < item->piece.end; s++)
+        ready[count++] = candidate;
+        for (int s = candidate->item.first; s < candidate->item.end; s++)
             sections[s].choices++;
     }
-    const int section = choose_section(search, group);
+    const int section = choose_section(search, subset);
     for (int i = 0; i < count; i++) {
-        const bool in_focus = search->focus == LOWEST_PIECE
+        const bool in_focus = search->focus == LOWEST_ITEM
                                   ? ready[i]->rest == ready[count - 1]->rest
                                   : covers(ready[i], section);
         if (in_focus && (!best || ready[i]->appeal > best->appeal))
@@ -221,72 +223,73 @@ static item_t *choose(mo_search_t *search, group_t group) {
     return best;
 }
 
-static void change(mo_search_t *search, item_t *item, int64_t rest, bool lifted) {
+static void change(mo_search_t *search, candidate_t *candidate, int64_t rest, bool lifted) {
     MO_ASSERT(search->trail_count <
               (size_t)search->problem->count * (size_t)(search->problem->count + 2));
-    search->trail[search->trail_count++] = (change_t){item, item->rest, item->lifted};
-    item->rest = rest;
-    item->lifted = lifted;
+    search->trail[search->trail_count++] =
+        (change_t){candidate, candidate->rest, candidate->lifted};
+    candidate->rest = rest;
+    candidate->lifted = lifted;
 }
 
 static void undo(mo_search_t *search, size_t mark) {
     while (search->trail_count > mark) {
         const change_t *last = &search->trail[--search->trail_count];
-        last->item->rest = last->rest;
-        last->item->lifted = last->lifted;
+        last->candidate->rest = last->rest;
+        last->candidate->lifted = last->lifted;
     }
 }
 
 /* Its twins too, as they would fail in the same way. */
-static void rule_lifted(mo_search_t *search, group_t group, const item_t *failed) {
-    const mo_launch_nest_t *like = &failed->piece;
-    for (int i = 0; i < group.count; i++) {
-        item_t *item = group.items[i];
-        if (!item->lifted && item->piece.first == like->first && item->piece.end == like->end &&
-            item->piece.unrounded == like->unrounded && item->piece.alignment == like->alignment &&
-            item->piece.fixed == like->fixed)
-            change(search, item, item->rest, true);
+static void rule_lifted(mo_search_t *search, subset_t subset, const candidate_t *failed) {
+    const mo_item_t *like = &failed->item;
+    for (int i = 0; i < subset.count; i++) {
+        candidate_t *candidate = subset.candidates[i];
+        if (!candidate->lifted && candidate->item.first == like->first &&
+            candidate->item.end == like->end && candidate->item.unrounded == like->unrounded &&
+            candidate->item.alignment == like->alignment && candidate->item.fixed == like->fixed)
+            change(search, candidate, candidate->rest, true);
     }
 }
 
-/* Leaves `placed` last in the group, and returns the others. */
-static group_t place(mo_search_t *search, group_t group, item_t *placed) {
-    const int64_t top = placed->rest + placed->piece.size;
+/* Leaves `placed` last in the subset, and returns the others. */
+static subset_t place(mo_search_t *search, subset_t subset, candidate_t *placed) {
+    const int64_t top = placed->rest + placed->item.size;
     int kept = 0;
-    for (int i = 0; i < group.count; i++) {
-        item_t *item = group.items[i];
-        if (item == placed)
+    for (int i = 0; i < subset.count; i++) {
+        candidate_t *candidate = subset.candidates[i];
+        if (candidate == placed)
             continue;
-        group.items[kept++] = item;
-        if (overlap(item, placed) && top > item->rest)
-            change(search, item, mo_piece_align(&item->piece, top), false);
+        subset.candidates[kept++] = candidate;
+        if (overlap(candidate, placed) && top > candidate->rest)
+            change(search, candidate, mo_item_align(&candidate->item, top), false);
     }
-    group.items[group.count = kept] = placed;
-    return group;
+    subset.candidates[subset.count = kept] = placed;
+    return subset;
 }
 
-/* Takes off the pieces before the first gap that no piece bridges. */
-static group_t split_off(mo_search_t *search, group_t *rest) {
+/* Takes off the items before the first gap that no item bridges. */
+static subset_t split_off(mo_search_t *search, subset_t *rest) {
     section_t *sections = search->sections;
-    group_t part = {rest->items, 0, rest->end, 0};
+    subset_t part = {rest->candidates, 0, rest->end, 0};
     for (int s = rest->first; s < rest->end; s++)
         sections[s].joins = 0;
     for (int i = 0; i < rest->count; i++) {
-        const mo_launch_nest_t *piece = &rest->items[i]->piece;
-        sections[piece->first].joins = MO_MAX(sections[piece->first].joins, piece->end);
-        part.first = MO_MIN(part.first, piece->first);
+        const mo_item_t *item = &rest->candidates[i]->item;
+        sections[item->first].joins = MO_MAX(sections[item->first].joins, item->end);
+        part.first = MO_MIN(part.first, item->first);
     }
     part.end = part.first + 1;
     for (int s = part.first; s < part.end; s++)
         part.end = MO_MAX(part.end, sections[s].joins);
     int later = 0;
     for (int i = 0; i < rest->count; i++)
-        if (rest->items[i]->piece.first < part.end)
-            part.items[part.count++] = rest->items[i];
+        if (rest->candidates[i]->item.first < part.end)
+            part.candidates[part.count++] = rest->candidates[i];
         else
-            search->spare[later++] = rest->items[i];
-    *rest = (group_t){rest->items + part.count, later, part.end, rest->end};
-    memcpy(rest->items, search->spare, (size_t)later * sizeof(item_t *));
+            search->spare[later++] = rest->candidates[i];
+    *rest = (subset_t){rest->candidates + part.count, later, part.end, rest->end};
+    memcpy(rest->candidates, search->spare, (size_t)later * sizeof(candidate_t *));
     return part;
 }
 
@@ -299,7 +302,7 @@ static bool start_part(mo_search_t *search, level_t *level) {
 
 /* The levels are on the heap, as a thread's stack may be small. `solved` is what became of the
  * level that was left last; a new level starts as if a part had just been solved. */
-static mo_outcome_t solve(mo_search_t *search, group_t all) {
+static mo_outcome_t solve(mo_search_t *search, subset_t all) {
     bool solved = true;
     search->levels[0] = (level_t){.rest = all};
     for (int depth = 0; depth >= 0;) {
@@ -326,45 +329,45 @@ static mo_outcome_t solve(mo_search_t *search, group_t all) {
     return solved ? MO_SEARCH_FOUND : MO_SEARCH_IMPOSSIBLE;
 }
 
-static uint64_t steps_of(const mo_launch_nest_t *piece) {
-    return (uint64_t)piece->upper - (uint64_t)piece->lower;
+static uint64_t steps_of(const mo_item_t *item) {
+    return (uint64_t)item->upper - (uint64_t)item->lower;
 }
 
-/* Long pieces, or large and long ones, with some noise; and perhaps, before others, those that live
+/* Long items, or large and long ones, with some noise; and perhaps, before others, those that live
  * through the busiest times or have been left over most. */
 static void draw_appeals(mo_search_t *search, int64_t capacity, mo_effort_t *effort) {
     enum { PLAIN, BUSIEST_FIRST, BLAMED_FIRST, BIASES };
     const mo_problem_t *problem = search->problem;
     const int bias = mo_draw(effort, BIASES), by_area = mo_draw(effort, 2),
               by_steps = mo_draw(effort, 2);
-    const int64_t unit = capacity / SIZE_UNITS + 1;
+    const int64_t bytes_per_grade = capacity / SIZE_GRADES + 1;
     int64_t most_blame = 1;
-    uint64_t step_unit = 1;
+    uint64_t steps_per_grade = 1;
     for (int i = 0; i < problem->count; i++) {
-        most_blame = MO_MAX(most_blame, search->items[i].blame);
-        step_unit = MO_MAX(step_unit, steps_of(&problem->pieces[i]) / SIZE_UNITS + 1);
+        most_blame = MO_MAX(most_blame, search->candidates[i].blame);
+        steps_per_grade = MO_MAX(steps_per_grade, steps_of(&problem->items[i]) / SIZE_GRADES + 1);
     }
     for (int i = 0; i < problem->count; i++) {
-        const mo_launch_nest_t *piece = &problem->pieces[i];
-        const int64_t blamed = search->items[i].blame;
+        const mo_item_t *item = &problem->items[i];
+        const int64_t blamed = search->candidates[i].blame;
         const int64_t length =
-            by_steps ? (int64_t)(steps_of(piece) / step_unit) + 1 : piece->end - piece->first;
+            by_steps ? (int64_t)(steps_of(item) / steps_per_grade) + 1 : item->end - item->first;
         int64_t appeal = length * (NOISE + mo_draw(effort, NOISE));
-        appeal *= by_area ? piece->size / unit + 1 : 1;
+        appeal *= by_area ? item->size / bytes_per_grade + 1 : 1;
         if (bias == BLAMED_FIRST)
             appeal *= blamed * BLAME_SCALE / most_blame + BLAME_OF_NONE;
         if (bias == BUSIEST_FIRST)
-            appeal += piece->busiest / unit << BUSIEST_SHIFT;
-        search->items[i] = (item_t){*piece, MO_MAX(piece->fixed, 0), .appeal = appeal,
-                                    .blame = blamed - blamed / FADING};
-        search->open[i] = &search->items[i];
+            appeal += item->busiest / bytes_per_grade << BUSIEST_SHIFT;
+        search->candidates[i] = (candidate_t){*item, MO_MAX(item->fixed, 0), .appeal = appeal,
+                                              .blame = blamed - blamed / FADING};
+        search->open[i] = &search->candidates[i];
     }
 }
 
 mo_outcome_t mo_search_run(mo_search_t *search, mo_goal_t goal, int64_t *offsets,
                            mo_effort_t *effort) {
     static const focus_t foci[] = {MOST_BLAMED_SECTION, MOST_BLAMED_SECTION, LOWEST_SECTION,
-                                   LOWEST_PIECE};
+                                   LOWEST_ITEM};
     const mo_problem_t *problem = search->problem;
     search->focus = foci[mo_draw(effort, MO_COUNT(foci))];
     draw_appeals(search, goal.capacity, effort);
@@ -374,9 +377,9 @@ mo_outcome_t mo_search_run(mo_search_t *search, mo_goal_t goal, int64_t *offsets
     search->goal = goal;
     search->effort = effort;
     mo_outcome_t outcome =
-        solve(search, (group_t){search->open, problem->count, 0, problem->sections});
+        solve(search, (subset_t){search->open, problem->count, 0, problem->sections});
     for (int i = 0; outcome == MO_SEARCH_FOUND && i < problem->count; i++)
-        offsets[i] = search->items[i].rest;
+        offsets[i] = search->candidates[i].rest;
     return outcome;
 }
 
@@ -386,13 +389,14 @@ mo_status_t mo_search_create(mo_search_t **out, const mo_problem_t *problem) {
     if (!search)
         return MO_NO_MEMORY_FOR("the planner");
     *search = (mo_search_t){.problem = problem};
-    search->items = calloc(count, sizeof *search->items);
-    search->open = malloc(2 * count * sizeof(item_t *));
+    search->candidates = calloc(count, sizeof *search->candidates);
+    search->open = malloc(2 * count * sizeof(candidate_t *));
     search->sections = calloc((size_t)problem->sections, sizeof *search->sections);
-    /* For each placement, each piece that is left changes once at most, and is ruled on once. */
+    /* For each placement, each item that is left changes once at most, and is ruled on once. */
     search->trail = malloc(count * (count + 2) * sizeof *search->trail);
     search->levels = malloc((count + 1) * sizeof *search->levels);
-    if (!search->levels || !search->items || !search->open || !search->sections || !search->trail) {
+    if (!search->levels || !search->candidates || !search->open || !search->sections ||
+        !search->trail) {
         mo_search_destroy(search);
         return MO_NO_MEMORY_FOR("the planner");
     }
@@ -404,7 +408,7 @@ mo_status_t mo_search_create(mo_search_t **out, const mo_problem_t *problem) {
 void mo_search_destroy(mo_search_t *search) {
     if (!search)
         return;
-    free(search->items);
+    free(search->candidates);
     free(search->open);
     free(search->sections);
     free(search->trail);

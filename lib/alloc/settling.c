@@ -1,10 +1,10 @@
-/* Makes room for the fixed pieces in a packing that left them out. From the bottom up, each free
- * piece comes to rest on those before it, or above the fixed ones that are in its way. */
+/* Makes room for the fixed items in a packing that left them out. From the bottom up, each free
+ * item comes to rest on those before it, or above the fixed ones that are in its way. */
 #include "alloc/packing.h"
 
 #include <stdlib.h>
 
-/* Offsets that fixed pieces take at any time. */
+/* Offsets that fixed items take at any time. */
 typedef struct {
     int64_t low, high;
 } band_t;
@@ -14,20 +14,19 @@ typedef struct {
     int64_t throughout, anywhere;
 } node_t;
 
-/* Returns the greatest height under the piece, and raises all of that to at least `height`. */
-static int64_t raise_ground(node_t *tree, int sections, const mo_launch_nest_t *piece,
-                            int64_t height) {
+/* Returns the greatest height under the item, and raises all of that to at least `height`. */
+static int64_t raise_ground(node_t *tree, int sections, const mo_item_t *item, int64_t height) {
     int64_t ground = 0;
-    for (int first = piece->first + sections, end = piece->end + sections; first < end;
+    for (int first = item->first + sections, end = item->end + sections; first < end;
          first = (first + 1) / 2, end /= 2)
-        for (int side = 0; side < 2; side++)
-            if ((side ? end : first) % 2) {
-                node_t *node = &tree[side ? end - 1 : first];
+        for (int edge = 0; edge < 2; edge++)
+            if ((edge ? end : first) % 2) {
+                node_t *node = &tree[edge ? end - 1 : first];
                 ground = MO_MAX(ground, node->anywhere);
                 *node = (node_t){MO_MAX(node->throughout, height), MO_MAX(node->anywhere, height)};
             }
-    for (int side = 0; side < 2; side++)
-        for (int at = ((side ? piece->end - 1 : piece->first) + sections) / 2; at; at /= 2) {
+    for (int edge = 0; edge < 2; edge++)
+        for (int at = ((edge ? item->end - 1 : item->first) + sections) / 2; at; at /= 2) {
             ground = MO_MAX(ground, tree[at].throughout);
             tree[at].anywhere = MO_MAX(tree[at].anywhere, height);
         }
@@ -37,19 +36,18 @@ static int64_t raise_ground(node_t *tree, int sections, const mo_launch_nest_t *
 static int list_bands(band_t *bands, const mo_problem_t *problem, const mo_ranked_t *order) {
     int count = 0;
     for (int i = 0; i < problem->count; i++) {
-        const mo_launch_nest_t *piece = &problem->pieces[order[i].index];
-        if (piece->fixed == MO_FREE_PIECE)
+        const mo_item_t *item = &problem->items[order[i].index];
+        if (item->fixed == MO_NOT_FIXED)
             continue;
-        if (count == 0 || bands[count - 1].high < piece->fixed)
-            bands[count++] = (band_t){piece->fixed, 0};
-        bands[count - 1].high = MO_MAX(bands[count - 1].high, piece->fixed + piece->size);
+        if (count == 0 || bands[count - 1].high < item->fixed)
+            bands[count++] = (band_t){item->fixed, 0};
+        bands[count - 1].high = MO_MAX(bands[count - 1].high, item->fixed + item->size);
     }
     return count;
 }
 
-/* A piece that fits none of the next few gaps goes above them all, so that the time stays low. */
-static int64_t clear_bands(const band_t *bands, int count, const mo_launch_nest_t *piece,
-                           int64_t ground) {
+/* An item that fits none of the next few gaps goes above them all, so that the time stays low. */
+static int64_t clear_bands(const band_t *bands, int count, const mo_item_t *item, int64_t ground) {
     enum { MOST_GAPS = 64 };
     int next = 0;
     for (int end = count; next < end;)
@@ -57,10 +55,10 @@ static int64_t clear_bands(const band_t *bands, int count, const mo_launch_nest_
             next = (next + end) / 2 + 1;
         else
             end = (next + end) / 2;
-    int64_t offset = mo_piece_align(piece, ground);
-    for (int at = next; at < count && bands[at].low < offset + piece->size; at++) {
+    int64_t offset = mo_item_align(item, ground);
+    for (int at = next; at < count && bands[at].low < offset + item->size; at++) {
         at = at - next < MOST_GAPS ? at : count - 1;
-        offset = MO_MAX(offset, mo_piece_align(piece, bands[at].high));
+        offset = MO_MAX(offset, mo_item_align(item, bands[at].high));
     }
     return offset;
 }
@@ -73,12 +71,12 @@ mo_status_t mo_settle_around_fixed(const mo_problem_t *problem, const mo_ranked_
     const int band_count = ok ? list_bands(bands, problem, order) : 0;
     for (int i = 0; ok && i < problem->count; i++) {
         const int index = order[i].index;
-        const mo_launch_nest_t *piece = &problem->pieces[index];
-        if (piece->fixed != MO_FREE_PIECE)
+        const mo_item_t *item = &problem->items[index];
+        if (item->fixed != MO_NOT_FIXED)
             continue;
         offsets[index] =
-            clear_bands(bands, band_count, piece, raise_ground(tree, problem->sections, piece, 0));
-        raise_ground(tree, problem->sections, piece, offsets[index] + piece->size);
+            clear_bands(bands, band_count, item, raise_ground(tree, problem->sections, item, 0));
+        raise_ground(tree, problem->sections, item, offsets[index] + item->size);
     }
     effort->ticks += 500 * (int64_t)problem->count;
     free(tree);

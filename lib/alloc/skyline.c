@@ -1,12 +1,12 @@
-/* Builds from the bottom up: the lowest stretch of the skyline gets the longest piece that lies
+/* Builds from the bottom up: the lowest stretch of the skyline gets the longest item that lies
  * within it, or is raised to its lower neighbour (after Burke, Kendall and Whitwell, 2004). */
 #include "alloc/packing.h"
 
 #include <stdlib.h>
 
-/* A node of a k-d tree over the ends of the pieces, in the middle of its part of the array. */
+/* A node of a k-d tree over the ends of the items, in the middle of its part of the array. */
 typedef struct {
-    int ends[2], index;    /* a piece's first and end; the index is -1 once it is placed */
+    int ends[2], index;    /* an item's first and end; the index is -1 once it is placed */
     int least[2], most[2]; /* of those below that are yet to place */
     int longest;           /* 0 if there is none */
 } node_t;
@@ -77,7 +77,7 @@ static void take_out(node_t *nodes, int low, int high, int at) {
     summarise(nodes, low, high);
 }
 
-/* No piece in that part which lies within the wanted stretch is longer. */
+/* No item in that part which lies within the wanted stretch is longer. */
 static int promise_of(const skyline_t *skyline, int low, int high) {
     const node_t *node = &skyline->nodes[(low + high) / 2];
     const int *wanted = skyline->wanted;
@@ -146,15 +146,15 @@ static void place_all(skyline_t *skyline, int count, int64_t *offsets) {
             continue;
         }
         const int index = skyline->nodes[skyline->found].index;
-        const mo_launch_nest_t *piece = &skyline->problem->pieces[index];
-        offsets[index] = mo_piece_align(piece, low.height);
+        const mo_item_t *item = &skyline->problem->items[index];
+        offsets[index] = mo_item_align(item, low.height);
         take_out(skyline->nodes, 0, count, skyline->found);
         left--;
-        if (piece->end < low.end)
-            set_stretch(skyline, piece->end, low);
-        if (piece->first > first)
-            set_stretch(skyline, first, (stretch_t){low.height, low.before, piece->first});
-        raise_stretch(skyline, piece->first, piece->end, offsets[index] + piece->size);
+        if (item->end < low.end)
+            set_stretch(skyline, item->end, low);
+        if (item->first > first)
+            set_stretch(skyline, first, (stretch_t){low.height, low.before, item->first});
+        raise_stretch(skyline, item->first, item->end, offsets[index] + item->size);
     }
 }
 
@@ -166,9 +166,9 @@ mo_status_t mo_pack_by_skyline(const mo_problem_t *problem, int64_t *offsets, mo
     const bool ok = skyline.nodes && skyline.stretches && skyline.lowest;
     int count = 0;
     for (int i = 0; ok && i < problem->count; i++)
-        if ((offsets[i] = problem->pieces[i].fixed) == MO_FREE_PIECE)
+        if ((offsets[i] = problem->items[i].fixed) == MO_NOT_FIXED)
             skyline.nodes[count++] =
-                (node_t){{problem->pieces[i].first, problem->pieces[i].end}, .index = i};
+                (node_t){{problem->items[i].first, problem->items[i].end}, .index = i};
     for (int s = 0; ok && s <= problem->sections; s++)
         skyline.stretches[s].height = INT64_MAX;
     for (ptrdiff_t node = 2 * (ptrdiff_t)sections - 1; ok && node; node--)

@@ -1,16 +1,16 @@
-/* Goes through time as an allocator would: each piece gets the lowest gap that holds it. */
+/* Goes through time as an allocator would: each item gets the lowest gap that holds it. */
 #include "alloc/packing.h"
 
 #include <stdlib.h>
 
-/* A piece that is alive, in a treap by offset. Node 0 is none, and node 1 stands above all. */
+/* An item that is alive, in a treap by offset. Node 0 is none, and node 1 stands above all. */
 typedef struct {
     int64_t offset;
     int64_t gap, widest; /* just below it; and the most of those in its subtree */
     int child[2], priority;
 } node_t;
 
-enum { NONE, CEILING, FIRST_PIECE };
+enum { NONE, CEILING, FIRST_ITEM };
 
 static int update(node_t *nodes, int at) {
     node_t *node = &nodes[at];
@@ -52,49 +52,48 @@ static void widen_lowest_gap(node_t *nodes, int at, int64_t more) {
 }
 
 /* Once `*tries` gaps were too narrow after aligning, it asks for one that cannot be. */
-static int find_gap(const node_t *nodes, int at, const mo_launch_nest_t *piece, int *tries) {
+static int find_gap(const node_t *nodes, int at, const mo_item_t *item, int *tries) {
     const node_t *node = &nodes[at];
-    if (node->widest < piece->size + (*tries > 0 ? 0 : piece->alignment - 1))
+    if (node->widest < item->size + (*tries > 0 ? 0 : item->alignment - 1))
         return NONE;
-    const int lower = find_gap(nodes, node->child[0], piece, tries);
-    if (lower || mo_piece_align(piece, node->offset - node->gap) + piece->size <= node->offset)
+    const int lower = find_gap(nodes, node->child[0], item, tries);
+    if (lower || mo_item_align(item, node->offset - node->gap) + item->size <= node->offset)
         return lower ? lower : at;
-    *tries -= node->gap >= piece->size;
-    return find_gap(nodes, node->child[1], piece, tries);
+    *tries -= node->gap >= item->size;
+    return find_gap(nodes, node->child[1], item, tries);
 }
 
-static int add(node_t *nodes, int root, int at, const mo_launch_nest_t *piece,
-               mo_effort_t *effort) {
-    const node_t *above = &nodes[find_gap(nodes, root, piece, &(int){8})];
-    const int64_t start = above->offset - above->gap, offset = mo_piece_align(piece, start);
+static int add(node_t *nodes, int root, int at, const mo_item_t *item, mo_effort_t *effort) {
+    const node_t *above = &nodes[find_gap(nodes, root, item, &(int){8})];
+    const int64_t start = above->offset - above->gap, offset = mo_item_align(item, start);
     int low = NONE, high = NONE;
     nodes[at] =
         (node_t){offset, offset - start, offset - start, {NONE, NONE}, mo_draw(effort, INT32_MAX)};
     split(nodes, root, offset, &low, &high);
-    widen_lowest_gap(nodes, high, start - offset - piece->size);
+    widen_lowest_gap(nodes, high, start - offset - item->size);
     return merge(nodes, merge(nodes, low, at), high);
 }
 
-static int drop(node_t *nodes, int root, int at, const mo_launch_nest_t *piece) {
+static int drop(node_t *nodes, int root, int at, const mo_item_t *item) {
     int low = NONE, high = NONE;
     split(nodes, root, nodes[at].offset, &low, &high);
     split(nodes, high, nodes[at].offset + 1, &at, &high);
-    widen_lowest_gap(nodes, high, nodes[at].gap + piece->size);
+    widen_lowest_gap(nodes, high, nodes[at].gap + item->size);
     return merge(nodes, low, high);
 }
 
 mo_status_t mo_pack_by_sweep(const mo_problem_t *problem, int64_t *offsets, mo_effort_t *effort) {
-    node_t *nodes = calloc((size_t)problem->count + FIRST_PIECE, sizeof *nodes);
+    node_t *nodes = calloc((size_t)problem->count + FIRST_ITEM, sizeof *nodes);
     mo_ranked_t *events = calloc(2 * (size_t)problem->count, sizeof *events);
     const bool ok = nodes && events;
     int count = 0, root = CEILING;
     /* In a section, deaths come before births, and those that are most aligned first. */
     for (int i = 0; ok && i < problem->count; i++) {
-        const mo_launch_nest_t *piece = &problem->pieces[i];
-        if ((offsets[i] = piece->fixed) != MO_FREE_PIECE)
+        const mo_item_t *item = &problem->items[i];
+        if ((offsets[i] = item->fixed) != MO_NOT_FIXED)
             continue;
-        events[count++] = (mo_ranked_t){-piece->first, piece->alignment, i};
-        events[count++] = (mo_ranked_t){-piece->end, INT64_MAX, i};
+        events[count++] = (mo_ranked_t){-item->first, item->alignment, i};
+        events[count++] = (mo_ranked_t){-item->end, INT64_MAX, i};
     }
     if (ok) {
         const int64_t top = INT64_MAX / 2;
@@ -105,9 +104,9 @@ mo_status_t mo_pack_by_sweep(const mo_problem_t *problem, int64_t *offsets, mo_e
     for (int e = 0; e < count; e++) {
         const int i = events[e].index;
         root = events[e].tie == INT64_MAX
-                   ? drop(nodes, root, FIRST_PIECE + i, &problem->pieces[i])
-                   : add(nodes, root, FIRST_PIECE + i, &problem->pieces[i], effort);
-        offsets[i] = nodes[FIRST_PIECE + i].offset;
+                   ? drop(nodes, root, FIRST_ITEM + i, &problem->items[i])
+                   : add(nodes, root, FIRST_ITEM + i, &problem->items[i], effort);
+        offsets[i] = nodes[FIRST_ITEM + i].offset;
     }
     free(nodes);
     free(events);

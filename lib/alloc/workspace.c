@@ -1,4 +1,4 @@
-/* No block belongs to a thread, and no thread touches another's cache. So there is no lock, and
+/* No buffer belongs to a thread, and no thread touches another's cache. So there is no lock, and
  * nothing for a thread's end or a fork to leave half done. */
 #include "alloc/free_list.h"
 #include "base/error.h"
@@ -10,7 +10,7 @@
 
 typedef struct {
     mo_thread_hook_t end; /* first, so that the hook is the cache */
-    uint64_t clock;       /* counts the blocks put back */
+    uint64_t clock;       /* counts the buffers put back */
     mo_free_list_t idle;
 } cache_t;
 
@@ -20,7 +20,7 @@ static atomic_size_t limit = 64 << 20;
 static void destroy_cache(mo_thread_hook_t *hook) {
     cache_t *cache = (cache_t *)hook;
     own_cache = NULL;
-    mo_cached_blocks_destroy(mo_free_list_evict(&cache->idle, 0, UINT64_MAX));
+    mo_cached_buffers_destroy(mo_free_list_evict(&cache->idle, 0, UINT64_MAX));
     free(cache);
 }
 
@@ -35,32 +35,32 @@ static cache_t *create_cache(void) {
     return NULL;
 }
 
-static MO_NOINLINE void make_room_for(mo_cached_block_t *block, size_t most) {
+static MO_NOINLINE void make_room_for(mo_cached_buffer_t *cached, size_t most) {
     cache_t *cache = own_cache ? own_cache : create_cache();
-    const bool fits = cache && block->size <= most;
-    mo_workspace_trim(fits ? most - block->size : most);
-    block->older = NULL;
+    const bool fits = cache && cached->size <= most;
+    mo_workspace_trim(fits ? most - cached->size : most);
+    cached->older = NULL;
     if (fits)
-        mo_free_list_put(&cache->idle, block, cache->clock++);
+        mo_free_list_put(&cache->idle, cached, cache->clock++);
     else
-        mo_cached_blocks_destroy(block);
+        mo_cached_buffers_destroy(cached);
 }
 
 static void give_back(void *handle, void *context) {
     (void)handle;
-    mo_cached_block_t *block = context;
-    mo_cached_block_expose(block, 0);
+    mo_cached_buffer_t *cached = context;
+    mo_cached_buffer_expose(cached, 0);
     cache_t *cache = own_cache;
     const size_t most = atomic_load_explicit(&limit, memory_order_relaxed);
-    if (MO_LIKELY(cache && cache->idle.bytes + block->size <= most))
-        mo_free_list_put(&cache->idle, block, cache->clock++);
+    if (MO_LIKELY(cache && cache->idle.bytes + cached->size <= most))
+        mo_free_list_put(&cache->idle, cached, cache->clock++);
     else
-        make_room_for(block, most);
+        make_room_for(cached, most);
 }
 
-static inline mo_status_t hand_out(mo_buffer_t *out, mo_cached_block_t *block, size_t size) {
-    *out = (mo_buffer_t){block->handle, mo_align_up(size, MO_BUFFER_ALIGNMENT), give_back, block};
-    mo_cached_block_expose(block, out->capacity);
+static inline mo_status_t hand_out(mo_buffer_t *out, mo_cached_buffer_t *cached, size_t size) {
+    *out = (mo_buffer_t){cached->handle, mo_align_up(size, MO_BUFFER_ALIGNMENT), give_back, cached};
+    mo_cached_buffer_expose(cached, out->capacity);
     return MO_OK;
 }
 
@@ -69,23 +69,23 @@ static MO_NOINLINE mo_status_t allocate(mo_buffer_t *out, mo_device_t *device, s
     MO_TRY(mo_check_addressable(size));
     if (size == 0)
         return MO_OK;
-    mo_cached_block_t *block = NULL;
-    mo_status_t status = mo_cached_block_create(&block, device, mo_size_class(size));
+    mo_cached_buffer_t *cached = NULL;
+    mo_status_t status = mo_cached_buffer_create(&cached, device, mo_size_class(size));
     if (status == MO_OUT_OF_MEMORY && mo_workspace_idle_bytes()) {
         mo_workspace_trim(0);
-        status = mo_cached_block_create(&block, device, mo_size_class(size));
+        status = mo_cached_buffer_create(&cached, device, mo_size_class(size));
     }
-    return status == MO_OK ? hand_out(out, block, size) : status;
+    return status == MO_OK ? hand_out(out, cached, size) : status;
 }
 
 mo_status_t mo_workspace_acquire(mo_buffer_t *out, mo_device_t *device, size_t size) {
     MO_REQUIRE(out);
     device = mo_device_or_cpu(device);
     cache_t *cache = own_cache;
-    mo_cached_block_t *block = NULL;
+    mo_cached_buffer_t *cached = NULL;
     if (MO_LIKELY(cache && size - 1 < MO_MAX_BYTES))
-        block = mo_free_list_take(&cache->idle, mo_size_class(size), device);
-    return MO_LIKELY(block) ? hand_out(out, block, size) : allocate(out, device, size);
+        cached = mo_free_list_take(&cache->idle, mo_size_class(size), device);
+    return MO_LIKELY(cached) ? hand_out(out, cached, size) : allocate(out, device, size);
 }
 
 size_t mo_workspace_idle_bytes(void) {
@@ -94,7 +94,7 @@ size_t mo_workspace_idle_bytes(void) {
 
 void mo_workspace_trim(size_t keep_bytes) {
     if (own_cache)
-        mo_cached_blocks_destroy(mo_free_list_evict(&own_cache->idle, keep_bytes, UINT64_MAX));
+        mo_cached_buffers_destroy(mo_free_list_evict(&own_cache->idle, keep_bytes, UINT64_MAX));
 }
 
 void mo_workspace_set_limit(size_t max_idle_bytes) {

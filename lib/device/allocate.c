@@ -51,7 +51,7 @@ typedef struct {
 
 static void free_allocation(void *handle, void *context) {
     allocation_t *allocation = context;
-    mo_device_free_block(allocation->device, handle, allocation->size);
+    mo_device_free_unguarded(allocation->device, handle, allocation->size);
     mo_device_drop(allocation->device);
     free(allocation);
 }
@@ -68,7 +68,7 @@ mo_status_t mo_device_allocate(mo_buffer_t *out, mo_device_t *device, size_t siz
         return MO_NO_MEMORY_FOR("a buffer's record");
     *allocation = (allocation_t){mo_device_hold(mo_device_or_cpu(device)), 0};
     void *handle = NULL;
-    const mo_status_t status = mo_device_allocate_block(allocation->device, size, &handle);
+    const mo_status_t status = mo_device_allocate_unguarded(allocation->device, size, &handle);
     if (status != MO_OK) {
         free_allocation(NULL, allocation);
         return status;

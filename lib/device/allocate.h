@@ -11,12 +11,12 @@ mo_status_t mo_device_allocate_guarded(mo_device_t *device, size_t size, size_t 
                                        void **handle);
 void mo_device_free_guarded(mo_device_t *device, void *handle, size_t size, size_t guard);
 
-static inline mo_status_t mo_device_allocate_block(mo_device_t *device, size_t size,
-                                                   void **handle) {
+static inline mo_status_t mo_device_allocate_unguarded(mo_device_t *device, size_t size,
+                                                       void **handle) {
     return mo_device_allocate_guarded(device, size, 0, handle);
 }
 
-static inline void mo_device_free_block(mo_device_t *device, void *handle, size_t size) {
+static inline void mo_device_free_unguarded(mo_device_t *device, void *handle, size_t size) {
     mo_device_free_guarded(device, handle, size, 0);
 }
 
