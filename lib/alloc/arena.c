@@ -12,7 +12,7 @@
 struct mo_arena_plan {
     mo_refcount_t references;
     size_t count;
-    mo_arena_item_t *items; /* with references to their descriptors */
+    mo_arena_item_t *items; /* The plan holds a reference to each item's descriptor. */
     uint64_t size, lower_bound, alignment;
     uint64_t offsets[];
 };
@@ -22,7 +22,7 @@ struct mo_arena {
     mo_memory_t *bytes;
 };
 
-/* UINT64_MAX if it is larger. */
+/* Returns the least common multiple, or UINT64_MAX if that is too large. */
 static uint64_t common_multiple(uint64_t a, uint64_t b) {
     const int64_t multiple = a <= MAX_TOTAL && b <= MAX_TOTAL ? mo_lcm((int64_t)a, (int64_t)b) : 0;
     return multiple ? (uint64_t)multiple : UINT64_MAX;
@@ -139,7 +139,7 @@ void mo_arena_plan_release(mo_arena_plan_t *plan) {
     free(plan);
 }
 
-/* With no `buffer` it allocates one. */
+/* Binds a plan to `buffer`, or allocates a buffer if that is NULL. */
 static mo_status_t bind(mo_arena_t **out, const mo_arena_plan_t *plan, mo_device_t *device,
                         const mo_buffer_t *buffer, const void *caller) {
     MO_REQUIRE(plan);
@@ -165,7 +165,8 @@ static mo_status_t bind(mo_arena_t **out, const mo_arena_plan_t *plan, mo_device
         free(arena);
         return status;
     }
-    arena->plan = (mo_arena_plan_t *)plan; /* the count is the one field that changes */
+    /* The reference count is the only field of a plan that changes. */
+    arena->plan = (mo_arena_plan_t *)plan;
     mo_refcount_add(&arena->plan->references);
     *out = arena;
     return MO_OK;

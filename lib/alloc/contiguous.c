@@ -23,7 +23,7 @@ mo_status_t mo_contiguous_size(size_t *total, const ptrdiff_t *sizes, size_t cou
                            sizes[i]);
     }
     for (size_t i = 0, at = 0; offsets && i < count; i++) {
-        const ptrdiff_t size = sizes[i]; /* the two arrays may be one */
+        const ptrdiff_t size = sizes[i]; /* The caller may pass one array for both. */
         offsets[i] = size == MO_CONTIGUOUS_NO_ENTRY ? MO_CONTIGUOUS_NO_ENTRY : (ptrdiff_t)at;
         at += mo_align_up((size_t)MO_MAX(size, 0), MO_BUFFER_ALIGNMENT);
     }

@@ -15,13 +15,16 @@ typedef struct {
 } set_t;
 
 typedef struct {
-    set_t throughout; /* taken in all of the node's sections, by items recorded here */
-    set_t anywhere;   /* taken in some of them, by items recorded here or below */
+    /* These offsets are taken in all of the node's sections, by items recorded here. */
+    set_t throughout;
+    set_t anywhere; /* These are taken in some of the sections, by items recorded here or below. */
 } node_t;
 
-enum { LARGE_SET = 32 }; /* searching one takes several steps, each a guess at a branch */
+/* Searching a set larger than this costs several mispredicted branches, and so more ticks. */
+enum { LARGE_SET = 32 };
 
-/* An item meets two nodes on each level that it covers, and two that it does not. */
+/* On each level of the tree, an item meets at most two nodes that it covers and two that it does
+ * not. */
 enum { MAX_NODES = 4 * 24 };
 
 typedef struct {
@@ -41,7 +44,7 @@ static void find_nodes(path_t *path, node_t *node, int first, int end, const mo_
         find_nodes(path, node + 2 * (ptrdiff_t)(middle - first), middle, end, item);
 }
 
-/* The first range, from `from` on, that ends past `offset`. */
+/* Returns the index of the first range, from `from` on, that ends past `offset`. */
 static int first_past(const set_t *set, int from, int64_t offset) {
     int end = set->count;
     if (from < end && set->ranges[from].high > offset)
@@ -78,7 +81,7 @@ static bool add_range(set_t *set, range_t range, mo_effort_t *effort) {
     return true;
 }
 
-/* Goes round the sets, stepping over whatever is in the way, until none objects. */
+/* Goes round the sets and moves the offset past whatever is in the way, until it is free in all. */
 static int64_t lowest_free(const path_t *path, const mo_item_t *item, mo_effort_t *effort) {
     const set_t *sets[MAX_NODES];
     int next[MAX_NODES], count = 0;
@@ -138,7 +141,8 @@ mo_status_t mo_pack_first_fit(const mo_problem_t *problem, const mo_ranked_t *or
     const int64_t start = effort->ticks;
     *done = true;
     for (int i = 0; status == MO_OK && *done && i < problem->count; i++) {
-        /* Later items seldom take less than those so far. */
+        /* Later items seldom take fewer ticks than those so far, so the average predicts the
+         * total. */
         if (i && i % BATCH == 0 && problem->items[order[i].index].fixed == MO_NOT_FIXED)
             *done = effort->ticks + (effort->ticks - start) / i * (problem->count - i) <= deadline;
         status = fit(tree, problem, order[i].index, offsets, effort);

@@ -4,7 +4,7 @@
 #include "base/os.h"
 #include "device/allocate.h"
 
-/* On cache lines of its own, as its neighbours may be other threads'. */
+/* A record has cache lines of its own, because its neighbours may belong to other threads. */
 #define RECORD_SIZE mo_align_up(sizeof(mo_cached_buffer_t), MO_CACHE_LINE)
 
 _Static_assert(MO_CLASS_COUNT <= UINT8_MAX, "a byte names a class");
@@ -78,7 +78,8 @@ size_t mo_cached_buffers_destroy(mo_cached_buffer_t *chain) {
     size_t count = 0;
     for (mo_cached_buffer_t *next; chain; chain = next, count++) {
         next = chain->older;
-        mo_cached_buffer_expose(chain, chain->size); /* a user's allocator may hand it out again */
+        /* A user's allocator may hand the bytes out again, so they are unpoisoned. */
+        mo_cached_buffer_expose(chain, chain->size);
         mo_device_free_unguarded(chain->device, chain->handle, chain->size);
         mo_device_drop(chain->device);
         mo_desc_release(chain->desc);

@@ -8,26 +8,29 @@
 
 #include <memobj/desc.h>
 
-/* Four for each power of two. */
+/* There are four size classes for each power of two. */
 enum { MO_CLASS_COUNT = 4 * (8 * sizeof(size_t) - 7) };
 
-/* The record of a device's allocation. It belongs to the list that it is on, or else to its user.
- */
+/* The record of a device's allocation. The record belongs to the list that it is on, or else to the
+ * buffer's user. */
 typedef struct mo_cached_buffer {
-    struct mo_cached_buffer *older, *newer; /* in its class, which is a ring */
-    uint64_t idle_since;                    /* on the clock of the list's owner */
-    mo_device_t *device;                    /* a reference */
+    struct mo_cached_buffer *older, *newer; /* These link the buffers of one class into a ring. */
+    uint64_t idle_since;                    /* The time on the clock of the list's owner. */
+    mo_device_t *device;                    /* The record holds a reference. */
     void *handle;
     size_t size;
     unsigned size_class;
-    /* For a pool. */
+    /* Only a pool uses the last two fields. `home` is the shard that the buffer returns to. */
     struct mo_shard *home;
-    mo_desc_t *desc; /* the last one used, which saves its next user the shared count */
+    /* A reference to the last descriptor used, which spares the next user of that descriptor an
+     * atomic update of its shared count. */
+    mo_desc_t *desc;
 } mo_cached_buffer_t;
 
 typedef struct {
     size_t bytes;
-    mo_cached_buffer_t *newest[MO_CLASS_COUNT]; /* the `newer` of each is the oldest of its class */
+    /* Each class is a ring, so the `newer` of its newest buffer is its oldest. */
+    mo_cached_buffer_t *newest[MO_CLASS_COUNT];
 } mo_free_list_t;
 
 /* `size` is from 1 to MO_MAX_BYTES. */
@@ -65,7 +68,7 @@ static inline void mo_free_list_remove(mo_free_list_t *list, mo_cached_buffer_t 
         list->newest[cached->size_class] = cached->older;
 }
 
-/* The buffer most recently put there, or NULL. */
+/* Takes the newest buffer of this class and device off the list, or returns NULL. */
 static inline mo_cached_buffer_t *mo_free_list_take(mo_free_list_t *list, unsigned size_class,
                                                     const mo_device_t *device) {
     mo_cached_buffer_t *cached = list->newest[size_class];
@@ -76,21 +79,21 @@ static inline mo_cached_buffer_t *mo_free_list_take(mo_free_list_t *list, unsign
     return cached;
 }
 
-/* When the buffer that has been idle longest was put there. UINT64_MAX if there is none. */
+/* Returns when the oldest buffer went idle, or UINT64_MAX if the list is empty. */
 uint64_t mo_free_list_oldest(const mo_free_list_t *list);
 
-/* Takes off the buffers that have been idle longest, until at most `keep_bytes` are left, but none
- * that came after `latest`. They are chained by `older`. */
+/* Takes off the buffers that have been idle longest until at most `keep_bytes` are left, but spares
+ * those that went idle after `latest`. Returns them as a chain, linked by `older`. */
 mo_cached_buffer_t *mo_free_list_evict(mo_free_list_t *list, size_t keep_bytes, uint64_t latest);
 
-/* Of the largest size in its class, and a chain of one. */
+/* Allocates a buffer of the largest size in its class. The result is a chain of one. */
 mo_status_t mo_cached_buffer_create(mo_cached_buffer_t **out, mo_device_t *device,
                                     unsigned size_class);
 
 /* Frees a chain of buffers, and returns how many. */
 size_t mo_cached_buffers_destroy(mo_cached_buffer_t *chain);
 
-/* Tells a checker that only the first `usable` bytes may be touched, and are not yet written. */
+/* Tells a sanitizer that only the first `usable` bytes may be touched, and are not yet written. */
 static inline void mo_cached_buffer_expose(const mo_cached_buffer_t *cached, size_t usable) {
     if (mo_sanitizer_present() && mo_device_is_host(cached->device))
         mo_sanitizer_expose(cached->handle, usable, cached->size);

@@ -1,20 +1,20 @@
-/* Items with the same lifetime can be stacked, and one that ends as another of its size starts can
- * hand its place over. Each join may allow more. Tight packings are full of both, and the search
- * finds them far sooner where they are made beforehand. */
+/* Items with the same lifetime can be stacked, and an item that ends as another of its size starts
+ * can hand its place over. Each join may allow more. Tight packings are full of both kinds, and the
+ * search finds such packings far sooner if the joins are made beforehand. */
 #include "alloc/packing.h"
 
 #include <stdlib.h>
 
 typedef struct {
     int count, roots;
-    mo_arena_item_t *items; /* a root's covers all that is joined to it */
+    mo_arena_item_t *items; /* A root's entry covers all the items that are joined to the root. */
     uint64_t *fixed;
-    int *parent;     /* itself for a root */
-    int64_t *within; /* its offset in its parent */
-    int *shuffled;   /* the roots that are free */
+    int *parent;     /* A root is its own parent. */
+    int64_t *within; /* Each item's offset in its parent. */
+    int *shuffled;   /* The roots that are not fixed, in a random order. */
     int shuffled_count;
     mo_ranked_t *ranks;
-    int refusals; /* in a hundred joins */
+    int refusals; /* The percentage of possible joins that are skipped at random. */
     mo_effort_t *effort;
 } joiner_t;
 
@@ -90,7 +90,8 @@ static void chain(joiner_t *joiner) {
 static mo_status_t join_all(mo_joined_t *joined, joiner_t *joiner, const mo_problem_t *original) {
     enum { MOST_ROUNDS = 40 };
     static const int refusals[] = {0, 0, 20, 50};
-    /* Steps that match exactly are the better sign, but sections match more often. */
+    /* Items whose steps match exactly are likelier to belong together, but sections match more
+     * often. */
     const bool by_sections = mo_draw(joiner->effort, 4) == 0;
     for (int i = 0; i < joiner->count; i++) {
         const mo_item_t *item = &original->items[i];

@@ -9,9 +9,10 @@ enum {
     TICKS_IN_STEP = 1000,
     DEFAULT_STEPS = 3000000,
     FULL_EFFORT_FROM = 100,
-    GREEDY_TICKS = 16000, /* for each item, whatever the effort */
-    DEAD_ENDS = 40,       /* of the shortest run */
-    RUNS_IN_ROUND = 12    /* in the shortest round on one problem */
+    /* The first fit gets this many ticks for each item, whatever the effort. */
+    GREEDY_TICKS = 16000,
+    DEAD_ENDS = 40,    /* The shortest run may meet this many dead ends. */
+    RUNS_IN_ROUND = 12 /* in the shortest round on one problem */
 };
 
 typedef struct {
@@ -19,17 +20,18 @@ typedef struct {
     const mo_arena_options_t *options;
     mo_effort_t effort;
     int64_t deadline;
-    int64_t floor;  /* the problem's, or higher by proof */
-    int64_t height; /* of the best so far, with rounded items */
-    int64_t size;   /* the same, without the rounding on top */
-    bool overflows; /* the capacity is proven too small */
-    bool can_fit;   /* the last first fit ended in time */
+    /* No packing is lower. This starts as the problem's floor, and failed searches raise it. */
+    int64_t floor;
+    int64_t height; /* The height of the best packing so far, with rounded items. */
+    int64_t size;   /* The same height, without the rounding of the item on top. */
+    bool overflows; /* The capacity has been proven too small. */
+    bool can_fit;   /* The last first fit ended before its deadline. */
     int *best_order;
     int64_t *best, *trial;
     mo_ranked_t *order;
 } planner_t;
 
-/* An equal trial is kept too, to get off a plateau. */
+/* A trial that only equals the best is kept too, which helps the planner off a plateau. */
 static bool keep_if_best(planner_t *planner) {
     int64_t height = 0, size = 0;
     for (int i = 0; i < planner->problem.count; i++) {
@@ -44,7 +46,7 @@ static bool keep_if_best(planner_t *planner) {
     return size == planner->size;
 }
 
-/* The division is inexact, which the caller may have set to trap. */
+/* The division is inexact, and the caller may have made inexact results trap. */
 static double share_spent(const planner_t *planner) {
     mo_fpmode_t mode;
     mo_fpmode_enter(&mode);
@@ -87,7 +89,8 @@ static void rank_by_offset(planner_t *planner, const int64_t *offsets) {
     mo_rank(planner->order, planner->problem.count, &planner->effort);
 }
 
-/* First fit from the bottom up would find the best of these again, or better. */
+/* Tries the two quick packers, and keeps the order of the best result's offsets. A first fit in
+ * that order finds the same packing again, or a better one. */
 static mo_status_t pack_quickly(planner_t *planner) {
     const mo_problem_t *problem = &planner->problem;
     bool kept = false;
@@ -143,8 +146,8 @@ static mo_status_t promote_stragglers(planner_t *planner, int64_t deadline) {
     return MO_OK;
 }
 
-/* 1, 1, 2, 1, 1, 2, 4, ...: restarts within a constant factor of the best schedule (Luby et al.).
- */
+/* Returns 1, 1, 2, 1, 1, 2, 4, ... Restarts of these lengths come within a constant factor of the
+ * best schedule (Luby et al.). */
 static int64_t luby(int64_t turn) {
     int64_t length = 1;
     while (length < turn)
@@ -152,8 +155,9 @@ static int64_t luby(int64_t turn) {
     return turn == length ? (length + 1) / 2 : luby(turn - length / 2);
 }
 
-/* Targets take turns: a tight one prunes best, and a unpacked one is met most often. A capacity
- * gets most of them, and the rest make the best that a failure reports a fair one. */
+/* Targets take turns, because a tight target prunes best and a loose one is met most often. If the
+ * caller gave a capacity, it is the target of most turns. The other turns improve the best size, so
+ * that a failure reports a fair one. */
 static mo_goal_t next_goal(const planner_t *planner, int64_t turn) {
     const mo_problem_t *problem = &planner->problem;
     const int64_t dead_ends = DEAD_ENDS * luby(turn / 3 + 1),
@@ -206,7 +210,8 @@ static mo_status_t search_joined(planner_t *planner, int64_t runs) {
     return status;
 }
 
-/* Spells on joined problems take turns with spells on the original, which alone proves anything. */
+/* Rounds on joined problems take turns with rounds on the original, since only the original can
+ * prove that a target is impossible. */
 static mo_status_t search(planner_t *planner) {
     enum { LEAST_TICKS = 2000000 };
     mo_search_t *original = NULL;

@@ -12,23 +12,24 @@
 
 enum { SHARDS = MO_POOL_SHARDS };
 
-/* All but the first two are under `lock`. Buffers are freed outside it. */
+/* All fields but the first two change under `lock`. Buffers are freed outside the lock. */
 typedef struct mo_shard {
     _Alignas(MO_CACHE_LINE) mo_pool_t *pool;
     mo_lock_t lock;
     bool closed;
-    size_t credit; /* at least the idle bytes */
+    size_t credit; /* The shard's share of the cap, which is at least its idle bytes. */
     uint64_t hits;
     mo_free_list_t idle;
 } shard_t;
 
 struct mo_pool {
-    mo_refcount_t references; /* the user's, and one for each buffer */
-    mo_device_t *device;      /* a reference */
+    mo_refcount_t references; /* The user holds one reference, and so does each buffer. */
+    mo_device_t *device;      /* The pool holds a reference. */
     size_t max_idle_bytes;
-    atomic_size_t spare_credit; /* the part of the cap that no shard has */
-    atomic_size_t bytes;        /* of all buffers, idle or not */
-    /* Also the clock that ages idle buffers: one for all shards, which hits only read. */
+    atomic_size_t spare_credit; /* The part of the cap that no shard has. */
+    atomic_size_t bytes;        /* The size of all buffers, idle or not. */
+    /* This count is also the clock that ages idle buffers. All shards share it, and hits only read
+     * it. */
     _Atomic(uint64_t) misses;
     shard_t shards[SHARDS];
 };
@@ -63,8 +64,9 @@ static void destroy_buffers(mo_pool_t *pool, mo_cached_buffer_t *list) {
     drop_references(pool, mo_cached_buffers_destroy(list));
 }
 
-/* Frees up to `bytes` of a shard's buffers, none of which came after `latest`, and takes back the
- * credit that it does not use. Returns the bytes freed. The caller holds a reference. */
+/* Frees up to `bytes` of a shard's buffers, sparing those that went idle after `latest`, and takes
+ * back the credit that the shard does not use. Returns the bytes freed. The caller holds a
+ * reference to the pool. */
 static size_t shrink(shard_t *shard, size_t bytes, uint64_t latest) {
     mo_free_list_t *idle = &lock(shard)->idle;
     const size_t before = idle->bytes;
@@ -84,8 +86,8 @@ static uint64_t oldest_in(shard_t *shard) {
     return since;
 }
 
-/* Frees `bytes` of the buffers that have been idle longest in any shard. False if there are none.
- */
+/* Frees `bytes` of the buffers that have been idle longest in any shard. Returns false if there are
+ * none. */
 static bool evict(mo_pool_t *pool, size_t bytes) {
     uint64_t since[SHARDS];
     for (int i = 0; i < SHARDS; i++)
@@ -107,8 +109,8 @@ static bool evict(mo_pool_t *pool, size_t bytes) {
     return freed > 0;
 }
 
-/* Credit that lies unused goes first, and then stale buffers. Other threads may take what this one
- * frees, so it gives up after a few turns. */
+/* Takes back the shards' unused credit first, and then evicts the oldest buffers. Other threads may
+ * take the credit that this one frees, so the call gives up after a few turns. */
 static bool obtain_credit(mo_pool_t *pool, size_t bytes) {
     enum { TURNS = 4 };
     for (int turn = 0; bytes <= pool->max_idle_bytes; turn++) {
@@ -141,7 +143,8 @@ static void give_back(void *handle, void *context) {
     mo_cached_buffer_expose(cached, 0);
     if (MO_LIKELY(try_to_keep(cached, 0)))
         return;
-    /* Once the buffer is on the list it may be freed at any time, and its reference with it. */
+    /* Once the buffer is on the list, another thread may free it and drop its reference to the
+     * pool. */
     mo_pool_t *pool = cached->home->pool;
     mo_refcount_add(&pool->references);
     cached->older = NULL;

@@ -14,32 +14,41 @@
 
 enum {
     /* Blame is counted in integers, so that plans are the same on every machine. */
-    ITEM_BLAME = 16,    /* for one dead end: enough to survive a few rounds of fading */
-    FADING = 8,         /* each run forgets one part in this many, so that recent runs count most */
-    BLAME_SCALE = 1024, /* the resolution of a ratio that has blame on top */
-    BLAME_OF_NONE = 64, /* on that scale: blameless items keep some appeal, and so an order */
-    NOISE = 256,        /* appeal is multiplied by this to twice this, so that runs differ */
-    SIZE_GRADES = 1 << 12, /* in the capacity: coarse enough that an appeal cannot overflow */
-    BUSIEST_SHIFT = 40,    /* puts the load above any appeal by length and size */
-    /* What steps cost, in ticks, so that effort follows time. */
-    SORTING_TICKS = 16, /* for an item, beside its moves; it stands for the other passes over it */
-    LOADING_TICKS = 2,  /* for each section of an item */
-    SCORING_TICKS = 6,  /* for a section, which takes a division */
+    /* An item gets this much for one dead end, which survives a few rounds of fading. */
+    ITEM_BLAME = 16,
+    FADING = 8, /* Each run forgets one part in this many, so that recent runs count most. */
+    BLAME_SCALE = 1024, /* This is the resolution of a ratio whose numerator is blame. */
+    /* On that scale, blameless items keep this much appeal, and so keep their order. */
+    BLAME_OF_NONE = 64,
+    /* Appeal is multiplied by a number from this to twice this, so that runs differ. */
+    NOISE = 256,
+    /* Sizes count in this many grades of the capacity, so that an appeal cannot overflow. */
+    SIZE_GRADES = 1 << 12,
+    BUSIEST_SHIFT = 40, /* This shift makes the load outweigh any appeal by length and size. */
+    /* These are the costs of the search's work in ticks, so that effort follows time. */
+    /* Each item costs this beside its moves. It also stands for the other visits to the item. */
+    SORTING_TICKS = 16,
+    LOADING_TICKS = 2, /* Each section of an item costs this. */
+    SCORING_TICKS = 6, /* Scoring a section takes a division. */
 };
 
 typedef struct {
     mo_item_t item;
-    int64_t rest;  /* where it would come to rest on the items placed so far */
-    int64_t least; /* the lowest offset that it can still get */
+    int64_t rest;  /* The offset at which the item would come to rest on those placed so far. */
+    int64_t least; /* The lowest offset that the item can still get. */
+    /* Of the items that are ready, the one with the most appeal is tried first. */
     int64_t appeal;
-    int64_t blame; /* for dead ends that it was left over at; kept from run to run */
-    bool lifted;   /* ruled out at `rest` */
+    /* Grows with each dead end at which the item was left over, and is kept from run to run. */
+    int64_t blame;
+    bool lifted; /* The item has been ruled out at `rest`, so another item must carry it higher. */
 } candidate_t;
 
 typedef struct {
-    int64_t load, floor; /* of the items yet to place: their sum, and the least offset */
-    int64_t lowest_top;  /* of those that are not lifted */
+    int64_t load, floor; /* The total size and the least offset of the items yet to place. */
+    int64_t lowest_top;  /* The lowest top among those of them that are not lifted. */
     int64_t blame;
+    /* `choices` counts the ready items here. `joins` is the furthest end of the items that start
+     * here. */
     int choices, joins;
 } section_t;
 
@@ -49,7 +58,7 @@ typedef struct {
     bool lifted;
 } change_t;
 
-/* Where the next step goes. No one way suits all problems, so each run draws its own. */
+/* Says where the next item is placed. No one way suits all problems, so each run draws its own. */
 typedef enum { MOST_BLAMED_SECTION, LOWEST_SECTION, LOWEST_ITEM } focus_t;
 
 /* The items yet to place in sections `first` up to `end`. */
@@ -58,11 +67,12 @@ typedef struct {
     int count, first, end;
 } subset_t;
 
-/* One placement deep in the search. */
+/* One level of the search, which places one item. */
 typedef struct {
-    subset_t part, rest; /* the items being solved, and those that share no section with them */
-    candidate_t *placed; /* what is being tried in `part` */
-    size_t mark;         /* the length of the trail before that */
+    /* `part` is being solved, and `rest` holds the items that share no section with it. */
+    subset_t part, rest;
+    candidate_t *placed; /* The item of `part` that is being tried. */
+    size_t mark;         /* The length of the trail before that item was placed. */
 } level_t;
 
 struct mo_search {
@@ -70,7 +80,7 @@ struct mo_search {
     candidate_t *candidates, **open, **spare;
     section_t *sections;
     level_t *levels;
-    change_t *trail; /* what to undo */
+    change_t *trail; /* The changes that backtracking must undo. */
     size_t trail_count;
     mo_goal_t goal;
     focus_t focus;
@@ -175,7 +185,7 @@ static int64_t lowest_floor(const section_t *sections, const mo_item_t *item) {
     return floor;
 }
 
-/* Of the sections where an item is ready; the one with less slack wins a tie. */
+/* Chooses among the sections in which an item is ready. The one with less slack wins a tie. */
 static int choose_section(mo_search_t *search, subset_t subset) {
     int chosen = subset.first;
     int64_t best_score = INT64_MIN, best_slack = 0;
@@ -198,7 +208,7 @@ static int choose_section(mo_search_t *search, subset_t subset) {
     return chosen;
 }
 
-/* The most appealing of the ready items in focus, or NULL. */
+/* Returns the most appealing of the ready items in focus, or NULL. */
 static candidate_t *choose(mo_search_t *search, subset_t subset) {
     section_t *sections = search->sections;
     candidate_t **ready = search->spare, *best = NULL;
@@ -240,7 +250,8 @@ static void undo(mo_search_t *search, size_t mark) {
     }
 }
 
-/* Its twins too, as they would fail in the same way. */
+/* Rules that the failed item must be lifted, and so must its twins, which would fail in the same
+ * way. */
 static void rule_lifted(mo_search_t *search, subset_t subset, const candidate_t *failed) {
     const mo_item_t *like = &failed->item;
     for (int i = 0; i < subset.count; i++) {
@@ -293,7 +304,8 @@ static subset_t split_off(mo_search_t *search, subset_t *rest) {
     return part;
 }
 
-/* Moves a level on to its next part. One part that is plainly hopeless saves solving the others. */
+/* Moves a level on to its next part. Returns false if a later part is plainly hopeless, which saves
+ * solving the others. */
 static bool start_part(mo_search_t *search, level_t *level) {
     const bool first = !level->placed;
     level->part = split_off(search, &level->rest);
@@ -333,8 +345,8 @@ static uint64_t steps_of(const mo_item_t *item) {
     return (uint64_t)item->upper - (uint64_t)item->lower;
 }
 
-/* Long items, or large and long ones, with some noise; and perhaps, before others, those that live
- * through the busiest times or have been left over most. */
+/* Long items, or large and long ones, get the most appeal, with some noise. A run may also put
+ * first the items that live through the busiest times, or that have been left over most. */
 static void draw_appeals(mo_search_t *search, int64_t capacity, mo_effort_t *effort) {
     enum { PLAIN, BUSIEST_FIRST, BLAMED_FIRST, BIASES };
     const mo_problem_t *problem = search->problem;

@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-/* Offsets that fixed items take at any time. */
+/* A range of offsets that fixed items take at some time. */
 typedef struct {
     int64_t low, high;
 } band_t;
@@ -14,7 +14,8 @@ typedef struct {
     int64_t throughout, anywhere;
 } node_t;
 
-/* Returns the greatest height under the item, and raises all of that to at least `height`. */
+/* Returns the greatest height under the item, and raises all the ground under it to at least
+ * `height`. */
 static int64_t raise_ground(node_t *tree, int sections, const mo_item_t *item, int64_t height) {
     int64_t ground = 0;
     for (int first = item->first + sections, end = item->end + sections; first < end;

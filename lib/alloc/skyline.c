@@ -4,17 +4,20 @@
 
 #include <stdlib.h>
 
-/* A node of a k-d tree over the ends of the items, in the middle of its part of the array. */
+/* A node of a k-d tree over the items' first and end sections. A node lies in the middle of its
+ * subtree's part of the array. */
 typedef struct {
-    int ends[2], index;    /* an item's first and end; the index is -1 once it is placed */
-    int least[2], most[2]; /* of those below that are yet to place */
-    int longest;           /* 0 if there is none */
+    /* An item's first and end sections, and its index, which is -1 once the item is placed. */
+    int ends[2], index;
+    /* The bounds of the ends of the subtree's items that are yet to place. */
+    int least[2], most[2];
+    int longest; /* The length of the longest of those items, or 0 if there is none. */
 } node_t;
 
 /* A stretch is known by its first section. */
 typedef struct {
     int64_t height;
-    int before, end; /* `end` is 0 where no stretch starts */
+    int before, end; /* `end` is 0 in a section where no stretch starts. */
 } stretch_t;
 
 typedef struct {
@@ -22,7 +25,7 @@ typedef struct {
     mo_effort_t *effort;
     node_t *nodes;
     stretch_t *stretches;
-    int *lowest; /* a tournament tree, whose second half is the sections */
+    int *lowest; /* This is a tournament tree, whose second half is the sections. */
     int wanted[2], found, found_length;
 } skyline_t;
 
@@ -77,7 +80,7 @@ static void take_out(node_t *nodes, int low, int high, int at) {
     summarise(nodes, low, high);
 }
 
-/* No item in that part which lies within the wanted stretch is longer. */
+/* Returns a bound on the length of any item of this subtree that lies within the wanted stretch. */
 static int promise_of(const skyline_t *skyline, int low, int high) {
     const node_t *node = &skyline->nodes[(low + high) / 2];
     const int *wanted = skyline->wanted;
@@ -116,7 +119,7 @@ static void set_stretch(skyline_t *skyline, int first, stretch_t stretch) {
     }
 }
 
-/* It joins those of its neighbours that have that height. */
+/* Raises a stretch to `height`, and merges it with any neighbour of that height. */
 static void raise_stretch(skyline_t *skyline, int first, int end, int64_t height) {
     const stretch_t *all = skyline->stretches, none = {INT64_MAX, 0, 0};
     const int before = all[first].before, next = end;

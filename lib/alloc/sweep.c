@@ -6,7 +6,8 @@
 /* An item that is alive, in a treap by offset. Node 0 is none, and node 1 stands above all. */
 typedef struct {
     int64_t offset;
-    int64_t gap, widest; /* just below it; and the most of those in its subtree */
+    /* `gap` is the free room just below the item, and `widest` the largest gap in its subtree. */
+    int64_t gap, widest;
     int child[2], priority;
 } node_t;
 
@@ -30,7 +31,7 @@ static int merge(node_t *nodes, int low, int high) {
     return update(nodes, high);
 }
 
-/* Into the nodes below `offset`, and the others. */
+/* Splits a treap into the nodes below `offset` and the others. */
 static void split(node_t *nodes, int at, int64_t offset, int *low, int *high) {
     if (!at) {
         *low = *high = NONE;
@@ -51,7 +52,8 @@ static void widen_lowest_gap(node_t *nodes, int at, int64_t more) {
     update(nodes, at);
 }
 
-/* Once `*tries` gaps were too narrow after aligning, it asks for one that cannot be. */
+/* Finds the lowest gap that holds the item. Once `*tries` gaps have proved too narrow after
+ * aligning, only gaps that are wide enough for any alignment are considered. */
 static int find_gap(const node_t *nodes, int at, const mo_item_t *item, int *tries) {
     const node_t *node = &nodes[at];
     if (node->widest < item->size + (*tries > 0 ? 0 : item->alignment - 1))

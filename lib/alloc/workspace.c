@@ -1,5 +1,6 @@
-/* No buffer belongs to a thread, and no thread touches another's cache. So there is no lock, and
- * nothing for a thread's end or a fork to leave half done. */
+/* Each thread caches idle buffers of its own. A buffer in use belongs to no thread, and no thread
+ * touches another's cache. So there is no lock, and nothing for a thread's end or a fork to leave
+ * half done. */
 #include "alloc/free_list.h"
 #include "base/error.h"
 #include "base/os.h"
@@ -9,8 +10,8 @@
 #include <stdlib.h>
 
 typedef struct {
-    mo_thread_hook_t end; /* first, so that the hook is the cache */
-    uint64_t clock;       /* counts the buffers put back */
+    mo_thread_hook_t end; /* This comes first, so that a pointer to it points to the cache. */
+    uint64_t clock;       /* Counts the buffers that were put back. */
     mo_free_list_t idle;
 } cache_t;
 
