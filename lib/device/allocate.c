@@ -45,7 +45,7 @@ void mo_device_free_guarded(mo_device_t *device, void *handle, size_t size, size
 }
 
 typedef struct {
-    mo_device_t *device; /* a reference */
+    mo_device_t *device; /* The allocation holds a reference. */
     size_t size;
 } allocation_t;
 

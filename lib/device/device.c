@@ -79,7 +79,7 @@ mo_status_t mo_device_create(mo_device_t **out, const char *name, const mo_backe
         return MO_NO_MEMORY_FOR("a device");
     memcpy(device, &draft, sizeof draft);
     mo_refcount_init(&device->references);
-    /* The arguments are whole 64-bit words. */
+    /* A kernel's arguments are whole 64-bit words. */
     device->backend.max_argument_size =
         MO_MIN(draft.backend.max_argument_size, MO_MOST_ARGUMENT_BYTES) & ~7;
     if (draft.backend.allocate_pinned)
@@ -131,7 +131,7 @@ mo_status_t mo_device_get_info(mo_device_t *device, mo_device_info_t *info) {
     for (const mo_compiled_t *entry = device->compiled; entry && !found.kernel_failure;
          entry = entry->next)
         found.kernel_failure = entry->failure;
-    /* OpenCL does not say what is free, so this is the best that is known. */
+    /* OpenCL does not say how much memory is free, so it is estimated from our own allocations. */
     if (!found.free_memory && !mo_device_has_pointers(device))
         found.free_memory =
             found.total_memory - MO_MIN(mo_device_live_bytes(device), found.total_memory);
@@ -162,7 +162,7 @@ void mo_device_reset_peak(mo_device_t *device) {
 void mo_buffer_release(mo_buffer_t *buffer) {
     if (!buffer)
         return;
-    mo_buffer_t released = *buffer; /* it may lie inside the memory that it describes */
+    mo_buffer_t released = *buffer; /* The struct may lie inside the memory that it describes. */
     *buffer = (mo_buffer_t){0};
     if (released.release)
         released.release(released.handle, released.context);

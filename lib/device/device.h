@@ -10,35 +10,42 @@ enum { MO_DEVICE_NAME_SIZE = 64, MO_PINNED_STAGING_BYTES = 6 << 20 };
 
 enum { MO_LEAST_ARGUMENT_BYTES = 1024, MO_MOST_ARGUMENT_BYTES = 4096, MO_MAX_GROUP_SIZE = 256 };
 
-/* A variant of the kernel, once it has been tried. It stays until the device closes. */
+/* A variant of the kernel that the device has tried to build. It stays until the device closes. */
 typedef struct mo_compiled {
     struct mo_compiled *next;
     uint32_t variant;
     void *kernel;
-    char *failure; /* NULL if it was built */
+    char *failure; /* The message of a failed build, or NULL if the kernel was built. */
 } mo_compiled_t;
 
-/* Set before the device is handed out, apart from the last group. */
+/* The fields up to `kind` are set before the device is handed out, and never change. */
 struct mo_device {
-    mo_backend_t backend; /* a copy, with zeros for the slots that its maker did not know */
-    void *state;          /* the back end's, which `close` frees */
-    void *default_queue;  /* the driver's name for the NULL queue, where it has one */
-    /* Turns a handle that is a part of another into that, and adds where it starts. May be NULL. */
+    /* This is a copy, with zeros in the slots that the table's author did not know of. */
+    mo_backend_t backend;
+    void *state;         /* The back end owns this state, and its `close` frees it. */
+    void *default_queue; /* The driver's own handle for the NULL queue, if it has one. */
+    /* If a handle names a part of another buffer, this replaces the handle by that buffer's, and
+     * adds the part's start to `offset`. It may be NULL. */
     void (*find_whole)(void **handle, size_t *offset);
-    /* A device and its pinned memory are one allocation, and `owner` counts the references to both.
-     */
+    /* A device and the device for its pinned memory are one allocation. `pinned` leads from the
+     * first to the second and `owner` leads back. The owner counts the references to both. */
     struct mo_device *pinned, *owner;
-    bool permanent; /* never closed, so its references are not counted */
+    bool permanent; /* The device is never closed, so its references are not counted. */
     int index;
-    size_t alignment;      /* of its allocations */
-    uint64_t total_memory; /* 0 if unknown */
+    size_t alignment;      /* The alignment of the device's allocations. */
+    uint64_t total_memory; /* This is 0 if the driver does not say. */
     char name[MO_DEVICE_NAME_SIZE], kind[MO_DEVICE_NAME_SIZE];
 
-    struct mo_device *next_open;       /* the registry's, under MO_LOCK_REGISTRY */
-    struct mo_stream *newest_stream;   /* of its list, under MO_LOCK_STREAMS */
-    mo_refcount_t references;          /* from the user, objects, storages, streams and blocks */
-    _Atomic(mo_compiled_t *) compiled; /* newest first; added to under MO_LOCK_COMPILER */
-    _Atomic(void *) idle_staging;      /* pinned, and kept since pinning is slow */
+    /* The registry links devices through this, under MO_LOCK_REGISTRY. */
+    struct mo_device *next_open;
+    /* The head of the list of the device's streams, under MO_LOCK_STREAMS. */
+    struct mo_stream *newest_stream;
+    /* The user, objects, storages, streams and cached buffers hold references. */
+    mo_refcount_t references;
+    /* The list has the newest variant first, and grows under MO_LOCK_COMPILER. */
+    _Atomic(mo_compiled_t *) compiled;
+    /* An idle pinned staging buffer is kept here, since pinning is slow. */
+    _Atomic(void *) idle_staging;
     atomic_size_t live_bytes, peak_bytes;
 };
 
@@ -56,7 +63,7 @@ static inline bool mo_device_has_pointers(const mo_device_t *device) {
     return device->backend.handles != MO_HANDLE_OPAQUE;
 }
 
-/* mo_device_retain and mo_device_release, with no call for the CPU. */
+/* These are mo_device_retain and mo_device_release, but make no call for the CPU. */
 static inline mo_device_t *mo_device_hold(mo_device_t *device) {
     return device == &mo_cpu_device ? device : mo_device_retain(device);
 }
@@ -70,8 +77,8 @@ static inline mo_status_t mo_device_wait(mo_device_t *device, void *queue) {
     return device->backend.wait ? device->backend.wait(device->state, queue) : MO_OK;
 }
 
-/* Ends a series of queued steps. It waits even after one failed, as the others may still be using
- * memory that the caller is about to free. The first failure is the one reported. */
+/* Waits for a series of queued calls. It waits even after one has failed, as the others may still
+ * be using memory that the caller is about to free. The first failure is the one reported. */
 mo_status_t mo_device_finish(mo_device_t *device, void *queue, mo_status_t status);
 
 #endif

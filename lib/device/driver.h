@@ -6,13 +6,13 @@
 
 typedef struct mo_driver {
     const char *kind;
-    /* Loads the library if it has not yet, under MO_LOCK_REGISTRY. The count is above 0. */
+    /* Loads the library if need be, under MO_LOCK_REGISTRY. On success the count is above 0. */
     mo_status_t (*count)(const struct mo_driver *driver, int *count);
     mo_status_t (*open)(const struct mo_driver *driver, mo_device_t **out, const char *name,
                         int index);
 } mo_driver_t;
 
-/* What MEMOBJ_<KIND>_LIBRARY says, or NULL. */
+/* Returns the path in MEMOBJ_<KIND>_LIBRARY, or NULL. */
 const char *mo_driver_chosen_library(const char *kind);
 
 #endif

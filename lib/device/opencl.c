@@ -10,8 +10,9 @@
 typedef struct {
     mo_cl_context_t context;
     mo_cl_device_t device;
-    mo_cl_queue_t queue;      /* for calls with no stream */
-    mo_cl_queue_t allocating; /* so that an allocation waits for nobody's work */
+    mo_cl_queue_t queue; /* Calls that have no stream use this queue. */
+    /* Allocations have their own queue, so that they wait for nobody's work. */
+    mo_cl_queue_t allocating;
     mo_device_info_t info;
     char model[256];
     mo_cl_kernels_t kernels;
@@ -23,7 +24,8 @@ static mo_cl_queue_t queue_of(const state_t *state, void *queue) {
     return queue ? queue : state->queue;
 }
 
-/* Drivers find room for a buffer only at its first use, so it is moved to the device at once. */
+/* Drivers find room for a buffer only at its first use, so a new buffer is moved to the device at
+ * once. */
 static mo_status_t allocate(void *context, size_t size, void **handle) {
     const state_t *state = context;
     if (size > state->info.max_allocation)
@@ -180,7 +182,8 @@ static const mo_backend_t backend = {sizeof backend,
 
 static mo_status_t inspect(state_t *state) {
     void *device = NULL;
-    (void)QUERY(GetCommandQueueInfo, state->queue, MO_CL_QUEUE_DEVICE, device); /* checked next */
+    /* A failure shows in the next check. */
+    (void)QUERY(GetCommandQueueInfo, state->queue, MO_CL_QUEUE_DEVICE, device);
     state->kernels.context = state->context;
     state->kernels.device = state->device = device;
     MO_TRY(check_queue(state, state->queue));

@@ -5,7 +5,7 @@
 #include "device/device.h"
 #include "device/opencl_calls.h"
 
-/* Takes a reference to each. */
+/* The device takes a reference to the context and to the queue. */
 mo_status_t mo_cl_create_device(mo_device_t **out, const char *name, mo_cl_context_t context,
                                 mo_cl_queue_t queue);
 

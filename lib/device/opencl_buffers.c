@@ -56,7 +56,8 @@ static mo_status_t copy_within(mo_cl_queue_t queue, const mo_copy_t *copy) {
     return mo_cl_check("copy", code);
 }
 
-/* For a buffer that the host may not touch. The driver keeps the other until its work is done. */
+/* Copies to or from a buffer that the host may not touch, through a temporary buffer. The driver
+ * keeps the temporary one until its work is done. */
 static mo_status_t copy_by_way_of_another(mo_cl_context_t context, mo_cl_queue_t queue,
                                           const mo_copy_t *copy) {
     const bool reads = copy->direction == MO_DEVICE_TO_HOST;
@@ -83,11 +84,11 @@ mo_status_t mo_cl_copy(mo_cl_context_t context, mo_cl_queue_t queue, const mo_co
             : mo_cl_has_flag(copy->dst.handle, MO_CL_MEM_HOST_NO_ACCESS | MO_CL_MEM_HOST_READ_ONLY))
         return copy_by_way_of_another(context, queue, copy);
     MO_TRY(mo_cl_check("copy", copy_with_host(queue, copy)));
-    /* A driver may hold an upload back, and then nothing would overlap it. */
+    /* A driver may hold an upload back until a flush, and then it would overlap no other work. */
     return copy->direction == MO_HOST_TO_DEVICE ? mo_cl_check("copy", mo_cl.Flush(queue)) : MO_OK;
 }
 
-/* It lies just before the bytes that are handed out. */
+/* This header lies just before the pinned bytes that are handed out. */
 typedef struct {
     mo_cl_mem_t buffer;
     void *mapped;

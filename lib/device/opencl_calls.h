@@ -5,15 +5,15 @@
 #include "base/error.h"
 #include "device/opencl_api.h"
 
-/* Set once mo_cl_load has succeeded. */
+/* These are set once mo_cl_load has succeeded. */
 extern mo_cl_calls_t mo_cl;
 
 mo_status_t mo_cl_load(void);
 
-/* The status for a driver's code. */
+/* Turns a driver's code into a status. */
 mo_status_t mo_cl_check(const char *doing, int32_t code);
 
-/* MO_NO_DEVICE, naming the library and the last error. */
+/* Fails with MO_NO_DEVICE, naming the library and the last error. */
 mo_status_t mo_cl_no_device(void);
 
 #endif

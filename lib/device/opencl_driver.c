@@ -4,7 +4,7 @@
 
 enum { MAX_PLATFORMS = 16, MAX_DEVICES = 64 };
 
-/* Of all platforms, in their order. */
+/* Lists the devices of all platforms, in the platforms' order. */
 static mo_status_t list_devices(mo_cl_device_t devices[MAX_DEVICES], int *count) {
     mo_cl_platform_t platforms[MAX_PLATFORMS];
     uint32_t platform_count = 0, total = 0;
@@ -50,7 +50,7 @@ mo_status_t mo_cl_device_of_buffer(mo_device_t **device, void *buffer) {
         mo_cl.GetContextInfo(context, MO_CL_CONTEXT_DEVICES, sizeof devices, devices, NULL)));
     mo_device_t *own = NULL;
     MO_TRY(create_with_queue(&own, (*device)->name, context, devices[0]));
-    *device = own; /* the one that was opened by name is never closed */
+    *device = own; /* The device that this replaces was opened by name, and so is never closed. */
     return MO_OK;
 }
 

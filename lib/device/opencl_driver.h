@@ -6,7 +6,7 @@
 
 extern const mo_driver_t mo_opencl_driver;
 
-/* Replaces `*device` with a new one on the buffer's context, if that is another. */
+/* Replaces `*device` with a new device on the buffer's context, if the two contexts differ. */
 mo_status_t mo_cl_device_of_buffer(mo_device_t **device, void *buffer);
 
 #endif

@@ -7,7 +7,8 @@
 
 #include <stdlib.h>
 
-enum { LONE_LOCAL_BYTES = 40 << 10 }; /* a group of one work item keeps two tiles */
+/* A work group of one work item keeps two tiles in local memory. */
+enum { LONE_LOCAL_BYTES = 40 << 10 };
 
 #define QUERY(what, out) mo_cl.GetDeviceInfo(kernels->device, what, sizeof(out), &(out), NULL)
 
@@ -25,7 +26,8 @@ mo_status_t mo_cl_inspect_kernels(mo_cl_kernels_t *kernels) {
         (type & MO_CL_DEVICE_TYPE_CPU) && local_bytes >= LONE_LOCAL_BYTES ? 1 : MO_MAX_GROUP_SIZE;
     while ((size_t)kernels->group_size > most_items)
         kernels->group_size /= 2;
-    /* Only the embedded profile may lack these. */
+    /* Only OpenCL's embedded profile may lack rounding to nearest or this much room for
+     * arguments. */
     if (!(floats & MO_CL_FP_ROUND_TO_NEAREST) || argument_size < MO_LEAST_ARGUMENT_BYTES)
         kernels->group_size = 0;
     return mo_cl_check("describe a device", code);
@@ -45,7 +47,7 @@ static mo_status_t explain(const mo_cl_kernels_t *kernels, mo_cl_program_t progr
     return status;
 }
 
-/* On some drivers a kernel takes so many registers that a whole group does not fit. */
+/* On some drivers a kernel takes so many registers that a whole work group does not fit. */
 static mo_status_t check_group_size(const mo_cl_kernels_t *kernels, mo_cl_kernel_t kernel) {
     size_t most = 0;
     (void)mo_cl.GetKernelWorkGroupInfo(kernel, kernels->device, MO_CL_KERNEL_WORK_GROUP_SIZE,
@@ -94,9 +96,9 @@ mo_status_t mo_cl_launch(const mo_cl_kernels_t *kernels, mo_cl_queue_t queue,
         if (forbidding && mo_cl_has_flag(launch->buffers[i], forbidding))
             return MO_FAIL(MO_UNSUPPORTED, "a buffer's flags keep kernels from it");
     }
-    mo_fpmode_t mode; /* the driver may compile here, with floats */
+    mo_fpmode_t mode; /* The driver may compile here, and computes with floats as it does. */
     mo_fpmode_enter(&mode);
-    mo_lock(MO_LOCK_OPENCL_KERNELS); /* a kernel's arguments are shared */
+    mo_lock(MO_LOCK_OPENCL_KERNELS); /* All threads share a kernel's arguments. */
     const int32_t code = enqueue(queue, launch, (size_t)kernels->group_size);
     mo_unlock(MO_LOCK_OPENCL_KERNELS);
     mo_fpmode_leave(&mode);

@@ -7,13 +7,13 @@
 #include <memobj/backend.h>
 
 typedef struct {
-    mo_cl_context_t context; /* borrowed, as is `device` */
+    mo_cl_context_t context; /* The context and the device are borrowed. */
     mo_cl_device_t device;
-    int group_size; /* 0 if the device cannot run our kernels */
+    int group_size; /* The size of a work group, or 0 if the device cannot run our kernels. */
     bool exact_floats;
 } mo_cl_kernels_t;
 
-/* Sets the rest from the first two. */
+/* Fills in the other fields from `context` and `device`. */
 mo_status_t mo_cl_inspect_kernels(mo_cl_kernels_t *kernels);
 
 mo_status_t mo_cl_build(const mo_cl_kernels_t *kernels, const char *source, void **kernel);

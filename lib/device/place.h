@@ -7,14 +7,14 @@
 typedef struct {
     mo_device_t *device;
     void *handle;
-    size_t offset; /* 0 unless the device's handles are not pointers */
+    size_t offset; /* This is 0 if the device's handles are pointers. */
 } mo_place_t;
 
 static inline mo_place_t mo_place_on_host(void *pointer) {
     return (mo_place_t){&mo_cpu_device, pointer, 0};
 }
 
-/* What alignment and overlap are judged by, among places in the same space. */
+/* Returns the number by which alignment and overlap are judged, among places in the same space. */
 static inline uintptr_t mo_place_address(const mo_place_t *place) {
     return mo_device_has_pointers(place->device) ? (uintptr_t)place->handle : place->offset;
 }
@@ -37,7 +37,7 @@ static inline mo_place_t mo_place_advance(mo_place_t place, size_t bytes) {
 mo_status_t mo_place_queue_rows(mo_place_t dst, size_t dst_pitch, mo_place_t src, size_t src_pitch,
                                 size_t width, size_t height, void *queue);
 
-/* The same for one row, or between host places, and done on return. */
+/* Copies one row likewise, or between two host places, and waits for the copy. */
 mo_status_t mo_place_copy(mo_place_t dst, mo_place_t src, size_t size);
 
 #endif

@@ -9,7 +9,7 @@
 #include <stdio.h>
 #include <string.h>
 
-static _Atomic(mo_device_t *) open_devices; /* added to under MO_LOCK_REGISTRY */
+static _Atomic(mo_device_t *) open_devices; /* This list grows under MO_LOCK_REGISTRY. */
 
 static const mo_driver_t *driver_at(size_t index) {
     return index ? mo_vendor_driver(index - 1) : &mo_opencl_driver;
@@ -38,7 +38,7 @@ static mo_status_t open_once(mo_device_t **out, const mo_driver_t *driver, int i
         return MO_FAIL(MO_NO_DEVICE, "there is no %s; the last is %s:%d", name, driver->kind,
                        count - 1);
     MO_TRY(driver->open(driver, out, name, index));
-    /* Drivers may be gone by the time that exit handlers run, so nothing closes it. */
+    /* Drivers may be gone by the time that exit handlers run, so the device is never closed. */
     (*out)->permanent = true;
     (*out)->next_open = open_devices;
     open_devices = *out;

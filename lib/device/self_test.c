@@ -6,7 +6,8 @@
 
 enum { ROW = 16, ROWS = 4, HALF = ROW * ROWS, SIZE = 2 * HALF };
 
-/* The first half goes up, and a corner of it is copied into the second, which is filled. */
+/* Uploads the first half of the buffer, fills the second half, and copies a corner of the first
+ * into the second. */
 static mo_status_t queue_round_trip(const mo_backend_t *backend, void *state, void *handle,
                                     uint8_t *sent, uint8_t *expected, uint8_t *got) {
     const mo_loop_t rows = {ROWS, ROW};

@@ -4,7 +4,8 @@
 
 #include "device/device.h"
 
-/* A small round trip through every call whose numbers or arguments could be other than we think. */
+/* Makes a small round trip through every call whose constants or arguments we may have got
+ * wrong. */
 mo_status_t mo_backend_self_test(const mo_backend_t *backend, void *state);
 
 #endif

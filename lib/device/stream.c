@@ -7,9 +7,9 @@
 #include <stdlib.h>
 
 enum {
-    MIN_TASK_BYTES = 256 << 10, /* a smaller share takes about as long as waking a thread for it */
-    /* Of buffers that only its queued work keeps alive, a stream holds at most these bytes, and at
-     * most this share of the device. Then it waits. */
+    MIN_TASK_BYTES = 256 << 10, /* A smaller task takes about as long as waking a thread for it. */
+    /* A stream waits once the buffers that only its queued work keeps alive pass this many bytes,
+     * or this share of the device. */
     MAX_HELD_BYTES = 256 << 20,
     HELD_SHARE = 8,
 };
@@ -22,7 +22,7 @@ static mo_status_t create(mo_stream_t **out, mo_device_t *device, void *queue) {
     stream->threads = 1;
     stream->queue = queue;
     mo_refcount_init(&stream->references);
-    stream->visitors = 1; /* for the user's references, together */
+    stream->visitors = 1; /* All of the user's references together count as one visitor. */
     mo_lock(MO_LOCK_STREAMS);
     if ((stream->older = device->newest_stream))
         stream->older->newer = stream;
@@ -53,7 +53,7 @@ static void leave(mo_stream_t *stream) {
     free(stream);
 }
 
-/* The lock is held. */
+/* The caller holds MO_LOCK_STREAMS. */
 static int *queue_users(mo_stream_t *stream) {
     if (stream->users_forked != mo_fork_count())
         stream->queue_users = 0;
@@ -106,7 +106,8 @@ mo_stream_t *mo_stream_retain(mo_stream_t *stream) {
     return stream;
 }
 
-/* Once this returns, nobody else is in the driver with its queue, or will be. */
+/* Once this returns, no other thread is inside the driver with the stream's queue, or ever will
+ * be. */
 static void close_queue(mo_stream_t *stream) {
     for (unsigned attempts = 0;; attempts++) {
         mo_lock(MO_LOCK_STREAMS);
@@ -143,14 +144,14 @@ void *mo_stream_native_queue(const mo_stream_t *stream) {
     return stream->queue ? stream->queue : stream->device->default_queue;
 }
 
-/* No lock is held meanwhile, so other threads go on queueing. What they add stays held. */
+/* No lock is held during the wait, so other threads go on queueing. What they add stays held. */
 mo_status_t mo_stream_wait(mo_stream_t *stream) {
     if (!stream || !stream->device->backend.wait)
         return MO_OK;
     const uint64_t work = mo_held_last_work(&stream->held);
     MO_TRY(mo_device_wait(stream->device, stream->queue));
     if (work) {
-        visit(stream); /* a callback may release it */
+        visit(stream); /* A callback may release the stream. */
         mo_held_let_go(&stream->held, work);
         leave(stream);
     }
@@ -163,7 +164,7 @@ mo_status_t mo_stream_order_after(mo_stream_t *stream, mo_stream_t *earlier) {
     return stream->device->backend.order(stream->device->state, stream->queue, earlier->queue);
 }
 
-/* For a visitor, who may find that the stream is being released. */
+/* A visitor waits through this, because the stream may be in the middle of its release. */
 static mo_status_t wait_unless_closed(mo_stream_t *stream, uint64_t work) {
     mo_lock(MO_LOCK_STREAMS);
     const bool closed = stream->closed;

@@ -12,8 +12,9 @@
 /* The largest pitch that CUDA's 2D calls are sure to take. */
 #define MAX_PITCH ((size_t)INT32_MAX)
 
-/* A CNRT that has no queued 2D copy takes the plain one only within the device, and up to these. */
-enum { OLD_CNRT_SIDE = 1000000, OLD_CNRT_PITCH = 4000000, OLD_CNRT_BYTES = 16000000 };
+/* A CNRT that has no queued 2D copy takes its plain 2D copy only within the device, and only up to
+ * these limits. */
+enum { OLD_CNRT_EXTENT = 1000000, OLD_CNRT_PITCH = 4000000, OLD_CNRT_BYTES = 16000000 };
 
 const char *mo_vendor_home(const mo_vendor_t *vendor) {
     for (size_t i = 0; i < MO_COUNT(vendor->variables) && vendor->variables[i]; i++)
@@ -35,18 +36,20 @@ static mo_status_t explain(const state_t *state, const char *doing, int code) {
     if (code == 0)
         return MO_OK;
     if (calls->GetLastError)
-        calls->GetLastError(); /* or the caller's next check of it would report ours */
+        /* This clears the runtime's error, or the caller's next check would report ours. */
+        calls->GetLastError();
     const char *text = calls->GetErrorString ? calls->GetErrorString(code) : NULL;
     return MO_FAIL(code == state->out_of_memory ? MO_OUT_OF_MEMORY : MO_DEVICE_ERROR,
                    "%s:%d failed to %s: %s (error %d)", state->vendor->driver.kind, state->index,
                    doing, text ? text : "no cause given", code);
 }
 
-/* What the thread had chosen before. */
+/* The device that the thread had chosen before our call. */
 typedef struct {
     int device;
-    bool by_context; /* a thread with no context reports device 0, and choosing that would start it
-                      */
+    /* A thread with no context reports device 0, and choosing that device would start it, so the
+     * context is restored instead. */
+    bool by_context;
     void *context;
 } choice_t;
 
@@ -71,7 +74,7 @@ static mo_status_t enter(const state_t *state, choice_t *before) {
     return explain(state, "become the current device", choose_device(state, before));
 }
 
-/* The work's own failure is reported first. */
+/* Restores the thread's device. A failure of the work is reported before a failure to restore. */
 static mo_status_t leave(const state_t *state, const choice_t *before, const char *doing,
                          int code) {
     const int restored = restore_choice(state, before);
@@ -87,7 +90,7 @@ static mo_status_t leave(const state_t *state, const choice_t *before, const cha
         return leave(state, &before, doing, call);                                                 \
     } while (0)
 
-/* It has nobody to report to: at exit the runtime may be gone already. */
+/* Failures are ignored, because at exit the runtime may be gone already. */
 static void dispose(const state_t *state, int (*destroy)(void *), void *object) {
     choice_t before;
     (void)choose_device(state, &before);
@@ -95,7 +98,7 @@ static void dispose(const state_t *state, int (*destroy)(void *), void *object) 
     (void)restore_choice(state, &before);
 }
 
-/* Ends a call that made `*object`, which does not outlive a failure to restore the device. */
+/* Ends a call that made `*object`, and destroys the object if the device cannot be restored. */
 static mo_status_t leave_with(const state_t *state, const choice_t *before, const char *doing,
                               int code, int (*destroy)(void *), void **object) {
     const mo_status_t status = leave(state, before, doing, code);
@@ -136,7 +139,7 @@ static int copy_rows(const state_t *state, void *queue, const mo_copy_t *copy) {
     const bool is_limited = state->vendor->cambricon && !calls->Memcpy2DAsync;
     const size_t max_pitch = is_limited ? OLD_CNRT_PITCH : MAX_PITCH;
     if (copy->height == 1 || to > max_pitch || from > max_pitch ||
-        (is_limited && (copy->direction != MO_DEVICE_TO_DEVICE || width > OLD_CNRT_SIDE))) {
+        (is_limited && (copy->direction != MO_DEVICE_TO_DEVICE || width > OLD_CNRT_EXTENT))) {
         for (size_t y = 0; y < copy->height && code == 0; y++)
             code = state->vendor->cambricon
                        ? AS(queue_first_t, calls->MemcpyAsync)(dst + y * to, src + y * from, width,
@@ -148,7 +151,7 @@ static int copy_rows(const state_t *state, void *queue, const mo_copy_t *copy) {
         return calls->Memcpy2DAsync(dst, to, src, from, width, copy->height, direction, queue);
     /* The plain call is on no stream, and may still return early. */
     code = calls->StreamSynchronize(queue);
-    const size_t step = is_limited ? MO_MIN(OLD_CNRT_SIDE, OLD_CNRT_BYTES / width) : copy->height;
+    const size_t step = is_limited ? MO_MIN(OLD_CNRT_EXTENT, OLD_CNRT_BYTES / width) : copy->height;
     for (size_t y = 0; y < copy->height && code == 0; y += step)
         code = calls->Memcpy2D(dst + y * to, to, src + y * from, from, width,
                                MO_MIN(step, copy->height - y), direction);

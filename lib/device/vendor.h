@@ -11,10 +11,11 @@
 
 typedef struct {
     MO_VENDOR_CALLS(MO_DECLARE_CALL, int, int, void *, void *, void)
-    void *library, *driver;                           /* the second is CUDA's, and may be NULL */
-    int (*AllocatePinned)(void **, size_t, unsigned); /* NULL without both */
+    void *library, *driver; /* `driver` is CUDA's driver library, and may be NULL. */
+    /* These two are NULL unless the library has both. */
+    int (*AllocatePinned)(void **, size_t, unsigned);
     int (*FreePinned)(void *);
-    int (*CtxGetCurrent)(void **); /* NULL without the driver's calls */
+    int (*CtxGetCurrent)(void **); /* These two are NULL unless the driver has them. */
     int (*CtxSetCurrent)(void *);
 } mo_runtime_t;
 
@@ -23,17 +24,21 @@ enum { MO_MAX_VENDOR_LIBRARIES = 8 };
 typedef struct {
     mo_driver_t driver;
     const char *prefixes[2];
-    /* "$" stands for the vendor's folder: that of the first variable set, or else `home`. */
+    /* "$" stands for the vendor's folder, which the first of `variables` that is set names, or else
+     * `home`. */
     const char *libraries[MO_MAX_VENDOR_LIBRARIES];
     const char *variables[3], *home;
-    const char *pinned_calls[2]; /* after the prefix; the first may ignore its flags */
+    /* The names of the calls for pinned memory, without the prefix. The first may ignore its
+     * flags. */
+    const char *pinned_calls[2];
     mo_compiler_kind_t compiler;
     int directions[MO_DEVICE_TO_DEVICE + 1];
-    int out_of_memory; /* 0 where it is found by asking for too much */
+    /* The runtime's code for a lack of memory, or 0 if it must be learnt by asking for too much. */
+    int out_of_memory;
     unsigned alignment;
-    bool confirmed;    /* against the vendor's own header */
-    bool has_contexts; /* choosing a device starts it, as from CUDA 12 */
-    bool cambricon;    /* other names, and another order of arguments */
+    bool confirmed;    /* This row has been checked against the vendor's own header. */
+    bool has_contexts; /* Choosing a device starts it, as it does from CUDA 12 on. */
+    bool cambricon;    /* The calls have other names, and another order of arguments. */
 } mo_vendor_t;
 
 const char *mo_vendor_home(const mo_vendor_t *vendor);

@@ -34,7 +34,7 @@
     DO(GetErrorString, "GetErrorStr", false, const char *, (STATUS))                               \
     DO(GetLastError, "GetLastError", false, STATUS, (void))
 
-/* What NVRTC and hipRTC share. DO(NVRTC's name, hipRTC's name, parameters) */
+/* NVRTC and hipRTC share these calls. DO(NVRTC's name, hipRTC's name, parameters) */
 #define MO_COMPILER_CALLS(DO, PROGRAM, TEXTS)                                                      \
     DO(CreateProgram, CreateProgram, (PROGRAM *, const char *, const char *, int, TEXTS, TEXTS))   \
     DO(CompileProgram, CompileProgram, (PROGRAM, int, TEXTS))                                      \
@@ -44,7 +44,7 @@
     DO(GetCUBIN, GetCode, (PROGRAM, char *))                                                       \
     DO(DestroyProgram, DestroyProgram, (PROGRAM *))
 
-/* NVRTC's alone. */
+/* Only NVRTC has these calls. */
 #define MO_NVRTC_CALLS(DO, PROGRAM)                                                                \
     DO(Version, , (int *, int *))                                                                  \
     DO(GetNumSupportedArchs, , (int *))                                                            \
@@ -52,7 +52,7 @@
     DO(GetPTXSize, , (PROGRAM, size_t *))                                                          \
     DO(GetPTX, , (PROGRAM, char *))
 
-/* Those of CUDA's driver, and HIP's names for them. */
+/* These are calls of CUDA's driver, each with HIP's name for it. */
 #define MO_MODULE_CALLS(DO, MODULE, FUNCTION, STREAM)                                              \
     DO(ModuleLoadData, ModuleLoadData, (MODULE *, const void *))                                   \
     DO(ModuleGetFunction, ModuleGetFunction, (FUNCTION *, MODULE, const char *))                   \
@@ -71,7 +71,8 @@ enum {
     MO_CUDA_PINNED_PORTABLE = 1,
     MO_CUDA_MAJOR_ATTRIBUTE = 75,
     MO_CUDA_MINOR_ATTRIBUTE = 76,
-    MO_CUDA_PROPERTIES_ROOM = 16384 /* far more than any version's, which all start with the name */
+    /* This is far more than any version's properties take. They all start with the name. */
+    MO_CUDA_PROPERTIES_ROOM = 16384
 };
 
 #endif

@@ -11,7 +11,7 @@
 enum { MAX_ARCHITECTURES = 128, MAX_BUFFERS = 8 };
 
 typedef struct {
-    const char *names[2]; /* NVIDIA's and AMD's */
+    const char *names[2]; /* NVIDIA's name comes first, and AMD's second. */
     size_t offset;
 } call_t;
 
@@ -51,8 +51,8 @@ static mo_status_t load_library(mo_compiler_t *compiler, const char *path) {
     return MO_OK;
 }
 
-/* The one of the runtime's own version, since a driver may not load a newer one's code. HIP 5 has
- * it within the runtime. */
+/* Loads the compiler of the runtime's own version, since a driver may not load the code of a newer
+ * compiler. HIP 5 has its compiler within the runtime. */
 static MO_NOINLINE mo_status_t load_compiler(mo_compiler_t *compiler) {
     const bool nvidia = compiler->kind == MO_NVRTC;
     const char *chosen = mo_driver_chosen_library(prefix_of(compiler));
@@ -100,7 +100,7 @@ typedef struct {
     const char *all[4];
     int count;
     char architecture[48];
-    bool as_ptx; /* the GPU is newer than the compiler, so the driver finishes the work */
+    bool as_ptx; /* The GPU is newer than the compiler, so the driver finishes the work. */
 } options_t;
 
 static void choose_nvrtc_options(options_t *options, const mo_compiler_t *compiler) {
@@ -120,12 +120,12 @@ static void choose_nvrtc_options(options_t *options, const mo_compiler_t *compil
     options->all[options->count++] = options->architecture;
     options->all[options->count++] = "--fmad=false";
     options->all[options->count++] = "--disable-warnings";
-    /* Otherwise it raises the limit on the whole process's stack. */
+    /* Without this option, NVRTC raises the limit on the whole process's stack. */
     if (compiler->Version(&major, &minor) == 0 && major >= 12)
         options->all[options->count++] = "--modify-stack-limit=false";
 }
 
-/* For free. NULL if it cannot be had. */
+/* Returns a program's log or code, which the caller frees, or NULL if it cannot be had. */
 static char *fetch(void *program, int (*get_size)(void *, size_t *), int (*get)(void *, char *)) {
     size_t size = 0;
     char *bytes = get_size(program, &size) == 0 ? calloc(size + 1, 1) : NULL;

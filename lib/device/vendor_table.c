@@ -43,7 +43,7 @@ static const mo_vendor_t vendors[] = {
                    "/opt/hpcc/lib/libhcruntime.so"},
      .variables = {"MACA_PATH"}, .home = "/opt/maca", CUDA_DIRECTIONS,
      .pinned_calls = {"MallocHost", "FreeHost"}},
-    /* The codes of its statuses differ between its versions. */
+    /* CNRT's status codes differ between its versions. */
     {DRIVER("cnrt"), .prefixes = {"cnrt"}, .libraries = {"$/lib64/libcnrt.so", "libcnrt.so"},
      .variables = {"NEUWARE_HOME"}, .home = "/usr/local/neuware", .directions = {0, 0, 2, 1},
      .cambricon = true, .pinned_calls = {"HostMalloc", "FreeHost"}},
@@ -53,10 +53,10 @@ static const mo_vendor_t vendors[] = {
      CUDA_DIRECTIONS, .pinned_calls = {"MallocHost", "FreeHost"}},
 };
 
-/* Under MO_LOCK_REGISTRY. */
+/* A vendor's loaded runtime, which is set under MO_LOCK_REGISTRY. */
 typedef struct {
     mo_runtime_t runtime;
-    atomic_int device_count; /* 0 until the runtime is loaded */
+    atomic_int device_count; /* This is 0 until the runtime is loaded. */
 } loaded_t;
 
 static loaded_t loaded[MO_COUNT(vendors)];
@@ -71,7 +71,7 @@ static mo_status_t open_device(const mo_driver_t *driver, mo_device_t **out, con
     return mo_vendor_open(out, vendor, &loaded[vendor - vendors].runtime, name, index);
 }
 
-/* Tries each of the names, which spaces part. */
+/* Tries each of `names`, which are separated by spaces. */
 static bool find_call(void *library, const char *prefix, const char *names, void *slot) {
     for (size_t length; (length = strcspn(names, " ")); names += length + (names[length] != '\0')) {
         char symbol[64];
@@ -106,8 +106,8 @@ static mo_status_t find_calls(const mo_vendor_t *vendor, void *library, mo_runti
     return MO_OK;
 }
 
-/* A library may be another vendor's, by way of the search path or of a link. One that lies in this
- * vendor's own folder is not, even if a folder above that is another's. */
+/* The search path or a link may lead to another vendor's library. A library that lies in this
+ * vendor's own folder is this vendor's, even if a folder above that is another's. */
 static mo_status_t check_maker(const mo_vendor_t *vendor, void *library) {
     if (!vendor->confirmed && mo_os_library_is_in(library, mo_vendor_home(vendor)))
         return MO_OK;
@@ -118,7 +118,7 @@ static mo_status_t check_maker(const mo_vendor_t *vendor, void *library) {
     return MO_OK;
 }
 
-/* They are the driver's, which the runtime has loaded by now. */
+/* The calls for contexts belong to the driver, which the runtime has loaded by now. */
 static void find_context_calls(void *library, mo_runtime_t *runtime) {
     if (mo_os_library_is_loaded("libcuda.so.1") &&
         !mo_os_find_function(library, "cuCtxGetCurrent", &runtime->CtxGetCurrent))
@@ -150,7 +150,7 @@ static mo_status_t load(const mo_vendor_t *vendor, const char *path, loaded_t *o
     return MO_OK;
 }
 
-/* A second runtime beside the host's own would not know its streams. */
+/* Finds a runtime that the program has loaded already. A second copy would not know its streams. */
 static const char *find_loaded(const mo_vendor_t *vendor) {
     for (size_t i = 0; vendor->libraries[i]; i++)
         if (!strchr(vendor->libraries[i], '/') && mo_os_library_is_loaded(vendor->libraries[i]))
@@ -166,7 +166,7 @@ static mo_status_t count_devices(const mo_driver_t *driver, int *count) {
     mo_text_t text = {tried, sizeof tried, 0};
     const char *hosts = chosen || own->device_count ? NULL : find_loaded(vendor);
     if (hosts)
-        (void)load(vendor, hosts, own); /* a failure is reported when its turn comes */
+        (void)load(vendor, hosts, own); /* A failure is reported when this vendor's turn comes. */
     for (size_t i = 0; !own->device_count && (chosen ? i == 0 : vendor->libraries[i] != NULL);
          i++) {
         const char *library = chosen ? chosen : vendor->libraries[i];

@@ -4,7 +4,7 @@
 
 #include "device/driver.h"
 
-/* NULL past the last. */
+/* Returns NULL if `index` is past the last vendor. */
 const mo_driver_t *mo_vendor_driver(size_t index);
 
 #endif
