@@ -12,7 +12,7 @@ enum {
     /* The first fit gets this many ticks for each item, whatever the effort. */
     GREEDY_TICKS = 16000,
     DEAD_ENDS = 40,    /* The shortest run may meet this many dead ends. */
-    RUNS_IN_ROUND = 12 /* in the shortest round on one problem */
+    RUNS_IN_ROUND = 12 /* The shortest round on one joined problem has this many runs. */
 };
 
 typedef struct {

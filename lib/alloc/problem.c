@@ -1,4 +1,4 @@
-/* From given to items and sections. */
+/* Turning the caller's items into a packing problem, with its sections. */
 #include "alloc/packing.h"
 #include "base/checked.h"
 

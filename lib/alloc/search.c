@@ -1,10 +1,10 @@
 /* A depth-first search over canonical packings, in which every item rests on the floor or on
  * another item (after MiniMalloc: Moffitt, ASPLOS 2023).
  *
- * Packings are built from the bottom up. Each step takes an item that nothing can still slip under,
- * and either puts it where it would come to rest, or rules that it must be lifted by another. Steps
- * go where dead ends have been most frequent, and subsets that share no section are solved apart.
- */
+ * Packings are built from the bottom up. Each move takes an item that nothing can still slip under,
+ * and either puts the item where it would come to rest, or rules that another item must lift it.
+ * Moves go where dead ends have been most frequent. Subsets of the items that share no section are
+ * solved apart. */
 #include "alloc/packing.h"
 
 #include <stdlib.h>

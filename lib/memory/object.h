@@ -58,7 +58,7 @@ struct mo_memory {
     mo_desc_t *desc; /* The object holds a reference, unless `desc_is_lent` is set. */
     /* A pool's buffer holds the descriptor, so that threads need not contend for its count. */
     bool desc_is_lent;
-    bool has_annex;       /* Says which member of the union below is in use. */
+    bool has_annex;       /* This says which member of the union below is in use. */
     mo_mapping_t mapping; /* Says how mo_memory_map made the object. A mapping is never rebound. */
     mo_binding_t binding;
     union {
