@@ -19,12 +19,7 @@ void mo_weights_record_error(const char *format, ...);
 #define INVALID(...) FAIL(MO_INVALID_ARGUMENT, __VA_ARGS__)
 #define NO_MEMORY() FAIL(MO_OUT_OF_MEMORY, "out of memory for a weights file's header")
 
-#define TRY(call)                                                                                  \
-    do {                                                                                           \
-        const mo_status_t tried = (call);                                                          \
-        if (tried != MO_OK)                                                                        \
-            return tried;                                                                          \
-    } while (0)
+#define TRY MO_RETURN_ON_ERROR
 
 #define REQUIRE(pointer) TRY((pointer) ? MO_OK : INVALID("%s is NULL", #pointer))
 

@@ -40,6 +40,22 @@ MO_API const char *mo_last_error(void);
 /** The constant's own name, such as "MO_IN_USE". Never NULL. */
 MO_API const char *mo_status_name(mo_status_t status);
 
+/** Evaluates `call` once. If its status is not MO_OK, the enclosing function returns that status.
+ * Nothing is released on the way out. */
+#define MO_RETURN_ON_ERROR(call)                                                                   \
+    do {                                                                                           \
+        const mo_status_t mo_impl_status = (call);                                                 \
+        if (MO_IMPL_RARELY(mo_impl_status != MO_OK))                                               \
+            return mo_impl_status;                                                                 \
+    } while (0)
+
+/* This hint is not for callers, and may change. */
+#ifdef __GNUC__
+#define MO_IMPL_RARELY(condition) __builtin_expect(condition, 0)
+#else
+#define MO_IMPL_RARELY(condition) (condition)
+#endif
+
 #ifdef __cplusplus
 }
 #endif

@@ -19,12 +19,7 @@ MO_COLD MO_PRINTF(1, 2) void mo_record_error(const char *format, ...);
 #define MO_INVALID(...) MO_FAIL(MO_INVALID_ARGUMENT, __VA_ARGS__)
 #define MO_NO_MEMORY_FOR(what) MO_FAIL(MO_OUT_OF_MEMORY, "out of memory for %s", what)
 
-#define MO_TRY(call)                                                                               \
-    do {                                                                                           \
-        mo_status_t tried = (call);                                                                \
-        if (MO_UNLIKELY(tried != MO_OK))                                                           \
-            return tried;                                                                          \
-    } while (0)
+#define MO_TRY MO_RETURN_ON_ERROR
 
 #define MO_REQUIRE(pointer)                                                                        \
     do {                                                                                           \
