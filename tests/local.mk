@@ -46,7 +46,8 @@ tests_api_test_CPPFLAGS = $(test_cppflags)
 tests_api_test_LDADD = tests/libsupport.la lib/libmemobj.la
 tests_api_test_LDFLAGS = -no-install
 tests_api_test_SOURCES = \
-    tests/layout/desc.c tests/layout/text.c \
+    tests/layout/desc.c tests/layout/like.c tests/layout/text.c \
+    tests/tensor/from_text.c tests/tensor/in_slabs.c \
     tests/guest/float_modes.c tests/guest/fork.c tests/guest/long_use.c tests/guest/mappings.c \
     tests/device/conformance.c tests/device/kernels.c tests/device/vendors.c \
     tests/memory/adoption.c tests/memory/checker.c tests/memory/model.c tests/memory/ownership.c \

@@ -1,7 +1,7 @@
 /* Descriptors: an element type, dims, and where each element lies.
  *
- * A descriptor is immutable and reference counted, so any thread may use it. Arrays that queries
- * return have one entry a dim and last as long as the descriptor. */
+ * A descriptor is immutable and reference counted, so any thread may use it. An array that a
+ * query returns has an entry for each dim, and lasts as long as the descriptor. */
 #ifndef MO_DESC_H
 #define MO_DESC_H
 
@@ -56,11 +56,29 @@ MO_API mo_status_t mo_desc_create_with_halo(mo_desc_t **out, const mo_desc_t *ba
                                             const int64_t *before, const int64_t *after,
                                             double fill);
 
+/** `base` with another type, other dims of the same rank, or another layout. A `dtype` of 0, NULL
+ * `dims` and a NULL `layout` each keep what `base` has.
+ *
+ * If `dims` and `layout` are both NULL, the strides stay, so every element keeps its offset.
+ * Otherwise the result is dense and owns its spare nibble. Its order and blocks are then those of
+ * `layout`, or else of `base`. A `base` that is not dense is ordered by the size of its strides, or
+ * row-major for a block type.
+ *
+ * The halo stays. Its fill is the number that the text of `base` shows, rounded to the new type. A
+ * fill that the type cannot hold is refused, as are blocks and a halo for a block type. */
+MO_API mo_status_t mo_desc_create_like(mo_desc_t **out, const mo_desc_t *base, mo_dtype_t dtype,
+                                       const int64_t *dims, const char *layout);
+
 /** Reads `TYPE:DIMS[:LAYOUT][:KEY=VALUE]...` of at most 1,024 bytes, in any locale:
  *
  *     f32:1x3x224x224:nChw16c     f32:2x3:strides=10,1     f64:scalar
  *     u8:1x17x8x8:nhwc:pad=0+0,0+0,1+1,1+1:fill=128 */
 MO_API mo_status_t mo_desc_parse(mo_desc_t **out, const char *text);
+
+/** As mo_desc_parse, for dims that are known only at run time. The text leaves DIMS out, as "f32"
+ * and "f32:nChw16c" do. Text that has its own DIMS is accepted with a `rank` of 0. */
+MO_API mo_status_t mo_desc_parse_with_dims(mo_desc_t **out, const char *text, int rank,
+                                           const int64_t *dims);
 
 /** Writes text that parses to an equal descriptor. Like snprintf, it cuts the text to fit `size`
  * and returns the full length. */
@@ -82,7 +100,7 @@ MO_API const int64_t *mo_desc_dims(const mo_desc_t *desc);
 /** Each dim with its halo, rounded up to a multiple of its blocks. */
 MO_API const int64_t *mo_desc_padded_dims(const mo_desc_t *desc);
 
-/** In elements. On a blocked dim it is the step from one whole block to the next. */
+/** The strides count elements. A blocked dim's stride leads from one whole block to the next. */
 MO_API const int64_t *mo_desc_strides(const mo_desc_t *desc);
 
 MO_API int mo_desc_block_count(const mo_desc_t *desc);
@@ -102,17 +120,25 @@ MO_API int64_t mo_desc_element_count(const mo_desc_t *desc);
 /** The bytes of halo and block tail, with 4-bit types rounded up to a whole byte. */
 MO_API size_t mo_desc_padding_size(const mo_desc_t *desc);
 
+/** Whether the strides are those that a layout name gives: no gaps, no flips and no repeats. Any
+ * order of the dims, blocks and a halo may be dense. */
+MO_API bool mo_desc_is_dense(const mo_desc_t *desc);
+
+/** Whether a 4-bit tensor ends inside a byte whose other nibble is someone else's, as a slice may.
+ * Its text then has "spare=keep". */
+MO_API bool mo_desc_keeps_spare_nibble(const mo_desc_t *desc);
+
 /** Where `index` lies, in elements from the handle.
  *
  * Indices count from the first data element, so -1 is in the halo and `dims[d]` in the halo or
- * tail. One outside the padded dims is refused. */
+ * tail. An index outside the padded dims is refused. */
 MO_API mo_status_t mo_desc_offset(const mo_desc_t *desc, const int64_t *index, int64_t *out);
 
 /** Whether type, dims, blocks, halo and strides agree. A stride that is never stepped, as on a dim
  * of 1, does not count. */
 MO_API bool mo_desc_equal(const mo_desc_t *a, const mo_desc_t *b);
 
-/** The same for equal descriptors. It may change between releases, so store the text instead. */
+/** Equal descriptors have equal hashes. A hash may change between releases, so store the text. */
 MO_API uint64_t mo_desc_hash(const mo_desc_t *desc);
 
 #ifdef __cplusplus

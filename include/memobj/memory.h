@@ -48,6 +48,17 @@ MO_API mo_status_t mo_memory_create(mo_memory_t **out, const mo_desc_t *desc, mo
 MO_API mo_status_t mo_memory_wrap(mo_memory_t **out, const mo_desc_t *desc, mo_device_t *device,
                                   const mo_buffer_t *buffer, unsigned flags);
 
+/** As mo_memory_create and mo_memory_wrap, with the descriptor that mo_desc_parse_with_dims makes:
+ *
+ *     mo_memory_create_from_text(&image, "f32:nChw8c", 4, dims, NULL, 0);
+ *     mo_memory_create_from_text(&bias, "f32:64", 0, NULL, NULL, 0); */
+MO_API mo_status_t mo_memory_create_from_text(mo_memory_t **out, const char *text, int rank,
+                                              const int64_t *dims, mo_device_t *device,
+                                              unsigned flags);
+MO_API mo_status_t mo_memory_wrap_from_text(mo_memory_t **out, const char *text, int rank,
+                                            const int64_t *dims, mo_device_t *device,
+                                            const mo_buffer_t *buffer, unsigned flags);
+
 /** Rebinds this object as mo_memory_wrap would, then drops its old storage. Views keep theirs.
  *
  * A borrowed handle inside the object's own owned or adopted storage keeps that storage, and
@@ -128,10 +139,10 @@ MO_API mo_status_t mo_memory_permute(mo_memory_t **out, const mo_memory_t *memor
 MO_API mo_status_t mo_memory_reshape(mo_memory_t **out, const mo_memory_t *memory, int rank,
                                      const int64_t *dims);
 
-/** Borrowed from the object, until it gets another descriptor or is released. */
+/** The descriptor is borrowed. It lasts until the object gets another or is released. */
 MO_API const mo_desc_t *mo_memory_desc(const mo_memory_t *memory);
 
-/** Borrowed from the object. The CPU too is given as a device, not as NULL. */
+/** The device is borrowed from the object. The CPU too is given as a device, not as NULL. */
 MO_API mo_device_t *mo_memory_device(const mo_memory_t *memory);
 
 MO_API mo_ownership_t mo_memory_ownership(const mo_memory_t *memory);
@@ -153,7 +164,7 @@ MO_API size_t mo_memory_alignment(const mo_memory_t *memory);
 /** Names the object in reports. The text is copied; NULL removes it. */
 MO_API mo_status_t mo_memory_set_label(mo_memory_t *memory, const char *label);
 
-/** "" if there is none. */
+/** Returns "" if the object has no label. */
 MO_API const char *mo_memory_get_label(const mo_memory_t *memory);
 
 #ifdef __cplusplus

@@ -46,6 +46,18 @@ MO_API mo_status_t mo_reorder_region(mo_memory_t *dst, const int64_t *dst_start,
                                      const mo_memory_t *src, const int64_t *src_start,
                                      const int64_t *dims, mo_stream_t *stream);
 
+/** Gives `take` the bytes that mo_reorder would store in a tensor of the dense descriptor `desc`,
+ * padding too, without ever holding them all. They come in order, a slab at a time.
+ *
+ * A slab is in host memory, is aligned to 64 bytes, and lasts until `take` returns. It has at most
+ * 4 MiB, unless a cut there would split a byte or a block of either tensor. `take` runs on this
+ * thread, and may call the library but not change `src`. If it returns a status other than MO_OK,
+ * this call stops with that status, and leaves mo_last_error as `take` left it. */
+MO_API mo_status_t mo_reorder_in_slabs(const mo_desc_t *desc, const mo_memory_t *src,
+                                       mo_status_t (*take)(const void *bytes, size_t size,
+                                                           void *context),
+                                       void *context, mo_stream_t *stream);
+
 /** A reorder worked out beforehand. It is immutable, so many threads may run it at once. */
 typedef struct mo_reorder_plan mo_reorder_plan_t;
 
@@ -79,7 +91,7 @@ MO_API const char *mo_reorder_plan_describe(const mo_reorder_plan_t *plan);
 MO_API mo_status_t mo_reorder_plan_describe_on(const mo_reorder_plan_t *plan, mo_device_t *device,
                                                char *text, size_t size);
 
-/** NULL is fine. */
+/** Frees the plan. NULL is fine. */
 MO_API void mo_reorder_plan_release(mo_reorder_plan_t *plan);
 
 /** `memory` as `desc`, on the same device: a view if its bytes already fit, otherwise a copy.
@@ -106,7 +118,7 @@ MO_API mo_status_t mo_memory_unmap(mo_memory_t *mapped, mo_stream_t *stream);
 MO_API mo_status_t mo_memory_fill(mo_memory_t *memory, double value, mo_stream_t *stream);
 
 /** Reads one element into `*value`, converted to `dtype`. The index may lie in the padding, as for
- * mo_desc_offset. This and the next are for tests and debugging: they are slow. */
+ * mo_desc_offset. This call and the next are for tests and debugging: they are slow. */
 MO_API mo_status_t mo_memory_get_element(const mo_memory_t *memory, const int64_t *index,
                                          mo_dtype_t dtype, void *value);
 

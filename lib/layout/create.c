@@ -233,6 +233,55 @@ mo_status_t mo_desc_create_with_halo(mo_desc_t **out, const mo_desc_t *base, con
     return mo_desc_from_shape(out, &shape);
 }
 
+/* The fill goes by way of its text, so that an f32 fill of 0.1 becomes the f64 nearest to 0.1. */
+static mo_status_t convert_fill(mo_shape_t *shape, const mo_shape_t *old) {
+    memcpy(shape->fill, old->fill, sizeof shape->fill);
+    if (shape->dtype == old->dtype || mo_fill_is_zero(old->fill))
+        return MO_OK;
+    char fill[MO_DESC_TEXT_SIZE];
+    mo_fill_format(old->dtype, old->fill, &(mo_text_t){fill, sizeof fill, 0});
+    if (mo_fill_parse(shape->dtype, fill, shape->fill) != MO_OK)
+        return MO_INVALID("%s cannot hold the value %s, which fills the halo; give the halo "
+                          "another fill first",
+                          mo_dtype_name(shape->dtype), fill);
+    return MO_OK;
+}
+
+/* Gives a row-major shape the order that `base` has in memory. A view inherits its order from its
+ * parent, so strides are sorted afresh: equal strides then give the same order every time. */
+static void take_order(mo_shape_t *shape, const mo_desc_t *base) {
+    const size_t rank = (size_t)shape->rank;
+    if (base->dense) {
+        memcpy(shape->order, base->shape.order, rank * sizeof shape->order[0]);
+    } else if (!mo_dtype_is_block(shape->dtype)) {
+        memcpy(shape->strides, base->shape.strides, rank * sizeof shape->strides[0]);
+        sort_by_strides(shape);
+        shape->has_strides = false;
+    }
+}
+
+mo_status_t mo_desc_create_like(mo_desc_t **out, const mo_desc_t *base, mo_dtype_t dtype,
+                                const int64_t *dims, const char *layout) {
+    MO_CLEAR_OUT(out);
+    MO_REQUIRE(base);
+    const mo_shape_t *old = &base->shape;
+    mo_shape_t shape;
+    MO_TRY(mo_shape_init(&shape, dtype ? dtype : old->dtype, old->rank, dims ? dims : old->dims));
+    if (layout) {
+        MO_TRY(mo_shape_set_layout(&shape, layout));
+    } else {
+        shape.block_count = old->block_count;
+        memcpy(shape.blocks, old->blocks, (size_t)old->block_count * sizeof old->blocks[0]);
+        take_order(&shape, base);
+    }
+    memcpy(shape.before, old->before, (size_t)old->rank * sizeof old->before[0]);
+    memcpy(shape.after, old->after, (size_t)old->rank * sizeof old->after[0]);
+    MO_TRY(convert_fill(&shape, old));
+    const bool keeps_offsets = !dims && !layout;
+    shape.keeps_spare = keeps_offsets && old->keeps_spare;
+    return create_with_strides(out, &shape, keeps_offsets && !base->dense ? old->strides : NULL);
+}
+
 mo_desc_t *mo_desc_retain(const mo_desc_t *desc) {
     mo_desc_t *counted = (mo_desc_t *)desc; /* the count is the one field that changes */
     if (counted)

@@ -104,20 +104,44 @@ static mo_status_t read_option(mo_shape_t *shape, char *field, unsigned *seen) {
     }
 }
 
-static mo_status_t read_shape(mo_shape_t *shape, char *rest) {
-    const char *type_text = next_field(&rest, ':'), *dims_text = next_field(&rest, ':');
-    if (!dims_text)
+/* Dims that the caller gives beside the text. */
+typedef struct {
+    int rank;
+    const int64_t *dims;
+} given_dims_t;
+
+static bool is_dims(const char *field) {
+    return field && (mo_is_digit(*field) || *field == '-' || mo_text_is(field, "scalar"));
+}
+
+static mo_status_t read_dims(mo_shape_t *shape, mo_dtype_t dtype, const char *field) {
+    int64_t dims[MO_MAX_RANK];
+    list_t list = {"dims", dims, NULL, 0};
+    if (!mo_text_is(field, "scalar"))
+        MO_TRY(read_list(field, &list));
+    return mo_shape_init(shape, dtype, list.count, dims);
+}
+
+/* If `given` is NULL, the text must have the dims. */
+static mo_status_t read_shape(mo_shape_t *shape, char *rest, const given_dims_t *given) {
+    const char *type_text = next_field(&rest, ':');
+    char *field = next_field(&rest, ':');
+    if (!field && !given)
         return MO_INVALID("\"%s\" is not TYPE:DIMS[:LAYOUT], such as f32:1x3x8x8:nChw16c",
                           type_text);
     mo_dtype_t dtype = MO_F32;
     MO_TRY(mo_dtype_parse(type_text, &dtype));
-    int64_t dims[MO_MAX_RANK];
-    list_t list = {"dims", dims, NULL, 0};
-    if (!mo_text_is(dims_text, "scalar"))
-        MO_TRY(read_list(dims_text, &list));
-    MO_TRY(mo_shape_init(shape, dtype, list.count, dims));
+    if (given && !is_dims(field)) {
+        MO_TRY(mo_shape_init(shape, dtype, given->rank, given->dims));
+    } else if (given && given->rank != 0) {
+        return MO_INVALID("the text has the dims %s, and %d dims are given beside it; leave out "
+                          "one or the other",
+                          field, given->rank);
+    } else {
+        MO_TRY(read_dims(shape, dtype, field));
+        field = next_field(&rest, ':');
+    }
 
-    char *field = next_field(&rest, ':');
     if (field && !strchr(field, '=')) {
         MO_TRY(mo_shape_set_layout(shape, field));
         field = next_field(&rest, ':');
@@ -127,7 +151,7 @@ static mo_status_t read_shape(mo_shape_t *shape, char *rest) {
     return MO_OK;
 }
 
-mo_status_t mo_desc_parse(mo_desc_t **out, const char *text) {
+static mo_status_t parse(mo_desc_t **out, const char *text, const given_dims_t *given) {
     MO_CLEAR_OUT(out);
     MO_REQUIRE(text);
     char copy[MO_DESC_TEXT_SIZE];
@@ -135,6 +159,15 @@ mo_status_t mo_desc_parse(mo_desc_t **out, const char *text) {
         if (i == sizeof copy - 1)
             return MO_INVALID("descriptor text is longer than %zu bytes", sizeof copy - 1);
     mo_shape_t shape;
-    MO_TRY(read_shape(&shape, copy));
+    MO_TRY(read_shape(&shape, copy, given));
     return mo_desc_from_shape(out, &shape);
+}
+
+mo_status_t mo_desc_parse(mo_desc_t **out, const char *text) {
+    return parse(out, text, NULL);
+}
+
+mo_status_t mo_desc_parse_with_dims(mo_desc_t **out, const char *text, int rank,
+                                    const int64_t *dims) {
+    return parse(out, text, &(given_dims_t){rank, dims});
 }

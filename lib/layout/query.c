@@ -57,6 +57,14 @@ size_t mo_desc_padding_size(const mo_desc_t *desc) {
     return desc ? desc->padding_size : 0;
 }
 
+bool mo_desc_is_dense(const mo_desc_t *desc) {
+    return desc && desc->dense;
+}
+
+bool mo_desc_keeps_spare_nibble(const mo_desc_t *desc) {
+    return desc && desc->shape.keeps_spare;
+}
+
 void mo_desc_list_digits(const mo_desc_t *desc, mo_digits_t *digits) {
     const mo_shape_t *shape = &desc->shape;
     int at = 0;

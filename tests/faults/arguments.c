@@ -112,6 +112,37 @@ TEST(descriptor_calls_refuse_bad_arguments) {
     ck_assert_uint_eq(mo_desc_format(desc, NULL, 0), 7);
 }
 
+static mo_status_t never_take(const void *bytes, size_t size, void *context) {
+    ck_abort_msg("%p, %zu, %p", bytes, size, context);
+}
+
+TEST(calls_on_text_and_slabs_refuse_bad_arguments) {
+    set_up();
+    mo_desc_t *out = desc;
+    ck_assert(!mo_desc_is_dense(NULL) && !mo_desc_keeps_spare_nibble(NULL));
+    BAD(mo_desc_create_like(NULL, desc, MO_F16, NULL, NULL));
+    BAD(mo_desc_create_like(&out, NULL, MO_F16, NULL, NULL));
+    ck_assert_ptr_null(out);
+    BAD(mo_desc_create_like(&out, desc, (mo_dtype_t)99, NULL, NULL));
+    BAD(mo_desc_create_like(&out, desc, MO_F16, DIMS(1, -1), NULL));
+    BAD(mo_desc_create_like(&out, desc, MO_F16, NULL, "abc"));
+    BAD(mo_desc_parse_with_dims(NULL, "f32", 1, DIMS(1)));
+    BAD(mo_desc_parse_with_dims(&out, NULL, 1, DIMS(1)));
+    BAD(mo_desc_parse_with_dims(&out, "f32", 1, NULL));
+    BAD(mo_desc_parse_with_dims(&out, "f32", 13, DIMS(1)));
+    BAD(mo_desc_parse_with_dims(&out, "f32:1", -1, DIMS(1)));
+    BAD(mo_memory_create_from_text(NULL, "f32:1", 0, NULL, NULL, 0));
+    BAD(mo_memory_create_from_text(&made, NULL, 0, NULL, NULL, 0));
+    ck_assert_ptr_null(made);
+    BAD(mo_memory_create_from_text(&made, "f32:1", 0, NULL, NULL, MO_READ_ONLY));
+    BAD(mo_memory_wrap_from_text(NULL, "f32:1", 0, NULL, NULL, NULL, 0));
+    BAD(mo_memory_wrap_from_text(&made, "f32", 1, NULL, NULL, NULL, 0));
+    BAD(mo_memory_wrap_from_text(&made, "f32:1", 0, NULL, NULL, NULL, ODD));
+    BAD(mo_reorder_in_slabs(NULL, memory, never_take, NULL, NULL));
+    BAD(mo_reorder_in_slabs(desc, NULL, never_take, NULL, NULL));
+    BAD(mo_reorder_in_slabs(desc, memory, NULL, NULL, NULL));
+}
+
 TEST(views_regions_and_growth_refuse_bad_arguments) {
     set_up();
     const int64_t *two = DIMS(1, 1);

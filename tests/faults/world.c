@@ -88,6 +88,11 @@ static void ignore_object(const mo_live_object_t *object, void *context) {
     (void)context;
 }
 
+static mo_status_t ignore_slab(const void *bytes, size_t size, void *context) {
+    (void)context;
+    return bytes && size ? MO_OK : MO_INVALID_ARGUMENT;
+}
+
 static mo_status_t unmap(world_t *w) {
     const mo_status_t status = mo_memory_unmap(w->mapped, w->stream);
     w->mapped = status == MO_OK ? NULL : w->mapped;
@@ -105,6 +110,12 @@ static mo_status_t unmap(world_t *w) {
     DO(0, mo_desc_create_strided(&w->out.desc, MO_F32, 1, DIMS(3), DIMS(2)))                       \
     DO(0, mo_desc_create_with_halo(&w->out.desc, w->descs[LARGER], DIMS(1), NULL, 1))              \
     DO(0, mo_desc_parse(&w->out.desc, "f32:3:pad=1+1:fill=2"))                                     \
+    DO(0, mo_desc_parse_with_dims(&w->out.desc, "f32:A4a", 1, DIMS(3)))                            \
+    DO(0, mo_desc_create_like(&w->out.desc, w->descs[BLOCKED], MO_F32, DIMS(1, 2, 3), NULL))       \
+    DO(0, mo_memory_create_from_text(&w->out.memory, "f32:A4a", 1, DIMS(3), w->device, 0))         \
+    DO(1,                                                                                          \
+       mo_memory_wrap_from_text(&w->out.memory, "f32:A4a", 1, DIMS(3), w->device, &w->offered, 0)) \
+    DO(0, mo_reorder_in_slabs(w->descs[NIBBLES], OBJECT(THERE), ignore_slab, NULL, w->stream))     \
     DO(0, mo_memory_create(&w->out.memory, w->descs[BLOCKED], w->device, MO_ZERO_DATA))            \
     DO(1, mo_memory_wrap(&w->out.memory, w->descs[BLOCKED], w->device, &w->offered, 0))            \
     DO(1, mo_memory_set_data_handle(OBJECT(THERE), &w->offered, MO_ZERO_DATA))                     \
