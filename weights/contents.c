@@ -92,10 +92,13 @@ mo_status_t mo_make_text(mo_metadata_t *value, mo_store_t *store, const char *ke
 }
 
 bool mo_metadata_as_count(const mo_metadata_t *value, uint64_t *count) {
-    if (!value || value->is_array || value->dtype < MO_S8 || value->dtype > MO_U64)
+    if (!value || value->is_array)
+        return false;
+    const mo_dtype_class_t kind = mo_dtype_class(value->dtype);
+    if (kind != MO_CLASS_SIGNED && kind != MO_CLASS_UNSIGNED)
         return false;
     const int bits = mo_dtype_bits(value->dtype);
     *count = 0;
     memcpy(count, value->values, (size_t)bits / 8);
-    return *mo_dtype_name(value->dtype) == 'u' || !(*count >> (bits - 1));
+    return kind == MO_CLASS_UNSIGNED || !(*count >> (bits - 1));
 }

@@ -15,9 +15,7 @@ static mo_status_t adopt_desc(mo_weights_t *weights, mo_stored_t *tensor, const 
                        "another program?",
                        text, size);
     /* Strides could make a few bytes pass for any number of elements. */
-    char usual[MO_DESC_TEXT_SIZE];
-    mo_desc_format(desc, usual, sizeof usual);
-    if (strstr(usual, ":strides="))
+    if (!mo_desc_is_dense(desc))
         return INVALID("%s is not dense", text);
     int64_t *dims = mo_store_take(&weights->store, rank, sizeof *dims);
     if (!dims)

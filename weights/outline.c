@@ -1,7 +1,6 @@
 #include "outline.h"
 
 #include "gguf_values.h"
-#include "layouts.h"
 #include "lookup.h"
 
 #include <stdlib.h>
@@ -107,13 +106,35 @@ static bool suits_ggml(const mo_desc_t *desc) {
     return mo_desc_rank(desc) <= MO_GGUF_RANK;
 }
 
+/* Whether the descriptor has blocks or a halo. */
+static bool is_prepacked(const mo_desc_t *desc) {
+    for (int d = 0; d < mo_desc_rank(desc); d++)
+        if (mo_desc_halo_before(desc)[d] || mo_desc_halo_after(desc)[d])
+            return true;
+    return mo_desc_block_count(desc) > 0;
+}
+
+/* Whether the descriptor is a plain array in row-major order or, if `reversed`, column-major. */
+static bool is_in_order(const mo_desc_t *desc, bool reversed) {
+    int64_t stride = 1;
+    for (int i = 0, rank = mo_desc_rank(desc); i < rank && mo_desc_size(desc); i++) {
+        const int d = reversed ? i : rank - 1 - i;
+        if (mo_desc_dims(desc)[d] > 1 && mo_desc_strides(desc)[d] != stride)
+            return false;
+        stride *= mo_desc_dims(desc)[d];
+    }
+    return !is_prepacked(desc);
+}
+
+/* Chooses the dense descriptor that a tensor is saved in. */
 static mo_status_t choose_desc(mo_desc_t **out, const mo_desc_t *desc, mo_weights_format_t format,
                                bool keeps_order) {
-    const bool as_it_lies = format == MO_FORMAT_NPY ? keeps_order && mo_is_in_order(desc, true)
-                                                    : keeps_order || mo_is_prepacked(desc);
-    return as_it_lies ? mo_dense_like(out, desc)
-                      : mo_desc_create(out, mo_desc_dtype(desc), mo_desc_rank(desc),
-                                       mo_desc_dims(desc), NULL);
+    const bool as_it_lies = format == MO_FORMAT_NPY ? keeps_order && is_in_order(desc, true)
+                                                    : keeps_order || is_prepacked(desc);
+    return as_it_lies
+               ? mo_desc_create_like(out, desc, mo_desc_dtype(desc), mo_desc_dims(desc), NULL)
+               : mo_desc_create(out, mo_desc_dtype(desc), mo_desc_rank(desc), mo_desc_dims(desc),
+                                NULL);
 }
 
 mo_status_t mo_outline_declare(mo_outline_t *outline, const char *name, const mo_desc_t *desc,
@@ -131,8 +152,8 @@ mo_status_t mo_outline_declare(mo_outline_t *outline, const char *name, const mo
         .entry = {.name = name, .rank = mo_desc_rank(dense), mo_desc_dims(dense), (uint64_t)size}};
     char text[MO_DESC_TEXT_SIZE];
     if (format == MO_FORMAT_NPY) {
-        stored.entry.is_fortran = !mo_is_in_order(dense, false);
-    } else if (!type || !mo_is_in_order(dense, false) || mo_desc_padding_size(dense) ||
+        stored.entry.is_fortran = !is_in_order(dense, false);
+    } else if (!type || !is_in_order(dense, false) || mo_desc_padding_size(dense) ||
                (format == MO_FORMAT_GGUF && !suits_ggml(dense))) {
         type = mo_type_for(format, format == MO_FORMAT_GGUF ? MO_S8 : MO_U8);
         mo_desc_format(dense, text, sizeof text);

@@ -2,6 +2,9 @@
 
 #include "fail.h"
 
+/* Progress is reported after about this many bytes. */
+enum { REPORT_BYTES = 4 << 20 };
+
 mo_status_t mo_output_start(mo_output_t *output, uint64_t total) {
     output->total = total;
     output->written = output->unreported = 0;
@@ -19,28 +22,24 @@ static mo_status_t report(const mo_output_t *output, uint64_t written) {
                 written, output->total);
 }
 
-mo_status_t mo_output_report(mo_output_t *output) {
-    output->unreported = 0;
-    return report(output, output->written);
-}
-
 mo_status_t mo_output_write(mo_output_t *output, uint64_t offset, const void *bytes, size_t size) {
     if (!output->progress)
         return mo_draft_write(output->draft, offset, bytes, size);
-    for (size_t done = 0, piece = 0; done < size; done += piece) {
-        piece = size - done < MO_PIECE_BYTES ? size - done : MO_PIECE_BYTES;
-        TRY(mo_draft_write(output->draft, offset + done, (const char *)bytes + done, piece));
-        output->written += piece;
+    for (size_t done = 0, length = 0; done < size; done += length) {
+        length = size - done < REPORT_BYTES ? size - done : REPORT_BYTES;
+        TRY(mo_draft_write(output->draft, offset + done, (const char *)bytes + done, length));
+        output->written += length;
         if (output->written >= output->total)
             output->written = output->total - 1;
-        /* A converted piece is often just under the full size, and should be reported too. */
-        output->unreported += piece;
-        if (output->unreported < MO_PIECE_BYTES / 2)
+        /* A converted slab is often less than the full size, and should be reported too. */
+        output->unreported += length;
+        if (output->unreported < REPORT_BYTES / 2)
             continue;
         /* The caller cannot stop the final sync, so little is left for it. */
         if (output->syncs)
             mo_draft_write_back(output->draft);
-        TRY(mo_output_report(output));
+        output->unreported = 0;
+        TRY(report(output, output->written));
     }
     return MO_OK;
 }

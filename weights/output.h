@@ -4,9 +4,6 @@
 
 #include "os.h"
 
-/* Tensors are converted, and progress is reported, in pieces of about this size. */
-enum { MO_PIECE_BYTES = 4 << 20 };
-
 typedef struct {
     mo_draft_t *draft;
     bool syncs;
@@ -19,9 +16,6 @@ typedef struct {
 
 mo_status_t mo_output_start(mo_output_t *output, uint64_t total);
 mo_status_t mo_output_write(mo_output_t *output, uint64_t offset, const void *bytes, size_t size);
-
-/* Lets the caller stop the save during long work that writes nothing. */
-mo_status_t mo_output_report(mo_output_t *output);
 
 /* Syncs the file, reports for the last time, and puts the file in place. */
 mo_status_t mo_output_commit(mo_output_t *output);

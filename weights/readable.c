@@ -90,7 +90,7 @@ static void format_number(char text[NUMBER_SIZE], const mo_metadata_t *value, si
         format_real(text, ((const double *)value->values)[index], false);
     else if (value->dtype == MO_BOOL)
         snprintf(text, NUMBER_SIZE, "%s", bits ? "true" : "false");
-    else if (*mo_dtype_name(value->dtype) == 's' && (bits & sign_bit))
+    else if (mo_dtype_class(value->dtype) == MO_CLASS_SIGNED && (bits & sign_bit))
         snprintf(text, NUMBER_SIZE, "-%" PRIu64, 2 * sign_bit - bits);
     else
         snprintf(text, NUMBER_SIZE, "%" PRIu64, bits);

@@ -60,7 +60,7 @@ static void add_pairs(pairs_t *pairs, const mo_outline_t *outline, uint32_t alig
     bool has_blocks = false, has_notes = false;
     for (size_t i = 0; i < outline->tensors.count; i++) {
         const mo_stored_t *tensor = &mo_declared_at(outline, i)->stored;
-        has_blocks |= !mo_dtype_bits(tensor->entry.dtype);
+        has_blocks |= !tensor->entry.dtype || mo_dtype_class(tensor->entry.dtype) == MO_CLASS_BLOCK;
         const bool is_doubted =
             tensor->entry.size_is_unchecked && mo_gguf_type_numbered(tensor->gguf_number);
         has_notes |= tensor->desc_text || is_doubted;

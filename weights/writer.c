@@ -1,7 +1,7 @@
 /* The calls that save. */
 #include "lookup.h"
 #include "outline.h"
-#include "pieces.h"
+#include "write_tensor.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -265,7 +265,7 @@ TEST_UNLESS(other_readers_see_typed_metadata_as_its_text, 3, skip_without_yajl) 
     fesetround(FE_TONEAREST);
 }
 
-/* Each is several pieces, cut in another way. */
+/* Each is several slabs, cut in another way. */
 static const char *const large[][2] = {{"f32:2x3x400001", "s8:2x3x400001:cba"},
                                        {"f64:1030x544:BA16a64b2a", "q8_0:1030x544"},
                                        {"f64:2x530000", "s8:2x530000"},
@@ -274,7 +274,7 @@ static const char *const large[][2] = {{"f32:2x3x400001", "s8:2x3x400001:cba"},
                                        {"f64:9000x64:ba", "q4_0:9000x64"},
                                        {"f64:800x800:pad=1+1,0+0:fill=2", "s8:800x800"}};
 
-TEST_EACH(a_writer_converts_a_piece_at_a_time, COUNT(large) / (getenv("MEMOBJ_EMULATED") ? 3 : 1)) {
+TEST_EACH(a_writer_converts_a_slab_at_a_time, COUNT(large) / (getenv("MEMOBJ_EMULATED") ? 3 : 1)) {
     mo_memory_t *src = counting(large[_i][1]), *expected = create(large[_i][0]);
     mo_weights_writer_t *writer = NULL;
     int jobs = 0;
@@ -436,8 +436,8 @@ static const struct {
     int least_calls;
 } reported[] = {{"f64:1100x1024", "f64:1100x1024", 3},
                 {"f64:1100x1024", "s8:1100x1024", 3},
-                {"f64:1100x1024:pad=1+1,0+2:fill=2", "s8:1100x1024", 5},
-                {"f64:1x1126400:pad=0+0,3+3", "q8_0:1x1126400", 5}};
+                {"f64:1100x1024:pad=1+1,0+2:fill=2", "s8:1100x1024", 3},
+                {"f64:1x1126400:pad=0+0,3+3", "q8_0:1x1126400", 3}};
 
 TEST_EACH(progress_is_reported_and_can_stop_a_save, COUNT(reported)) {
     const char *path = "a.gguf";

@@ -1,6 +1,6 @@
-/* Writing a tensor's data, which is converted a piece at a time. */
-#ifndef MO_WEIGHTS_PIECES_H
-#define MO_WEIGHTS_PIECES_H
+/* Writing a tensor's data, which is converted a slab at a time. */
+#ifndef MO_WEIGHTS_WRITE_TENSOR_H
+#define MO_WEIGHTS_WRITE_TENSOR_H
 
 #include "output.h"
 
