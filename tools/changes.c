@@ -3,7 +3,6 @@
 #include "commands.h"
 #include "system.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -17,14 +16,14 @@ bool take_change(int option, const char *value, void *context) {
         *(option == 'm' ? &rule->pattern : &rule->layout) = value;
         return true;
     }
-    char text[64];
-    mo_desc_t *desc = NULL;
-    snprintf(text, sizeof text, "%.40s:0", value);
-    if (strchr(value, ':') || mo_desc_parse(&desc, text) != MO_OK)
-        return !complain(EXIT_USAGE, "--type: %s",
-                         strchr(value, ':') ? "give the type alone" : mo_last_error());
-    rule->dtype = mo_desc_dtype(desc);
-    mo_desc_release(desc);
+    if (strchr(value, ':'))
+        return !complain(EXIT_USAGE, "--type: give the type alone");
+    /* Unlike mo_dtype_from_name, the parser lists the types when it refuses a name. */
+    mo_desc_t *empty = NULL;
+    if (mo_desc_parse_with_dims(&empty, value, 1, (int64_t[]){0}) != MO_OK)
+        return !complain(EXIT_USAGE, "--type: %s", mo_last_error());
+    rule->dtype = mo_desc_dtype(empty);
+    mo_desc_release(empty);
     return true;
 }
 
@@ -57,7 +56,7 @@ static bool spares(changes_t *changes, const rule_t *rule, const mo_weights_entr
 
 /* Without a pattern, indices stay whole numbers, and norms stay as llama.cpp needs them. */
 static bool is_meant(const changes_t *changes, const rule_t *rule, const mo_desc_t *old) {
-    const bool needs_matrix = changes->writes_gguf || !mo_dtype_bits(rule->dtype);
+    const bool needs_matrix = changes->writes_gguf || mo_dtype_class(rule->dtype) == MO_CLASS_BLOCK;
     return !rule->dtype || rule->pattern ||
            (is_float(mo_desc_dtype(old)) &&
             (mo_desc_rank(old) > 1 || !needs_matrix || rule->dtype == MO_F32));
@@ -66,12 +65,9 @@ static bool is_meant(const changes_t *changes, const rule_t *rule, const mo_desc
 /* A layout and a halo stay, unless the layout is named or the type is a block type. */
 static mo_status_t describe(mo_desc_t **out, const mo_desc_t *old, mo_dtype_t dtype,
                             const char *layout) {
-    if (layout || !mo_dtype_bits(dtype))
+    if (layout || mo_dtype_class(dtype) == MO_CLASS_BLOCK)
         return mo_desc_create(out, dtype, mo_desc_rank(old), mo_desc_dims(old), layout);
-    char before[MO_DESC_TEXT_SIZE], after[MO_DESC_TEXT_SIZE + 16];
-    mo_desc_format(old, before, sizeof before);
-    snprintf(after, sizeof after, "%s%s", mo_dtype_name(dtype), strchr(before, ':'));
-    return mo_desc_parse(out, after);
+    return mo_desc_create_like(out, old, dtype, NULL, NULL);
 }
 
 /* Later rules override earlier ones. One that the tensor does not suit is passed over. */

@@ -32,7 +32,7 @@ const char *number_text(const mo_metadata_t *value, size_t index, char text[NUMB
     const int bits = mo_dtype_bits(value->dtype);
     uint64_t code = 0;
     memcpy(&code, (const char *)value->values + index * (size_t)bits / 8, (size_t)bits / 8);
-    const uint64_t sign = *mo_dtype_name(value->dtype) == 's' ? code >> (bits - 1) : 0;
+    const uint64_t sign = mo_dtype_class(value->dtype) == MO_CLASS_SIGNED ? code >> (bits - 1) : 0;
     if (value->dtype == MO_BOOL)
         return code ? "true" : "false";
     if (value->dtype == MO_F32)

@@ -53,7 +53,8 @@ static mo_status_t describe_losses(char text[TEXT_SIZE], const mo_losses_t *foun
 mo_status_t look_for_losses(losses_t *losses, const char *name, const mo_memory_t *tensor,
                             mo_dtype_t dtype) {
     const mo_dtype_t old = mo_desc_dtype(mo_memory_desc(tensor));
-    if (is_float(old) && dtype <= MO_U64 && losses->unscaled++ == 0)
+    const bool is_whole = !is_float(dtype) && mo_dtype_class(dtype) != MO_CLASS_COMPLEX;
+    if (is_float(old) && is_whole && losses->unscaled++ == 0)
         complain(EXIT_SUCCESS, "%s is rounded to whole numbers, with no scale; q8_0 and q4_0 scale",
                  name);
     mo_losses_t found = {.struct_size = sizeof found};

@@ -98,7 +98,6 @@ static void choose_rows(picture_t *picture, const walk_t *walk) {
 
 void draw_picture(picture_t *picture, const mo_desc_t *desc) {
     static walk_t walk;
-    char text[MO_DESC_TEXT_SIZE];
     memset(&walk, 0, sizeof walk);
     walk.desc = desc;
     walk.cells = memset(picture->cells, GAP, sizeof picture->cells);
@@ -107,9 +106,8 @@ void draw_picture(picture_t *picture, const mo_desc_t *desc) {
     int64_t span = 1;
     for (int i = 0; i < walk.axis_count; i++)
         span += (walk.axes[i].extent - 1) * walk.axes[i].stride;
-    mo_desc_format(desc, text, sizeof text);
     if (mo_dtype_bits(mo_desc_dtype(desc)) == 4 && span % 2 && span < MAX_CELLS)
-        picture->cells[span++] = strstr(text, "spare=keep") ? GAP : TAIL;
+        picture->cells[span++] = mo_desc_keeps_spare_nibble(desc) ? GAP : TAIL;
     picture->positions = span;
     choose_rows(picture, &walk);
 }

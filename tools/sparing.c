@@ -14,7 +14,7 @@ struct member {
 };
 
 bool is_float(mo_dtype_t dtype) {
-    return dtype >= MO_F4_E2M1 && dtype != MO_C64 && dtype != MO_C128;
+    return mo_dtype_class(dtype) == MO_CLASS_FLOAT || mo_dtype_class(dtype) == MO_CLASS_BLOCK;
 }
 
 static member_t member_named(const char *name, size_t length) {
