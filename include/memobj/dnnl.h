@@ -117,9 +117,9 @@ static inline mo_status_t mo_desc_from_dnnl(mo_desc_t **out, const_dnnl_memory_d
     mo_status_t status = mo_dnnl_detail_check_plain(theirs, rank);
     if (status != MO_OK)
         return status;
-    while (dtype <= MO_F64 && mo_dnnl_detail_type((mo_dtype_t)dtype) != type)
+    while (mo_dtype_name((mo_dtype_t)dtype) && mo_dnnl_detail_type((mo_dtype_t)dtype) != type)
         dtype++;
-    if (dtype > MO_F64 || type == dnnl_data_type_undef)
+    if (!mo_dtype_name((mo_dtype_t)dtype) || type == dnnl_data_type_undef)
         return mo_backend_fail(MO_UNSUPPORTED, "oneDNN's descriptor has a type that we lack");
     mo_block_t blocks[DNNL_MAX_NDIMS];
     dnnl_memory_desc_query(theirs, dnnl_query_inner_nblks_s32, &count);

@@ -83,7 +83,7 @@ Value make(Call call, Arguments... arguments) {
 }
 
 /* The C calls cannot see how long an array is. */
-template <class T> const T *one_a_dim(const std::vector<T> &list, int rank) {
+template <class T> const T *one_per_dim(const std::vector<T> &list, int rank) {
     if (list.size() != static_cast<size_t>(rank))
         throw error(MO_INVALID_ARGUMENT,
                     (std::to_string(list.size()) + " entries for " + std::to_string(rank) + " dims")
@@ -129,10 +129,15 @@ class desc : public detail::reference<mo_desc_t, mo_desc_retain, mo_desc_release
     desc(mo_dtype_t type, const memobj::dims &sizes, const char *layout = nullptr) {
         check(mo_desc_create(out(), type, detail::rank_of(sizes), sizes.data(), layout));
     }
+    /** For text that leaves out the dims, such as "f32:nChw16c". */
+    static desc parse_with_dims(const char *text, const memobj::dims &sizes) {
+        return detail::make<desc>(mo_desc_parse_with_dims, text, detail::rank_of(sizes),
+                                  sizes.data());
+    }
     static desc strided(mo_dtype_t type, const memobj::dims &sizes, const memobj::dims &steps) {
         const int count = detail::rank_of(sizes);
         return detail::make<desc>(mo_desc_create_strided, type, count, sizes.data(),
-                                  detail::one_a_dim(steps, count));
+                                  detail::one_per_dim(steps, count));
     }
 
     mo_dtype_t dtype() const noexcept {
@@ -150,6 +155,22 @@ class desc : public detail::reference<mo_desc_t, mo_desc_retain, mo_desc_release
     memobj::dims strides() const {
         return memobj::dims(mo_desc_strides(get()), mo_desc_strides(get()) + rank());
     }
+    bool is_dense() const noexcept {
+        return mo_desc_is_dense(get());
+    }
+
+    /** Each of these is mo_desc_create_like, with one thing changed. */
+    desc with_dtype(mo_dtype_t type) const {
+        return detail::make<desc>(mo_desc_create_like, get(), type, nullptr, nullptr);
+    }
+    desc with_dims(const memobj::dims &sizes) const {
+        return detail::make<desc>(mo_desc_create_like, get(), dtype(),
+                                  detail::one_per_dim(sizes, rank()), nullptr);
+    }
+    desc with_layout(const char *layout) const {
+        return detail::make<desc>(mo_desc_create_like, get(), dtype(), nullptr, layout);
+    }
+
     std::string format() const {
         char text[MO_DESC_TEXT_SIZE];
         return std::string(text, mo_desc_format(get(), text, sizeof text));
@@ -221,7 +242,7 @@ class memory : public detail::reference<mo_memory_t, mo_memory_retain, mo_memory
         return derive(mo_memory_slice_step, each(start), each(sizes), each(steps));
     }
     memory permute(const std::vector<int> &axes) const {
-        return derive(mo_memory_permute, detail::one_a_dim(axes, rank()));
+        return derive(mo_memory_permute, detail::one_per_dim(axes, rank()));
     }
     memory reshape(const dims &sizes) const {
         return derive(mo_memory_reshape, detail::rank_of(sizes), sizes.data());
@@ -268,7 +289,7 @@ class memory : public detail::reference<mo_memory_t, mo_memory_retain, mo_memory
 
   private:
     const int64_t *each(const dims &list) const {
-        return detail::one_a_dim(list, rank());
+        return detail::one_per_dim(list, rank());
     }
 
     template <class Call, class... Arguments>
@@ -307,10 +328,10 @@ inline void reorder(const memory &dst, const memory &src,
 inline void reorder_region(const memory &dst, const dims &dst_start, const memory &src,
                            const dims &src_start, const dims &sizes, const stream &on = {}) {
     const auto start = [&](const dims &list) {
-        return list.empty() ? nullptr : detail::one_a_dim(list, dst.rank());
+        return list.empty() ? nullptr : detail::one_per_dim(list, dst.rank());
     };
     check(mo_reorder_region(dst.get(), start(dst_start), src.get(), start(src_start),
-                            detail::one_a_dim(sizes, dst.rank()), on.get()));
+                            detail::one_per_dim(sizes, dst.rank()), on.get()));
 }
 
 inline mo_comparison_t compare(const memory &actual, const memory &expected, double absolute = 0,

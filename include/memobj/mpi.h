@@ -230,12 +230,9 @@ typedef struct {
     int ways, agreed;
 } mo_mpi_impl_side_t;
 
-/* Whether its bytes are those of its positions, no more and no fewer. */
+/* Whether every bit of the tensor's bytes is its own, so that the bytes can be sent as they are. */
 static inline bool mo_mpi_impl_is_dense(const mo_desc_t *desc) {
-    const int unit = mo_dtype_block_elements(mo_desc_dtype(desc));
-    char text[MO_DESC_TEXT_SIZE];
-    mo_desc_format(desc, text, sizeof text);
-    return !strstr(text, "strides=") && (unit == 1 || !strstr(text, "spare="));
+    return mo_desc_is_dense(desc) && !mo_desc_keeps_spare_nibble(desc);
 }
 
 static inline mo_status_t mo_mpi_impl_offer(mo_mpi_impl_side_t *side, const mo_desc_t *sent) {
@@ -285,13 +282,11 @@ static inline mo_status_t mo_mpi_impl_try_writing(mo_memory_t *memory) {
     const mo_desc_t *own = mo_memory_desc(memory);
     if (mo_desc_rank(own) == 0)
         return mo_memory_zero_pad(memory, NULL);
-    mo_desc_t *desc = NULL;
     mo_memory_t *empty = NULL;
-    mo_status_t status = mo_desc_create(&desc, mo_desc_dtype(own), mo_desc_rank(own), none, NULL);
-    if (status == MO_OK && (status = mo_memory_create(&empty, desc, NULL, 0)) == MO_OK)
-        status = mo_reorder_region(memory, NULL, empty, NULL, none, NULL);
+    MO_RETURN_ON_ERROR(mo_memory_create_from_text(&empty, mo_dtype_name(mo_desc_dtype(own)),
+                                                  mo_desc_rank(own), none, NULL, 0));
+    const mo_status_t status = mo_reorder_region(memory, NULL, empty, NULL, none, NULL);
     mo_memory_release(empty);
-    mo_desc_release(desc);
     return status;
 }
 

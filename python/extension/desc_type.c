@@ -18,30 +18,19 @@ PyObject *new_desc(const mo_desc_t *desc) {
     return (PyObject *)self;
 }
 
-static bool starts_with_type(const char *text, int length) {
-    char probe[32];
-    mo_desc_t *desc = NULL;
-    snprintf(probe, sizeof probe, "%.*s:0", length < 24 ? length : 24, text);
-    const bool is_type = mo_desc_parse(&desc, probe) == MO_OK;
-    mo_desc_release(desc);
-    return is_type;
-}
-
-/* "bf16", "nhwc" or "bf16:nhwc" takes the dims of `like`, and the second its type too. */
+/* Reads the short forms "bf16", "bf16:nhwc" and "nhwc". All take the dims of `like`, and the last
+ * takes its type too. Text that has dims is read as it is. */
 static mo_status_t parse_beside(mo_desc_t **out, const char *text, const mo_desc_t *like) {
-    char own[MO_DESC_TEXT_SIZE], whole[3 * MO_DESC_TEXT_SIZE];
-    const int first = (int)strcspn(text, ":");
-    const char *rest = text + first + (text[first] == ':');
+    const int length = (int)strcspn(text, ":");
+    const char *rest = text + length + (text[length] == ':');
     if ((*rest >= '0' && *rest <= '9') || strncmp(rest, "scalar", 6) == 0)
         return mo_desc_parse(out, text);
-    mo_desc_format(like, own, sizeof own);
-    char *dims = strchr(own, ':');
-    dims[1 + strcspn(dims + 1, ":")] = '\0';
-    if (starts_with_type(text, first))
-        snprintf(whole, sizeof whole, "%.*s%s%.1025s", first, text, dims, text + first);
-    else
-        snprintf(whole, sizeof whole, "%s:%.1025s", own, text);
-    return mo_desc_parse(out, whole);
+    char first_word[32] = "", typed[2 * MO_DESC_TEXT_SIZE];
+    if (sscanf(text, " %31[^: \t\r\n]", first_word) != 1 || !mo_dtype_from_name(first_word)) {
+        snprintf(typed, sizeof typed, "%s:%.1025s", mo_dtype_name(mo_desc_dtype(like)), text);
+        text = typed;
+    }
+    return mo_desc_parse_with_dims(out, text, mo_desc_rank(like), mo_desc_dims(like));
 }
 
 mo_desc_t *desc_from(PyObject *object, const mo_desc_t *like) {

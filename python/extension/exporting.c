@@ -95,7 +95,7 @@ static const char *reason_to_copy(const mo_memory_t *object, const request_t *re
     const bool for_pytorch = pytorch_asks();
     const size_t alignment = mo_memory_alignment(object),
                  scalar = (size_t)mo_dtype_bits(mo_desc_dtype(desc)) /
-                          (mo_desc_dtype(desc) >= MO_C64 ? 16 : 8);
+                          (mo_dtype_class(mo_desc_dtype(desc)) == MO_CLASS_COMPLEX ? 16 : 8);
     for (int d = 0; for_pytorch && d < mo_desc_rank(desc); d++)
         if (mo_desc_strides(desc)[d] < 0)
             return "PyTorch takes no negative stride";

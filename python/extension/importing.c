@@ -306,7 +306,7 @@ static bool would_scramble(const mo_desc_t *own, const mo_desc_t *desc, bool reb
 static bool check_new_desc(const mo_desc_t *own, const mo_desc_t *desc, bool rebinds) {
     char text[MO_DESC_TEXT_SIZE], wanted[MO_DESC_TEXT_SIZE];
     mo_desc_format(own, text, sizeof text);
-    if (strstr(text, "strides="))
+    if (!mo_desc_is_dense(own))
         return PyErr_Format(PyExc_ValueError,
                             "only contiguous bytes take another descriptor, and these are %s",
                             text);

@@ -94,10 +94,12 @@ typedef union {
 
 /* The type that holds all of another's values, as Python has them. */
 static mo_dtype_t widest(mo_dtype_t dtype) {
-    return dtype == MO_U64                       ? MO_U64
-           : dtype < MO_U64                      ? MO_S64
-           : dtype == MO_C64 || dtype == MO_C128 ? MO_C128
-                                                 : MO_F64;
+    switch (mo_dtype_class(dtype)) {
+    case MO_CLASS_COMPLEX: return MO_C128;
+    case MO_CLASS_FLOAT:
+    case MO_CLASS_BLOCK: return MO_F64;
+    default: return dtype == MO_U64 ? MO_U64 : MO_S64;
+    }
 }
 
 PyObject *get_element(const mo_memory_t *object, const int64_t *index) {

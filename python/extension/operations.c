@@ -134,12 +134,36 @@ static PyObject *compare(PyObject *module, PyObject *args) {
 }
 
 static bool find_dtype(mo_dtype_t *dtype, const char *name) {
-    for (*dtype = MO_BOOL; mo_dtype_name(*dtype); ++*dtype)
-        if (strcmp(mo_dtype_name(*dtype), name) == 0)
-            return true;
+    if ((*dtype = mo_dtype_from_name(name)))
+        return true;
     return PyErr_Format(PyExc_ValueError,
                         "'%s' is no element type; pass a name such as 'bf16', 's8' or 'q4_0'",
                         name);
+}
+
+static PyObject *is_unsigned(PyObject *module, PyObject *args) {
+    (void)module;
+    const char *name = NULL;
+    mo_dtype_t dtype = MO_BOOL;
+    if (!PyArg_ParseTuple(args, "s", &name) || !find_dtype(&dtype, name))
+        return NULL;
+    return PyBool_FromLong(mo_dtype_class(dtype) == MO_CLASS_UNSIGNED);
+}
+
+static PyObject *with_dtype(PyObject *module, PyObject *args) {
+    (void)module;
+    PyObject *given = NULL;
+    const char *name = NULL;
+    mo_dtype_t dtype = MO_BOOL;
+    if (!PyArg_ParseTuple(args, "Os", &given, &name) || !find_dtype(&dtype, name))
+        return NULL;
+    mo_desc_t *base = desc_from(given, NULL), *made = NULL;
+    PyObject *result = base && succeeded(mo_desc_create_like(&made, base, dtype, NULL, NULL))
+                           ? new_desc(made)
+                           : NULL;
+    mo_desc_release(made);
+    mo_desc_release(base);
+    return result;
 }
 
 static PyObject *count_losses(PyObject *module, PyObject *args) {
@@ -246,6 +270,8 @@ PyMethodDef operation_functions[] = {
     {"compare", compare, METH_VARARGS, NULL},
     {"count_losses", count_losses, METH_VARARGS, NULL},
     {"has_negatives", has_negatives, METH_O, NULL},
+    {"is_unsigned", is_unsigned, METH_VARARGS, NULL},
+    {"with_dtype", with_dtype, METH_VARARGS, NULL},
     {"scale", scale, METH_VARARGS, NULL},
     {"describe_like", describe_like, METH_VARARGS, NULL},
     {0}};

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy
 
+from . import _core
 from ._core import Memory
 
 ML_DTYPES = {
@@ -40,9 +41,8 @@ def as_plain_array(memory: Memory) -> Any:
     except ImportError as error:
         raise ImportError(f"NumPy has {memory.dtype} only with ml_dtypes; install that") from error
     dtype = numpy.dtype(getattr(ml_dtypes, ML_DTYPES[memory.dtype]))
-    fields = [field for field in str(memory.desc).split(":")[1:] if not field.startswith("fill=")]
     try:
-        bits = memory.view(":".join([f"u{8 * dtype.itemsize}", *fields]))
+        bits = memory.view(_core.with_dtype(memory.desc, f"u{8 * dtype.itemsize}"))
     except ValueError as error:
         raise BufferError("its halo holds no zeros") from error
     return numpy.asarray(memoryview(bits)).view(dtype)

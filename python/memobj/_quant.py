@@ -42,7 +42,7 @@ def read_group(group: int | Sequence[int], shape: Sequence[int]) -> tuple[int, .
 def loses_negatives(source: Memory, result: Quantized) -> bool:
     """An unsigned type holds negative values only through zero points or negative scales."""
     return (
-        result.values.dtype.startswith("u")
+        _core.is_unsigned(result.values.dtype)
         and result.zero_points is None
         and _core.has_negatives(source)
         and not _core.has_negatives(result.scales)

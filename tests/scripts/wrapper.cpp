@@ -66,7 +66,15 @@ static void grows_and_compares() {
     EXPECT(throws(MO_INVALID_ARGUMENT, [] { memobj::desc("f33:2"); }));
 }
 
+static void derives_descriptors() {
+    const auto base = memobj::desc::parse_with_dims("f32:strides=8,1", {2, 3});
+    EXPECT(!base.is_dense() && base.with_dtype(MO_S8) == "s8:2x3:strides=8,1");
+    EXPECT(base.with_dims({4, 5}) == "f32:4x5" && base.with_layout("ba").is_dense());
+    EXPECT(throws(MO_INVALID_ARGUMENT, [&] { base.with_dims({4}); }));
+}
+
 int main() {
+    derives_descriptors();
     adopts_containers();
     grows_and_compares();
     EXPECT(mo_device_live_bytes(nullptr) == 0);
