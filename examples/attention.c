@@ -9,22 +9,6 @@
 
 enum { HEADS = 2, WIDTH = 4, STEPS = 20, BLOCK = 16 };
 
-static void must(mo_status_t status) {
-    if (status != MO_OK) {
-        fprintf(stderr, "%s\n", mo_last_error());
-        exit(EXIT_FAILURE);
-    }
-}
-
-static memory_t *create(mo_dtype_t dtype, int64_t tokens, const char *layout) {
-    mo_desc_t *desc = NULL;
-    memory_t *memory = NULL;
-    must(mo_desc_create(&desc, dtype, 3, (int64_t[]){HEADS, tokens, WIDTH}, layout));
-    must(mo_memory_create(&memory, desc, NULL, 0));
-    mo_desc_release(desc);
-    return memory;
-}
-
 /* Stands for a model's projection: 0 gives the query, 1 the key and 2 the value. */
 static float *project(memory_t *token, int step, int which) {
     float *numbers = mo_memory_get_data_handle(token);
@@ -33,10 +17,10 @@ static float *project(memory_t *token, int step, int which) {
     return numbers;
 }
 
-static void append(memory_t *cache, const memory_t *token, int64_t at) {
-    must(mo_memory_set_dims(cache, (int64_t[]){HEADS, at + 1, WIDTH}, 0, NULL));
-    must(mo_reorder_region(cache, (int64_t[]){0, at, 0}, token, NULL, (int64_t[]){HEADS, 1, WIDTH},
-                           NULL));
+static mo_status_t append(memory_t *cache, const memory_t *token, int64_t at) {
+    MO_RETURN_ON_ERROR(mo_memory_set_dims(cache, (int64_t[]){HEADS, at + 1, WIDTH}, 0, NULL));
+    return mo_reorder_region(cache, (int64_t[]){0, at, 0}, token, NULL,
+                             (int64_t[]){HEADS, 1, WIDTH}, NULL);
 }
 
 /* Growth may move the cache, so its handle and strides are asked for afresh. */
@@ -69,22 +53,34 @@ static void attend(float *out, const float *query, const memory_t *keys, const m
         out[i] /= total;
 }
 
-int main(void) {
-    memory_t *keys = create(MO_BF16, 0, "aBc16b"), *values = create(MO_BF16, 0, "aBc16b");
-    memory_t *token = create(MO_F32, 1, NULL), *output = create(MO_F32, 1, NULL);
+static mo_status_t run(void) {
+    const int64_t no_tokens[] = {HEADS, 0, WIDTH}, one_token[] = {HEADS, 1, WIDTH};
+    memory_t *keys = NULL, *values = NULL, *token = NULL, *output = NULL;
+    MO_RETURN_ON_ERROR(mo_memory_create_from_text(&keys, "bf16:aBc16b", 3, no_tokens, NULL, 0));
+    MO_RETURN_ON_ERROR(mo_memory_create_from_text(&values, "bf16:aBc16b", 3, no_tokens, NULL, 0));
+    MO_RETURN_ON_ERROR(mo_memory_create_from_text(&token, "f32", 3, one_token, NULL, 0));
+    MO_RETURN_ON_ERROR(mo_memory_create_from_text(&output, "f32", 3, one_token, NULL, 0));
     float *out = mo_memory_get_data_handle(output);
     for (int step = 0; step < STEPS; step++) {
         project(token, step, 1);
-        append(keys, token, step);
+        MO_RETURN_ON_ERROR(append(keys, token, step));
         project(token, step, 2);
-        append(values, token, step);
+        MO_RETURN_ON_ERROR(append(values, token, step));
         const float *query = project(token, step, 0);
         for (ptrdiff_t head = 0; head < HEADS; head++)
             attend(out + head * WIDTH, query + head * WIDTH, keys, values, (int)head, step + 1);
-        must(mo_memory_print(output, stdout, NULL));
+        MO_RETURN_ON_ERROR(mo_memory_print(output, stdout, NULL));
     }
     mo_memory_release(keys);
     mo_memory_release(values);
     mo_memory_release(token);
     mo_memory_release(output);
+    return MO_OK;
+}
+
+int main(void) {
+    if (run() == MO_OK)
+        return EXIT_SUCCESS;
+    fprintf(stderr, "%s\n", mo_last_error());
+    return EXIT_FAILURE;
 }
