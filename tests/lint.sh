@@ -83,6 +83,21 @@ only_units_know_nibbles() {
     no_match -rnP 'bits\s*(==|!=|>)\s*4\b' lib --include '*.[ch]' --exclude-dir kernels --exclude 'units.h' --exclude '*_code.h'
 }
 
+# Clients ask the library about a descriptor. A buffer that mo_desc_format has filled is never
+# searched, and nor is a Desc's text in Python.
+clients_search_no_descriptor_text() {
+    local formatted='mo_desc_format\([^;]*?,\s*([\w.>-]+),[^,;]*\);' searches='(str(str|r?chr|c?spn|pbrk|tok)|sscanf)'
+    no_match -rlzP "(?s)$formatted((?!\n}).)*\b$searches\(\1\b" include weights tools examples python &&
+        no_match -rnP 'str\([\w.]*desc\)[.[]|" in str\([\w.]*desc\)' python --include '*.py'
+}
+
+# They ask mo_dtype_class about a type, and go neither by its number nor by the letters of its name.
+clients_ask_for_a_class() {
+    local types='MO_(BOOL|[SUFC]\d\w*|BF16|E8M0|I?Q\d\w*|MXFP4)\b'
+    no_match -rnP "\s[<>]=? $types|$types [<>]=?\s|\*mo_dtype_name\([\w.>-]+\)|dtype\.startswith|dtype\[0\]" \
+        include weights tools examples python --include '*.[ch]' --include '*.hpp' --include '*.py'
+}
+
 # Preprocessing leaves the enumerators, whatever their enum, and no macro.
 every_constant_is_kept() {
     diff <(printf '#include <memobj/%s.h>\n' memobj weights | gcc -E -Iinclude - | grep -oP '\bMO_[A-Z0-9_]+\b' | sort -u) \
@@ -125,6 +140,8 @@ check "no cycle of calls" calls_have_no_cycle
 check "one boundary to the system" only_os_files_leave_iso_c
 check "who writes an object" only_memory_writes_objects
 check "who knows of nibbles" only_units_know_nibbles
+check "no client searches descriptor text" clients_search_no_descriptor_text
+check "clients ask for a type's class" clients_ask_for_a_class
 check "every constant is kept" every_constant_is_kept
 check "frames under 8 KiB" frames_are_small
 check "headers as C99" headers_stand_alone gcc -std=c99 -x c
