@@ -17,7 +17,7 @@ enum { MO_MAX_ARENA_ITEMS = 2000000 };
 typedef struct {
     int64_t lower, upper;
     const mo_desc_t *desc; /**< may be NULL */
-    uint64_t size;         /**< with a `desc`, the larger of the two counts */
+    uint64_t size;         /**< If there is a `desc` too, the larger of the two sizes counts. */
     uint64_t alignment;    /**< its offset is a multiple of this; 0 means 64 */
 } mo_arena_item_t;
 
@@ -53,7 +53,7 @@ MO_API uint64_t mo_arena_plan_lower_bound(const mo_arena_plan_t *plan);
 /** The least common multiple of the items' alignments, which the arena's buffer must have. */
 MO_API uint64_t mo_arena_plan_alignment(const mo_arena_plan_t *plan);
 
-/** One for each item, in their order. They last as long as the plan. */
+/** Returns an offset for each item, in the items' order. The array lasts as long as the plan. */
 MO_API const uint64_t *mo_arena_plan_offsets(const mo_arena_plan_t *plan);
 
 /** Arenas keep their plan. NULL is fine. */
@@ -74,7 +74,7 @@ MO_API mo_status_t mo_arena_wrap(mo_arena_t **out, const mo_arena_plan_t *plan, 
 MO_API mo_status_t mo_arena_acquire(mo_memory_t **out, const mo_arena_t *arena, size_t index,
                                     const mo_desc_t *desc, unsigned flags);
 
-/** NULL is fine. */
+/** Releases the arena. NULL is fine. */
 MO_API void mo_arena_release(mo_arena_t *arena);
 
 #ifdef __cplusplus

@@ -10,7 +10,7 @@
 extern "C" {
 #endif
 
-/** `count` turns, `pitch` bytes apart. */
+/** A loop of `count` turns, each `pitch` bytes after the last. */
 typedef struct {
     size_t count, pitch;
 } mo_loop_t;
@@ -27,8 +27,8 @@ typedef enum {
     MO_DEVICE_TO_DEVICE = 3
 } mo_direction_t;
 
-/** `height` rows of `width` bytes. Neither is 0, no pitch is below `width`, and no byte is on both
- * sides. */
+/** `height` rows of `width` bytes. Neither is 0, no pitch is below `width`, and no byte is in both
+ * operands. */
 typedef struct {
     mo_direction_t direction;
     mo_rows_t dst, src;
@@ -81,7 +81,7 @@ typedef struct {
     mo_status_t (*describe)(void *state, mo_device_info_t *info);
     /** Checks a user's buffer before it is wrapped. */
     mo_status_t (*check)(void *state, void *handle, size_t capacity);
-    /** Without it, or where it returns MO_UNSUPPORTED, the library fills by copying. */
+    /** If this is NULL, or returns MO_UNSUPPORTED, the library fills by copying. */
     mo_status_t (*fill)(void *state, void *queue, const mo_fill_t *fill);
     /** Waits for a queue's work. Without it, all work is done on return. */
     mo_status_t (*wait)(void *state, void *queue);
@@ -100,20 +100,23 @@ typedef struct {
      * relax or fuse floating point. Give the compiler's log as the message. Without it, or where it
      * fails, work is staged through the host. With it, the next four are required. */
     mo_status_t (*build)(void *state, const char *source, void **kernel);
-    /** Queues it. MO_UNSUPPORTED has the work staged instead. */
+    /** Queues a launch. If this returns MO_UNSUPPORTED, the library stages the work instead. */
     mo_status_t (*launch)(void *state, void *queue, const mo_launch_t *launch);
     void (*destroy_kernel)(void *state, void *kernel);
     int group_size;        /**< a power of two up to 256; 1 runs a tile in a single work item */
     int max_argument_size; /**< the bytes of a kernel's parameters; at least 1024 */
-    /** Its f32 keeps subnormals and divides with one rounding. Otherwise integers stand in. */
+    /** Whether the device's f32 keeps subnormals and divides with one rounding. If not, the kernel
+     * uses integer arithmetic instead. */
     bool exact_floats;
 
-    /** Host memory that the device copies faster, and while the host goes on. As `allocate`. */
+    /** Allocates host memory that the device copies faster, and while the host goes on working. The
+     * rules are those of `allocate`. */
     mo_status_t (*allocate_pinned)(void *state, size_t size, void **pointer);
     void (*free_pinned)(void *state, void *pointer, size_t size);
 } mo_backend_t;
 
-/** A device of the caller's. `name` and the table are copied. On failure `close` is not called. */
+/** Makes a device from the caller's back end. `name` and the table are copied. On failure `close`
+ * is not called. */
 MO_API mo_status_t mo_device_create(mo_device_t **out, const char *name,
                                     const mo_backend_t *backend, void *state);
 

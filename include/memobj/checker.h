@@ -20,7 +20,7 @@ typedef enum {
     MO_MISTAKE_STALE_ARENA_ITEM = 5   /**< MO_INVALID_ARGUMENT */
 } mo_mistake_t;
 
-/** Turning it off frees what it remembers of released objects. */
+/** Turning the checker off frees what it remembers of released objects. */
 MO_API void mo_checker_set_enabled(bool enabled);
 MO_API bool mo_checker_get_enabled(void);
 

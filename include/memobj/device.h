@@ -42,10 +42,10 @@ typedef struct {
     const char *model; /**< as the driver names it, or "" */
     int index;         /**< 1 */
     mo_handle_kind_t handles;
-    size_t alignment;                   /**< of what it allocates */
+    size_t alignment;                   /**< the alignment of the device's allocations */
     uint64_t total_memory, free_memory; /**< in bytes; 0 if unknown */
     uint64_t max_allocation;
-    /** NULL, or why the last kernel that failed to build did, with the compiler's log. */
+    /** Why the latest kernel failed to build, with the compiler's log. NULL if none has failed. */
     const char *kernel_failure;
 } mo_device_info_t;
 
@@ -78,10 +78,11 @@ MO_API void mo_device_release(mo_device_t *device);
 
 MO_API mo_status_t mo_device_get_info(mo_device_t *device, mo_device_info_t *info);
 
-/** An OpenCL device's cl_context, borrowed. NULL for other kinds. */
+/** Returns an OpenCL device's cl_context, which is borrowed, or NULL for another kind of device. */
 MO_API void *mo_device_opencl_context(const mo_device_t *device);
 
-/** Raw bytes, not cleared, to be freed with mo_buffer_release. Size 0 gives an empty buffer. */
+/** Allocates bytes, which are not cleared. Free them with mo_buffer_release. Size 0 gives an empty
+ * buffer. */
 MO_API mo_status_t mo_device_allocate(mo_buffer_t *out, mo_device_t *device, size_t size);
 
 /** Waits for all of the device's streams, and for whatever else its driver can wait for. */

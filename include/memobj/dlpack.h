@@ -42,7 +42,7 @@ enum {
 MO_API mo_status_t mo_memory_to_dlpack(struct DLManagedTensorVersioned **out, mo_memory_t *memory,
                                        unsigned flags);
 
-/** The same in the older form, which cannot say read-only and so refuses such memory. */
+/** Exports in DLPack's older form, which cannot say read-only, so read-only memory is refused. */
 MO_API mo_status_t mo_memory_to_dlpack_legacy(struct DLManagedTensor **out, mo_memory_t *memory,
                                               unsigned flags);
 

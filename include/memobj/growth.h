@@ -38,7 +38,8 @@ MO_API mo_status_t mo_memory_reserve(mo_memory_t *memory, const int64_t *dims, m
 MO_API mo_status_t mo_memory_set_dims(mo_memory_t *memory, const int64_t *dims, unsigned flags,
                                       mo_stream_t *stream);
 
-/** A writable copy on `device`, which is the CPU if NULL, in the same layout without its gaps. */
+/** Makes a writable copy on `device`, or on the CPU if that is NULL. The copy has the same layout,
+ * without any gaps. */
 MO_API mo_status_t mo_memory_clone(mo_memory_t **out, const mo_memory_t *memory,
                                    mo_device_t *device, mo_stream_t *stream);
 

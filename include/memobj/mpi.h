@@ -30,7 +30,7 @@ static inline mo_status_t mo_mpi_type_create(MPI_Datatype *out, const mo_desc_t 
 /** Sends an object with its descriptor, and returns once the receiver has taken or refused it.
  *
  * The receiver answers under the same tag, so use that for nothing else between the two meanwhile.
- * If either side fails before the data moves, both do. */
+ * If either rank fails before the data moves, both do. */
 static inline mo_status_t mo_mpi_send(const mo_memory_t *memory, int destination, int tag,
                                       MPI_Comm comm);
 
@@ -77,7 +77,8 @@ static inline MPI_Datatype mo_mpi_impl_repeat(int64_t count, MPI_Aint stride, MP
     return mo_mpi_impl_join(2, places, parts, failed);
 }
 
-/* Positions `low` up to `high` of a dim: a part of a block, whole blocks, and a part of one. */
+/* Makes the type for positions `low` up to `high` of a dim. It has up to three parts: the end of a
+ * block, whole blocks, and the start of a block. */
 static inline MPI_Datatype mo_mpi_impl_range(const mo_mpi_impl_digit_t *digit, int levels,
                                              int64_t low, int64_t high, MPI_Datatype one,
                                              int *failed) {
@@ -228,55 +229,56 @@ typedef struct {
     MPI_Datatype elements;
     mo_status_t status;
     int ways, agreed;
-} mo_mpi_impl_side_t;
+} mo_mpi_impl_peer_t;
 
 /* Whether every bit of the tensor's bytes is its own, so that the bytes can be sent as they are. */
 static inline bool mo_mpi_impl_is_dense(const mo_desc_t *desc) {
     return mo_desc_is_dense(desc) && !mo_desc_keeps_spare_nibble(desc);
 }
 
-static inline mo_status_t mo_mpi_impl_offer(mo_mpi_impl_side_t *side, const mo_desc_t *sent) {
-    const mo_desc_t *desc = mo_memory_desc(side->memory);
+static inline mo_status_t mo_mpi_impl_offer(mo_mpi_impl_peer_t *peer, const mo_desc_t *sent) {
+    const mo_desc_t *desc = mo_memory_desc(peer->memory);
     mo_device_info_t info;
     info.struct_size = sizeof info;
-    if (mo_memory_ownership(side->memory) == MO_OWNERSHIP_NONE)
+    if (mo_memory_ownership(peer->memory) == MO_OWNERSHIP_NONE)
         return mo_mpi_impl_fail(MO_INVALID_ARGUMENT, "%s%s", "the object is NULL or has no buffer",
                                 NULL);
-    if (mo_device_get_info(mo_memory_device(side->memory), &info) != MO_OK ||
+    if (mo_device_get_info(mo_memory_device(peer->memory), &info) != MO_OK ||
         info.handles != MO_HANDLE_HOST)
         return mo_mpi_impl_fail(MO_UNSUPPORTED, "%s%s is on a device; map it first", "", desc);
-    const mo_status_t status = mo_mpi_type_create(&side->elements, desc, NULL, NULL);
-    side->ways =
+    const mo_status_t status = mo_mpi_type_create(&peer->elements, desc, NULL, NULL);
+    peer->ways =
         (status == MO_OK ? mo_mpi_impl_by_element : 0) |
         (mo_desc_equal(desc, sent) && mo_mpi_impl_is_dense(desc) ? mo_mpi_impl_as_it_lies : 0);
-    return side->ways ? MO_OK : status;
+    return peer->ways ? MO_OK : status;
 }
 
-static inline void mo_mpi_impl_start(mo_mpi_impl_side_t *side, const mo_memory_t *memory,
+static inline void mo_mpi_impl_start(mo_mpi_impl_peer_t *peer, const mo_memory_t *memory,
                                      bool sends) {
-    memset(side, 0, sizeof *side);
-    side->memory = memory;
-    side->elements = MPI_DATATYPE_NULL;
-    if (sends && (!memory || (side->status = mo_memory_check(memory, NULL)) == MO_OK))
-        side->status = mo_mpi_impl_offer(side, mo_memory_desc(memory));
-    if (side->ways)
-        mo_desc_format(mo_memory_desc(memory), side->text, sizeof side->text);
+    memset(peer, 0, sizeof *peer);
+    peer->memory = memory;
+    peer->elements = MPI_DATATYPE_NULL;
+    if (sends && (!memory || (peer->status = mo_memory_check(memory, NULL)) == MO_OK))
+        peer->status = mo_mpi_impl_offer(peer, mo_memory_desc(memory));
+    if (peer->ways)
+        mo_desc_format(mo_memory_desc(memory), peer->text, sizeof peer->text);
 }
 
-static inline mo_status_t mo_mpi_impl_make(mo_mpi_impl_side_t *side, const mo_desc_t *sent) {
+static inline mo_status_t mo_mpi_impl_make(mo_mpi_impl_peer_t *peer, const mo_desc_t *sent) {
     mo_desc_t *plain = NULL;
     mo_status_t status = mo_mpi_impl_is_dense(sent)
                              ? MO_OK
                              : mo_desc_create(&plain, mo_desc_dtype(sent), mo_desc_rank(sent),
                                               mo_desc_dims(sent), NULL);
     if (status == MO_OK)
-        status = mo_memory_create(&side->made, plain ? plain : sent, NULL, 0);
+        status = mo_memory_create(&peer->made, plain ? plain : sent, NULL, 0);
     mo_desc_release(plain);
-    side->memory = side->made;
+    peer->memory = peer->made;
     return status;
 }
 
-/* A copy of no elements meets every refusal of a destination. */
+/* Checks that the object can be written. A copy of no elements is refused for all the same reasons
+ * as a real copy. */
 static inline mo_status_t mo_mpi_impl_try_writing(mo_memory_t *memory) {
     const int64_t none[MO_MAX_RANK] = {0};
     const mo_desc_t *own = mo_memory_desc(memory);
@@ -302,102 +304,102 @@ static inline mo_status_t mo_mpi_impl_match(mo_memory_t *memory, const mo_desc_t
     return mo_mpi_impl_try_writing(memory);
 }
 
-static inline void mo_mpi_impl_answer(mo_mpi_impl_side_t *side, mo_memory_t *memory) {
+static inline void mo_mpi_impl_answer(mo_mpi_impl_peer_t *peer, mo_memory_t *memory) {
     mo_desc_t *sent = NULL;
-    side->text[sizeof side->text - 1] = '\0';
-    side->status = *side->text
-                       ? mo_desc_parse(&sent, side->text)
+    peer->text[sizeof peer->text - 1] = '\0';
+    peer->status = *peer->text
+                       ? mo_desc_parse(&sent, peer->text)
                        : mo_mpi_impl_fail(MO_IO_ERROR, "%s%s", "the sender has failed", NULL);
-    if (side->status == MO_OK)
-        side->status =
-            memory ? mo_mpi_impl_match(memory, sent, side->text) : mo_mpi_impl_make(side, sent);
-    if (side->status == MO_OK)
-        side->status = mo_mpi_impl_offer(side, sent);
+    if (peer->status == MO_OK)
+        peer->status =
+            memory ? mo_mpi_impl_match(memory, sent, peer->text) : mo_mpi_impl_make(peer, sent);
+    if (peer->status == MO_OK)
+        peer->status = mo_mpi_impl_offer(peer, sent);
     mo_desc_release(sent);
 }
 
-/* Makes `elements` the type to move the data with. False if none is to be moved. */
-static inline bool mo_mpi_impl_settle(mo_mpi_impl_side_t *side, int *failed) {
-    if (side->status == MO_OK && !side->agreed)
-        side->status = mo_mpi_impl_fail(MO_INVALID_ARGUMENT,
+/* Makes `elements` the type to move the data with. Returns false if no data is to be moved. */
+static inline bool mo_mpi_impl_settle(mo_mpi_impl_peer_t *peer, int *failed) {
+    if (peer->status == MO_OK && !peer->agreed)
+        peer->status = mo_mpi_impl_fail(MO_INVALID_ARGUMENT,
                                         "%s%s was refused by a receiver: its dims or type differ, "
                                         "or it cannot take that layout",
-                                        side->text, NULL);
-    if (*failed || side->status != MO_OK)
+                                        peer->text, NULL);
+    if (*failed || peer->status != MO_OK)
         return false;
-    if (side->agreed & mo_mpi_impl_as_it_lies) {
-        if (side->elements != MPI_DATATYPE_NULL)
-            MPI_Type_free(&side->elements);
-        side->elements = mo_mpi_impl_repeat((int64_t)mo_desc_size(mo_memory_desc(side->memory)), 1,
+    if (peer->agreed & mo_mpi_impl_as_it_lies) {
+        if (peer->elements != MPI_DATATYPE_NULL)
+            MPI_Type_free(&peer->elements);
+        peer->elements = mo_mpi_impl_repeat((int64_t)mo_desc_size(mo_memory_desc(peer->memory)), 1,
                                             MPI_BYTE, failed);
-        *failed |= MPI_Type_commit(&side->elements);
+        *failed |= MPI_Type_commit(&peer->elements);
     }
     return !*failed;
 }
 
-static inline mo_status_t mo_mpi_impl_finish(mo_mpi_impl_side_t *side, mo_memory_t **out,
+static inline mo_status_t mo_mpi_impl_finish(mo_mpi_impl_peer_t *peer, mo_memory_t **out,
                                              int failed) {
-    const mo_status_t status = failed ? mo_mpi_impl_status(failed) : side->status;
-    if (side->elements != MPI_DATATYPE_NULL)
-        MPI_Type_free(&side->elements);
-    if (status == MO_OK && side->made && out)
-        *out = side->made;
+    const mo_status_t status = failed ? mo_mpi_impl_status(failed) : peer->status;
+    if (peer->elements != MPI_DATATYPE_NULL)
+        MPI_Type_free(&peer->elements);
+    if (status == MO_OK && peer->made && out)
+        *out = peer->made;
     else
-        mo_memory_release(side->made);
+        mo_memory_release(peer->made);
     return status;
 }
 
 static inline mo_status_t mo_mpi_send(const mo_memory_t *memory, int destination, int tag,
                                       MPI_Comm comm) {
-    mo_mpi_impl_side_t side;
+    mo_mpi_impl_peer_t peer;
     if (destination == MPI_PROC_NULL)
         return MO_OK;
-    mo_mpi_impl_start(&side, memory, true);
-    int failed = MPI_Sendrecv(side.text, (int)sizeof side.text, MPI_CHAR, destination, tag,
-                              &side.agreed, 1, MPI_INT, destination, tag, comm, MPI_STATUS_IGNORE);
-    side.agreed &= side.ways;
-    failed = failed || MPI_Send(&side.agreed, 1, MPI_INT, destination, tag, comm);
-    if (mo_mpi_impl_settle(&side, &failed))
+    mo_mpi_impl_start(&peer, memory, true);
+    int failed = MPI_Sendrecv(peer.text, (int)sizeof peer.text, MPI_CHAR, destination, tag,
+                              &peer.agreed, 1, MPI_INT, destination, tag, comm, MPI_STATUS_IGNORE);
+    peer.agreed &= peer.ways;
+    failed = failed || MPI_Send(&peer.agreed, 1, MPI_INT, destination, tag, comm);
+    if (mo_mpi_impl_settle(&peer, &failed))
         failed =
-            MPI_Send(mo_memory_get_data_handle(memory), 1, side.elements, destination, tag, comm);
-    return mo_mpi_impl_finish(&side, NULL, failed);
+            MPI_Send(mo_memory_get_data_handle(memory), 1, peer.elements, destination, tag, comm);
+    return mo_mpi_impl_finish(&peer, NULL, failed);
 }
 
 static inline mo_status_t mo_mpi_recv(mo_memory_t **memory, int source, int tag, MPI_Comm comm,
                                       MPI_Status *status) {
-    mo_mpi_impl_side_t side;
+    mo_mpi_impl_peer_t peer;
     MPI_Status first;
-    mo_mpi_impl_start(&side, memory ? *memory : NULL, false);
-    int failed = MPI_Recv(side.text, (int)sizeof side.text, MPI_CHAR, source, tag, comm, &first);
+    mo_mpi_impl_start(&peer, memory ? *memory : NULL, false);
+    int failed = MPI_Recv(peer.text, (int)sizeof peer.text, MPI_CHAR, source, tag, comm, &first);
     if (!failed && status != MPI_STATUS_IGNORE)
         *status = first;
     if (failed || source == MPI_PROC_NULL)
         return mo_mpi_impl_status(failed);
     if (memory)
-        mo_mpi_impl_answer(&side, *memory);
+        mo_mpi_impl_answer(&peer, *memory);
     else
-        side.status = mo_mpi_impl_fail(MO_INVALID_ARGUMENT, "%s is NULL%s", "memory", NULL);
-    failed = MPI_Sendrecv(&side.ways, 1, MPI_INT, first.MPI_SOURCE, first.MPI_TAG, &side.agreed, 1,
+        peer.status = mo_mpi_impl_fail(MO_INVALID_ARGUMENT, "%s is NULL%s", "memory", NULL);
+    failed = MPI_Sendrecv(&peer.ways, 1, MPI_INT, first.MPI_SOURCE, first.MPI_TAG, &peer.agreed, 1,
                           MPI_INT, first.MPI_SOURCE, first.MPI_TAG, comm, MPI_STATUS_IGNORE);
-    if (mo_mpi_impl_settle(&side, &failed))
-        failed = MPI_Recv(mo_memory_get_data_handle(side.memory), 1, side.elements,
+    if (mo_mpi_impl_settle(&peer, &failed))
+        failed = MPI_Recv(mo_memory_get_data_handle(peer.memory), 1, peer.elements,
                           first.MPI_SOURCE, first.MPI_TAG, comm, MPI_STATUS_IGNORE);
-    return mo_mpi_impl_finish(&side, memory, failed);
+    return mo_mpi_impl_finish(&peer, memory, failed);
 }
 
 static inline mo_status_t mo_mpi_bcast(mo_memory_t **memory, int root, MPI_Comm comm) {
-    mo_mpi_impl_side_t side;
+    mo_mpi_impl_peer_t peer;
     int rank = root, failed = MPI_Comm_rank(comm, &rank);
-    mo_mpi_impl_start(&side, memory ? *memory : NULL, rank == root);
-    failed = failed || MPI_Bcast(side.text, (int)sizeof side.text, MPI_CHAR, root, comm);
+    mo_mpi_impl_start(&peer, memory ? *memory : NULL, rank == root);
+    failed = failed || MPI_Bcast(peer.text, (int)sizeof peer.text, MPI_CHAR, root, comm);
     if (!memory)
-        side.status = mo_mpi_impl_fail(MO_INVALID_ARGUMENT, "%s is NULL%s", "memory", NULL);
+        peer.status = mo_mpi_impl_fail(MO_INVALID_ARGUMENT, "%s is NULL%s", "memory", NULL);
     else if (!failed && rank != root)
-        mo_mpi_impl_answer(&side, *memory);
-    failed = failed || MPI_Allreduce(&side.ways, &side.agreed, 1, MPI_INT, MPI_BAND, comm);
-    if (mo_mpi_impl_settle(&side, &failed))
-        failed = MPI_Bcast(mo_memory_get_data_handle(side.memory), 1, side.elements, root, comm);
-    return mo_mpi_impl_finish(&side, memory, failed);
+        mo_mpi_impl_answer(&peer, *memory);
+    failed = failed || MPI_Allreduce(&peer.ways, &peer.agreed, 1, MPI_INT, MPI_BAND, comm);
+    if (mo_mpi_impl_settle(&peer, &failed))
+        failed = MPI_Bcast(mo_memory_get_data_handle(peer.memory), 1, peer.elements, root, comm);
+    return mo_mpi_impl_finish(&peer, memory, failed);
 }
 
 #ifdef __cplusplus

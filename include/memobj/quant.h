@@ -18,7 +18,7 @@ extern "C" {
 /** How mo_quantize gets its scales. A computed one never overflows its type, and the elements
  * always saturate. A is the group's largest magnitude, and M the quantised type's largest value. */
 typedef enum {
-    MO_SCALES_GIVEN = 0,  /**< it only reads them, and they must be finite */
+    MO_SCALES_GIVEN = 0,  /**< the scales are only read, and must be finite */
     MO_SCALES_ABSMAX = 1, /**< A / M, without NaN and infinity; see `zero_points` */
     MO_SCALES_MINMAX = 2, /**< ONNX DynamicQuantizeLinear's, likewise; it writes zero points too */
     MO_SCALES_MX = 3,     /**< OCP Microscaling 1.0's, in e8m0; a NaN makes its group's scale NaN */
@@ -53,7 +53,8 @@ MO_API mo_status_t mo_quantize(mo_memory_t *dst, const mo_memory_t *src, const m
 MO_API mo_status_t mo_dequantize(mo_memory_t *dst, const mo_memory_t *src, const mo_quant_t *quant,
                                  mo_stream_t *stream);
 
-/** Either of those, checked and worked out beforehand. Many threads may run it at once. */
+/** A quantisation or dequantisation that is checked and worked out beforehand. Many threads may run
+ * it at once. */
 typedef struct mo_quant_plan mo_quant_plan_t;
 
 /** The flags of `quant` also hold MO_QUANTIZE or MO_DEQUANTIZE. Of its objects only the descriptors
@@ -61,12 +62,12 @@ typedef struct mo_quant_plan mo_quant_plan_t;
 MO_API mo_status_t mo_quant_plan_create(mo_quant_plan_t **out, const mo_desc_t *dst,
                                         const mo_desc_t *src, const mo_quant_t *quant);
 
-/** For objects with the plan's descriptors. Of `quant` only the objects are used. */
+/** Runs the plan on objects that have its descriptors. Only the objects of `quant` are used. */
 MO_API mo_status_t mo_quant_plan_run(const mo_quant_plan_t *plan, mo_memory_t *dst,
                                      const mo_memory_t *src, const mo_quant_t *quant,
                                      mo_stream_t *stream);
 
-/** NULL is fine. */
+/** Frees the plan. NULL is fine. */
 MO_API void mo_quant_plan_release(mo_quant_plan_t *plan);
 
 /** Takes a block type of 32 elements apart, without loss, into any layouts.
@@ -80,7 +81,8 @@ MO_API mo_status_t mo_split_blocks(mo_memory_t *elements, mo_memory_t *scales,
                                    mo_memory_t *minimums, const mo_memory_t *blocks,
                                    mo_stream_t *stream);
 
-/** The inverse. Scales are rounded to f16, and an element that has no code is refused. */
+/** Undoes mo_split_blocks. Scales are rounded to f16, and an element that has no code is
+ * refused. */
 MO_API mo_status_t mo_join_blocks(mo_memory_t *blocks, const mo_memory_t *elements,
                                   const mo_memory_t *scales, const mo_memory_t *minimums,
                                   mo_stream_t *stream);

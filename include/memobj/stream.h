@@ -41,7 +41,7 @@ MO_API mo_status_t mo_stream_wait(mo_stream_t *stream);
  * device, this call itself waits. */
 MO_API mo_status_t mo_stream_order_after(mo_stream_t *stream, mo_stream_t *earlier);
 
-/** Borrowed from the stream. */
+/** The device is borrowed from the stream. */
 MO_API mo_device_t *mo_stream_device(const mo_stream_t *stream);
 
 /** The driver's own queue, for the caller's kernels. NULL for the CPU, and for a vendor's default

@@ -64,7 +64,7 @@ typedef struct {
  * MO_FILE_COPY_ON_WRITE, without which tensors are read-only, and MO_TRUST_PADDING. */
 MO_API mo_status_t mo_weights_open(mo_weights_t **out, const char *path, unsigned flags);
 
-/** Its tensors stay valid. NULL is fine. */
+/** Closes the weights. Tensors that were taken from them stay valid. NULL is fine. */
 MO_API void mo_weights_release(mo_weights_t *weights);
 
 MO_API mo_weights_format_t mo_weights_format(const mo_weights_t *weights);
@@ -76,23 +76,23 @@ MO_API size_t mo_weights_file_count(const mo_weights_t *weights);
 /** An index comes before its shards, and parts are in order. NULL past the last. */
 MO_API const mo_weights_file_t *mo_weights_file(const mo_weights_t *weights, size_t index);
 
-/** In the file's order. NULL past the last. */
+/** Returns the names in the file's order, and NULL past the last. */
 MO_API const char *mo_weights_name(const mo_weights_t *weights, size_t index);
 
-/** In constant time. NULL if there is no such tensor. */
+/** Finds a tensor in constant time. Returns NULL if there is no such tensor. */
 MO_API const mo_weights_entry_t *mo_weights_find(const mo_weights_t *weights, const char *name);
 
 /** A view of the mapping, at whatever alignment the file gives it: see MO_UNALIGNED. It reads no
  * data, but verifies any padding unless that is trusted. MO_UNSUPPORTED for a type that we lack. */
 MO_API mo_status_t mo_weights_get(mo_memory_t **out, const mo_weights_t *weights, const char *name);
 
-/** The same as u8, whatever its type. */
+/** As mo_weights_get, but gives the tensor's bytes as u8, whatever its type. */
 MO_API mo_status_t mo_weights_get_bytes(mo_memory_t **out, const mo_weights_t *weights,
                                         const char *name);
 
 MO_API size_t mo_weights_metadata_count(const mo_weights_t *weights);
 
-/** Each is NULL if there is none. Texts are also terminated. */
+/** Each of these returns NULL if there is no such entry. Texts are also terminated. */
 MO_API const mo_metadata_t *mo_weights_metadata(const mo_weights_t *weights, size_t index);
 MO_API const mo_metadata_t *mo_weights_find_metadata(const mo_weights_t *weights, const char *key);
 
@@ -108,7 +108,7 @@ typedef struct {
     mo_weights_format_t format; /**< 0 to go by the path's extension */
     size_t metadata_count;
     const mo_metadata_t *const *metadata; /**< it is copied; .npy takes none */
-    mo_stream_t *stream;                  /**< is waited for, and then converts */
+    mo_stream_t *stream; /**< The save waits for this stream, and then converts on it. */
     /** If not NULL, this is called on the calling thread after every few megabytes, with the bytes
      * written so far and the new file's size. The two are equal only in the last call, which comes
      * after the sync and just before the new file takes the old one's place. Any status but MO_OK

@@ -16,7 +16,7 @@ MO_API mo_status_t mo_workspace_acquire(mo_buffer_t *out, mo_device_t *device, s
 /** The bytes in this thread's cache, on all devices. */
 MO_API size_t mo_workspace_idle_bytes(void);
 
-/** Frees blocks from this thread's cache until at most `keep_bytes` are left. */
+/** Frees buffers from this thread's cache until at most `keep_bytes` are left. */
 MO_API void mo_workspace_trim(size_t keep_bytes);
 
 /** The most that each thread's cache keeps, 64 MiB at first. Other threads come down to a lower
