@@ -1,4 +1,4 @@
-/* Making a descriptor of a shape. */
+/* Making descriptors from shapes, and from other descriptors. */
 #include "layout/desc.h"
 
 #include "base/checked.h"
@@ -43,9 +43,9 @@ void mo_shape_use_strides(mo_shape_t *shape) {
     sort_by_strides(shape);
 }
 
-/* What mo_desc_measure would find, in one pass, for the tensors that other libraries mostly hand
- * over: not empty, of whole bytes, and with each stride past the reach of the smaller ones. False
- * for others. */
+/* Finds in one pass what mo_desc_measure would, for the tensors that other libraries mostly hand
+ * over. Those are not empty, have elements of whole bytes, and have each stride past the reach of
+ * the smaller strides. Returns false for any other tensor. */
 static inline bool measure_nested(mo_desc_t *desc, const int64_t *dims) {
     mo_shape_t *shape = &desc->shape;
     int64_t count = 1, span = 1, origin = 0;
@@ -132,7 +132,7 @@ mo_status_t mo_desc_from_shape(mo_desc_t **out, const mo_shape_t *shape) {
     return MO_OK;
 }
 
-/* With NULL `strides` it is dense. */
+/* If `strides` is NULL, the descriptor is dense. */
 static mo_status_t create_with_strides(mo_desc_t **out, mo_shape_t *shape, const int64_t *strides) {
     if (strides) {
         memcpy(shape->strides, strides, (size_t)shape->rank * sizeof *strides);

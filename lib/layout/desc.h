@@ -10,19 +10,19 @@
 
 #include <string.h>
 
-/* What the user asks for, before it is checked. */
+/* A shape is what the user asks for, before it is checked. */
 typedef struct {
     mo_dtype_t dtype;
     int rank, block_count;
-    bool has_strides;       /* otherwise they are dense in `order` */
-    bool keeps_spare;       /* the spare last nibble is someone else's, as in a view */
+    bool has_strides; /* If this is false, the strides are worked out to be dense in `order`. */
+    bool keeps_spare; /* the spare last nibble is someone else's, as in a view */
     int order[MO_MAX_RANK]; /* the dims, outermost first */
     int64_t dims[MO_MAX_RANK], before[MO_MAX_RANK], after[MO_MAX_RANK], strides[MO_MAX_RANK];
     mo_block_t blocks[MO_MAX_BLOCKS];
     uint8_t fill[MO_MAX_ELEMENT_SIZE];
 } mo_shape_t;
 
-/* Set once, when it is made. Only `references` changes after that. */
+/* The fields are set when the descriptor is made. Only `references` changes after that. */
 struct mo_desc {
     size_t size;           /* in bytes, as is `padding_size` */
     size_t alignment_mask; /* the address bits that a handle must have clear */
@@ -35,7 +35,9 @@ struct mo_desc {
     int64_t padded[MO_MAX_RANK];
     int64_t block[MO_MAX_RANK]; /* the product of each dim's blocks */
     mo_shape_t shape;
-    mo_refcount_t references; /* far from the hot fields, which other threads only read */
+    /* The count lies far from the hot fields, so that changing it does not slow the threads that
+     * read those. */
+    mo_refcount_t references;
     /* The fills of the padding, as mo_visit_padding reads them. If they are too many, or are not
      * likely to be needed, the size is 0 and they are worked out on each use. */
     size_t fills_size;
@@ -55,23 +57,24 @@ void mo_shape_use_strides(mo_shape_t *shape);
 
 mo_status_t mo_desc_from_shape(mo_desc_t **out, const mo_shape_t *shape);
 
-/* For one that may never be padded, such as a view's: its fills are worked out on use. */
+/* Makes a descriptor that may never be padded, such as a view's. Its fills are worked out on each
+ * use. */
 mo_status_t mo_desc_from_shape_quickly(mo_desc_t **out, const mo_shape_t *shape);
 
-/* Another library's tensor: row-major without `strides`, and with no claim on a spare nibble.
- * `dtype` and `rank` are valid. */
+/* Describes another library's tensor, which is row-major if `strides` is NULL and never owns a
+ * spare nibble. `dtype` and `rank` must be valid. */
 mo_status_t mo_desc_of_foreign(mo_desc_t **out, mo_dtype_t dtype, int rank, const int64_t *dims,
                                const int64_t *strides);
 
-/* Plain bytes. */
+/* Describes a vector of `size` bytes. */
 mo_status_t mo_desc_of_bytes(mo_desc_t **out, uint64_t size);
 
 void mo_desc_list_digits(const mo_desc_t *desc, mo_digits_t *digits);
 
 enum { MO_DESC_KEY_WORDS = 6 + 4 * MO_MAX_RANK + 2 * MO_MAX_BLOCKS };
 
-/* All that tells descriptors apart, so that equality and hashes cannot disagree. Returns its
- * length. */
+/* Writes all that tells descriptors apart, and returns the number of words. Equality and hashes
+ * both use this key, so they cannot disagree. */
 size_t mo_desc_key(const mo_desc_t *desc, int64_t key[MO_DESC_KEY_WORDS]);
 
 /* The elements that a position on `dim` adds to the origin. Position 0 is the halo's first. */
@@ -80,18 +83,20 @@ int64_t mo_desc_dim_offset(const mo_desc_t *desc, int dim, int64_t position);
 /* Whether the strides let two positions meet. It says yes where it cannot tell quickly. */
 bool mo_desc_find_overlap(const mo_desc_t *desc);
 
-/* Two 4-bit tensors may share bytes and yet no bits. For bytes, any two neighbouring nibbles count.
- */
+/* Two 4-bit tensors may share bytes and yet no bits. With MO_SHARING_BYTES, any two neighbouring
+ * nibbles count as shared. */
 typedef enum { MO_SHARING_BITS, MO_SHARING_BYTES } mo_sharing_t;
 
-/* The same question for two tensors, of which `high` is not empty and starts within `low`. */
+/* Whether two tensors may meet. `high` is not empty, and starts within `low`. */
 bool mo_descs_meet(const mo_desc_t *low, const mo_desc_t *high, uint64_t bytes_apart,
                    mo_sharing_t sharing);
 
-/* The inverse of mo_desc_offset. False if no position lies there. */
+/* Finds the index that lies at an offset, as the inverse of mo_desc_offset. Returns false if no
+ * position lies there. */
 bool mo_desc_find_index(const mo_desc_t *desc, int64_t offset, int64_t *index);
 
-/* The size is hidden, as GCC's own `rep movs` takes three times as long as the library's memcpy. */
+/* The size is hidden from the compiler, as GCC's own `rep movs` takes three times as long as the C
+ * library's memcpy. */
 static inline void mo_shape_copy(mo_shape_t *to, const mo_shape_t *from) {
     size_t size = sizeof *to;
     __asm__("" : "+r"(size));
@@ -109,14 +114,15 @@ static inline bool mo_desc_pads_spare_nibble(const mo_desc_t *desc) {
     return mo_index_in_unit(desc->shape.dtype, desc->span) && !desc->shape.keeps_spare;
 }
 
-/* For an element offset that falls on a byte. */
+/* Converts an element offset that falls on a byte. */
 static inline size_t mo_desc_bytes(const mo_desc_t *desc, int64_t elements) {
     return (size_t)mo_byte_of(desc->shape.dtype, elements);
 }
 
 const char *mo_desc_text(const mo_desc_t *desc, char buffer[MO_DESC_TEXT_SIZE]);
 
-/* The text, for a message, in a buffer that lasts to the end of the enclosing block. */
+/* Gives a descriptor's text for a message, in a buffer that lasts to the end of the enclosing C
+ * block. */
 #define MO_TEXT_OF(desc) mo_desc_text(desc, (char[MO_DESC_TEXT_SIZE]){0})
 
 #endif

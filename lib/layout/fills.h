@@ -10,7 +10,7 @@ typedef mo_status_t (*mo_fill_visitor_t)(const mo_fill_nest_t *fill, void *conte
 /* No two fills share a bit, though two that are masked may share a byte. */
 mo_status_t mo_work_out_padding(const mo_desc_t *desc, mo_fill_visitor_t visit, void *context);
 
-/* The same, but it uses the fills that the descriptor has kept, if it has. */
+/* As mo_work_out_padding, but uses the fills that the descriptor has kept, if there are any. */
 static inline mo_status_t mo_visit_padding(const mo_desc_t *desc, mo_fill_visitor_t visit,
                                            void *context) {
     if (desc->padding_size && !desc->fills_size)
@@ -23,7 +23,7 @@ static inline mo_status_t mo_visit_padding(const mo_desc_t *desc, mo_fill_visito
     return MO_OK;
 }
 
-/* The data, with `element` as the pattern. `desc` must not overlap itself. */
+/* Visits the data as fills whose pattern is `element`. `desc` must not overlap itself. */
 mo_status_t mo_visit_data(const mo_desc_t *desc, const uint8_t *element, mo_fill_visitor_t visit,
                           void *context);
 

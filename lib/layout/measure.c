@@ -43,8 +43,8 @@ static bool pad_dims(mo_desc_t *desc, int64_t *positions) {
     return true;
 }
 
-/* Fills in dense strides or compares the given ones with them, and measures the span. Strides that
- * are not `*tangled` settle whether it overlaps. */
+/* Fills in dense strides or compares the given strides with them, and measures the span. It sets
+ * `*tangled` if the strides interleave, so that only a search can tell whether they overlap. */
 static bool place_dims(mo_desc_t *desc, bool *tangled) {
     mo_shape_t *shape = &desc->shape;
     int64_t dense_stride = 1;

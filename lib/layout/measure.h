@@ -4,10 +4,10 @@
 
 #include "layout/desc.h"
 
-/* Sets all from `desc->shape`, but for the references and the fills. */
+/* Sets every field from `desc->shape`, except the references and the fills. */
 mo_status_t mo_desc_measure(mo_desc_t *desc);
 
-/* A descriptor that is not counted, of a block type's bytes as u8. */
+/* Describes the bytes of a block type's tensor as u8. The result has no reference count. */
 void mo_desc_init_as_bytes(mo_desc_t *bytes, const mo_desc_t *blocks);
 
 #endif

@@ -8,7 +8,7 @@ enum { BUDGET = 100000 };
 
 typedef struct {
     int64_t last;   /* the highest step */
-    int64_t stride; /* its magnitude */
+    int64_t stride; /* the magnitude of the stride */
     int64_t below;  /* how far the axes after this one reach together */
     int64_t weight;
     int dim;
@@ -59,8 +59,8 @@ static void measure_reaches(search_t *search) {
     }
 }
 
-/* The budget is for interleaved strides, where these questions are as hard as subset sum. Nested
- * ones take one step an axis. */
+/* The search has a budget because with interleaved strides these questions are as hard as subset
+ * sum. Nested strides take one step for each axis. */
 static void list_axes(const mo_desc_t *desc, search_t *search) {
     search->count = 0;
     search->budget = BUDGET;
@@ -165,7 +165,8 @@ bool mo_descs_meet(const mo_desc_t *low, const mo_desc_t *high, uint64_t bytes_a
         return true;
     search.count = 0;
     search.budget = BUDGET;
-    const int64_t slack = are_packed && sharing == MO_SHARING_BYTES; /* neighbours count too */
+    /* Neighbouring nibbles count too. */
+    const int64_t slack = are_packed && sharing == MO_SHARING_BYTES;
     const int64_t widths = add_nibble_axes(&search, low) + add_nibble_axes(&search, high);
     add_axis(&search, (axis_t){.last = widths - 2 + 2 * slack, .stride = 1});
     int kept = 1;

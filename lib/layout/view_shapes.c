@@ -83,7 +83,7 @@ mo_status_t mo_desc_slice(mo_desc_t **out, size_t *offset, const mo_desc_t *pare
         return MO_OK;
     mo_desc_release(*out);
     *out = NULL;
-    shape.keeps_spare = true; /* it is inside the parent */
+    shape.keeps_spare = true; /* The spare nibble is inside the parent. */
     return mo_desc_from_shape_quickly(out, &shape);
 }
 
@@ -175,8 +175,8 @@ static mo_status_t needs_copy(const mo_desc_t *parent, int dim, const char *reas
                       reason);
 }
 
-/* Matches the parent's dims from `*from` down with the new ones from `*to` down, until both hold
- * as many elements. Only the innermost of each side can have blocks. */
+/* Matches the parent's dims from `*from` down with the new dims from `*to` down, until both runs
+ * hold as many elements. Only the innermost dim of each run can have blocks. */
 static mo_status_t regroup(mo_shape_t *shape, int *to, const mo_desc_t *parent, int *from) {
     const mo_shape_t *old = &parent->shape;
     int inner = *from, previous = inner;
@@ -222,7 +222,8 @@ mo_status_t mo_desc_reshape(mo_desc_t **out, const mo_desc_t *parent, int rank,
     shape.keeps_spare = old->keeps_spare;
     memcpy(shape.fill, old->fill, sizeof shape.fill);
     for (int d = 0; d < rank; d++)
-        shape.strides[d] = parent->span; /* stays only on dims of 1, where any will do */
+        /* This value stays only on dims of 1, where any stride will do. */
+        shape.strides[d] = parent->span;
     for (int from = old->rank - 1, to = rank - 1; from >= 0; from--) {
         if (parent->padded[from] == 1)
             continue;

@@ -9,8 +9,8 @@ mo_status_t mo_desc_slice(mo_desc_t **out, size_t *offset, const mo_desc_t *pare
                           const int64_t *start, const int64_t *dims, const int64_t *steps);
 mo_status_t mo_desc_broadcast(mo_desc_t **out, size_t *offset, const mo_desc_t *parent, int rank,
                               const int64_t *dims);
-/* The same strides with other dims, which the caller knows them to leave room for. `keeps_spare` is
- * as in mo_shape_t. */
+/* Gives `like` other dims and keeps its strides, which the caller knows to leave room.
+ * `keeps_spare` is as in mo_shape_t. */
 mo_status_t mo_desc_with_dims(mo_desc_t **out, const mo_desc_t *like, const int64_t *dims,
                               bool keeps_spare);
 mo_status_t mo_desc_permute(mo_desc_t **out, const mo_desc_t *parent, const int *axes);
