@@ -1,4 +1,4 @@
-/* What open weights hold. Readers fill it in, and nothing changes it after that. */
+/* This is what an open model holds. The readers fill it in, and nothing changes it after that. */
 #ifndef MO_WEIGHTS_CONTENTS_H
 #define MO_WEIGHTS_CONTENTS_H
 
@@ -7,7 +7,7 @@
 #include "table.h"
 #include "types.h"
 
-/* Ours, in any format's metadata. notes.c says what they mean. */
+/* Our own keys start with this in any format's metadata. notes.h says what they mean. */
 #define MO_NOTE_PREFIX "memobj."
 
 typedef struct {
@@ -18,16 +18,17 @@ typedef struct {
 typedef struct {
     mo_weights_entry_t entry;
     const mo_mapped_file_t *file;
-    const char *desc_text; /* of one that is stored as bytes, or NULL */
+    /* The descriptor of a tensor that is stored as bytes. Otherwise NULL. */
+    const char *desc_text;
     uint32_t gguf_number;
 } mo_stored_t;
 
 struct mo_weights {
     mo_weights_format_t format;
     unsigned flags;
-    mo_table_t files;           /* of mo_mapped_file_t, by path */
-    mo_table_t tensors;         /* of mo_stored_t */
-    mo_table_t metadata, notes; /* of mo_metadata_t */
+    mo_table_t files;           /* The items are mo_mapped_file_t, named by their paths. */
+    mo_table_t tensors;         /* The items are mo_stored_t. */
+    mo_table_t metadata, notes; /* The items are mo_metadata_t. */
     mo_store_t store;           /* holds the items of the tables */
 };
 
@@ -44,8 +45,8 @@ typedef struct {
     const char *shard;
 } mo_source_t;
 
-/* Lists a file and describes it in `*source`. It takes over `memory`, even on failure. `path` must
- * last as long as the weights. */
+/* Adds a file to the model and describes it in `*source`. The call takes over `memory`, even on
+ * failure. `path` must last as long as the weights. */
 mo_status_t mo_add_file(mo_source_t *source, mo_weights_t *weights, const char *path,
                         mo_memory_t *memory);
 
@@ -56,8 +57,8 @@ mo_status_t mo_add_tensor(mo_stored_t **out, int64_t **dims, mo_table_t *tensors
 /* Gives a tensor whose dims are set its type and size. */
 mo_status_t mo_set_type(mo_stored_t *tensor, const mo_stored_type_t *type);
 
-/* The tensors from `first` on, and any in `others`, by offset and then size. The list ends in NULL,
- * and is for free. NULL without memory. */
+/* Lists the tensors from `first` on, and any in `others`, by offset and then size. The list ends in
+ * NULL, and the caller frees it. Returns NULL if memory runs out. */
 mo_stored_t **mo_sort_by_offset(const mo_weights_t *weights, size_t first,
                                 const mo_table_t *others);
 
@@ -67,11 +68,11 @@ mo_status_t mo_refuse_truncated(const mo_source_t *source, uint64_t needed, bool
  * there keeps its first value, as between shards. */
 mo_status_t mo_add_metadata(mo_weights_t *weights, const mo_metadata_t *value, bool may_repeat);
 
-/* One text, and its key, in the store. */
+/* Makes a value of one text. The key and the text are copied into the store. */
 mo_status_t mo_make_text(mo_metadata_t *value, mo_store_t *store, const char *key, const char *text,
                          size_t length);
 
-/* False unless it is one integer that is not negative. `value` may be NULL. */
+/* Returns false unless `value` is a single integer that is not negative. `value` may be NULL. */
 bool mo_metadata_as_count(const mo_metadata_t *value, uint64_t *count);
 
 static inline const char *mo_metadata_text(const mo_metadata_t *value, size_t index) {

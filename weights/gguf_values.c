@@ -4,7 +4,7 @@
 
 enum { STRING = 8, ARRAY = 9 };
 
-/* By GGUF's number. */
+/* The index is GGUF's number for the type. */
 static const mo_dtype_t value_types[] = {
     MO_U8,  MO_S8, MO_U16, MO_S16, MO_U32, MO_S32, MO_F32, MO_BOOL, [ARRAY + 1] = MO_U64,
     MO_S64, MO_F64};

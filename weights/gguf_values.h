@@ -1,4 +1,4 @@
-/* GGUF's numbers, strings and typed values, both ways. */
+/* Reading and writing GGUF's numbers, strings and typed values. */
 #ifndef MO_WEIGHTS_GGUF_VALUES_H
 #define MO_WEIGHTS_GGUF_VALUES_H
 
@@ -15,17 +15,18 @@ enum {
 typedef struct {
     const mo_source_t *source;
     uint64_t at;
-    mo_store_t *store; /* for values */
+    mo_store_t *store; /* The values that are read are kept here. */
 } mo_cursor_t;
 
-/* Each refuses to pass the end. */
+/* Each of these calls refuses to read past the end of the file. */
 mo_status_t mo_gguf_read_number(mo_cursor_t *cursor, size_t size, uint64_t *number);
 mo_status_t mo_gguf_read_string(mo_cursor_t *cursor, const char **text, size_t *length);
 
-/* A count of things of at least `size` bytes, which the rest of the file could hold. */
+/* Reads a count of items that take at least `size` bytes each. It refuses a count that the rest of
+ * the file could not hold. */
 mo_status_t mo_gguf_read_count(mo_cursor_t *cursor, size_t size, const char *what, uint64_t *count);
 
-/* A type and a value, into the store. It leaves the key. */
+/* Reads a type and a value into the store. The key of `value` is left alone. */
 mo_status_t mo_gguf_read_value(mo_cursor_t *cursor, mo_metadata_t *value);
 
 bool mo_gguf_has_value_type(mo_dtype_t dtype);

@@ -18,7 +18,7 @@ typedef struct {
     jmp_buf out_of_memory;
 } heap_t;
 
-/* Each block follows its size, which `reallocate` needs. */
+/* Each allocation follows its size, which `reallocate` needs. */
 static void *allocate(void *context, size_t size) {
     heap_t *heap = context;
     uint64_t *block = mo_store_take(&heap->store, 1, sizeof *block + size);
@@ -40,7 +40,8 @@ static void keep_until_the_end(void *context, void *block) {
 
 typedef mo_status_t (*work_t)(yajl_alloc_funcs *allocator, void *context);
 
-/* This is apart from its caller, whose own variables would be undefined after the jump. */
+/* This is a function of its own, because the caller's variables would be undefined after the
+ * jump. */
 static mo_status_t catch_jump(heap_t *heap, work_t work, void *context) {
     if (setjmp(heap->out_of_memory))
         return NO_MEMORY();
@@ -69,10 +70,10 @@ typedef struct {
     mo_status_t status; /* why a callback stopped the parser */
     size_t end;         /* where the outermost array or object ended */
     mo_json_t root;
-    mo_store_t root_keys; /* lasts to the end */
+    mo_store_t root_keys; /* The root's keys last until the parse ends. */
     mo_store_t member;    /* holds the current member of the root */
     size_t values_in_member;
-    const char *key; /* of the value that comes next */
+    const char *key; /* The key of the value that comes next. */
     mo_bytes_t keys; /* pointers to the keys so far of all the unfinished objects */
     int depth;
     level_t levels[DEEPEST];
@@ -329,7 +330,7 @@ static mo_status_t write_value(yajl_gen json, const void *context) {
     if (value->kind == MO_JSON_STRING) {
         yajl_gen_string(json, (const unsigned char *)value->text, value->size);
     } else if (value->text) {
-        yajl_gen_number(json, value->text, value->size); /* copies any text as it is */
+        yajl_gen_number(json, value->text, value->size); /* This call copies any text as it is. */
     } else {
         (is_object ? yajl_gen_map_open : yajl_gen_array_open)(json);
         for (const mo_json_t *child = value->first_child; child; child = child->next_sibling) {

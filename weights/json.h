@@ -5,7 +5,7 @@
 #include "fail.h"
 #include "store.h"
 
-/* The same as safetensors' own. */
+/* The safetensors library has the same limit. */
 enum { MO_MOST_JSON_BYTES = 100000000 };
 
 #ifdef MO_HAVE_YAJL
@@ -22,8 +22,9 @@ typedef enum {
 
 typedef struct mo_json {
     mo_json_kind_t kind;
-    uint32_t size;   /* the number of children, or else the bytes of `text` */
-    const char *key; /* in an object: UTF-8 without NUL, and unlike its siblings' keys */
+    uint32_t size; /* the number of children, or else the bytes of `text` */
+    /* A member's key is UTF-8 without NUL, and differs from the keys of its siblings. */
+    const char *key;
     /* A string is decoded, and is UTF-8 that may hold NUL. Any other scalar is as it was written.
      * Both are terminated. */
     const char *text;
@@ -36,10 +37,10 @@ mo_status_t mo_json_read_members(const char *text, size_t size,
                                  mo_status_t (*take)(void *context, const mo_json_t *member),
                                  void *context);
 
-/* NULL unless `object` is an object, and has such a member of this kind. */
+/* Returns NULL unless `object` is an object, and has such a member of this kind. */
 const mo_json_t *mo_json_member(const mo_json_t *object, const char *key, mo_json_kind_t kind);
 
-/* False unless it is a whole number from 0 to INT64_MAX. */
+/* Returns false unless `value` is a whole number from 0 to INT64_MAX. */
 bool mo_json_as_count(const mo_json_t *value, int64_t *count);
 
 /* Appends to `out` the compact JSON that `write` gives to the generator. `write` may write only

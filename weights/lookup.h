@@ -1,4 +1,4 @@
-/* From a name to what is stored, and to its descriptor. */
+/* Finding a stored tensor by its name, and making its descriptor. */
 #ifndef MO_WEIGHTS_LOOKUP_H
 #define MO_WEIGHTS_LOOKUP_H
 
@@ -6,7 +6,7 @@
 
 mo_status_t mo_find_stored(const mo_stored_t **out, const mo_weights_t *weights, const char *name);
 
-/* MO_UNSUPPORTED for a type that we lack. */
+/* Fails with MO_UNSUPPORTED if we lack the tensor's type. */
 mo_status_t mo_describe_stored(mo_desc_t **out, const mo_stored_t *tensor);
 
 #endif

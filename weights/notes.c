@@ -29,7 +29,7 @@ static mo_status_t adopt_desc(mo_weights_t *weights, mo_stored_t *tensor, const 
     return MO_OK;
 }
 
-/* A note outlives its tensor if another program takes that out. */
+/* A note outlives its tensor if another program removes the tensor. */
 static mo_status_t apply_desc(mo_weights_t *weights, const char *name, const char *text) {
     mo_stored_t *tensor = mo_table_find(&weights->tensors, name);
     mo_desc_t *desc = NULL;
@@ -53,7 +53,7 @@ static mo_status_t decode_value(mo_weights_t *weights, mo_metadata_t *value, con
         &(mo_cursor_t){&(mo_source_t){.bytes = bytes, .size = size}, 0, &weights->store}, value);
 }
 
-/* It takes the place of the text that other readers see. */
+/* The decoded value takes the place of the text that other readers see. */
 static mo_status_t apply_value(mo_weights_t *weights, const char *key, const char *hex) {
     mo_metadata_t *value = mo_table_find(&weights->metadata, key);
     const size_t size = strlen(hex) / 2;

@@ -19,10 +19,10 @@
 
 enum { MO_PACKED_ALIGNMENT = 64 };
 
-/* The rest of `key`, or NULL if it does not start with `prefix`. */
+/* Returns the rest of `key`, or NULL if `key` does not start with `prefix`. */
 const char *mo_after_prefix(const char *key, const char *prefix);
 
-/* Once all the files are read. */
+/* Applies the notes to the tensors and metadata. Call it after all the files are read. */
 mo_status_t mo_apply_notes(mo_weights_t *weights);
 
 #endif

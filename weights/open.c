@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* `path` is in the store. */
+/* `path` must be in the store. */
 static mo_status_t map_file(mo_source_t *source, mo_weights_t *weights, const char *path) {
     mo_memory_t *file = NULL;
     TRY(mo_map_whole_file(&file, path,
@@ -42,7 +42,7 @@ static mo_status_t read_shard(mo_weights_t *weights, const char *path, const mo_
     return mo_read_safetensors(&source);
 }
 
-/* It goes by the name alone, as a Hugging Face cache links each file to a folder elsewhere. */
+/* Only the name is judged, because a Hugging Face cache links each file to a folder elsewhere. */
 static bool leaves_folder(const char *name) {
     if (!*name || *name == '/' || strpbrk(name, "\\:"))
         return true;
@@ -101,7 +101,7 @@ static void empty(mo_weights_t *weights) {
     mo_table_free(&weights->notes);
 }
 
-/* Any part opens the whole, from its first part on. */
+/* Opening any part of a split GGUF opens all of its parts, from the first on. */
 static mo_status_t read_other_parts(mo_weights_t *weights, const char *path, mo_split_t own) {
     char ending[64];
     const size_t length = strlen(path),

@@ -4,16 +4,17 @@
 
 #include <memobj/file.h>
 
-/* What follows the last separator. */
+/* Returns the part of `path` after its last separator. */
 const char *mo_file_name_in(const char *path);
 
-/* A whole file as u8. */
+/* Maps a whole file as a vector of u8. */
 mo_status_t mo_map_whole_file(mo_memory_t **out, const char *path, mo_file_mode_t mode);
 
-/* Lets go of the pages that reading a header has mapped, since its neighbours come with them. */
+/* Unmaps the pages that reading a header has touched, since the system maps their neighbours
+ * too. */
 void mo_forget_pages(const mo_memory_t *file);
 
-/* A file that takes the place of another at once, when it is complete. */
+/* A draft is a new file that replaces another in one step, when it is complete. */
 typedef struct mo_draft mo_draft_t;
 
 mo_status_t mo_draft_create(mo_draft_t **out, const char *path);
@@ -30,7 +31,7 @@ mo_status_t mo_draft_sync(mo_draft_t *draft);
 /* Puts the file in place. If `syncs`, it also waits until the new name is on the disk. */
 mo_status_t mo_draft_commit(mo_draft_t *draft, bool syncs);
 
-/* NULL is fine. */
+/* Frees the draft, and removes its file unless that was committed. NULL is fine. */
 void mo_draft_release(mo_draft_t *draft);
 
 #endif

@@ -63,8 +63,8 @@ void mo_forget_pages(const mo_memory_t *file) {
 struct mo_draft {
     int folder, fd;
     int write_back_error; /* an errno that fsync would not report a second time */
-    char own_name[64];    /* "" while it has none */
-    char name[];          /* within the folder */
+    char own_name[64];    /* The draft's temporary name, or "" while it has none. */
+    char name[];          /* The name of the finished file within the folder. */
 };
 
 static void draw_name(mo_draft_t *draft) {
@@ -90,7 +90,7 @@ static void open_draft(mo_draft_t *draft) {
         *draft->own_name = '\0';
 }
 
-/* The folder's name is first put where the file's will be. */
+/* The room for the file's name first holds the folder's name, until the folder is open. */
 static mo_status_t start_draft(mo_draft_t *draft, const char *path) {
     const char *name = mo_file_name_in(path);
     memcpy(draft->name, path, (size_t)(name - path));
@@ -199,7 +199,7 @@ mo_status_t mo_draft_commit(mo_draft_t *draft, bool syncs) {
     if (renameat(draft->folder, draft->own_name, draft->folder, draft->name) != 0)
         return fail_to("put it in place");
     *draft->own_name = '\0';
-    if (syncs) /* it is in place by now, whatever this says */
+    if (syncs) /* The file is in place by now, even if this sync fails. */
         (void)sync_to_disk(draft->folder);
     return MO_OK;
 }

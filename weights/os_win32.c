@@ -26,7 +26,7 @@ static mo_status_t fail_to(const char *doing) {
     return FAIL(MO_IO_ERROR, "cannot %s: %s(error %lu)", doing, reason, code);
 }
 
-/* For free, with room for a suffix. */
+/* Converts a path to UTF-16, with room for a suffix. The caller frees the result. */
 static mo_status_t widen(wchar_t **out, const char *path) {
     const int count = MultiByteToWideChar(CP_UTF8, MB_ERR_INVALID_CHARS, path, -1, NULL, 0);
     if (!count)
@@ -84,7 +84,7 @@ void mo_forget_pages(const mo_memory_t *file) {
 
 struct mo_draft {
     HANDLE file;
-    wchar_t *path, *own_path, *aside; /* the second is "" unless there is a file to remove */
+    wchar_t *path, *own_path, *aside; /* `own_path` is "" unless there is a draft to remove. */
 };
 
 static void draw_name(wchar_t *path, const wchar_t *beside) {
@@ -155,7 +155,7 @@ mo_status_t mo_draft_sync(mo_draft_t *draft) {
     return FlushFileBuffers(draft->file) ? MO_OK : fail_to("write it to the disk");
 }
 
-/* A file that is still mapped goes when its last view does. */
+/* A file that is still mapped is deleted when its last view is unmapped. */
 static void delete_old(const wchar_t *path) {
     if (!DeleteFileW(path))
         CloseHandle(CreateFileW(path, DELETE, SHARED, NULL, OPEN_EXISTING,
@@ -214,7 +214,7 @@ static mo_status_t put_in_place(const mo_draft_t *draft, DWORD flags) {
     }
     if (GetFileAttributesW(draft->path) == INVALID_FILE_ATTRIBUTES &&
         GetFileAttributesW(draft->aside) != INVALID_FILE_ATTRIBUTES)
-        return move_into_gap(draft, flags); /* it stopped between its two renames */
+        return move_into_gap(draft, flags); /* ReplaceFile stopped between its two renames. */
     TRY(copy_acl(draft));
     return move_in_place(draft, flags);
 }

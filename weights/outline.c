@@ -69,7 +69,7 @@ static mo_status_t check_name(const mo_outline_t *outline, const char *name) {
     return MO_OK;
 }
 
-/* It takes `desc`, even on failure. */
+/* Adds a tensor to the outline, and takes over `desc` even on failure. */
 static mo_status_t add(mo_outline_t *outline, const mo_stored_t *stored, mo_desc_t *desc) {
     mo_store_t *store = &outline->store;
     const mo_weights_entry_t *given = &stored->entry;

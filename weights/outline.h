@@ -1,28 +1,29 @@
-/* What a new file is to hold, and each format's way to lay that out. */
+/* An outline says what a new file is to hold. Each format has a call that lays an outline out. */
 #ifndef MO_WEIGHTS_OUTLINE_H
 #define MO_WEIGHTS_OUTLINE_H
 
 #include "contents.h"
 
 typedef struct {
-    mo_stored_t stored; /* as the format's own reader will see it; `desc_text` is its note */
-    mo_desc_t *desc;    /* dense; what is put is converted to this */
+    /* The tensor as the format's own reader will see it. `desc_text` becomes its note. */
+    mo_stored_t stored;
+    mo_desc_t *desc; /* A tensor that is put is converted to this dense descriptor. */
     bool is_put;
 } mo_declared_t;
 
 typedef struct {
     mo_weights_format_t format;
-    mo_table_t tensors;  /* of mo_declared_t */
-    mo_table_t metadata; /* of mo_metadata_t, with `lengths` */
+    mo_table_t tensors;  /* The items are mo_declared_t. */
+    mo_table_t metadata; /* The items are mo_metadata_t, whose `lengths` are set. */
     mo_store_t store;
-    uint64_t size; /* of the tensors, without padding */
+    uint64_t size; /* The bytes of all the tensors, without padding. */
 } mo_outline_t;
 
 static inline mo_declared_t *mo_declared_at(const mo_outline_t *outline, size_t index) {
     return outline->tensors.items[index].item;
 }
 
-/* Each copies what it is given. */
+/* Each of these calls copies what it is given. */
 mo_status_t mo_outline_add_metadata(mo_outline_t *outline, const mo_metadata_t *given);
 mo_status_t mo_outline_declare(mo_outline_t *outline, const char *name, const mo_desc_t *desc,
                                bool keeps_order);
@@ -34,7 +35,8 @@ mo_status_t mo_check_key_count(uint64_t count);
 
 void mo_outline_free(mo_outline_t *outline);
 
-/* Each writes the header, and sets the tensors' offsets from its end. `*data_size` follows it. */
+/* Each of these calls writes the header, and sets the tensors' offsets from the header's end.
+ * `*data_size` is the bytes that follow the header. */
 mo_status_t mo_lay_out_safetensors(const mo_outline_t *outline, mo_bytes_t *header,
                                    uint64_t *data_size);
 mo_status_t mo_lay_out_gguf(const mo_outline_t *outline, mo_bytes_t *header, uint64_t *data_size);

@@ -122,8 +122,8 @@ static uint64_t padded(const reading_t *reading, uint64_t size) {
     return (size + reading->alignment - 1) / reading->alignment * reading->alignment;
 }
 
-/* A copy of ours names the tensors whose type was in doubt, since the gap that showed this may not
- * survive another order or alignment. */
+/* A file that we wrote names the tensors whose type was in doubt, since the gap that showed the
+ * doubt may not survive another order or alignment. */
 static mo_status_t apply_unknown_notes(const mo_source_t *source) {
     mo_weights_t *weights = source->weights;
     for (size_t i = 0; i < weights->notes.count; i++) {
@@ -158,7 +158,7 @@ static uint64_t room_of(const mo_source_t *source, mo_stored_t *const *sorted) {
     return end > start ? end - start : 0;
 }
 
-/* A bit for each contested type number that we know, and 0 for any other. */
+/* Gives a different bit for each contested type number that we know, and 0 for any other type. */
 static uint64_t contested_bit(const mo_stored_t *tensor) {
     const uint32_t number = tensor->gguf_number;
     return number >= FIRST_CONTESTED_TYPE && number < 64 && !tensor->entry.size_is_unchecked

@@ -34,7 +34,7 @@ static bool takes(header_t *header, const char *word) {
 }
 
 static bool takes_string(header_t *header, char text[DESCR_SIZE]) {
-    (void)takes(header, "u"); /* Python 2's */
+    (void)takes(header, "u"); /* Python 2 wrote this prefix. */
     if (!takes(header, "'") && !takes(header, "\""))
         return false;
     const char quote = header->at[-1];

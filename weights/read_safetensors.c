@@ -26,7 +26,7 @@ static bool read_counts(const mo_json_t *list, int64_t *counts) {
     return true;
 }
 
-/* A type that is newer than we are is as large as its offsets say. */
+/* A tensor of a type that we do not know is as large as its offsets say. */
 static mo_status_t read_tensor(reading_t *reading, const mo_json_t *fields) {
     const mo_source_t *source = reading->source;
     const mo_json_t *type_name = mo_json_member(fields, "dtype", MO_JSON_STRING),

@@ -10,7 +10,8 @@ mo_status_t mo_recognize(const mo_source_t *source, mo_weights_format_t *format,
 mo_status_t mo_read_safetensors(const mo_source_t *source);
 mo_status_t mo_read_npy(const mo_source_t *source);
 
-/* Where a GGUF file stands among its parts. All are 0 for a whole one. */
+/* Where a GGUF file stands among the parts of a model. All fields are 0 if the model is one
+ * file. */
 typedef struct {
     uint64_t number, count, tensors;
 } mo_split_t;

@@ -8,7 +8,7 @@ static bool has(const mo_source_t *source, uint64_t at, const char *text, size_t
     return source->size >= at + length && memcmp(source->bytes + at, text, length) == 0;
 }
 
-/* Past a byte-order mark and white space. */
+/* Returns the offset that follows any byte-order mark and white space. */
 static uint64_t start_of_text(const mo_source_t *source) {
     enum { FARTHEST = 1 << 20 };
     uint64_t at = HAS(source, 0, "\xEF\xBB\xBF") ? 3 : 0;

@@ -8,10 +8,11 @@
 
 typedef struct {
     struct mo_store_page *newest;
-    size_t room; /* left in that page */
+    size_t room; /* The bytes that are still free in the current page. */
 } mo_store_t;
 
-/* Each is NULL without memory. The first is aligned to 8 bytes, and the second is terminated. */
+/* Each of these calls returns NULL if memory runs out. The first aligns its result to 8 bytes, and
+ * the second terminates its text. */
 void *mo_store_take(mo_store_t *store, size_t count, size_t size);
 char *mo_store_text(mo_store_t *store, const void *text, size_t length);
 
@@ -21,18 +22,18 @@ void mo_store_clear(mo_store_t *store);
 void mo_store_free(mo_store_t *store);
 
 typedef struct {
-    uint8_t *bytes; /* for free */
+    uint8_t *bytes; /* The owner frees these. */
     size_t size, capacity;
-    bool failed; /* for lack of memory; adding then does nothing */
+    bool failed; /* Memory has run out, so adding does nothing. */
 } mo_bytes_t;
 
 /* A NULL `bytes` adds zeros. */
 void mo_bytes_add(mo_bytes_t *run, const void *bytes, size_t size);
 
-/* The text without its NUL. */
+/* Adds the text without its NUL. */
 void mo_bytes_add_text(mo_bytes_t *run, const char *text);
 
-/* The lowest `size` bytes of a number. */
+/* Adds the lowest `size` bytes of a number. */
 static inline void mo_bytes_add_number(mo_bytes_t *run, uint64_t number, size_t size) {
     mo_bytes_add(run, &number, size);
 }

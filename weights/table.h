@@ -7,25 +7,25 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Of tensors, and of keys, in one model. */
+/* A model has at most this many tensors, and at most this many keys. */
 enum { MO_MOST_NAMES = 1 << 21 };
 
 typedef struct {
-    const char *name; /* the caller's, as is the item */
+    const char *name; /* The name and the item both belong to the caller. */
     void *item;
 } mo_named_t;
 
 typedef struct {
     mo_named_t *items;
     size_t count, slot_count;
-    uint32_t *slots; /* an index plus one, or 0 */
+    uint32_t *slots; /* A slot holds an item's index plus one, or 0 if it is empty. */
     uint64_t seed;
 } mo_table_t;
 
 /* Refuses a name that is there already. `kind` is for the message. */
 mo_status_t mo_table_add(mo_table_t *table, const char *name, void *item, const char *kind);
 
-/* NULL if it is not there. */
+/* Returns NULL if no item has the name. */
 void *mo_table_find(const mo_table_t *table, const char *name);
 
 void mo_table_free(mo_table_t *table);

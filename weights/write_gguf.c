@@ -27,8 +27,9 @@ static void add_u32(pairs_t *pairs, const char *prefix, const char *key, uint32_
     add_pair(pairs, prefix, key, &(mo_metadata_t){.dtype = MO_U32, .count = 1, &number, NULL});
 }
 
-/* The caller's own, unless a prepacked tensor needs more. Otherwise it is the usual one, since
- * llama-quantize and llama-gguf-split copy the key but pad as if there were none. */
+/* The alignment is the caller's own, unless a prepacked tensor needs more. If the caller gives none
+ * it is GGUF's default, since llama-quantize and llama-gguf-split copy the key but pad as if there
+ * were none. */
 static mo_status_t choose_alignment(const mo_outline_t *outline, uint64_t *alignment) {
     const mo_metadata_t *given = mo_table_find(&outline->metadata, "general.alignment");
     *alignment = MO_GGUF_ALIGNMENT;
@@ -45,7 +46,7 @@ static mo_status_t choose_alignment(const mo_outline_t *outline, uint64_t *align
     return MO_OK;
 }
 
-/* The file is whole, whatever the metadata came from. */
+/* The writer sets these keys itself. Its file is never split, whatever the metadata came from. */
 static bool is_ours_to_set(const char *key) {
     return strcmp(key, "general.alignment") == 0 || strcmp(key, "split.no") == 0 ||
            strcmp(key, "split.count") == 0 || strcmp(key, "split.tensors.count") == 0;

@@ -35,7 +35,7 @@ static uint64_t place_tensors(const mo_outline_t *outline, const mo_stored_t **l
 
 typedef struct {
     const mo_outline_t *outline;
-    const mo_stored_t *last; /* in the file */
+    const mo_stored_t *last; /* The tensor that comes last in the file. */
 } placed_t;
 
 /* Writes what `text` holds as a string, and frees it. */
@@ -65,7 +65,7 @@ static mo_status_t add_in_hex(yajl_gen json, const mo_metadata_t *value) {
 
 static mo_status_t add_readable(yajl_gen json, const mo_metadata_t *value) {
     mo_bytes_t text = {0};
-    if (mo_make_readable(&text, value) != MO_OK) /* it fails only for lack of memory */
+    if (mo_make_readable(&text, value) != MO_OK) /* The call fails only for lack of memory. */
         text.failed = true;
     return add_built_text(json, &text);
 }

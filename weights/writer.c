@@ -13,11 +13,11 @@ typedef enum { DECLARING, PUTTING, COMMITTED } stage_t;
 struct mo_weights_writer {
     const char *path;
     unsigned flags;
-    mo_stream_t *stream; /* a reference */
+    mo_stream_t *stream; /* The writer holds a reference to the stream. */
     mo_outline_t outline;
     mo_output_t output;
     stage_t stage;
-    uint64_t data; /* where it starts, once the header is written */
+    uint64_t data; /* The offset of the tensors' data, once the header is written. */
 };
 
 static bool ends_in(const char *path, const char *ending) {
