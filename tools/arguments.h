@@ -8,15 +8,16 @@
 #include <getopt.h>
 
 typedef struct {
-    const char *command, *usage; /* the second names the words, as "IN OUT" */
+    /* `usage` names the words that the command takes, such as "IN OUT". */
+    const char *command, *usage;
     const struct option *options;
-    /* False, having complained, if the value is wrong. */
+    /* Takes one option. If the value is wrong, it complains and returns false. */
     bool (*take)(int option, const char *value, void *context);
     void *context;
     int least_words, most_words;
 } syntax_t;
 
-/* Words that are not given stay as they are. False, having complained, on any mistake. */
+/* A word that is not given keeps its old value. On any mistake this complains and returns false. */
 bool read_arguments(const syntax_t *syntax, int argc, char **argv, const char **words);
 
 /* Opens `name`, or standard input for "-". Refuses if one of two outputs, which may be NULL, is

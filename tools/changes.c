@@ -27,7 +27,8 @@ bool take_change(int option, const char *value, void *context) {
     return true;
 }
 
-/* llama.cpp cannot use a tensor with a layout of ours anyway, and a name in full is meant. */
+/* Whether a rule should leave what llama.cpp needs in f32. It need not if it sets a layout of ours,
+ * which llama.cpp cannot use anyway, or if its pattern names a tensor in full. */
 static bool is_for_llama(const changes_t *changes, const rule_t *rule) {
     return changes->writes_gguf && rule->dtype != MO_F32 &&
            (!rule->pattern || (strpbrk(rule->pattern, "*?[") && !rule->layout));
@@ -54,7 +55,8 @@ static bool spares(changes_t *changes, const rule_t *rule, const mo_weights_entr
     return true;
 }
 
-/* Without a pattern, indices stay whole numbers, and norms stay as llama.cpp needs them. */
+/* Whether a rule applies to a tensor. A rule with no pattern leaves integers alone, since they may
+ * be indices, and leaves norms as llama.cpp needs them. */
 static bool is_meant(const changes_t *changes, const rule_t *rule, const mo_desc_t *old) {
     const bool needs_matrix = changes->writes_gguf || mo_dtype_class(rule->dtype) == MO_CLASS_BLOCK;
     return !rule->dtype || rule->pattern ||
@@ -70,7 +72,7 @@ static mo_status_t describe(mo_desc_t **out, const mo_desc_t *old, mo_dtype_t dt
     return mo_desc_create_like(out, old, dtype, NULL, NULL);
 }
 
-/* Later rules override earlier ones. One that the tensor does not suit is passed over. */
+/* Later rules override earlier ones. A rule that the tensor does not suit is passed over. */
 mo_status_t change_tensor(mo_desc_t **out, changes_t *changes, const mo_weights_entry_t *entry,
                           const mo_desc_t *old) {
     const char *name = entry->name;

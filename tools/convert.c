@@ -63,7 +63,7 @@ static bool ends_in(const char *path, const char *ending) {
            strcasecmp(path + strlen(path) - strlen(ending), ending) == 0;
 }
 
-/* NULL if the tensor is left out. */
+/* Returns NULL if the tensor is left out. */
 static const mo_weights_entry_t *entry_at(const request_t *request, size_t index) {
     const char *name = mo_weights_name(request->weights, index);
     bool is_kept = request->only_count == 0;
@@ -145,7 +145,7 @@ static void note_left_out(const request_t *request) {
         complain(EXIT_SUCCESS, "--only deletes %zu of the input's tensors, as OUT is IN", left_out);
 }
 
-/* What the output drops, other than values. */
+/* Looks for what the output would drop, other than values. */
 static mo_status_t look_for_omissions(const request_t *request) {
     char text[UNREAD_TEXT_SIZE];
     note_unchecked_sizes(request->weights);
@@ -243,7 +243,8 @@ static bool is_stored_as(const mo_weights_t *written, const char *name, const mo
     return is_same;
 }
 
-/* A GGUF that was a GGUF before is no less use to llama.cpp than it was. */
+/* Only a GGUF made from another format is reviewed. One made from a GGUF is of no less use to
+ * llama.cpp than its input was. */
 static void review_new_gguf(const mo_weights_t *written, const char *path) {
     if (!mo_weights_find_metadata(written, "general.architecture")) {
         complain(EXIT_SUCCESS,

@@ -16,7 +16,7 @@ static void start_decoding(csv_t *csv) {
     csv->raw_used += csv->is_utf16 ? 2 : 0;
 }
 
-/* The first half of a pair waits for the next chunk. */
+/* The first half of a surrogate pair waits for the next chunk. */
 static size_t decode_utf16(csv_t *csv, const char *in, size_t size) {
     size -= size % 2;
     if (size > 2 && (in[size - 1 - csv->is_big_endian] & 0xFC) == 0xD8)
@@ -27,7 +27,7 @@ static size_t decode_utf16(csv_t *csv, const char *in, size_t size) {
     return size;
 }
 
-/* Makes `text` the next part of the file, in UTF-8. False at the end. */
+/* Makes `text` the next part of the file, in UTF-8. Returns false at the end. */
 static bool read_more(csv_t *csv) {
     size_t left = csv->raw_count - csv->raw_used;
     memmove(csv->raw, csv->raw + csv->raw_used, left);
@@ -88,7 +88,7 @@ bool csv_read_line(csv_t *csv) {
     return append_line(csv);
 }
 
-/* The bytes of a space, tab or no-break space at `text`, or 0. */
+/* Returns the length of a space, tab or no-break space at `text`, or else 0. */
 static size_t space_at(const char *text, char delimiter) {
     if (text[0] == '\xC2' && text[1] == '\xA0')
         return 2;
@@ -141,7 +141,8 @@ bool csv_split(csv_t *csv, char delimiter, bool may_read_on) {
     return true;
 }
 
-/* Also with apostrophes before it, so that taking one off always undoes adding one. */
+/* A formula with apostrophes before it counts too, so that removing an apostrophe always undoes
+ * adding one. */
 static bool is_formula(const char *text) {
     text += strspn(text, "'");
     const bool number = *text == '-' && text[1] && !text[1 + strspn(text + 1, "0123456789")];

@@ -7,7 +7,8 @@
 
 enum { CSV_MAX_RECORD = 4096, CSV_MAX_FIELDS = 256, CSV_CHUNK = 4096 };
 
-/* Zero all but `file` to start. UTF-16 is read as UTF-8, and any line ending as one. */
+/* To start, set `file` and zero the other fields. UTF-16 is converted to UTF-8, and all kinds of
+ * line ending are read alike. */
 typedef struct {
     FILE *file;
     bool started, is_utf16, is_big_endian;
@@ -31,11 +32,11 @@ bool csv_read_line(csv_t *csv);
 /* Splits the record into fields. If `may_read_on`, a quoted field may go on over further lines. */
 bool csv_split(csv_t *csv, char delimiter, bool may_read_on);
 
-/* Quoted where needed, and with an apostrophe before what a spreadsheet would take for a formula.
- */
+/* Writes a field, in quotes where needed. An apostrophe goes before text that a spreadsheet would
+ * take for a formula. */
 void csv_write_field(FILE *file, const char *text);
 
-/* The field without that apostrophe. */
+/* Returns the field without the apostrophe that csv_write_field may have added. */
 const char *csv_unguard(const char *field);
 
 #endif

@@ -38,7 +38,8 @@ static bool is_utf8(const char *text, size_t length) {
     return true;
 }
 
-/* Bytes that are no UTF-8 are written as on a terminal. False without memory. */
+/* Bytes that are not UTF-8 are escaped as they are on a terminal. Returns false if memory runs
+ * out. */
 static bool add_bytes(yajl_gen json, const char *text, size_t length) {
     if (is_utf8(text, length)) {
         yajl_gen_string(json, (const unsigned char *)text, length);

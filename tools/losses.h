@@ -17,7 +17,7 @@ mo_status_t note_or_refuse(const losses_t *losses, const char *text);
 mo_status_t look_for_losses(losses_t *losses, const char *name, const mo_memory_t *tensor,
                             mo_dtype_t dtype);
 
-/* Says how many more there were. */
+/* Says how many more tensors lost values after the first. */
 void report_losses(const losses_t *losses);
 
 #endif

@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-/* Returns NULL, or what is wrong with it. */
+/* Returns NULL on success, and otherwise says what is wrong with the text. */
 const char *read_whole_number(const char *text, int64_t *out);
 
 #endif

@@ -5,9 +5,10 @@
 #include <memobj/weights.h>
 
 typedef enum {
-    OUTPUT_IS_APART,  /* it is a new file, or an old one that nothing else depends on */
-    OUTPUT_IS_INPUT,  /* it is the input's only file */
-    OUTPUT_IS_REFUSED /* it is one file of several that make a model; the user has been told */
+    OUTPUT_IS_APART, /* The output is a new file, or an old file that nothing else depends on. */
+    OUTPUT_IS_INPUT, /* The output is the input's only file. */
+    /* The output is one of several files that make a model. The user has been told. */
+    OUTPUT_IS_REFUSED
 } output_kind_t;
 
 /* Opens the model whose index, in the same folder, lists this file. NULL if there is none. */

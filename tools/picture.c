@@ -19,7 +19,8 @@ typedef struct {
     bool entered[MAX_AXES + 1][MAX_CELLS];
 } walk_t;
 
-/* Turned so that every step goes up in memory, the longest first. */
+/* Adds an axis, flipped if need be so that its steps go up in memory. The longest stride comes
+ * first. */
 static void add_axis(walk_t *walk, axis_t axis) {
     if (axis.extent < 2 || axis.stride == 0)
         return;
@@ -80,7 +81,8 @@ static void mark_cells(walk_t *walk, int level, int64_t offset) {
     walk->position[axis.dim] = start;
 }
 
-/* Rows follow the tensor's own: the longest stride that fits, with a space at each shorter one. */
+/* A row of the picture is as long as the tensor's longest stride that fits. A space marks each
+ * shorter stride. */
 static void choose_rows(picture_t *picture, const walk_t *walk) {
     bool blocked = mo_desc_block_count(walk->desc) > 0, found = false;
     picture->columns = picture->group = MAX_COLUMNS;

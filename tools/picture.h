@@ -10,10 +10,11 @@ enum { DATA = '#', HALO = 'o', TAIL = '.', GAP = '-' };
 typedef struct {
     char cells[MAX_CELLS];
     int64_t positions, shown;
-    int64_t columns, group; /* the cells in a row, and between the spaces in it */
+    /* A row has `columns` cells, with a space after every `group` of them. */
+    int64_t columns, group;
 } picture_t;
 
-/* The descriptor is not empty. One thread at a time may call it. */
+/* The descriptor must not be empty. Only one thread at a time may call this function. */
 void draw_picture(picture_t *picture, const mo_desc_t *desc);
 
 #endif

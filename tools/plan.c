@@ -34,7 +34,8 @@ static const struct option plan_options[] = {{"alignment", required_argument, NU
 
 typedef struct {
     const char *input, *svg;
-    int64_t alignment, capacity, effort; /* the last two are -1 unless given */
+    /* `capacity` and `effort` are -1 unless they are given. */
+    int64_t alignment, capacity, effort;
     bool keeps_offsets;
 } request_t;
 

@@ -17,7 +17,8 @@
 enum { ID, LOWER, UPPER, SIZE, REQUIRED, ALIGNMENT = REQUIRED, OFFSET, GAPS, COLUMNS };
 enum { MAX_TITLE_LINES = 100 };
 
-/* Each column's own name, and then MiniMalloc's others, which count only without it. */
+/* Each column has a name of its own and an alias from MiniMalloc. The alias counts only if the name
+ * is absent. */
 static const struct {
     const char *text;
     int column;
@@ -33,10 +34,11 @@ typedef struct {
     int field_of[COLUMNS];  /* -1 if there is no such column */
     bool is_alias[COLUMNS]; /* `end` is the last step, where `upper` is the one after it */
     int field_count;
-    int habit; /* the fields of the last row that ended in spare separators */
+    /* The number of fields in the latest row that ended in spare separators. */
+    int spare_row_fields;
     uint64_t alignment;
     bool keeps_offsets, ends_in_totals;
-    uint64_t sum; /* of the sizes so far */
+    uint64_t sum; /* The sum of the sizes so far. */
 } reader_t;
 
 /* The file's own text is quoted in messages, and must not drive the terminal. */
@@ -66,7 +68,7 @@ static int column_named(const char *field, bool *is_alias) {
     return -1;
 }
 
-/* How many of the required columns the line names, when split so. */
+/* Counts the required columns that the line names when it is split at `delimiter`. */
 static int match_header(reader_t *reader, char delimiter) {
     const csv_t *csv = &reader->csv;
     int found = 0;
@@ -163,14 +165,14 @@ static bool has_too_many_fields(reader_t *reader, int used) {
     const csv_t *csv = &reader->csv;
     bool may_be_split = false, last_is_required = false;
     if (used != reader->field_count || csv->field_count == used ||
-        csv->field_count == reader->habit)
+        csv->field_count == reader->spare_row_fields)
         return used > reader->field_count;
     for (int c = 0; c < REQUIRED; c++)
         last_is_required |= reader->field_of[c] == used - 1;
     for (int f = 1; f < used; f++)
         may_be_split |= f - 1 != reader->field_of[ID] && is_digits(csv->fields[f - 1], 1, 3) &&
                         *csv->fields[f - 1] != '0' && is_digits(csv->fields[f], 3, 3);
-    reader->habit = csv->field_count;
+    reader->spare_row_fields = csv->field_count;
     return may_be_split && !last_is_required && reader->delimiter == ',';
 }
 

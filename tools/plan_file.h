@@ -17,8 +17,9 @@ typedef struct {
     plan_row_t *rows;
     uint64_t *offsets; /* as given, or MO_ANY_OFFSET */
     bool has_alignments, has_offsets, has_gaps;
-    bool ends_like_totals; /* the last row is named so, but its size is not the sum */
-    char ignored[256];     /* the names of other columns */
+    /* The last row is named like a row of totals, but its size is not the sum. */
+    bool ends_like_totals;
+    char ignored[256]; /* the names of other columns */
     char error[512];
 } plan_file_t;
 
@@ -32,7 +33,7 @@ bool names_totals(const char *id);
 
 void plan_file_write(const plan_file_t *plan, const uint64_t *offsets, FILE *file);
 
-/* A picture of offsets over time. */
+/* Draws the buffers' offsets over time. */
 void plan_svg_write(const plan_file_t *plan, const mo_arena_plan_t *solved, FILE *file);
 
 #endif

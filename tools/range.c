@@ -9,9 +9,12 @@
 
 typedef struct {
     mo_dtype_t own;
-    mo_dtype_t holder; /* f64, or for 64-bit integers, which f64 would round, their own type */
+    /* The values are read as this type. It is f64, except for 64-bit integers, which f64 would
+     * round. */
+    mo_dtype_t holder;
     double least, greatest;
-    uint64_t least_rank, greatest_rank; /* for those integers: see rank_offset */
+    /* The extremes of 64-bit integers are kept as ranks. See rank_offset. */
+    uint64_t least_rank, greatest_rank;
     range_t range;
 } walk_t;
 
@@ -70,7 +73,7 @@ static mo_status_t take_values(walk_t *walk, const mo_memory_t *tensor) {
     const mo_desc_t *own = mo_memory_desc(tensor);
     if (mo_dtype_class(walk->own) == MO_CLASS_COMPLEX || mo_desc_size(own) == 0)
         return MO_OK;
-    mo_desc_t *plain = NULL; /* it has no padding, which would pass for values */
+    mo_desc_t *plain = NULL; /* A plain layout has no padding, which would pass for values. */
     MO_RETURN_ON_ERROR(
         mo_desc_create(&plain, walk->holder, mo_desc_rank(own), mo_desc_dims(own), NULL));
     const mo_status_t status = mo_reorder_in_slabs(plain, tensor, take_slab, walk, NULL);

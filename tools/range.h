@@ -10,7 +10,8 @@ typedef struct {
     int64_t nans, infinities;
 } range_t;
 
-/* The memory that it takes is bounded. Complex values have no range. */
+/* Measuring takes only a few megabytes, however large the tensor is. Complex values have no
+ * range. */
 mo_status_t measure_range(range_t *range, const mo_memory_t *tensor);
 
 #endif

@@ -43,7 +43,8 @@ static member_t *find_member(const survey_t *survey, const char *name, size_t le
     return bsearch(&key, survey->members, survey->count, sizeof key, compare_members);
 }
 
-/* Where the first of `words` that is in the member's leaf starts, or NULL. */
+/* Finds the first of `words` that is in the member's leaf. Returns where it starts there, or
+ * NULL. */
 static const char *find_word(const member_t *member, const char *const *words) {
     const char *found = NULL;
     for (; *words && !found; words++)
@@ -51,10 +52,11 @@ static const char *find_word(const member_t *member, const char *const *words) {
     return found;
 }
 
-/* As in weight_scale_inv, GPTQ's scales, and bitsandbytes' SCB and weight.absmax. */
+/* These words name scales, as in weight_scale_inv, GPTQ's scales, and bitsandbytes' SCB and
+ * weight.absmax. */
 static const char *const scale_words[] = {"scale", "Scale", "SCB", "absmax", NULL};
 
-/* What else goes with scales: zero points by their various names, code books, and GPTQ's groups. */
+/* These words name what goes with scales: zero points, code books, and GPTQ's groups. */
 static const char *const companion_words[] = {"zero",   "biases", "offset",       "shift",
                                               "quant_", "g_idx",  "weight_shape", NULL};
 
@@ -67,7 +69,8 @@ static bool may_be_codes(const mo_weights_entry_t *entry) {
                          strstr(entry->name, "weight"));
 }
 
-/* The tensor that a scale is named after, as weight_scale and weight.absmax are after weight. */
+/* Finds the tensor that a scale is named after, as weight_scale and weight.absmax are after
+ * weight. */
 static member_t *find_namesake(const survey_t *survey, const member_t *scale, const char *word) {
     const bool follows_separator = word > scale->name && strchr("_./", word[-1]);
     return follows_separator ? find_member(survey, scale->name, (size_t)(word - 1 - scale->name))

@@ -8,7 +8,8 @@ void svg_write_text(FILE *file, const char *text) {
     for (const char *end = text + strlen(text); text < end;) {
         uint32_t code = 0;
         size_t size = read_character(text, (size_t)(end - text), &code);
-        size = code >= ' ' && code >> 1 != 0xFFFE >> 1 ? size : 0; /* XML allows no others */
+        /* XML allows no other characters. */
+        size = code >= ' ' && code >> 1 != 0xFFFE >> 1 ? size : 0;
         if (size == 0)
             fputs("&#xFFFD;", file);
         else if (strchr("<>&\"'", *text))

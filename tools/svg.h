@@ -4,10 +4,10 @@
 
 #include <stdio.h>
 
-/* Text is centred unless it says otherwise. */
+/* Starts a picture, in which text is centred unless its element says otherwise. */
 void svg_start(FILE *file, int width, int height);
 
-/* Any bytes stay text. */
+/* Escapes the text, so that no bytes can pass for markup. */
 void svg_write_text(FILE *file, const char *text);
 
 #endif

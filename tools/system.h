@@ -7,7 +7,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 
-/* Sets up the standard streams, and returns the arguments. NULL without memory. */
+/* Sets up the standard streams, and returns the arguments, or NULL if memory runs out. */
 char **start_process(int *argc, char **argv);
 
 FILE *open_to_read(const char *path);
@@ -29,16 +29,17 @@ bool replace_file(const char *path, writer_t writer, const void *context);
 
 bool errors_go_to_a_terminal(void);
 
-/* With *, ? and [], as in a shell. */
+/* A pattern may use *, ? and [], as in a shell. */
 bool name_matches(const char *name, const char *pattern);
 
-/* Takes whole characters, and returns the bytes written: at most half as many again. Half of a
- * pair becomes U+FFFD. SIZE_MAX if this system cannot. */
+/* Converts whole characters, and returns the bytes written, which are at most 1.5 times `size`.
+ * Half of a surrogate pair becomes U+FFFD. Returns SIZE_MAX if this system cannot convert. */
 size_t utf16_to_utf8(char *out, const char *in, size_t size, bool big_endian);
 
 long count_cores(void);
 
-/* Runs each task on a thread of its own, or where there is none on this one. */
+/* Runs each task on a thread of its own. A task whose thread cannot be started runs on the
+ * caller's. */
 enum { MOST_THREADS = 16 }; /* more would only wait for memory */
 void run_on_threads(int count, mo_task_t task, void *argument, void *context);
 

@@ -29,7 +29,8 @@ char **start_process(int *argc, char **argv) {
     return argv;
 }
 
-/* Each of two slots lasts until it is used again. A path that is too long becomes an empty one. */
+/* Converts a path to UTF-16 in one of two slots, where it lasts until that slot is used again. A
+ * path that is too long becomes empty. */
 static wchar_t *widen(int slot, const char *path) {
     static wchar_t wide[2][LONGEST_PATH + 32];
     if (!MultiByteToWideChar(CP_UTF8, 0, path, -1, wide[slot], LONGEST_PATH))
@@ -47,7 +48,7 @@ bool is_regular_file(const char *path) {
 }
 
 bool find_file_beside(const char *path, const char *pattern, file_test_t test, void *context) {
-    enum { NAME_SIZE = 3 * MAX_PATH }; /* in UTF-8 */
+    enum { NAME_SIZE = 3 * MAX_PATH }; /* A name takes at most this many bytes in UTF-8. */
     size_t length = strlen(path);
     while (length > 0 && !strchr("/\\:", path[length - 1]))
         length--;
@@ -110,7 +111,7 @@ bool errors_go_to_a_terminal(void) {
            SetConsoleMode(console, mode | ENABLE_VIRTUAL_TERMINAL_PROCESSING);
 }
 
-/* The rest of the pattern, if it starts with something that matches `c`. */
+/* Returns the rest of the pattern, if the pattern starts with something that matches `c`. */
 static const wchar_t *match_one(const wchar_t *pattern, wchar_t c) {
     const bool negated = *pattern == L'[' && (pattern[1] == L'!' || pattern[1] == L'^');
     const wchar_t *set = pattern + 1 + negated,

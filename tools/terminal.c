@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Not mbrtowc, since Windows' C library has no UTF-8 locale. */
+/* This does not use mbrtowc, since Windows' C library has no UTF-8 locale. */
 size_t read_character(const char *text, size_t length, uint32_t *code) {
     static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
     const unsigned char first = (unsigned char)*text;

@@ -118,7 +118,8 @@ static bool take_event(timeline_t *timeline, yajl_val event) {
     return true;
 }
 
-/* Past what lies between events, and what an editor may put before the first. */
+/* Returns the next byte, after skipping what lies between events and what an editor may put before
+ * the first event. */
 static int next_byte(FILE *file) {
     int byte = 0;
     do
@@ -129,7 +130,7 @@ static int next_byte(FILE *file) {
 
 typedef struct {
     FILE *file;
-    char *text; /* of the current event, for free */
+    char *text; /* The text of the current event, which the reader's owner frees. */
     size_t room;
 } reader_t;
 
@@ -171,7 +172,7 @@ static bool is_surrogate(const char *text, const char *second_digits) {
            strchr(second_digits, text[3]) && text[4] && text[5];
 }
 
-/* YAJL would garble what follows, and can then read past the string. */
+/* YAJL garbles what follows half of a surrogate pair, and can then read past the string. */
 static bool has_half_of_a_pair(const char *text) {
     for (; (text = strchr(text, '\\')) && text[1]; text += 2)
         if (is_surrogate(text, "89abAB") && !is_surrogate(text + 6, "cdefCDEF"))
@@ -179,7 +180,8 @@ static bool has_half_of_a_pair(const char *text) {
     return false;
 }
 
-/* The next event, for yajl_tree_free. If it is NULL, `error` says why. */
+/* Returns the next event, which the caller frees with yajl_tree_free. If the result is NULL,
+ * `error` says why. */
 static yajl_val read_event(reader_t *reader, char error[ERROR_SIZE]) {
     const char *cause = read_event_text(reader);
     if (!cause && has_half_of_a_pair(reader->text))
@@ -193,7 +195,8 @@ static yajl_val read_event(reader_t *reader, char error[ERROR_SIZE]) {
     return event;
 }
 
-/* One event at a time, since a whole trace would take many times its size, and may be cut short. */
+/* Events are parsed one at a time. Parsing a whole trace would take many times its size in memory,
+ * and the trace may be cut short. */
 static bool take_events(timeline_t *timeline, reader_t *reader) {
     FILE *file = reader->file;
     char error[ERROR_SIZE];

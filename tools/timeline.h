@@ -11,8 +11,9 @@ enum { OWNED, ADOPTED, BORROWED, OWNERSHIPS, MAX_DEVICES = 256 };
 extern const char *const ownership_names[OWNERSHIPS];
 
 typedef struct {
-    int64_t number, object; /* the second is the first that was bound to it */
-    int64_t lower, upper;   /* as in a plan */
+    int64_t number, object; /* `object` is the first object that was bound to the buffer. */
+    /* The buffer is alive from step `lower` up to step `upper`, as in a plan. */
+    int64_t lower, upper;
     uint64_t bytes;
     int device, ownership;
     char *label, *desc, *origin; /* each may be NULL */
@@ -38,8 +39,8 @@ typedef struct {
 bool timeline_read(timeline_t *timeline, FILE *file);
 void timeline_free(timeline_t *timeline);
 
-/* Pointers to a device's buffers that are alive at some step from `lower` up to `upper`, the
- * largest first, and then NULL. For free; NULL without memory. */
+/* Lists a device's buffers that are alive at some step from `lower` up to `upper`, the largest
+ * first. The list ends in NULL, and the caller frees it. Returns NULL if memory runs out. */
 const buffer_t **timeline_list(const timeline_t *timeline, int device, int64_t lower,
                                int64_t upper);
 

@@ -24,7 +24,7 @@ static double x_of(const timeline_t *timeline, int64_t step) {
     return LEFT + (double)step / (double)timeline->steps * WIDTH;
 }
 
-/* Where there are more steps than columns, each shows the busiest of its own. */
+/* Where there are more steps than columns, each column shows the busiest of its steps. */
 static void draw_bytes(const timeline_t *timeline, const device_t *device, const buffer_t **buffers,
                        FILE *file) {
     uint64_t(*changes)[OWNERSHIPS] = calloc((size_t)timeline->steps + 1, sizeof *changes);

@@ -27,7 +27,7 @@ typedef struct {
     const timeline_t *timeline;
     int device;
     const buffer_t **buffers;
-    bool *shares_name; /* for each of the timeline's */
+    bool *shares_name; /* There is an entry for each of the timeline's buffers. */
 } view_t;
 
 static bool take_option(int option, const char *value, void *values) {
@@ -83,7 +83,8 @@ static void find_shared_names(const view_t *view) {
                 view->shares_name[view->buffers[i] - view->timeline->buffers] = true;
 }
 
-/* An id gets the number of its row wherever it might be another's too, or be misread. */
+/* A row's number is added to its id wherever the id might be another row's too, or might be
+ * misread. */
 static void write_plan(FILE *file, const void *context) {
     enum { LONGEST_NAME = 1000 };
     const view_t *view = context;
