@@ -37,7 +37,7 @@ static bool exported(mo_status_t status) {
     return PyErr_Format(PyExc_BufferError, "%s", mo_last_error());
 }
 
-/* From an export of none of its bytes, which any object can give. */
+/* Finds the DLPack device by exporting none of the object's bytes, which works for any object. */
 static bool find_device(int32_t device[2], mo_memory_t *object) {
     mo_desc_t *nothing = NULL;
     mo_memory_t *view = NULL;
@@ -89,7 +89,7 @@ typedef struct {
     bool moves, legacy;
 } request_t;
 
-/* NULL if the tensor can go as it lies. */
+/* Returns NULL if the tensor can be exported without a copy. */
 static const char *reason_to_copy(const mo_memory_t *object, const request_t *request) {
     const mo_desc_t *desc = mo_memory_desc(object);
     const bool for_pytorch = pytorch_asks();

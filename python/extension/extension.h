@@ -28,10 +28,11 @@
 /* Raises the exception for a status, with the library's message. */
 bool succeeded(mo_status_t status);
 
-/* Below this, handing the GIL over would take longer than the work. */
+/* For fewer bytes than this, handing the GIL over would take longer than the work. */
 enum { LONG_WORK_BYTES = 1 << 16 };
 
-/* NULL if it keeps the GIL. The caller holds its own references to what it works on meanwhile. */
+/* Releases the GIL for long work, or keeps it and returns NULL. The caller must hold its own
+ * references to the objects that it works on meanwhile. */
 PyThreadState *leave_python(const mo_memory_t *a, const mo_memory_t *b);
 bool return_to_python(PyThreadState *state, mo_status_t status);
 
@@ -45,10 +46,11 @@ typedef struct {
  * and return_to_python then keeps that exception. */
 mo_status_t look_for_signals(long_work_t *work);
 
-/* Elements in a slice, so that the slowest kind takes some tens of milliseconds. */
+/* A slice has this many elements, so that the slowest kind of work takes some tens of
+ * milliseconds. */
 enum { INSPECTED_AT_ONCE = 1 << 20, CONVERTED_AT_ONCE = 1 << 24 };
 
-/* The same box of elements in two tensors. */
+/* A slice is the same range of indices in two tensors. */
 typedef struct {
     mo_memory_t *lead;        /* a view */
     const mo_memory_t *other; /* a view or a copy, or NULL if there is no other tensor */
@@ -73,7 +75,7 @@ bool is_on_cpu(const mo_memory_t *object);
 
 PyObject *tuple_of(const int64_t *values, int count);
 
-/* From one integer or a sequence of them. Returns how many, or -1. */
+/* Reads one integer or a sequence of integers. Returns their number, or -1. */
 int read_integers(PyObject *object, int64_t values[MO_MAX_RANK]);
 
 /* Desc. */
@@ -83,7 +85,8 @@ extern PyTypeObject *desc_type;
 
 PyObject *new_desc(const mo_desc_t *desc);
 
-/* A reference, from a Desc or its text. Beside `like`, a type or a layout alone will do. */
+/* Returns a new reference, from a Desc or its text. If `like` is given, a type or a layout alone
+ * will do. */
 mo_desc_t *desc_from(PyObject *object, const mo_desc_t *like);
 
 /* Whether the elements lie in row-major order, with no blocks, padding or gaps. */
@@ -111,21 +114,22 @@ static inline mo_memory_t *hold(PyObject *self) {
 /* Drops a reference, which may run a producer's code; an exception that is set stays so. */
 void drop(mo_memory_t *object);
 
-/* A reference: to a Memory's own object, or to one on a buffer or a DLPack producer's tensor. */
+/* Returns a new reference to a Memory's own object, or to an object on a buffer or on a DLPack
+ * producer's tensor. */
 mo_memory_t *object_from(PyObject *source);
 
-/* The same, with `desc` on its bytes, which are padded or, if they are read-only, verified.
- * `rebinds` says that the user did not name `desc` in this call. */
+/* As object_from, but with `desc` on the source's bytes. Their padding is written or, if they are
+ * read-only, verified. `rebinds` says that the user did not name `desc` in this call. */
 mo_memory_t *object_as(PyObject *source, const mo_desc_t *desc, unsigned flags, bool rebinds);
 
-/* False if the object is read-only or overlaps itself, as a broadcast does. */
+/* Returns false if the object is read-only or overlaps itself, as a broadcast does. */
 bool is_writable(const mo_memory_t *object);
 
-/* A writable, row-major copy. */
+/* Makes a writable, row-major copy. */
 mo_status_t copy_plainly(mo_memory_t **out, const mo_memory_t *object, mo_dtype_t dtype,
                          mo_device_t *device);
 
-/* One element as a Python number, exactly. */
+/* Returns the exact value of one element as a Python number. */
 PyObject *get_element(const mo_memory_t *object, const int64_t *index);
 
 PyObject *memory_get_item(PyObject *self, PyObject *key);

@@ -82,7 +82,8 @@ static PyObject *list_metadata(PyObject *module, PyObject *capsule) {
     return all;
 }
 
-/* It points into `entry`, all of which is immutable. Free `lengths` whether or not it succeeds. */
+/* `value` points into `entry`, all of which is immutable. Free its `lengths` whether or not the
+ * call succeeds. */
 static bool read_value(mo_metadata_t *value, PyObject *entry) {
     PyObject *values = NULL;
     int dtype = 0, is_array = 0;

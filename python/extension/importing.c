@@ -119,8 +119,8 @@ static mo_memory_t *borrow_buffer(PyObject *source, int code, unsigned flags, bo
     return NULL;
 }
 
-/* NumPy offers ml_dtypes' types in neither way, so they are taken as their bits. For any other
- * array this gives NULL and raises nothing. */
+/* NumPy offers ml_dtypes' types neither as a buffer nor by DLPack, so they are taken as their bits.
+ * For any other array this gives NULL and raises nothing. */
 static mo_memory_t *borrow_bits(PyObject *array, unsigned flags) {
     static const struct {
         const char *name, *bits;
@@ -158,7 +158,8 @@ static PyObject *ask_for_capsule(PyObject *source) {
     PyObject *none = PyTuple_New(0),
              *keywords = Py_BuildValue("{sOs(ii)}", "stream", Py_None, "max_version", 1, 1),
              *capsule = none && keywords ? PyObject_Call(method, none, keywords) : NULL;
-    if (!capsule && PyErr_ExceptionMatches(PyExc_TypeError)) { /* it is from before DLPack 1 */
+    /* The producer is older than DLPack 1. */
+    if (!capsule && PyErr_ExceptionMatches(PyExc_TypeError)) {
         PyErr_Clear();
         if (PyDict_DelItemString(keywords, "max_version") == 0)
             capsule = PyObject_Call(method, none, keywords);
@@ -237,8 +238,8 @@ static mo_memory_t *take_export(PyObject *producer, PyObject *capsule, unsigned 
     return object;
 }
 
-/* For an array that has just refused to give its buffer, as CuPy's and JAX's do on a GPU. If it has
- * no other way to offer, that refusal stays the exception. */
+/* Takes an array that has just refused to give its buffer, as CuPy's and JAX's do on a GPU. If the
+ * array offers no other way, that refusal stays the exception. */
 static mo_memory_t *take_without_buffer(PyObject *array, unsigned flags) {
     PyObject *refusal[3];
     PyErr_Fetch(&refusal[0], &refusal[1], &refusal[2]);

@@ -3,7 +3,8 @@
 
 typedef struct {
     int64_t start[MO_MAX_RANK], dims[MO_MAX_RANK], steps[MO_MAX_RANK];
-    int64_t shape[2 * MO_MAX_RANK]; /* without the dims of integers, and with those of None */
+    /* The result lacks the dims that integers index, and gains a dim for each None. */
+    int64_t shape[2 * MO_MAX_RANK];
     int taken, rank;
     bool reshapes, is_element;
 } selection_t;
@@ -138,7 +139,7 @@ static mo_memory_t *object_from_value(PyObject *value) {
     else if ((scalar.whole = PyLong_AsLongLongAndOverflow(value, &sign)) == -1 && sign)
         scalar.natural = PyLong_AsUnsignedLongLong(value);
     dtype = sign ? MO_U64 : dtype;
-    if (PyErr_Occurred()) { /* it is past 64 bits */
+    if (PyErr_Occurred()) { /* The number does not fit 64 bits. */
         PyErr_Clear();
         dtype = MO_F64;
         scalar.parts[0] = PyLong_AsDouble(value);
@@ -152,7 +153,7 @@ static mo_memory_t *object_from_value(PyObject *value) {
     return object;
 }
 
-/* As a region where it can be, since that may cut blocks, which no view can. */
+/* Assigns to a region where possible, since a region may cut blocks and a view may not. */
 static mo_status_t assign(mo_memory_t *object, const selection_t *selection,
                           const mo_memory_t *value) {
     const int rank = mo_desc_rank(mo_memory_desc(object));

@@ -3,7 +3,8 @@
 
 #include <math.h>
 
-/* The C call sites of a report would all be in this extension. */
+/* Labels an object with its Python caller, since the C call sites in a report would all be in this
+ * extension. */
 static void label_with_caller(mo_memory_t *object) {
     PyFrameObject *frame = PyEval_GetFrame();
     PyObject *code = frame ? (PyObject *)PyFrame_GetCode(frame) : NULL,
@@ -124,17 +125,18 @@ static bool round_to_odd(double *nearest, PyObject *whole) {
     PyObject *rounded = PyLong_FromDouble(*nearest);
     if (!rounded)
         return false;
-    const int side = PyObject_RichCompareBool(whole, rounded, Py_GT) -
-                     PyObject_RichCompareBool(whole, rounded, Py_LT);
+    const int direction = PyObject_RichCompareBool(whole, rounded, Py_GT) -
+                          PyObject_RichCompareBool(whole, rounded, Py_LT);
     Py_DECREF(rounded);
     uint64_t bits = 0;
     memcpy(&bits, nearest, sizeof bits);
-    if (side && bits % 2 == 0)
-        *nearest = nextafter(*nearest, side * HUGE_VAL);
+    if (direction && bits % 2 == 0)
+        *nearest = nextafter(*nearest, direction * HUGE_VAL);
     return true;
 }
 
-/* For a number of 2^53 or more. `whole` is its integer part, and `nearest` the nearest double. */
+/* Fills with a number of 2^53 or more. `whole` is its integer part, and `nearest` is the nearest
+ * double. */
 static PyObject *fill_with_large(PyObject *self, mo_memory_t *object, PyObject *given,
                                  PyObject *whole, double nearest) {
     const mo_dtype_t dtype = mo_desc_dtype(mo_memory_desc(object));
@@ -144,7 +146,7 @@ static PyObject *fill_with_large(PyObject *self, mo_memory_t *object, PyObject *
         return round_to_odd(&nearest, whole) ? fill_with_double(object, nearest) : NULL;
     const int is_exact =
         Py_TYPE(given) == memory_type || PyObject_RichCompareBool(given, whole, Py_EQ) == 1;
-    if (dtype == MO_S64) /* These raise if it is out of range. */
+    if (dtype == MO_S64) /* These calls raise if the number is out of range. */
         (void)PyLong_AsLongLong(whole);
     else
         (void)PyLong_AsUnsignedLongLong(whole);

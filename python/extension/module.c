@@ -108,7 +108,7 @@ static PyObject *set_checker(PyObject *module, PyObject *args, PyObject *keyword
     return Py_NewRef(Py_None);
 }
 
-/* At exit, as it would keep its module's objects alive. */
+/* Drops the callback at exit, since it would keep its module's objects alive. */
 static PyObject *forget_on_mistake(PyObject *module, PyObject *unused) {
     (void)module, (void)unused;
     mo_checker_set_callback(NULL, NULL);

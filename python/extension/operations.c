@@ -52,7 +52,8 @@ static PyObject *zeros(PyObject *module, PyObject *args, PyObject *keywords) {
     return create(args, keywords, MO_ZERO_DATA);
 }
 
-/* From `optional` on, None stays NULL. Drop all whether or not it succeeds. */
+/* From index `optional` on, None gives NULL. Drop all the objects whether or not the call
+ * succeeds. */
 static bool take_all(mo_memory_t **objects, PyObject *const *given, int count, int optional) {
     for (int i = 0; i < count; i++)
         if ((i < optional || given[i] != Py_None) && !(objects[i] = object_from(given[i])))

@@ -33,7 +33,7 @@ WIDER = {"s4": "s8", "u4": "u8"}
 
 
 def as_plain_array(memory: Memory) -> Any:
-    """Of one that is on the host and not blocked, in a type of whole bytes."""
+    """The memory must be on the host and not blocked, and its type must fill whole bytes."""
     if memory.dtype in OWN_TYPES:
         return numpy.asarray(memoryview(memory))
     try:

@@ -102,7 +102,7 @@ class Numbers(list[Any]):
 
 
 class Metadata(dict[str, Any]):
-    """It also remembers each key's type, for a plain number that is assigned to the key."""
+    """A dict that remembers each key's type, for a plain number that is assigned to the key."""
 
     def __init__(self) -> None:
         super().__init__()
