@@ -41,15 +41,16 @@ static void convolve_blocked(memory_t *out, const memory_t *in, const memory_t *
                                    filters + o * blocks * 9 * BLOCK, step, blocks);
 }
 
-/* Its memory. */
+/* The kernel's memory. */
 
 static mo_status_t acquire(memory_t **out, const int64_t *dims, const char *layout, int64_t halo) {
-    const int64_t sides[] = {0, 0, halo, halo};
+    const int64_t widths[] = {0, 0, halo, halo};
     mo_desc_t *bare = NULL, *desc = NULL;
     mo_status_t status = mo_desc_create(&bare, MO_F32, 4, dims, layout);
-    status = status ? status : mo_desc_create_with_halo(&desc, bare, sides, sides, 0);
+    status = status ? status : mo_desc_create_with_halo(&desc, bare, widths, widths, 0);
     status = status ? status
-                    : mo_pool_acquire(out, pool, desc, MO_TRUST_PADDING); /* all is written next */
+                    /* All of it is written next. */
+                    : mo_pool_acquire(out, pool, desc, MO_TRUST_PADDING);
     mo_desc_release(bare);
     mo_desc_release(desc);
     return status;
@@ -90,7 +91,7 @@ static memory_t *take(PyObject *object) {
     PyObject *options = Py_BuildValue("{s(ii)}", "max_version", 1, 1);
     PyObject *capsule = method && none && options ? PyObject_Call(method, none, options) : NULL;
     if (method && !capsule && PyErr_ExceptionMatches(PyExc_TypeError)) {
-        PyErr_Clear(); /* it is from before DLPack 1.0 */
+        PyErr_Clear(); /* The producer is older than DLPack 1.0. */
         capsule = PyObject_CallNoArgs(method);
     }
     const int legacy = PyCapsule_IsValid(capsule, "dltensor");
@@ -99,7 +100,7 @@ static memory_t *take(PyObject *object) {
     memory_t *memory = NULL;
     if (tensor && (legacy ? mo_memory_from_dlpack_legacy(&memory, tensor, 0)
                           : mo_memory_from_dlpack(&memory, tensor, 0)))
-        raise_last_error(); /* the capsule still owns it */
+        raise_last_error(); /* The capsule still owns the tensor. */
     if (memory)
         PyCapsule_SetName(capsule, legacy ? "used_dltensor" : "used_dltensor_versioned");
     Py_XDECREF(capsule);
@@ -110,7 +111,8 @@ static memory_t *take(PyObject *object) {
 }
 
 static void destroy_capsule(PyObject *capsule) {
-    if (PyCapsule_IsValid(capsule, "dltensor_versioned")) /* a consumer would have renamed it */
+    /* A consumer would have renamed the capsule. */
+    if (PyCapsule_IsValid(capsule, "dltensor_versioned"))
         mo_dlpack_release(PyCapsule_GetPointer(capsule, "dltensor_versioned"));
 }
 
