@@ -17,7 +17,7 @@ lib_libinternal_la_SOURCES = \
     lib/base/os_windows_text.c lib/base/portable.h lib/base/quote.c lib/base/quote.h \
     lib/base/refcount.h lib/base/sanitizer.c lib/base/sanitizer.h lib/base/setting.h \
     lib/base/sized.c lib/base/sized.h lib/base/strict_float.h lib/base/text.c lib/base/text.h \
-    lib/base/traits_code.h lib/base/units.h lib/base/version.c \
+    lib/base/traits_code.h lib/base/type_rows.h lib/base/units.h lib/base/version.c \
     lib/debug/checker.c lib/debug/claims.c lib/debug/debug.h lib/debug/modes.c lib/debug/record.c \
     lib/debug/trace.c lib/debug/tracking.c lib/debug/watch.c \
     lib/device/allocate.c lib/device/allocate.h lib/device/cpu.c lib/device/device.c \

@@ -8,43 +8,18 @@
 #error "libmemobj needs a little-endian machine"
 #endif
 
+#define BLOCK_TRAITS(dtype, shift, bytes)                                                          \
+    [dtype] = {0, shift, bytes, MO_CLASS_BLOCK, .scalar = (dtype)},
+#define SMALL_BLOCK_TRAITS(dtype, name, bytes, ...) BLOCK_TRAITS(dtype, 5, bytes)
+#define LARGE_BLOCK_TRAITS(dtype, name, bytes, ...) BLOCK_TRAITS(dtype, 8, bytes)
+
+/* clang-format off */
 const mo_traits_t mo_traits[MO_DTYPE_END] = {
-    [MO_BOOL] = {8, 0, 1, MO_CLASS_BOOL, MO_BOOL, .largest = 1},
-    [MO_S4] = {4, 1, 1, MO_CLASS_SIGNED, MO_S4, .largest = 7},
-    [MO_U4] = {4, 1, 1, MO_CLASS_UNSIGNED, MO_U4, .largest = 15},
-    [MO_S8] = {8, 0, 1, MO_CLASS_SIGNED, MO_S8, .largest = INT8_MAX},
-    [MO_U8] = {8, 0, 1, MO_CLASS_UNSIGNED, MO_U8, .largest = UINT8_MAX},
-    [MO_S16] = {16, 0, 2, MO_CLASS_SIGNED, MO_S16, .largest = INT16_MAX},
-    [MO_U16] = {16, 0, 2, MO_CLASS_UNSIGNED, MO_U16, .largest = UINT16_MAX},
-    [MO_S32] = {32, 0, 4, MO_CLASS_SIGNED, MO_S32, .largest = INT32_MAX},
-    [MO_U32] = {32, 0, 4, MO_CLASS_UNSIGNED, MO_U32, .largest = UINT32_MAX},
-    [MO_S64] = {64, 0, 8, MO_CLASS_SIGNED, MO_S64, .largest = INT64_MAX},
-    [MO_U64] = {64, 0, 8, MO_CLASS_UNSIGNED, MO_U64, .largest = UINT64_MAX},
-    [MO_F4_E2M1] = {4, 1, 1, MO_CLASS_FLOAT, MO_F4_E2M1, 1, 1, 0x7, 0, 0},
-    [MO_F8_E4M3] = {8, 0, 1, MO_CLASS_FLOAT, MO_F8_E4M3, 3, 7, 0x7E, 0, 0x7F},
-    [MO_F8_E5M2] = {8, 0, 1, MO_CLASS_FLOAT, MO_F8_E5M2, 2, 15, 0x7B, 0x7C, 0x7E},
-    [MO_E8M0] = {8, 0, 1, MO_CLASS_FLOAT, MO_E8M0, 0, 127, 0xFE, 0, 0xFF},
-    [MO_F16] = {16, 0, 2, MO_CLASS_FLOAT, MO_F16, 10, 15, 0x7BFF, 0x7C00, 0x7E00},
-    [MO_BF16] = {16, 0, 2, MO_CLASS_FLOAT, MO_BF16, 7, 127, 0x7F7F, 0x7F80, 0x7FC0},
-    [MO_F32] = {32, 0, 4, MO_CLASS_FLOAT, MO_F32, 23, 127, 0x7F7FFFFF, 0x7F800000, 0x7FC00000},
-    [MO_F64] = {64, 0, 8, MO_CLASS_FLOAT, MO_F64, 52, 1023, 0x7FEFFFFFFFFFFFFF, 0x7FF0000000000000,
-                0x7FF8000000000000},
-    [MO_C64] = {64, 0, 8, MO_CLASS_COMPLEX, MO_F32, .largest = 0},
-    [MO_C128] = {128, 0, 16, MO_CLASS_COMPLEX, MO_F64, .largest = 0},
-    [MO_Q4_0] = {0, 5, 18, MO_CLASS_BLOCK, MO_Q4_0, .largest = 0},
-    [MO_Q4_1] = {0, 5, 20, MO_CLASS_BLOCK, MO_Q4_1, .largest = 0},
-    [MO_Q5_0] = {0, 5, 22, MO_CLASS_BLOCK, MO_Q5_0, .largest = 0},
-    [MO_Q5_1] = {0, 5, 24, MO_CLASS_BLOCK, MO_Q5_1, .largest = 0},
-    [MO_Q8_0] = {0, 5, 34, MO_CLASS_BLOCK, MO_Q8_0, .largest = 0},
-    [MO_MXFP4] = {0, 5, 17, MO_CLASS_BLOCK, MO_MXFP4, .largest = 0},
-    [MO_IQ4_NL] = {0, 5, 18, MO_CLASS_BLOCK, MO_IQ4_NL, .largest = 0},
-    [MO_IQ4_XS] = {0, 8, 136, MO_CLASS_BLOCK, MO_IQ4_XS, .largest = 0},
-    [MO_Q2_K] = {0, 8, 84, MO_CLASS_BLOCK, MO_Q2_K, .largest = 0},
-    [MO_Q3_K] = {0, 8, 110, MO_CLASS_BLOCK, MO_Q3_K, .largest = 0},
-    [MO_Q4_K] = {0, 8, 144, MO_CLASS_BLOCK, MO_Q4_K, .largest = 0},
-    [MO_Q5_K] = {0, 8, 176, MO_CLASS_BLOCK, MO_Q5_K, .largest = 0},
-    [MO_Q6_K] = {0, 8, 210, MO_CLASS_BLOCK, MO_Q6_K, .largest = 0},
+    MO_ELEMENT_TYPES(MO_ELEMENT_TRAITS)
+    MO_SMALL_BLOCK_TYPES(SMALL_BLOCK_TRAITS)
+    MO_LARGE_BLOCK_TYPES(LARGE_BLOCK_TRAITS)
 };
+/* clang-format on */
 
 mo_number_t mo_number_decode(mo_dtype_t dtype, uint64_t code) {
     return decode_number(&mo_traits[dtype], code);

@@ -4,19 +4,20 @@
 #define MO_BASE_NUMBER_H
 
 #include "base/portable.h"
+#include "base/type_rows.h"
 
 #include <memobj/dtype.h>
 
 #include <stddef.h>
 
-enum { MO_ELEMENT_TYPE_END = MO_C128 + 1, MO_DTYPE_END = MO_Q6_K + 1, MO_MAX_ELEMENT_SIZE = 16 };
+enum { MO_ELEMENT_TYPE_END = MO_C128 + 1, MO_MAX_ELEMENT_SIZE = 16 };
 
 #include "base/traits_code.h"
 
 extern const mo_traits_t mo_traits[MO_DTYPE_END];
 
 static inline bool mo_dtype_is_known(mo_dtype_t dtype) {
-    return (int)dtype >= MO_BOOL && (int)dtype < MO_DTYPE_END;
+    return (int)dtype > 0 && (int)dtype < MO_DTYPE_END;
 }
 
 static inline bool mo_dtype_is_complex(mo_dtype_t dtype) {

@@ -5,8 +5,9 @@
 
 #include <stdio.h>
 
+/* A block type has 0 bits in its traits, and no code in DLPack. */
 static inline mo_status_t find_dtype(const mo_dl_tensor_t *tensor, mo_dtype_t *out) {
-    for (int dtype = MO_C128; dtype >= MO_BOOL && tensor->lanes; dtype--)
+    for (int dtype = 1; dtype < MO_DTYPE_END && tensor->lanes && tensor->bits; dtype++)
         if (mo_dl_codes[dtype] == tensor->code && mo_traits[dtype].bits == tensor->bits) {
             *out = (mo_dtype_t)dtype;
             return MO_OK;

@@ -9,47 +9,35 @@ enum {
     MO_BLOCKS_AHEAD = 4096 /* bytes of f32 that the kernels prefetch ahead */
 };
 
-/* Where the fields of a small block lie. Its scale is first, so 0 means that it has no such field.
- * Code j is in the low nibble of byte j, and code j + 16 in its high nibble. */
-typedef struct {
-    uint8_t minimum_at, fifth_bits_at, codes_at;
-    uint8_t code_bits;
-    uint8_t zero; /* the code that means zero, where the codes are plain numbers */
-} mo_small_block_t;
-
-static inline mo_small_block_t mo_small_block(mo_dtype_t dtype) {
-    switch (dtype) {
-    case MO_Q4_0: return (mo_small_block_t){0, 0, 2, 4, 8};
-    case MO_Q4_1: return (mo_small_block_t){2, 0, 4, 4, 0};
-    case MO_Q5_0: return (mo_small_block_t){0, 2, 6, 5, 16};
-    case MO_Q5_1: return (mo_small_block_t){2, 4, 8, 5, 0};
-    case MO_Q8_0: return (mo_small_block_t){0, 0, 2, 8, 0};
-    case MO_MXFP4: return (mo_small_block_t){0, 0, 1, 4, 0};
-    default: return (mo_small_block_t){0, 0, 2, 4, 0};
-    }
-}
-
-/* A large block has an f16 factor for its parts' scales, and right after it any for minimums. */
-typedef struct {
-    uint8_t scale_at;
-    bool has_minimums;
-} mo_large_block_t;
-
-static inline mo_large_block_t mo_large_block(mo_dtype_t dtype) {
-    switch (dtype) {
-    case MO_Q2_K: return (mo_large_block_t){80, true};
-    case MO_Q3_K: return (mo_large_block_t){108, false};
-    case MO_Q6_K: return (mo_large_block_t){208, false};
-    default: return (mo_large_block_t){0, dtype != MO_IQ4_XS};
-    }
-}
-
-static inline bool mo_blocks_can_be_encoded(mo_dtype_t dtype) {
-    return dtype >= MO_Q4_0 && dtype <= MO_MXFP4;
-}
-
-/* What the codes of iq4_nl and iq4_xs stand for, and twice what those of mxfp4 do. */
+/* The numbers that the codes of iq4_nl and iq4_xs stand for, and twice those of mxfp4. */
 extern const int8_t mo_iq4_values[16], mo_doubled_e2m1[16];
+
+/* How a block type stores its values, from its row in base/type_rows.h. A field that ends in `_at`
+ * is an offset in bytes. Only the scale and the codes can lie at 0, so for the others 0 means that
+ * the type has no such field. */
+typedef struct {
+    bool can_be_encoded;
+    /* The f16 scale and the f16 minimum. In a large block they multiply the small integers that
+     * are the scales and the minimums of its parts. */
+    uint8_t scale_at, minimum_at;
+
+    /* The rest describes only small blocks. Codes of 8 bits are signed bytes. Of narrower codes,
+     * code j is in the low nibble of byte j, and code j + 16 is in the high nibble. */
+    uint8_t code_bits, codes_at, fifth_bits_at;
+    uint8_t zero;         /* the code that means zero, where the codes are plain numbers */
+    bool is_mx;           /* the scale is an e8m0 instead, and the codes are f4_e2m1 */
+    const int8_t *values; /* the number that each code stands for; NULL for plain numbers */
+} mo_block_format_t;
+
+#define MO_BLOCK_FORMAT(dtype, name, bytes, ...) [dtype] = {__VA_ARGS__},
+
+/* The table is in the header so that the compiler folds the fields of a constant type. */
+MO_INLINE const mo_block_format_t *mo_block_format(mo_dtype_t dtype) {
+    static const mo_block_format_t formats[MO_DTYPE_END] = {MO_BLOCK_TYPES(MO_BLOCK_FORMAT)};
+    return &formats[dtype];
+}
+
+bool mo_blocks_can_be_encoded(mo_dtype_t dtype);
 
 /* Half of an mxfp4 block's scale, as the bits of an f32. Here 255 is no NaN. */
 static inline uint32_t mo_halved_e8m0(uint8_t code) {

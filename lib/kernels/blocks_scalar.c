@@ -34,18 +34,17 @@ static void store_value(uint8_t *out, ptrdiff_t index, float value) {
 }
 
 static void decode_small(mo_dtype_t dtype, uint8_t *out, const uint8_t *block) {
-    const mo_small_block_t fields = mo_small_block(dtype);
-    const float scale = dtype == MO_MXFP4 ? from_bits(mo_halved_e8m0(*block)) : load_half(block);
-    const float minimum = load_half(block + fields.minimum_at);
+    const mo_block_format_t *format = mo_block_format(dtype);
+    const float scale = format->is_mx ? from_bits(mo_halved_e8m0(*block)) : load_half(block);
+    const float minimum = load_half(block + format->minimum_at);
     uint8_t codes[MO_SMALL_BLOCK];
     mo_unpack_codes(dtype, codes, block);
     for (int i = 0; i < MO_SMALL_BLOCK; i++) {
-        const int number = dtype == MO_MXFP4    ? mo_doubled_e2m1[codes[i]]
-                           : dtype == MO_IQ4_NL ? mo_iq4_values[codes[i]]
-                           : dtype == MO_Q8_0   ? (int8_t)codes[i]
-                                                : codes[i] - fields.zero;
+        const int number = format->values           ? format->values[codes[i]]
+                           : format->code_bits == 8 ? (int8_t)codes[i]
+                                                    : codes[i] - format->zero;
         const float product = (float)number * scale;
-        store_value(out, i, fields.minimum_at ? product + minimum : product);
+        store_value(out, i, format->minimum_at ? product + minimum : product);
     }
 }
 
@@ -59,40 +58,72 @@ typedef struct {
     int scale, code, minimum;
 } term_t;
 
-static term_t term_of(mo_dtype_t dtype, const uint8_t *b, int i) {
-    const int of_16 = i / 16, of_32 = i / 32, pairs = i / 128 * 32 + i % 32,
-              nibbles = i / 64 * 32 + i % 32;
+/* The index of the byte that holds element `i`, among codes of 2 bits and among codes of 4. */
+static int byte_of_pair(int i) {
+    return i / 128 * 32 + i % 32;
+}
+
+static int byte_of_nibble(int i) {
+    return i / 64 * 32 + i % 32;
+}
+
+/* Each large block type has a function that gives the term of element `i` of block `b`. */
+
+static term_t iq4_xs_term(const uint8_t *b, int i) {
+    const int part = i / 32;
+    return (term_t){field(b[4 + part / 2], 4, part % 2) + 16 * field(b[2 + part / 4], 2, part % 4) -
+                        32,
+                    mo_iq4_values[field(b[8 + 16 * part + i % 16], 4, i / 16 % 2)], 0};
+}
+
+static term_t q2_k_term(const uint8_t *b, int i) {
+    return (term_t){field(b[i / 16], 4, 0), field(b[16 + byte_of_pair(i)], 2, i / 32 % 4),
+                    field(b[i / 16], 4, 1)};
+}
+
+static term_t q3_k_term(const uint8_t *b, int i) {
+    const int part = i / 16;
+    return (term_t){
+        field(b[96 + part % 8], 4, part / 8) + 16 * field(b[104 + part % 4], 2, part / 4) - 32,
+        field(b[32 + byte_of_pair(i)], 2, i / 32 % 4) + 4 * field(b[i % 32], 1, i / 32) - 4, 0};
+}
+
+static term_t q4_k_term(const uint8_t *b, int i) {
+    const int part = i / 32;
+    return (term_t){mo_six_bits(b + 4, part, false), field(b[16 + byte_of_nibble(i)], 4, part % 2),
+                    mo_six_bits(b + 4, part, true)};
+}
+
+static term_t q5_k_term(const uint8_t *b, int i) {
+    const int part = i / 32;
+    return (term_t){mo_six_bits(b + 4, part, false),
+                    field(b[48 + byte_of_nibble(i)], 4, part % 2) +
+                        16 * field(b[16 + i % 32], 1, part),
+                    mo_six_bits(b + 4, part, true)};
+}
+
+static term_t q6_k_term(const uint8_t *b, int i) {
+    return (term_t){(int8_t)b[192 + i / 16],
+                    field(b[i / 128 * 64 + i % 64], 4, i / 64 % 2) +
+                        16 * field(b[128 + byte_of_pair(i)], 2, i / 32 % 4) - 32,
+                    0};
+}
+
+/* clang-format off */
+#define TERM_CASE(dtype, name, ...) case dtype: return name##_term(block, i);
+/* clang-format on */
+
+static term_t term_of(mo_dtype_t dtype, const uint8_t *block, int i) {
     switch (dtype) {
-    case MO_Q2_K:
-        return (term_t){field(b[of_16], 4, 0), field(b[16 + pairs], 2, of_32 % 4),
-                        field(b[of_16], 4, 1)};
-    case MO_Q3_K:
-        return (term_t){field(b[96 + of_16 % 8], 4, of_16 / 8) +
-                            16 * field(b[104 + of_16 % 4], 2, of_16 / 4) - 32,
-                        field(b[32 + pairs], 2, of_32 % 4) + 4 * field(b[i % 32], 1, of_32) - 4, 0};
-    case MO_Q4_K:
-    case MO_Q5_K:
-        return (term_t){mo_six_bits(b + 4, of_32, false),
-                        dtype == MO_Q4_K ? field(b[16 + nibbles], 4, of_32 % 2)
-                                         : field(b[48 + nibbles], 4, of_32 % 2) +
-                                               16 * field(b[16 + i % 32], 1, of_32),
-                        mo_six_bits(b + 4, of_32, true)};
-    case MO_Q6_K:
-        return (term_t){(int8_t)b[192 + of_16],
-                        field(b[i / 128 * 64 + i % 64], 4, i / 64 % 2) +
-                            16 * field(b[128 + pairs], 2, of_32 % 4) - 32,
-                        0};
-    default:
-        return (term_t){field(b[4 + of_32 / 2], 4, of_32 % 2) +
-                            16 * field(b[2 + of_32 / 4], 2, of_32 % 4) - 32,
-                        mo_iq4_values[field(b[8 + 16 * of_32 + i % 16], 4, of_16 % 2)], 0};
+        MO_LARGE_BLOCK_TYPES(TERM_CASE)
+    default: return (term_t){0};
     }
 }
 
 static void decode_large(mo_dtype_t dtype, uint8_t *out, const uint8_t *block) {
-    const mo_large_block_t fields = mo_large_block(dtype);
-    const float d = load_half(block + fields.scale_at),
-                dmin = fields.has_minimums ? load_half(block + fields.scale_at + 2) : 0;
+    const mo_block_format_t *format = mo_block_format(dtype);
+    const float d = load_half(block + format->scale_at),
+                dmin = format->minimum_at ? load_half(block + format->minimum_at) : 0;
     for (int i = 0; i < mo_unit_elements(dtype); i++) {
         const term_t term = term_of(dtype, block, i);
         /* The products are exact. */
@@ -129,21 +160,22 @@ static range_t load_values(float values[MO_SMALL_BLOCK], const uint8_t *in) {
 
 static void encode_numbers(mo_dtype_t dtype, uint8_t *block, uint8_t *codes, const float *values,
                            range_t range) {
-    const mo_small_block_t fields = mo_small_block(dtype);
-    const int top = (1 << fields.code_bits) - 1;
-    const float base = fields.minimum_at ? range.lowest : 0, width = range.highest - base;
-    const float scale = dtype == MO_Q8_0    ? fabsf(range.peak) / INT8_MAX
-                        : fields.minimum_at ? width / (float)top
-                                            : range.peak / -(float)fields.zero;
+    const mo_block_format_t *format = mo_block_format(dtype);
+    const int top = (1 << format->code_bits) - 1;
+    const float base = format->minimum_at ? range.lowest : 0, width = range.highest - base;
+    const float scale = format->code_bits == 8 ? fabsf(range.peak) / INT8_MAX
+                        : format->minimum_at   ? width / (float)top
+                                               : range.peak / -(float)format->zero;
     const float inverse = scale != 0 ? 1 / scale : 0;
     store_half(block, scale);
-    if (fields.minimum_at)
-        store_half(block + fields.minimum_at, base);
+    if (format->minimum_at)
+        store_half(block + format->minimum_at, base);
     for (int i = 0; i < MO_SMALL_BLOCK; i++) {
         const float offset = values[i] - base;
         const float steps = inverse == 0 || isinf(inverse) ? 0 : offset * inverse;
-        const float raised = steps + ((float)fields.zero + 0.5F);
-        codes[i] = (uint8_t)(dtype == MO_Q8_0 ? (int)roundf(steps) : MO_MIN((int)raised, top));
+        const float raised = steps + ((float)format->zero + 0.5F);
+        codes[i] =
+            (uint8_t)(format->code_bits == 8 ? (int)roundf(steps) : MO_MIN((int)raised, top));
     }
 }
 
@@ -167,7 +199,7 @@ void mo_encode_blocks_scalar(mo_dtype_t dtype, uint8_t *out, const uint8_t *in, 
     uint8_t codes[MO_SMALL_BLOCK];
     for (; count > 0; count--, out += mo_dtype_size(dtype), in += sizeof values) {
         const range_t range = load_values(values, in);
-        if (dtype == MO_MXFP4)
+        if (mo_block_format(dtype)->is_mx)
             encode_mxfp4(out, codes, values, range.peak);
         else
             encode_numbers(dtype, out, codes, values, range);

@@ -53,75 +53,127 @@ MO_VECTOR_INLINE ints_t bits_from(ptrdiff_t first) {
 
 MO_VECTOR_INLINE void decode_small(mo_dtype_t dtype, uint8_t *restrict out,
                                    const uint8_t *restrict block, bool nontemporal) {
-    const mo_small_block_t fields = mo_small_block(dtype);
+    const mo_block_format_t *format = mo_block_format(dtype);
     const floats_t scale =
-        dtype == MO_MXFP4 ? (floats_t)splat((int32_t)mo_halved_e8m0(*block)) : splat_half(block);
-    const floats_t minimum = splat_half(block + fields.minimum_at);
+        format->is_mx ? (floats_t)splat((int32_t)mo_halved_e8m0(*block)) : splat_half(block);
+    const floats_t minimum = splat_half(block + format->minimum_at);
     EACH_VECTOR(MO_SMALL_BLOCK) {
-        ints_t code = dtype == MO_Q8_0
-                          ? load_widening(block + fields.codes_at + j, 1, 4, true)
-                          : load_bytes(block + fields.codes_at + j % 16) >> (int)(j / 16 * 4) & 15;
-        if (fields.fifth_bits_at) {
-            const ints_t own = splat(half_at(block + fields.fifth_bits_at + j / 16 * 2));
+        ints_t code = format->code_bits == 8
+                          ? load_widening(block + format->codes_at + j, 1, 4, true)
+                          : load_bytes(block + format->codes_at + j % 16) >> (int)(j / 16 * 4) & 15;
+        if (format->fifth_bits_at) {
+            const ints_t own = splat(half_at(block + format->fifth_bits_at + j / 16 * 2));
             code |= lesser((own & bits_from(j % 16)) << 4, splat(16), 4, true);
         }
-        if (dtype == MO_MXFP4 || dtype == MO_IQ4_NL)
-            code = values_of(dtype == MO_MXFP4 ? mo_doubled_e2m1 : mo_iq4_values, code);
-        const floats_t product = as_floats(code - fields.zero) * scale;
-        put(out, j, fields.minimum_at ? product + minimum : product, nontemporal);
+        if (format->values)
+            code = values_of(format->values, code);
+        const floats_t product = as_floats(code - format->zero) * scale;
+        put(out, j, format->minimum_at ? product + minimum : product, nontemporal);
     }
 }
 
-/* The codes of a large block from element 32 `part` + `j` on. */
-MO_VECTOR_INLINE ints_t load_codes(mo_dtype_t dtype, const uint8_t *b, int part, ptrdiff_t j) {
-    const ptrdiff_t pairs = (ptrdiff_t)(part / 4) * 32 + j,
-                    nibbles = (ptrdiff_t)(part / 2) * 32 + j;
-    const int to_pair = part % 4 * 2, to_nibble = part % 2 * 4;
-    switch (dtype) {
-    case MO_Q2_K: return load_bytes(b + 16 + pairs) >> to_pair & 3;
-    case MO_Q3_K:
-        return (load_bytes(b + 32 + pairs) >> to_pair & 3) - (~load_bytes(b + j) << 2 >> part & 4);
-    case MO_Q4_K: return load_bytes(b + 16 + nibbles) >> to_nibble & 15;
-    case MO_Q5_K:
-        return (load_bytes(b + 48 + nibbles) >> to_nibble & 15) |
-               (load_bytes(b + 16 + j) << 4 >> part & 16);
-    case MO_Q6_K:
-        return ((load_bytes(b + (part / 4 * 64 + part % 2 * 32) + j) >> part / 2 % 2 * 4 & 15) |
-                (load_bytes(b + 128 + pairs) << 4 >> to_pair & 48)) -
-               32;
-    default:
-        return values_of(mo_iq4_values,
-                         load_bytes(b + (8 + 16 * part) + j % 16) >> (int)(j / 16 * 4) & 15);
-    }
+/* Each large block type has two functions of a block `b`. NAME_codes loads a vector of codes, from
+ * element 32 `part` + `j` on. NAME_scale gives the scale, or the minimum, of the 16 elements from
+ * 16 `k` on. */
+
+/* Loads the bytes that hold a vector of 2-bit codes. */
+MO_VECTOR_INLINE ints_t load_pairs(const uint8_t *codes, int part, ptrdiff_t j) {
+    return load_bytes(codes + (ptrdiff_t)(part / 4) * 32 + j);
 }
 
-/* The scale, or the minimum, of elements 16 `k` and on. */
-MO_VECTOR_INLINE int number_of_sixteen(mo_dtype_t dtype, const uint8_t *b, int k, bool minimum) {
+MO_VECTOR_INLINE ints_t load_four_bits(const uint8_t *codes, int part, ptrdiff_t j) {
+    return load_bytes(codes + (ptrdiff_t)(part / 2) * 32 + j) >> part % 2 * 4 & 15;
+}
+
+MO_VECTOR_INLINE ints_t iq4_xs_codes(const uint8_t *b, int part, ptrdiff_t j) {
+    return values_of(mo_iq4_values,
+                     load_bytes(b + (8 + 16 * part) + j % 16) >> (int)(j / 16 * 4) & 15);
+}
+
+MO_VECTOR_INLINE int iq4_xs_scale(const uint8_t *b, int k, bool minimum) {
     const int part = k / 2;
+    return minimum ? 0
+                   : (b[4 + part / 2] >> part % 2 * 4 & 15) +
+                         (half_at(b + 2) << 4 >> 2 * part & 48) - 32;
+}
+
+MO_VECTOR_INLINE ints_t q2_k_codes(const uint8_t *b, int part, ptrdiff_t j) {
+    return load_pairs(b + 16, part, j) >> part % 4 * 2 & 3;
+}
+
+MO_VECTOR_INLINE int q2_k_scale(const uint8_t *b, int k, bool minimum) {
+    return b[k] >> 4 * minimum & 15;
+}
+
+MO_VECTOR_INLINE ints_t q3_k_codes(const uint8_t *b, int part, ptrdiff_t j) {
+    return (load_pairs(b + 32, part, j) >> part % 4 * 2 & 3) -
+           (~load_bytes(b + j) << 2 >> part & 4);
+}
+
+MO_VECTOR_INLINE int q3_k_scale(const uint8_t *b, int k, bool minimum) {
+    return minimum
+               ? 0
+               : (b[96 + k % 8] >> k / 8 * 4 & 15) + (b[104 + k % 4] << 4 >> k / 4 * 2 & 48) - 32;
+}
+
+MO_VECTOR_INLINE ints_t q4_k_codes(const uint8_t *b, int part, ptrdiff_t j) {
+    return load_four_bits(b + 16, part, j);
+}
+
+MO_VECTOR_INLINE int q4_k_scale(const uint8_t *b, int k, bool minimum) {
+    return mo_six_bits(b + 4, k / 2, minimum);
+}
+
+MO_VECTOR_INLINE ints_t q5_k_codes(const uint8_t *b, int part, ptrdiff_t j) {
+    return load_four_bits(b + 48, part, j) | (load_bytes(b + 16 + j) << 4 >> part & 16);
+}
+
+MO_VECTOR_INLINE int q5_k_scale(const uint8_t *b, int k, bool minimum) {
+    return q4_k_scale(b, k, minimum);
+}
+
+MO_VECTOR_INLINE ints_t q6_k_codes(const uint8_t *b, int part, ptrdiff_t j) {
+    return ((load_bytes(b + (part / 4 * 64 + part % 2 * 32) + j) >> part / 2 % 2 * 4 & 15) |
+            (load_pairs(b + 128, part, j) << 4 >> part % 4 * 2 & 48)) -
+           32;
+}
+
+MO_VECTOR_INLINE int q6_k_scale(const uint8_t *b, int k, bool minimum) {
+    return minimum ? 0 : (int8_t)b[192 + k];
+}
+
+/* clang-format off */
+#define CODES_CASE(dtype, name, ...) case dtype: return name##_codes(block, part, j);
+#define SCALE_CASE(dtype, name, ...) case dtype: return name##_scale(block, k, minimum);
+/* clang-format on */
+
+MO_VECTOR_INLINE ints_t load_codes(mo_dtype_t dtype, const uint8_t *block, int part, ptrdiff_t j) {
     switch (dtype) {
-    case MO_Q2_K: return b[k] >> 4 * minimum & 15;
-    case MO_Q3_K:
-        return (b[96 + k % 8] >> k / 8 * 4 & 15) + (b[104 + k % 4] << 4 >> k / 4 * 2 & 48) - 32;
-    case MO_Q6_K: return (int8_t)b[192 + k];
-    case MO_IQ4_XS:
-        return (b[4 + part / 2] >> part % 2 * 4 & 15) + (half_at(b + 2) << 4 >> 2 * part & 48) - 32;
-    default: return mo_six_bits(b + 4, part, minimum);
+        MO_LARGE_BLOCK_TYPES(CODES_CASE)
+    default: return splat(0);
+    }
+}
+
+MO_VECTOR_INLINE int scale_of_sixteen(mo_dtype_t dtype, const uint8_t *block, int k, bool minimum) {
+    switch (dtype) {
+        MO_LARGE_BLOCK_TYPES(SCALE_CASE)
+    default: return 0;
     }
 }
 
 MO_VECTOR_INLINE void decode_large(mo_dtype_t dtype, uint8_t *restrict out,
                                    const uint8_t *restrict block, bool nontemporal) {
-    const mo_large_block_t fields = mo_large_block(dtype);
-    const floats_t d = splat_half(block + fields.scale_at),
-                   dmin = splat_half(block + fields.scale_at + (fields.has_minimums ? 2 : 0));
+    const mo_block_format_t *format = mo_block_format(dtype);
+    const floats_t d = splat_half(block + format->scale_at),
+                   dmin = splat_half(block + format->minimum_at);
 #pragma GCC unroll 8
     for (int part = 0; part < 8; part++)
         EACH_VECTOR(MO_SMALL_BLOCK) {
             const int k = 2 * part + (int)j / 16;
-            floats_t value = d * as_floats(splat(number_of_sixteen(dtype, block, k, false))) *
+            floats_t value = d * as_floats(splat(scale_of_sixteen(dtype, block, k, false))) *
                              as_floats(load_codes(dtype, block, part, j));
-            if (fields.has_minimums)
-                value -= dmin * as_floats(splat(number_of_sixteen(dtype, block, k, true)));
+            if (format->minimum_at)
+                value -= dmin * as_floats(splat(scale_of_sixteen(dtype, block, k, true)));
             put(out, (ptrdiff_t)MO_SMALL_BLOCK * part + j, value, nontemporal);
         }
 }
@@ -129,13 +181,12 @@ MO_VECTOR_INLINE void decode_large(mo_dtype_t dtype, uint8_t *restrict out,
 /* A block whose factors are not finite is left to the reference, which knows its NaNs. */
 MO_VECTOR_INLINE void decode_each(mo_dtype_t dtype, bool large, uint8_t *out, const uint8_t *in,
                                   ptrdiff_t count, bool nontemporal) {
-    const int first = large ? mo_large_block(dtype).scale_at : 0,
-              second = large ? first + 2 * mo_large_block(dtype).has_minimums
-                             : mo_small_block(dtype).minimum_at;
+    const mo_block_format_t *format = mo_block_format(dtype);
+    const int first = format->scale_at, second = format->minimum_at ? format->minimum_at : first;
     const size_t size = mo_dtype_size(dtype);
     for (; count > 0; count--, in += size, out += (ptrdiff_t)4 * MO_SMALL_BLOCK * (large ? 8 : 1)) {
         MO_PREFETCH_NEAR(in, MO_BLOCKS_AHEAD / 2);
-        if (MO_UNLIKELY(dtype != MO_MXFP4 &&
+        if (MO_UNLIKELY(!format->is_mx &&
                         !(is_finite_half(in + first) && is_finite_half(in + second))))
             mo_decode_blocks_scalar(dtype, out, in, 1);
         else if (large)
@@ -145,22 +196,19 @@ MO_VECTOR_INLINE void decode_each(mo_dtype_t dtype, bool large, uint8_t *out, co
     }
 }
 
+#define DECODE_CASE(dtype, large)                                                                  \
+    case dtype:                                                                                    \
+        decode_each(dtype, large, out, in, count, nontemporal);                                    \
+        break;
+#define SMALL_CASE(dtype, ...) DECODE_CASE(dtype, false)
+#define LARGE_CASE(dtype, ...) DECODE_CASE(dtype, true)
+
 static MO_VECTOR MO_NOINLINE void decode_any(mo_dtype_t dtype, uint8_t *out, const uint8_t *in,
                                              ptrdiff_t count, bool nontemporal) {
     switch (dtype) {
-    case MO_Q4_0: decode_each(MO_Q4_0, false, out, in, count, nontemporal); break;
-    case MO_Q4_1: decode_each(MO_Q4_1, false, out, in, count, nontemporal); break;
-    case MO_Q5_0: decode_each(MO_Q5_0, false, out, in, count, nontemporal); break;
-    case MO_Q5_1: decode_each(MO_Q5_1, false, out, in, count, nontemporal); break;
-    case MO_Q8_0: decode_each(MO_Q8_0, false, out, in, count, nontemporal); break;
-    case MO_MXFP4: decode_each(MO_MXFP4, false, out, in, count, nontemporal); break;
-    case MO_IQ4_NL: decode_each(MO_IQ4_NL, false, out, in, count, nontemporal); break;
-    case MO_IQ4_XS: decode_each(MO_IQ4_XS, true, out, in, count, nontemporal); break;
-    case MO_Q2_K: decode_each(MO_Q2_K, true, out, in, count, nontemporal); break;
-    case MO_Q3_K: decode_each(MO_Q3_K, true, out, in, count, nontemporal); break;
-    case MO_Q4_K: decode_each(MO_Q4_K, true, out, in, count, nontemporal); break;
-    case MO_Q5_K: decode_each(MO_Q5_K, true, out, in, count, nontemporal); break;
-    default: decode_each(MO_Q6_K, true, out, in, count, nontemporal); break;
+        MO_SMALL_BLOCK_TYPES(SMALL_CASE)
+        MO_LARGE_BLOCK_TYPES(LARGE_CASE)
+    default: break;
     }
 }
 

@@ -163,14 +163,17 @@ MO_VECTOR_INLINE void store_e8m0(uint8_t *out, float_pair_t pair, bool saturate)
     store_narrowing(out, to_e8m0(pair.a, saturate), to_e8m0(pair.b, saturate), 4, 1);
 }
 
-/* The traits again, as constants that the compiler can fold. */
+/* The traits of a float type, as constants that the compiler can fold. */
 typedef struct {
     int bits, mantissa, bias, largest, nan;
 } format_t;
 
-#define E2M1 ((format_t){4, 1, 1, 0x7, 0})
-#define E4M3 ((format_t){8, 3, 7, 0x7E, 0x7F})
-#define E5M2 ((format_t){8, 2, 15, 0x7B, 0x7E})
+MO_VECTOR_INLINE format_t format_of(mo_dtype_t dtype) {
+    static const mo_traits_t traits[MO_DTYPE_END] = {MO_ELEMENT_TYPES(MO_ELEMENT_TRAITS)};
+    const mo_traits_t *type = &traits[dtype];
+    return (format_t){type->bits, type->mantissa_bits, type->bias, (int)type->largest,
+                      (int)type->nan};
+}
 
 /* Adding a power of two that is large enough leaves the mantissa, rounded, in the sum's lowest
  * bits. The code past the largest is infinity or NaN, whichever the type overflows to. */
@@ -191,8 +194,9 @@ MO_VECTOR_INLINE ints_t with_nan_code(ints_t code, floats_t value, format_t form
     return choose(magnitude_of(value) > F32_INFINITY, nan, code);
 }
 
-MO_VECTOR_INLINE void store_small_floats(uint8_t *out, float_pair_t pair, format_t format,
+MO_VECTOR_INLINE void store_small_floats(uint8_t *out, float_pair_t pair, mo_dtype_t dtype,
                                          bool saturate) {
+    const format_t format = format_of(dtype);
     ints_t a = to_small_float(pair.a, format, saturate),
            b = to_small_float(pair.b, format, saturate);
     if (MO_UNLIKELY(has_nan(pair.a, pair.b))) {

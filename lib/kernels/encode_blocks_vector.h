@@ -69,23 +69,23 @@ MO_VECTOR_INLINE batch_t plan_mxfp4(ints_t peak) {
 }
 
 MO_VECTOR_INLINE batch_t plan_batch(mo_dtype_t dtype, const uint8_t *in, ptrdiff_t count) {
-    const mo_small_block_t fields = mo_small_block(dtype);
-    const bool by_sign = fields.zero || fields.minimum_at;
+    const mo_block_format_t *format = mo_block_format(dtype);
+    const bool by_sign = format->zero || format->minimum_at;
     ints_t high, low = splat(0);
     find_ranges(&high, by_sign ? &low : NULL, in, count);
-    if (dtype == MO_MXFP4)
+    if (format->is_mx)
         return plan_mxfp4(high);
     const ints_t above = high & INT32_MAX, below = low & INT32_MAX, peak = most(above, below);
     batch_t batch = {0};
     floats_t scale = (floats_t)peak / INT8_MAX;
-    if (fields.minimum_at) {
+    if (format->minimum_at) {
         batch.base = (floats_t)with_first_signs(low, below == 0, in, count);
         const floats_t width = (floats_t)magnitude_of((floats_t)high - batch.base);
-        scale = width / (float)((1 << fields.code_bits) - 1);
-    } else if (fields.zero) {
+        scale = width / (float)((1 << format->code_bits) - 1);
+    } else if (format->zero) {
         const ints_t signed_peak = choose(below > above, low, high) & (peak > 0);
         scale = (floats_t)with_first_signs(signed_peak, (below == above) & (peak > 0), in, count) /
-                -(float)fields.zero;
+                -(float)format->zero;
     }
     batch.scale = (ints_t)scale;
     batch.inverse = (floats_t)((ints_t)(1 / scale) & (scale != 0));
@@ -108,14 +108,14 @@ MO_VECTOR_INLINE ints_t to_ggml_e2m1(floats_t value) {
 }
 
 MO_VECTOR_INLINE ints_t to_code(mo_dtype_t dtype, floats_t steps) {
-    const mo_small_block_t fields = mo_small_block(dtype);
+    const mo_block_format_t *format = mo_block_format(dtype);
     const int32_t nearly_half = 0x3EFFFFFF;
-    if (dtype == MO_MXFP4)
+    if (format->is_mx)
         return to_ggml_e2m1(steps);
-    if (dtype == MO_Q8_0)
+    if (format->code_bits == 8)
         return truncated(steps + (floats_t)(((ints_t)steps & INT32_MIN) | nearly_half));
-    return lesser(truncated(steps + ((float)fields.zero + 0.5F)),
-                  splat((1 << fields.code_bits) - 1), 4, true);
+    return lesser(truncated(steps + ((float)format->zero + 0.5F)),
+                  splat((1 << format->code_bits) - 1), 4, true);
 }
 
 /* The lowest bytes of `count` words. */
@@ -132,28 +132,29 @@ MO_VECTOR_INLINE void store_bytes(uint8_t *out, const ints_t *words, ptrdiff_t c
 
 MO_VECTOR_INLINE void store_codes(mo_dtype_t dtype, uint8_t *block, const uint8_t *in, float base,
                                   float inverse) {
-    const mo_small_block_t fields = mo_small_block(dtype);
+    const mo_block_format_t *format = mo_block_format(dtype);
     ints_t codes[BLOCK_VECTORS];
     uint32_t fifth_bits = 0;
 #pragma GCC unroll 8
     for (ptrdiff_t v = 0; v < BLOCK_VECTORS; v++) {
         const floats_t value = (floats_t)load(in + v * VECTOR);
-        codes[v] = to_code(dtype, (fields.minimum_at ? value - base : value) * inverse);
+        codes[v] = to_code(dtype, (format->minimum_at ? value - base : value) * inverse);
         fifth_bits |= sign_bits((ints_t)((words_t)codes[v] << 27)) << v * WORDS;
     }
-    if (fields.fifth_bits_at)
-        memcpy(block + fields.fifth_bits_at, &fifth_bits, sizeof fifth_bits);
+    if (format->fifth_bits_at)
+        memcpy(block + format->fifth_bits_at, &fifth_bits, sizeof fifth_bits);
+    const ptrdiff_t pairs = format->code_bits == 8 ? 0 : BLOCK_VECTORS / 2;
 #pragma GCC unroll 4
-    for (ptrdiff_t v = 0; v < BLOCK_VECTORS / 2 && dtype != MO_Q8_0; v++)
-        codes[v] = (fields.fifth_bits_at ? codes[v] & 15 : codes[v]) | codes[v + BLOCK_VECTORS / 2]
-                                                                           << 4;
-    store_bytes(block + fields.codes_at, codes,
-                dtype == MO_Q8_0 ? MO_SMALL_BLOCK : MO_SMALL_BLOCK / 2);
+    for (ptrdiff_t v = 0; v < pairs; v++)
+        codes[v] = (format->fifth_bits_at ? codes[v] & 15 : codes[v]) | codes[v + BLOCK_VECTORS / 2]
+                                                                            << 4;
+    store_bytes(block + format->codes_at, codes,
+                format->code_bits == 8 ? MO_SMALL_BLOCK : MO_SMALL_BLOCK / 2);
 }
 
 MO_VECTOR_INLINE void encode_each(mo_dtype_t dtype, uint8_t *out, const uint8_t *in,
                                   ptrdiff_t count) {
-    const mo_small_block_t fields = mo_small_block(dtype);
+    const mo_block_format_t *format = mo_block_format(dtype);
     const size_t size = mo_dtype_size(dtype);
     for (; count > 0; count -= WORDS) {
         const ptrdiff_t blocks = MO_MIN(count, WORDS);
@@ -170,26 +171,28 @@ MO_VECTOR_INLINE void encode_each(mo_dtype_t dtype, uint8_t *out, const uint8_t 
                 mo_encode_blocks_scalar(dtype, out, in, 1);
                 continue;
             }
-            if (dtype == MO_MXFP4)
+            if (format->is_mx)
                 *out = (uint8_t)batch.scale[b];
             else
                 memcpy(out, &scales[b], sizeof scales[b]);
-            if (fields.minimum_at)
-                memcpy(out + fields.minimum_at, &minimums[b], sizeof minimums[b]);
+            if (format->minimum_at)
+                memcpy(out + format->minimum_at, &minimums[b], sizeof minimums[b]);
             store_codes(dtype, out, in, batch.base[b], batch.inverse[b]);
         }
     }
 }
 
+#define ENCODE_CASE(dtype, name, bytes, can_be_encoded, ...)                                       \
+    case dtype:                                                                                    \
+        if (can_be_encoded)                                                                        \
+            encode_each(dtype, out, in, count);                                                    \
+        break;
+
 static MO_VECTOR void encode_blocks(mo_dtype_t dtype, uint8_t *out, const uint8_t *in,
                                     ptrdiff_t count) {
     switch (dtype) {
-    case MO_Q4_0: encode_each(MO_Q4_0, out, in, count); break;
-    case MO_Q4_1: encode_each(MO_Q4_1, out, in, count); break;
-    case MO_Q5_0: encode_each(MO_Q5_0, out, in, count); break;
-    case MO_Q5_1: encode_each(MO_Q5_1, out, in, count); break;
-    case MO_Q8_0: encode_each(MO_Q8_0, out, in, count); break;
-    default: encode_each(MO_MXFP4, out, in, count); break;
+        MO_SMALL_BLOCK_TYPES(ENCODE_CASE)
+    default: break;
     }
 }
 

@@ -14,13 +14,15 @@ typedef struct {
     mo_memory_t *objects[PARTS];
     bool joins;
     mo_dtype_t dtype, byte_type; /* of the blocks, and of a worker's elements */
-    uint8_t shift;               /* an element is its code, or what that stands for, less this */
-    int16_t codes[256];          /* of each element's byte; -1 if it has none */
+    mo_block_format_t format;
+    const int8_t *values; /* what each code stands for; NULL where the elements are the codes */
+    uint8_t shift;        /* an element is its code, or what that stands for, less this */
+    int16_t codes[256];   /* of each element's byte; -1 if it has none */
     mo_workers_t workers;
 } split_t;
 
 static uint8_t element_of(const split_t *split, uint8_t code) {
-    return (uint8_t)((split->dtype == MO_IQ4_NL ? mo_iq4_values[code] : code) - split->shift);
+    return (uint8_t)((split->values ? split->values[code] : code) - split->shift);
 }
 
 static MO_COLD mo_status_t refuse_part(const split_t *split, int part, const char *wanted) {
@@ -30,21 +32,23 @@ static MO_COLD mo_status_t refuse_part(const split_t *split, int part, const cha
 }
 
 static mo_status_t take_element_type(split_t *split) {
-    const mo_small_block_t fields = mo_small_block(split->dtype);
+    const mo_block_format_t *format = &split->format;
     const mo_dtype_t dtype = split->objects[ELEMENTS]->desc->shape.dtype;
-    const bool is_signed = dtype == MO_S4 || dtype == MO_S8, is_narrow = mo_dtype_is_packed(dtype),
-               has_bytes = split->dtype == MO_Q8_0 || split->dtype == MO_IQ4_NL;
-    if (split->dtype == MO_MXFP4 ? dtype != MO_F4_E2M1 : dtype < MO_S4 || dtype > MO_U8)
-        return refuse_part(split, ELEMENTS,
-                           split->dtype == MO_MXFP4 ? "f4_e2m1" : "s4, u4, s8 or u8");
-    if (is_narrow && (has_bytes || fields.fifth_bits_at))
+    const bool is_signed = mo_traits[dtype].class_of == MO_CLASS_SIGNED,
+               is_small_integer = (is_signed || mo_traits[dtype].class_of == MO_CLASS_UNSIGNED) &&
+                                  mo_dtype_size(dtype) == 1,
+               is_narrow = mo_dtype_is_packed(dtype),
+               has_bytes = format->code_bits == 8 || split->values;
+    if (format->is_mx ? dtype != MO_F4_E2M1 : !is_small_integer)
+        return refuse_part(split, ELEMENTS, format->is_mx ? "f4_e2m1" : "s4, u4, s8 or u8");
+    if (is_narrow && (has_bytes || format->fifth_bits_at))
         return refuse_part(split, ELEMENTS, "s8 or u8");
-    if (is_narrow && is_signed && !fields.zero)
+    if (is_narrow && is_signed && !format->zero)
         return refuse_part(split, ELEMENTS, "u4, s8 or u8");
     split->byte_type = is_signed ? MO_S8 : MO_U8;
-    split->shift = is_signed ? fields.zero : has_bytes ? 128 : 0;
+    split->shift = is_signed ? format->zero : has_bytes ? 128 : 0;
     memset(split->codes, -1, sizeof split->codes);
-    for (int code = 0; code < 1 << fields.code_bits; code++)
+    for (int code = 0; code < 1 << format->code_bits; code++)
         split->codes[element_of(split, (uint8_t)code)] = (int16_t)code;
     return MO_OK;
 }
@@ -54,10 +58,10 @@ static mo_status_t check_scales(const split_t *split, int part) {
     if (!split->objects[part])
         return refuse_part(split, part, "given");
     const mo_shape_t *shape = &split->objects[part]->desc->shape;
-    if (split->dtype == MO_MXFP4
+    if (split->format.is_mx
             ? shape->dtype != MO_E8M0
             : shape->dtype != MO_F16 && shape->dtype != MO_F32 && shape->dtype != MO_F64)
-        return refuse_part(split, part, split->dtype == MO_MXFP4 ? "e8m0" : "f16, f32 or f64");
+        return refuse_part(split, part, split->format.is_mx ? "e8m0" : "f16, f32 or f64");
     bool fits = shape->rank == whole->rank;
     for (int d = 0; d < whole->rank && fits; d++)
         fits = shape->dims[d] == whole->dims[d] / (d == whole->rank - 1 ? MO_SMALL_BLOCK : 1);
@@ -70,10 +74,12 @@ static mo_status_t check(split_t *split) {
     if (mo_unit_elements(split->dtype) != MO_SMALL_BLOCK)
         return MO_FAIL(MO_UNSUPPORTED, "%s is not of a block type with 32 elements",
                        MO_TEXT_OF(blocks));
+    split->format = *mo_block_format(split->dtype);
+    split->values = split->format.is_mx ? NULL : split->format.values;
     MO_TRY(mo_check_same_dims(split->objects[ELEMENTS]->desc, blocks));
     MO_TRY(take_element_type(split));
     MO_TRY(check_scales(split, SCALES));
-    if (mo_small_block(split->dtype).minimum_at)
+    if (split->format.minimum_at)
         MO_TRY(check_scales(split, MINIMUMS));
     else if (split->objects[MINIMUMS])
         return refuse_part(split, MINIMUMS, "NULL");
@@ -94,7 +100,7 @@ static MO_NOINLINE mo_status_t exchange(const split_t *split, const mo_worker_t 
     if (part >= SCALES) {
         slab.start[last] /= MO_SMALL_BLOCK;
         slab.dims[last] /= MO_SMALL_BLOCK;
-        dtype = split->dtype == MO_MXFP4 ? MO_E8M0 : MO_F16;
+        dtype = split->format.is_mx ? MO_E8M0 : MO_F16;
     }
     mo_desc_t rows, nibbles;
     mo_part_t there = mo_part_of(split->objects[part], slab.start);
@@ -110,16 +116,17 @@ static MO_NOINLINE mo_status_t exchange(const split_t *split, const mo_worker_t 
 static void take_apart(const split_t *split, uint8_t *restrict elements,
                        const uint8_t *restrict block) {
     const uint8_t shift = split->shift;
+    const int8_t *values = split->values;
     mo_unpack_codes(split->dtype, elements, block);
-    for (int i = 0; i < MO_SMALL_BLOCK && split->dtype == MO_IQ4_NL; i++)
-        elements[i] = (uint8_t)mo_iq4_values[elements[i]];
+    for (int i = 0; i < MO_SMALL_BLOCK && values; i++)
+        elements[i] = (uint8_t)values[elements[i]];
     for (int i = 0; i < MO_SMALL_BLOCK; i++)
         elements[i] -= shift;
 }
 
 static void put_together(const split_t *split, uint8_t *block, uint8_t *restrict elements) {
     const uint8_t shift = split->shift;
-    if (split->dtype == MO_IQ4_NL)
+    if (split->values)
         for (int i = 0; i < MO_SMALL_BLOCK; i++)
             elements[i] = (uint8_t)split->codes[elements[i]];
     else
@@ -128,12 +135,11 @@ static void put_together(const split_t *split, uint8_t *block, uint8_t *restrict
     mo_pack_codes(split->dtype, block, elements);
 }
 
-static void move_factor(const split_t *split, uint8_t *in_block, uint8_t *factors,
-                        ptrdiff_t index) {
-    uint8_t *apart = factors + (split->dtype == MO_MXFP4 ? index : 2 * index);
+static void move_scale(const split_t *split, uint8_t *in_block, uint8_t *scales, ptrdiff_t index) {
+    uint8_t *apart = scales + (split->format.is_mx ? index : 2 * index);
     uint8_t *to = split->joins ? in_block : apart, *from = split->joins ? apart : in_block;
     to[0] = from[0];
-    if (split->dtype != MO_MXFP4)
+    if (!split->format.is_mx)
         to[1] = from[1];
 }
 
@@ -155,9 +161,9 @@ static mo_status_t run_slab(const mo_slab_t *slab, const mo_worker_t *worker, vo
             put_together(split, block, buffers[ELEMENTS] + i * MO_SMALL_BLOCK);
         else
             take_apart(split, buffers[ELEMENTS] + i * MO_SMALL_BLOCK, block);
-        move_factor(split, block, buffers[SCALES], i);
+        move_scale(split, block, buffers[SCALES], i);
         if (split->objects[MINIMUMS])
-            move_factor(split, block + 2, buffers[MINIMUMS], i);
+            move_scale(split, block + split->format.minimum_at, buffers[MINIMUMS], i);
     }
     for (int part = 0; part < PARTS; part++)
         if (split->objects[part] && split->joins == (part == BLOCKS))
@@ -174,8 +180,7 @@ static int64_t find_without_code(const void *values, int64_t count, const void *
 
 static mo_status_t run_slabs(split_t *split) {
     const mo_memory_t *elements = split->objects[ELEMENTS];
-    if (split->joins &&
-        mo_traits[elements->desc->shape.dtype].bits > mo_small_block(split->dtype).code_bits)
+    if (split->joins && mo_traits[elements->desc->shape.dtype].bits > split->format.code_bits)
         MO_TRY(mo_scan(&(mo_scan_t){elements, split->byte_type, find_without_code, split->codes,
                                     "element", "which the block type has no code for"},
                        &split->workers));
