@@ -10,7 +10,7 @@
 
 #include <stddef.h>
 
-enum { MO_ELEMENT_TYPE_END = MO_C128 + 1, MO_MAX_ELEMENT_SIZE = 16 };
+enum { MO_MAX_ELEMENT_SIZE = 16 };
 
 #include "base/traits_code.h"
 

@@ -5,8 +5,6 @@
 #include "base/compiler.h"
 #include "base/units.h"
 
-_Static_assert(MO_CODEC_COUNT <= UINT8_MAX, "a byte names a codec");
-
 static int size_of(mo_dtype_t dtype) {
     return (int)mo_dtype_size(dtype);
 }
@@ -20,18 +18,25 @@ static int64_t least_of(mo_dtype_t dtype) {
                                                         : 0;
 }
 
-static void add(mo_chain_t *chain, int codec, mo_dtype_t result) {
+static void add(mo_chain_t *chain, mo_dtype_t owner, mo_codec_kind_t kind, mo_dtype_t result) {
     MO_ASSERT(chain->count < MO_MAX_CODECS);
-    chain->codecs[chain->count++] = (uint8_t)codec;
+    chain->codecs[chain->count++] = (mo_codec_id_t){(uint8_t)owner, (uint8_t)kind};
     chain->widest = (uint8_t)MO_MAX(chain->widest, size_of(result));
 }
 
 static void add_integers(mo_chain_t *chain, mo_dtype_t dst, mo_dtype_t src) {
+    /* The tables are indexed by size. */
+    static const uint8_t signed_types[] = {[1] = MO_S8, [2] = MO_S16, [4] = MO_S32, [8] = MO_S64},
+                         unsigned_types[] = {[1] = MO_U8, [2] = MO_U16, [4] = MO_U32, [8] = MO_U64},
+                         kinds[] = {[1] = MO_CODEC_TO_8_BITS,
+                                    [2] = MO_CODEC_TO_16_BITS,
+                                    [4] = MO_CODEC_TO_32_BITS,
+                                    [8] = MO_CODEC_TO_64_BITS};
     /* To bool, whatever is not zero is above the limit. */
     const bool is_signed = mo_traits[src].class_of == MO_CLASS_SIGNED && dst != MO_BOOL;
     chain->limits.low = MO_MAX(least_of(dst), least_of(src));
     chain->limits.high = MO_MIN(mo_traits[dst].largest, mo_traits[src].largest);
-    add(chain, MO_INTEGER_CODEC(is_signed, size_of(src), size_of(dst)), dst);
+    add(chain, (is_signed ? signed_types : unsigned_types)[size_of(src)], kinds[size_of(dst)], dst);
 }
 
 /* Whether f32 may round `src` in a way that shows in `dst`. It rounds only integers past 2^24,
@@ -45,13 +50,13 @@ static void add_by_way_of_f32(mo_chain_t *chain, mo_dtype_t dst, mo_dtype_t src,
                               mo_scaling_t scaling) {
     const bool to_odd = !scaling && would_round_twice(dst, src);
     if (src != MO_F32)
-        add(chain, (to_odd ? MO_CODEC_DECODE_TO_ODD : MO_CODEC_DECODE) + (int)src, MO_F32);
+        add(chain, src, to_odd ? MO_CODEC_DECODE_TO_ODD : MO_CODEC_DECODE, MO_F32);
     if (scaling)
-        add(chain, scaling == MO_SCALING_QUANTIZE ? MO_CODEC_QUANTIZE : MO_CODEC_DEQUANTIZE,
+        add(chain, MO_F32, scaling == MO_SCALING_QUANTIZE ? MO_CODEC_QUANTIZE : MO_CODEC_DEQUANTIZE,
             MO_F32);
     /* A decoder leaves an f32 as it should be, unless that must saturate. */
     if (dst != MO_F32 || src == MO_F32 || scaling == MO_SCALING_QUANTIZE || chain->limits.saturate)
-        add(chain, MO_CODEC_ENCODE + (int)dst, dst);
+        add(chain, dst, MO_CODEC_ENCODE, dst);
 }
 
 static bool fuses_with_bf16(mo_dtype_t dtype) {
@@ -63,13 +68,13 @@ static void add_real(mo_chain_t *chain, mo_dtype_t dst, mo_dtype_t src, mo_scali
     if (!scaling && !is_float(src) && !is_float(dst))
         add_integers(chain, dst, src);
     else if (!scaling && dst == MO_F64 && size_of(src) >= 4 && src != MO_F32)
-        add(chain, MO_CODEC_TO_F64 + (int)src, dst);
+        add(chain, src, MO_CODEC_TO_F64, dst);
     else if (!scaling && src == MO_F64 && (dst == MO_F32 || (!is_float(dst) && dst != MO_BOOL)))
-        add(chain, MO_CODEC_FROM_F64 + (int)dst, dst);
+        add(chain, dst, MO_CODEC_FROM_F64, dst);
     else if (!scaling && src == MO_BF16 && fuses_with_bf16(dst))
-        add(chain, MO_CODEC_FROM_BF16 + (int)dst, dst);
+        add(chain, dst, MO_CODEC_FROM_BF16, dst);
     else if (!scaling && dst == MO_BF16 && (fuses_with_bf16(src) || src == MO_U32))
-        add(chain, MO_CODEC_TO_BF16 + (int)src, dst);
+        add(chain, src, MO_CODEC_TO_BF16, dst);
     else
         add_by_way_of_f32(chain, dst, src, scaling);
 }
@@ -85,7 +90,7 @@ static mo_dtype_t add_unpacking(mo_chain_t *chain, const mo_conversion_t *conver
             bytes == src ? (uint8_t)code
                          : (uint8_t)mo_number_encode(bytes, mo_number_decode(src, code),
                                                      conversion->saturate);
-    add(chain, MO_CODEC_UNPACK, bytes);
+    add(chain, MO_U8, MO_CODEC_UNPACK, bytes);
     return bytes;
 }
 
@@ -100,7 +105,7 @@ void mo_chain_choose(mo_chain_t *chain, const mo_conversion_t *conversion) {
     if (conversion->zero_points && size_of(scaling == MO_SCALING_QUANTIZE ? dst : src) == 4)
         return;
     if (mo_dtype_is_complex(src)) {
-        add(chain, dst == MO_C128 ? MO_CODEC_C64_TO_C128 : MO_CODEC_C128_TO_C64, dst);
+        add(chain, dst == MO_C128 ? MO_C64 : MO_C128, MO_CODEC_TO_COMPLEX, dst);
         return;
     }
     if (mo_dtype_is_packed(src))
@@ -108,7 +113,7 @@ void mo_chain_choose(mo_chain_t *chain, const mo_conversion_t *conversion) {
     if (!conversion->only_packs && (src != dst || scaling))
         add_real(chain, part, src, scaling);
     if (part != dst)
-        add(chain, dst == MO_C64 ? MO_CODEC_F32_TO_C64 : MO_CODEC_F64_TO_C128, dst);
+        add(chain, part, MO_CODEC_TO_COMPLEX, dst);
     if (mo_dtype_is_packed(dst) && !conversion->unpacked)
-        add(chain, MO_CODEC_PACK, dst);
+        add(chain, MO_U8, MO_CODEC_PACK, dst);
 }

@@ -9,7 +9,7 @@ enum { MO_MAX_CODECS = 5 };
 
 typedef struct {
     int count; /* 0 where only the scalar reference will do */
-    uint8_t codecs[MO_MAX_CODECS];
+    mo_codec_id_t codecs[MO_MAX_CODECS];
     uint8_t widest; /* the bytes of the largest element along the way */
     mo_limits_t limits;
 } mo_chain_t;

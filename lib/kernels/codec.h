@@ -9,33 +9,35 @@
 /* The fewest elements in a codec's run, not counting a nibble at either end that shares a byte. */
 enum { MO_CODEC_RUN = 64, MO_SCALED_RUN = 16 };
 
-/* A family is followed by an entry for each type that it takes. */
+/* What a codec does with the type that it belongs to. */
 typedef enum {
-    MO_CODEC_DECODE = 0, /* to f32, to nearest */
-    MO_CODEC_DECODE_TO_ODD =
-        MO_CODEC_DECODE + MO_ELEMENT_TYPE_END, /* so that rounding again is exact */
-    MO_CODEC_ENCODE =
-        MO_CODEC_DECODE_TO_ODD + MO_ELEMENT_TYPE_END, /* from f32; a nibble gets a byte */
-    MO_CODEC_TO_F64 = MO_CODEC_ENCODE + MO_ELEMENT_TYPE_END,
-    MO_CODEC_FROM_F64 = MO_CODEC_TO_F64 + MO_ELEMENT_TYPE_END,
-    MO_CODEC_TO_BF16 = MO_CODEC_FROM_F64 + MO_ELEMENT_TYPE_END,
-    MO_CODEC_FROM_BF16 = MO_CODEC_TO_BF16 + MO_ELEMENT_TYPE_END,
-    MO_CODEC_INTEGERS = MO_CODEC_FROM_BF16 + MO_ELEMENT_TYPE_END, /* see MO_INTEGER_CODEC */
-    MO_CODEC_UNPACK = MO_CODEC_INTEGERS + 32, /* nibbles to bytes, through `table` */
-    MO_CODEC_PACK,                            /* the low nibbles of bytes */
-    MO_CODEC_LOOKUP,                          /* bytes to bytes, through the call's `lookup` */
-    MO_CODEC_QUANTIZE,                        /* f32 to f32, in runs of MO_SCALED_RUN */
+    MO_CODEC_DECODE,        /* to f32, rounding to nearest */
+    MO_CODEC_DECODE_TO_ODD, /* to f32, rounding to odd, so that a second rounding is still right */
+    MO_CODEC_ENCODE,        /* from f32; a 4-bit element gets a whole byte */
+    MO_CODEC_TO_F64,
+    MO_CODEC_FROM_F64,
+    MO_CODEC_TO_BF16,
+    MO_CODEC_FROM_BF16,
+    MO_CODEC_TO_COMPLEX, /* f32 and c128 go to c64, and f64 and c64 go to c128 */
+    /* These clamp an integer to the limits, and store it in an integer of that width. */
+    MO_CODEC_TO_8_BITS,
+    MO_CODEC_TO_16_BITS,
+    MO_CODEC_TO_32_BITS,
+    MO_CODEC_TO_64_BITS,
+    /* These belong to u8, and serve all types of one byte. */
+    MO_CODEC_UNPACK, /* nibbles to bytes, through the limits' `table` */
+    MO_CODEC_PACK,   /* the low nibbles of bytes */
+    MO_CODEC_LOOKUP, /* bytes to bytes, through the call's `lookup` */
+    /* These belong to f32, and need runs of only MO_SCALED_RUN. */
+    MO_CODEC_QUANTIZE,
     MO_CODEC_DEQUANTIZE,
-    MO_CODEC_F32_TO_C64,
-    MO_CODEC_F64_TO_C128,
-    MO_CODEC_C64_TO_C128,
-    MO_CODEC_C128_TO_C64,
-    MO_CODEC_COUNT
-} mo_codec_id_t;
+    MO_CODEC_KINDS
+} mo_codec_kind_t;
 
-#define MO_LOG2_OF_SIZE(bytes) ((bytes) / 2 - (bytes) / 8)
-#define MO_INTEGER_CODEC(is_signed, from, to)                                                      \
-    (MO_CODEC_INTEGERS + 16 * (is_signed) + 4 * MO_LOG2_OF_SIZE(from) + MO_LOG2_OF_SIZE(to))
+/* Names a codec whatever the instruction set: its row and its column in the table of codecs. */
+typedef struct {
+    uint8_t dtype, kind;
+} mo_codec_id_t;
 
 /* What a chain's codecs need to know of its destination. */
 typedef struct {

@@ -302,57 +302,63 @@ MO_VECTOR_INLINE void scale_rows(const mo_codec_call_t *given, bool quantizes, b
 SCALER(quantize, true)
 SCALER(dequantize, false)
 
-#define LIST_INTEGERS(is_signed, from, to)                                                         \
-    [MO_INTEGER_CODEC(is_signed, from, to)] = integers_##is_signed##_##from##_##to,
-
 /* clang-format off */
-static const mo_codec_t vector_codecs[MO_CODEC_COUNT] = {
-    EACH_PAIR_OF_SIZES(LIST_INTEGERS, 0) EACH_PAIR_OF_SIZES(LIST_INTEGERS, 1)
-#define DECODE(dtype) [MO_CODEC_DECODE + MO_##dtype]
-    DECODE(BOOL) = decode_bool, DECODE(S8) = decode_s8, DECODE(U8) = decode_u8,
-    DECODE(S16) = decode_s16, DECODE(U16) = decode_u16, DECODE(S32) = decode_s32,
-    DECODE(U32) = decode_u32, DECODE(S64) = decode_s64, DECODE(U64) = decode_u64,
-    DECODE(F8_E4M3) = decode_e4m3, DECODE(F8_E5M2) = decode_e5m2, DECODE(E8M0) = decode_e8m0,
-    DECODE(F16) = decode_f16, DECODE(BF16) = decode_bf16, DECODE(F64) = decode_f64,
-#define TO_ODD(dtype) [MO_CODEC_DECODE_TO_ODD + MO_##dtype]
-    TO_ODD(S32) = odd_s32, TO_ODD(U32) = odd_u32, TO_ODD(S64) = odd_s64, TO_ODD(U64) = odd_u64,
-    TO_ODD(F64) = odd_f64,
-#define ENCODE(dtype) [MO_CODEC_ENCODE + MO_##dtype]
-    ENCODE(BOOL) = encode_bool, ENCODE(S4) = encode_8_bits, ENCODE(U4) = encode_8_bits,
-    ENCODE(S8) = encode_8_bits, ENCODE(U8) = encode_8_bits, ENCODE(S16) = encode_16_bits,
-    ENCODE(U16) = encode_16_bits, ENCODE(S32) = encode_s32, ENCODE(U32) = encode_u32,
-    ENCODE(S64) = encode_s64, ENCODE(U64) = encode_u64, ENCODE(F4_E2M1) = encode_e2m1,
-    ENCODE(F8_E4M3) = encode_e4m3, ENCODE(F8_E5M2) = encode_e5m2, ENCODE(E8M0) = encode_e8m0,
-    ENCODE(F16) = encode_f16, ENCODE(BF16) = encode_bf16, ENCODE(F32) = encode_f32,
-    ENCODE(F64) = encode_f64,
-#define OF_BF16(dtype) [MO_CODEC_FROM_BF16 + MO_##dtype]
-    OF_BF16(BOOL) = bf16_to_bool, OF_BF16(S4) = bf16_to_8_bits, OF_BF16(U4) = bf16_to_8_bits,
-    OF_BF16(S8) = bf16_to_8_bits, OF_BF16(U8) = bf16_to_8_bits, OF_BF16(S16) = bf16_to_16_bits,
-    OF_BF16(U16) = bf16_to_16_bits, OF_BF16(S32) = bf16_to_s32, OF_BF16(F16) = bf16_to_f16,
-#define AS_BF16(dtype) [MO_CODEC_TO_BF16 + MO_##dtype]
-    AS_BF16(BOOL) = bool_to_bf16, AS_BF16(S8) = s8_to_bf16, AS_BF16(U8) = u8_to_bf16,
-    AS_BF16(S16) = s16_to_bf16, AS_BF16(U16) = u16_to_bf16, AS_BF16(F16) = f16_to_bf16,
-    AS_BF16(S32) = s32_to_bf16, AS_BF16(U32) = u32_to_bf16,
-#define TO_F64(dtype) [MO_CODEC_TO_F64 + MO_##dtype]
-    TO_F64(S32) = s32_to_f64, TO_F64(U32) = u32_to_f64, TO_F64(S64) = s64_to_f64,
-    TO_F64(U64) = u64_to_f64, TO_F64(F64) = f64_to_f64,
-#define FROM_F64(dtype) [MO_CODEC_FROM_F64 + MO_##dtype]
-    FROM_F64(S4) = f64_to_8_bits, FROM_F64(U4) = f64_to_8_bits, FROM_F64(S8) = f64_to_8_bits,
-    FROM_F64(U8) = f64_to_8_bits, FROM_F64(S16) = f64_to_16_bits, FROM_F64(U16) = f64_to_16_bits,
-    FROM_F64(S32) = f64_to_32_bits, FROM_F64(U32) = f64_to_32_bits, FROM_F64(S64) = f64_to_s64,
-    FROM_F64(U64) = f64_to_u64, FROM_F64(F32) = f64_to_f32,
-    [MO_CODEC_LOOKUP] = lookup, [MO_CODEC_UNPACK] = unpack,
-    [MO_CODEC_PACK] = 2 * VECTOR <= MO_CODEC_RUN ? pack : NULL,
-    [MO_CODEC_QUANTIZE] = quantize, [MO_CODEC_DEQUANTIZE] = dequantize,
-    [MO_CODEC_F32_TO_C64] = f32_to_c64, [MO_CODEC_F64_TO_C128] = f64_to_c128,
-    [MO_CODEC_C64_TO_C128] = c64_to_c128, [MO_CODEC_C128_TO_C64] = c128_to_c64,
+#define HAS(kind) [MO_CODEC_##kind]
+#define TO_INTEGERS(is_signed, size)                                                               \
+    HAS(TO_8_BITS) = integers_##is_signed##_##size##_1,                                            \
+    HAS(TO_16_BITS) = integers_##is_signed##_##size##_2,                                           \
+    HAS(TO_32_BITS) = integers_##is_signed##_##size##_4,                                           \
+    HAS(TO_64_BITS) = integers_##is_signed##_##size##_8
+#define FROM_FLOATS(bits)                                                                          \
+    HAS(ENCODE) = encode_##bits, HAS(FROM_BF16) = bf16_to_##bits, HAS(FROM_F64) = f64_to_##bits
+
+/* A row for each element type. A type needs DECODE and ENCODE, unless it has 4 bits or is complex;
+ * chain.c says when it takes the others. */
+static const mo_codec_t vector_codecs[MO_DTYPE_END][MO_CODEC_KINDS] = {
+    [MO_BOOL] = {HAS(DECODE) = decode_bool, HAS(ENCODE) = encode_bool,
+                 HAS(TO_BF16) = bool_to_bf16, HAS(FROM_BF16) = bf16_to_bool},
+    [MO_S4]   = {FROM_FLOATS(8_bits)},
+    [MO_U4]   = {FROM_FLOATS(8_bits)},
+    [MO_S8]   = {HAS(DECODE) = decode_s8, HAS(TO_BF16) = s8_to_bf16, FROM_FLOATS(8_bits),
+                 TO_INTEGERS(1, 1)},
+    [MO_U8]   = {HAS(DECODE) = decode_u8, HAS(TO_BF16) = u8_to_bf16, FROM_FLOATS(8_bits),
+                 TO_INTEGERS(0, 1), HAS(LOOKUP) = lookup, HAS(UNPACK) = unpack,
+                 HAS(PACK) = 2 * VECTOR <= MO_CODEC_RUN ? pack : NULL},
+    [MO_S16]  = {HAS(DECODE) = decode_s16, HAS(TO_BF16) = s16_to_bf16, FROM_FLOATS(16_bits),
+                 TO_INTEGERS(1, 2)},
+    [MO_U16]  = {HAS(DECODE) = decode_u16, HAS(TO_BF16) = u16_to_bf16, FROM_FLOATS(16_bits),
+                 TO_INTEGERS(0, 2)},
+    [MO_S32]  = {HAS(DECODE) = decode_s32, HAS(DECODE_TO_ODD) = odd_s32, HAS(ENCODE) = encode_s32,
+                 HAS(TO_F64) = s32_to_f64, HAS(FROM_F64) = f64_to_32_bits,
+                 HAS(TO_BF16) = s32_to_bf16, HAS(FROM_BF16) = bf16_to_s32, TO_INTEGERS(1, 4)},
+    [MO_U32]  = {HAS(DECODE) = decode_u32, HAS(DECODE_TO_ODD) = odd_u32, HAS(ENCODE) = encode_u32,
+                 HAS(TO_F64) = u32_to_f64, HAS(FROM_F64) = f64_to_32_bits,
+                 HAS(TO_BF16) = u32_to_bf16, TO_INTEGERS(0, 4)},
+    [MO_S64]  = {HAS(DECODE) = decode_s64, HAS(DECODE_TO_ODD) = odd_s64, HAS(ENCODE) = encode_s64,
+                 HAS(TO_F64) = s64_to_f64, HAS(FROM_F64) = f64_to_s64, TO_INTEGERS(1, 8)},
+    [MO_U64]  = {HAS(DECODE) = decode_u64, HAS(DECODE_TO_ODD) = odd_u64, HAS(ENCODE) = encode_u64,
+                 HAS(TO_F64) = u64_to_f64, HAS(FROM_F64) = f64_to_u64, TO_INTEGERS(0, 8)},
+    [MO_F4_E2M1] = {HAS(ENCODE) = encode_e2m1},
+    [MO_F8_E4M3] = {HAS(DECODE) = decode_e4m3, HAS(ENCODE) = encode_e4m3},
+    [MO_F8_E5M2] = {HAS(DECODE) = decode_e5m2, HAS(ENCODE) = encode_e5m2},
+    [MO_E8M0] = {HAS(DECODE) = decode_e8m0, HAS(ENCODE) = encode_e8m0},
+    [MO_F16]  = {HAS(DECODE) = decode_f16, HAS(ENCODE) = encode_f16,
+                 HAS(TO_BF16) = f16_to_bf16, HAS(FROM_BF16) = bf16_to_f16},
+    [MO_BF16] = {HAS(DECODE) = decode_bf16, HAS(ENCODE) = encode_bf16},
+    [MO_F32]  = {HAS(ENCODE) = encode_f32, HAS(FROM_F64) = f64_to_f32, HAS(TO_COMPLEX) = f32_to_c64,
+                 HAS(QUANTIZE) = quantize, HAS(DEQUANTIZE) = dequantize},
+    [MO_F64]  = {HAS(DECODE) = decode_f64, HAS(DECODE_TO_ODD) = odd_f64, HAS(ENCODE) = encode_f64,
+                 HAS(TO_F64) = f64_to_f64, HAS(TO_COMPLEX) = f64_to_c128},
+    [MO_C64]  = {HAS(TO_COMPLEX) = c64_to_c128},
+    [MO_C128] = {HAS(TO_COMPLEX) = c128_to_c64},
 };
 /* clang-format on */
 
-static void override_codecs(mo_codec_t codecs[MO_CODEC_COUNT]) {
-    for (int id = 0; id < MO_CODEC_COUNT; id++)
-        if (vector_codecs[id])
-            codecs[id] = vector_codecs[id];
+static void override_codecs(mo_codec_t codecs[MO_DTYPE_END][MO_CODEC_KINDS]) {
+    for (int dtype = 0; dtype < MO_DTYPE_END; dtype++)
+        for (int kind = 0; kind < MO_CODEC_KINDS; kind++)
+            if (vector_codecs[dtype][kind])
+                codecs[dtype][kind] = vector_codecs[dtype][kind];
 }
 
 #endif

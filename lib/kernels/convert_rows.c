@@ -129,7 +129,7 @@ static void add_scales(mo_codec_call_t *call, const chunk_t *chunk) {
 
 static void run_codec(const chunk_t *chunk, int index, const side_t *out, const side_t *in) {
     const mo_convert_work_t *work = chunk->work;
-    const int id = work->chain->codecs[index];
+    const mo_codec_id_t id = work->chain->codecs[index];
     const bool joined =
         is_one_run(out, chunk->count, chunk->rows) && is_one_run(in, chunk->count, chunk->rows);
     mo_codec_call_t call;
@@ -145,9 +145,9 @@ static void run_codec(const chunk_t *chunk, int index, const side_t *out, const 
                               in == &chunk->sides[MO_SRC] ? work->ahead.src : 0};
     call.limits = &work->chain->limits;
     call.lookup = work->buffers + 2 * work->chunk_bytes;
-    if (id == MO_CODEC_QUANTIZE || id == MO_CODEC_DEQUANTIZE)
+    if (id.kind == MO_CODEC_QUANTIZE || id.kind == MO_CODEC_DEQUANTIZE)
         add_scales(&call, chunk);
-    work->kernels->codecs[id](&call);
+    work->kernels->codecs[id.dtype][id.kind](&call);
 }
 
 static void convert_chunk(const chunk_t *chunk) {
@@ -235,7 +235,7 @@ static MO_NOINLINE void convert_by_lookup(const mo_convert_work_t *given, uint8_
     for (int code = 0; code <= UINT8_MAX; code++)
         codes[code] = (uint8_t)code;
     mo_chain_t chain = *given->chain;
-    const bool packs = chain.codecs[chain.count - 1] == MO_CODEC_PACK;
+    const bool packs = chain.codecs[chain.count - 1].kind == MO_CODEC_PACK;
     chain.count -= packs;
     mo_convert_work_t work = *given;
     work.chain = &chain;
@@ -243,7 +243,8 @@ static MO_NOINLINE void convert_by_lookup(const mo_convert_work_t *given, uint8_
     work.run = (mo_nest_loop_t){UINT8_MAX + 1, {1, 1, 0}};
     work.rows = (mo_nest_loop_t){1, {0}};
     convert_in_chunks(&work, table, codes, (int64_t[MO_OPERANDS]){0});
-    chain = (mo_chain_t){1 + packs, {MO_CODEC_LOOKUP, MO_CODEC_PACK}, .widest = 1};
+    chain =
+        (mo_chain_t){1 + packs, {{MO_U8, MO_CODEC_LOOKUP}, {MO_U8, MO_CODEC_PACK}}, .widest = 1};
     work = *given;
     work.chain = &chain;
     convert_in_chunks(&work, dst, src, at);
@@ -261,7 +262,7 @@ static bool suits_lookup(const mo_convert_work_t *work) {
 void mo_convert_rows(const mo_convert_work_t *work, uint8_t *dst, const uint8_t *src,
                      const int64_t at[MO_OPERANDS]) {
     const mo_chain_t *chain = work->chain;
-    if (!chain->count || !work->kernels->codecs[chain->codecs[0]])
+    if (!chain->count || !work->kernels->codecs[chain->codecs[0].dtype][chain->codecs[0].kind])
         convert_by_reference(work, dst, src, at);
     else if (suits_lookup(work))
         convert_by_lookup(work, dst, src, at);

@@ -9,8 +9,8 @@
 
 typedef struct {
     mo_move_kernel_t move[MO_MOVE_KINDS];
-    void (*fence)(void);               /* NULL if none is needed */
-    mo_codec_t codecs[MO_CODEC_COUNT]; /* all NULL for the scalar reference */
+    void (*fence)(void);                             /* NULL if none is needed */
+    mo_codec_t codecs[MO_DTYPE_END][MO_CODEC_KINDS]; /* all NULL for the scalar reference */
     /* Whether two runs of MO_CODEC_RUN or more f32, or f64, are all equal or closer than
      * absolute + relative * |b|. It may be NULL. */
     bool (*all_close)(const uint8_t *a, const uint8_t *b, ptrdiff_t bytes, bool of_f64,
