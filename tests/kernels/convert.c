@@ -2,6 +2,8 @@
 #include "base/units.h"
 #include "kernels/convert_rows.h"
 #include "kernels/dispatch.h"
+#include "support/numbers.h"
+#include "support/oracle.h"
 #include "support/fixtures.h"
 #include "support/random.h"
 
@@ -57,14 +59,14 @@ static void list_codes(mo_dtype_t dtype, uint8_t *codes, random_t *random) {
     }
 }
 
-TEST_VECTORS(codecs_match_the_reference_on_every_code, MO_F64) {
-    const mo_dtype_t src = (mo_dtype_t)(use_vector_isa(_i) + 1);
+TEST_VECTORS(codecs_match_the_reference_on_every_code, ORACLE_REAL_COUNT) {
+    const mo_dtype_t src = oracle_types[use_vector_isa(_i)].dtype;
     random_t random = {(uint64_t)_i};
     uint8_t *codes = memset(scratch(0, (size_t)CODES * 8), 0, (size_t)CODES * 8);
     list_codes(src, codes, &random);
-    for (int turn = 0; turn < 4 * MO_F64; turn++) {
+    for (int turn = 0; turn < 4 * ORACLE_REAL_COUNT; turn++) {
         const mo_conversion_t conversion = {
-            .dst = (mo_dtype_t)(turn / 4 + 1), src, .saturate = turn % 2};
+            .dst = oracle_types[turn / 4].dtype, src, .saturate = turn % 2};
         const mo_dtype_t dst = conversion.dst;
         /* Narrow codes are repeated: few of them are converted, and many are looked up. */
         const int64_t step = turn & 2 ? 256 : 1, count = CODES / step;
@@ -112,19 +114,21 @@ TEST_VECTORS(codecs_keep_to_their_rows_at_any_address, 1) {
         scales[i] = (float)random_in(&random, 1, 40) / 7;
         zero_points[i] = random_in(&random, 0, 7);
     }
-    for (int trial = 0; trial < scaled_down(12) * MO_C128 * MO_C128; trial++) {
-        mo_conversion_t conversion = {.dst = (mo_dtype_t)(trial % MO_C128 + 1),
-                                      (mo_dtype_t)(trial / MO_C128 % MO_C128 + 1),
-                                      .saturate = one_in(&random, 3)};
+    for (int trial = 0; trial < scaled_down(12) * ORACLE_TYPE_COUNT * ORACLE_TYPE_COUNT; trial++) {
+        mo_conversion_t conversion = {
+            .dst = oracle_types[trial % ORACLE_TYPE_COUNT].dtype,
+            oracle_types[trial / ORACLE_TYPE_COUNT % ORACLE_TYPE_COUNT].dtype,
+            .saturate = one_in(&random, 3)};
         const mo_dtype_t dst = conversion.dst, src = conversion.src,
                          quantized = trial % 2 ? dst : src;
-        if (one_in(&random, 3) && dst < MO_C64 && mo_traits[quantized].bits <= 32 &&
+        if (one_in(&random, 3) && !model_is_complex(dst) && mo_traits[quantized].bits <= 32 &&
             quantized != MO_BOOL) {
             conversion.scaling = trial % 2 ? MO_SCALING_QUANTIZE : MO_SCALING_DEQUANTIZE;
             conversion.scales = scales;
-            conversion.zero_points = quantized <= MO_U32 && one_in(&random, 2) ? zero_points : NULL;
+            conversion.zero_points =
+                model_is_integer(quantized) && one_in(&random, 2) ? zero_points : NULL;
         }
-        if ((src >= MO_C64 && dst < MO_C64) ||
+        if ((model_is_complex(src) && !model_is_complex(dst)) ||
             (dst == src && !conversion.scaling && !mo_dtype_is_packed(src)))
             continue;
         static const int longest[] = {20, 70, 140, 1200};

@@ -113,8 +113,8 @@ TEST_EACH(every_type_has_a_name_a_width_and_a_typed_fill, ORACLE_TYPE_COUNT) {
     snprintf(text, sizeof text, "%s:2:pad=1+1:fill=%s", type->name, type->fill_text);
     mo_desc_t *desc = parse(text);
     ck_assert_str_eq(mo_dtype_name(mo_desc_dtype(desc)), type->name);
-    ck_assert_int_eq(mo_dtype_bits((mo_dtype_t)(_i + 1)), type->bits);
-    ck_assert_int_eq(mo_dtype_from_name(type->name), _i + 1);
+    ck_assert_int_eq(mo_dtype_bits(type->dtype), type->bits);
+    ck_assert_int_eq(mo_dtype_from_name(type->name), type->dtype);
     SAME_BYTES(mo_desc_halo_fill(desc), type->fill, (size_t)(type->bits + 7) / 8);
     ck_assert_str_eq(text_of(desc), text);
     mo_desc_release(desc);

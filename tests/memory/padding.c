@@ -92,7 +92,7 @@ static void check_dirt_is_named(random_t *random, const oracle_t *oracle, mo_mem
 static void check_against_oracle(random_t *random, int elements, mo_stream_t *stream) {
     int64_t dims[ORACLE_RANK], index[ORACLE_RANK] = {0};
     int rank = oracle_random_dims(random, dims, elements);
-    oracle_t oracle = oracle_random(random, stream ? &oracle_types[20] : NULL, rank, dims);
+    oracle_t oracle = oracle_random(random, stream ? oracle_type(MO_C128) : NULL, rank, dims);
     guarded_t buffer = guarded_create(oracle.size, one_in(random, 2));
     uint8_t *expected = malloc(oracle.size + 1);
     random_bytes(random, expected, oracle.size);

@@ -5,13 +5,19 @@
 
 #include <dlfcn.h>
 
-enum { MAX_VARIANTS = 512, SHARES = 8 };
+enum { MAX_VARIANTS = 1024, SHARES = 8 };
 
 static const mo_backend_t gpu = {.group_size = MO_MAX_GROUP_SIZE,
                                  .max_argument_size = MO_MOST_ARGUMENT_BYTES,
                                  .exact_floats = true};
 
+static bool is_real(mo_dtype_t dtype) {
+    return mo_dtype_is_integral(dtype) || mo_traits[dtype].class_of == MO_CLASS_FLOAT;
+}
+
 static bool is_wanted(mo_variant_t variant) {
+    if (!is_real(variant.dst) || !is_real(variant.src))
+        return false;
     if (variant.measures)
         return variant.dst == MO_F32 && !variant.flags;
     if (variant.flags == MO_COPIES_BITS)
@@ -23,8 +29,8 @@ static int list_tuned_variants(mo_variant_t *variants) {
     static const uint8_t flags[] = {0, 0, MO_COPIES_BITS, MO_QUANTIZES, MO_DEQUANTIZES};
     int count = 0;
     for (int kind = 0; kind < COUNT(flags); kind++)
-        for (int dst = MO_BOOL; dst <= MO_F64; dst++)
-            for (int src = MO_BOOL; src <= MO_F64; src++) {
+        for (int dst = 1; dst < MO_DTYPE_END; dst++)
+            for (int src = 1; src < MO_DTYPE_END; src++) {
                 const mo_variant_t wanted = {(uint8_t)dst, (uint8_t)src, flags[kind], kind == 0};
                 if (is_wanted(wanted) && mo_choose_variant(wanted, INT64_MAX).dst)
                     variants[count++] = wanted;

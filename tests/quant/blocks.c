@@ -124,7 +124,7 @@ static void check_layout(random_t *random, mo_dtype_t dtype, int rows, mo_device
     char plain[64];
     snprintf(plain, sizeof plain, "%dx%dx%d", (int)dims[0], rows, (int)dims[2]);
     const oracle_t layout =
-        oracle_random(random, &oracle_types[others[random_in(random, 0, 5)] - 1], 3, dims);
+        oracle_random(random, oracle_type(others[random_in(random, 0, 5)]), 3, dims);
     mo_memory_t *blocks = random_blocks(random, dtype, plain),
                 *values = converted(MO_F32, plain, blocks);
     mo_memory_t *there = create_as(one_in(random, 3) ? NULL : device, dtype, plain);

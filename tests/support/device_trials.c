@@ -1,3 +1,4 @@
+#include "support/numbers.h"
 #include "support/device_trials.h"
 
 #include "support/quant_trial.h"
@@ -74,9 +75,9 @@ static void check_conversion(random_t *random, const mo_memory_t *here, const mo
             options.flags |= turn == 2 ? MO_QUANTIZE : MO_DEQUANTIZE;
             options.scale_count = 1;
             options.scales = &scales[random_in(random, 0, COUNT(scales) - 1)];
-            options.zero_points = (turn == 2 ? to : mo_desc_dtype(mo_memory_desc(here))) <= MO_U32
-                                      ? &zero_point
-                                      : NULL;
+            options.zero_points =
+                model_is_integer(turn == 2 ? to : mo_desc_dtype(mo_memory_desc(here))) ? &zero_point
+                                                                                       : NULL;
         }
         if (mo_reorder(expected, here, &options, NULL) == MO_UNSUPPORTED)
             continue;
@@ -98,14 +99,14 @@ static void check_conversion(random_t *random, const mo_memory_t *here, const mo
 
 void check_conversions_within(mo_device_t *device) {
     random_t random = {61};
-    for (mo_dtype_t from = MO_BOOL; from <= MO_C128; from++) {
+    for (int from = 0; from < ORACLE_TYPE_COUNT; from++) {
         char text[32];
-        snprintf(text, sizeof text, "%s:%d", mo_dtype_name(from), code_count());
+        snprintf(text, sizeof text, "%s:%d", oracle_types[from].name, code_count());
         mo_memory_t *here = create(text), *there = create_on(device, text, 0);
         draw_codes(&random, here);
         OK(mo_reorder(there, here, NULL, NULL));
-        for (mo_dtype_t to = MO_BOOL; to <= MO_C128; to++)
-            check_conversion(&random, here, there, to);
+        for (int to = 0; to < ORACLE_TYPE_COUNT; to++)
+            check_conversion(&random, here, there, oracle_types[to].dtype);
         RELEASE(here, there);
     }
 }

@@ -22,6 +22,15 @@ static const model_t models[] = {
     [MO_BF16] = {16, FLOATING, 7, 127, IEEE},     [MO_F32] = {32, FLOATING, 23, 127, IEEE},
     [MO_F64] = {64, FLOATING, 52, 1023, IEEE}};
 
+bool model_is_integer(mo_dtype_t dtype) {
+    return (size_t)dtype < sizeof models / sizeof *models && models[dtype].bits &&
+           models[dtype].kind != FLOATING;
+}
+
+bool model_is_complex(mo_dtype_t dtype) {
+    return dtype == MO_C64 || dtype == MO_C128;
+}
+
 static uint64_t ones(int bits) {
     return bits == 64 ? UINT64_MAX : (UINT64_C(1) << bits) - 1;
 }

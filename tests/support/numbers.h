@@ -5,10 +5,16 @@
 
 #include <memobj/reorder.h>
 
+#include <stdbool.h>
+
 /* `to` and `from` are single elements, a nibble in the low half of a byte. `factor` picks the scale
  * and zero point. `options` may be NULL. */
 void model_convert(mo_dtype_t dst, uint8_t *to, mo_dtype_t src, const uint8_t *from,
                    const mo_reorder_options_t *options, size_t factor);
+
+/* bool counts as an integer. */
+bool model_is_integer(mo_dtype_t dtype);
+bool model_is_complex(mo_dtype_t dtype);
 
 /* The value of an element of a real type, given by its bits. */
 long double model_value(mo_dtype_t dtype, uint64_t code);

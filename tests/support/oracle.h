@@ -4,17 +4,23 @@
 
 #include "support/random.h"
 
-enum { ORACLE_RANK = 12, ORACLE_TYPE_COUNT = 21 };
+#include <memobj/dtype.h>
+
+enum { ORACLE_RANK = 12, ORACLE_TYPE_COUNT = 21, ORACLE_REAL_COUNT = ORACLE_TYPE_COUNT - 2 };
 
 typedef struct {
+    mo_dtype_t dtype;
     const char *name;
     int bits;
     const char *fill_text; /* a value that the type holds, and its bytes */
     uint8_t fill[16];
 } oracle_type_t;
 
-/* In the order of mo_dtype_t, from 1. */
+/* Every element type. The real ones come first. */
 extern const oracle_type_t oracle_types[ORACLE_TYPE_COUNT];
+
+/* NULL for a block type. */
+const oracle_type_t *oracle_type(mo_dtype_t dtype);
 
 typedef struct {
     const oracle_type_t *type;

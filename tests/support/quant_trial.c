@@ -45,7 +45,7 @@ void draw_quant_trial(random_t *random, quant_trial_t *trial, int rank, const in
     draw_types(random, trial, types);
     for (int k = 0; k < QUANT_PARTS; k++)
         trial->layouts[k] =
-            oracle_random(random, &oracle_types[types[k] - 1], rank, k < SCALES ? dims : few);
+            oracle_random(random, oracle_type(types[k]), rank, k < SCALES ? dims : few);
 }
 
 typedef struct {
@@ -93,7 +93,7 @@ static void draw_values(random_t *random, const model_t *model) {
             : is_gap                           ? 0
                                                : random_in(random, -600, 600) * size / 2);
     }
-    const bool is_float = dtype_of(trial->layouts[QUANTIZED].type) >= MO_F4_E2M1;
+    const bool is_float = !model_is_integer(dtype_of(trial->layouts[QUANTIZED].type));
     EACH_INDEX(index, &trial->layouts[SCALES]) {
         const bool is_positive = dtype_of(trial->layouts[SCALES].type) == MO_E8M0;
         put(model, SCALES, index, random_in(random, is_positive ? 1 : -4, 40) / 16.0);
@@ -153,7 +153,7 @@ static void expect_scale(const model_t *model, const int64_t *which) {
     const float peak = -low > high ? -low : high, width = high - low;
     float steps = model->largest;
     if (rule == MO_SCALES_ABSMAX && model->trial->has_zero_points &&
-        dtype_of(model->trial->layouts[QUANTIZED].type) < MO_F4_E2M1) {
+        model_is_integer(dtype_of(model->trial->layouts[QUANTIZED].type))) {
         const float zero_point = get(model, ZERO_POINTS, which);
         steps = zero_point == model->least || zero_point == model->largest
                     ? model->largest - model->least

@@ -5,16 +5,15 @@
 
 static const oracle_type_t *random_type(random_t *random) {
     static const mo_dtype_t common[] = {MO_F32, MO_F32, MO_F16, MO_BF16, MO_S8, MO_U8, MO_U4};
-    int index = one_in(random, 2) ? (int)common[random_in(random, 0, COUNT(common) - 1)] - 1
-                                  : random_in(random, 0, ORACLE_TYPE_COUNT - 1);
-    return &oracle_types[index];
+    return one_in(random, 2) ? oracle_type(common[random_in(random, 0, COUNT(common) - 1)])
+                             : &oracle_types[random_in(random, 0, ORACLE_TYPE_COUNT - 1)];
 }
 
 static void draw_scales(random_t *random, trial_t *trial) {
     mo_reorder_options_t *options = &trial->options;
     const bool quantizes = one_in(random, 2);
     const oracle_type_t *type = quantizes ? trial->dst.type : trial->src.type;
-    if (type->bits > 32 || dtype_of(type) == MO_BOOL || dtype_of(trial->dst.type) >= MO_C64)
+    if (type->bits > 32 || dtype_of(type) == MO_BOOL || model_is_complex(dtype_of(trial->dst.type)))
         return;
     options->flags |= quantizes ? MO_QUANTIZE : MO_DEQUANTIZE;
     options->axis = random_in(random, 0, trial->src.rank);
@@ -22,7 +21,7 @@ static void draw_scales(random_t *random, trial_t *trial) {
         options->axis < trial->src.rank ? (size_t)trial->src.dims[options->axis] : 1;
     options->scales = trial->scales;
     options->zero_points =
-        dtype_of(type) <= MO_U32 && one_in(random, 2) ? trial->zero_points : NULL;
+        model_is_integer(dtype_of(type)) && one_in(random, 2) ? trial->zero_points : NULL;
     for (size_t i = 0; i < options->scale_count; i++) {
         trial->scales[i] = (float)random_in(random, 0, 40) / (one_in(random, 9) ? -7.0F : 16.0F);
         trial->zero_points[i] = random_in(random, type->name[0] == 's' ? -8 : 0, 7);
@@ -33,7 +32,7 @@ void draw_trial(random_t *random, trial_t *trial, int elements, bool same_type) 
     int64_t dims[ORACLE_RANK];
     int rank = oracle_random_dims(random, dims, elements);
     const oracle_type_t *from = random_type(random), *to = same_type ? from : random_type(random);
-    if (dtype_of(from) >= MO_C64 && dtype_of(to) < MO_C64)
+    if (model_is_complex(dtype_of(from)) && !model_is_complex(dtype_of(to)))
         to = from;
     trial->dst_device = trial->src_device = NULL;
     trial->src = oracle_random(random, from, rank, dims);
@@ -132,7 +131,7 @@ void check_trial(random_t *random, const trial_t *trial, mo_stream_t *stream) {
 }
 
 oracle_t named(mo_dtype_t dtype, const int64_t *dims, const char *layout) {
-    oracle_t oracle = {.type = &oracle_types[dtype - 1], .rank = (int)strcspn(layout, "123456789")};
+    oracle_t oracle = {.type = oracle_type(dtype), .rank = (int)strcspn(layout, "123456789")};
     int64_t block[ORACLE_RANK] = {1, 1, 1, 1}, stride = 1;
     for (char *at = (char *)layout + oracle.rank; *at; at++) {
         int size = oracle.block_size[oracle.block_count] = (int)strtol(at, &at, 10);

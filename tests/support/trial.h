@@ -6,7 +6,7 @@
 #include "support/oracle.h"
 
 static inline mo_dtype_t dtype_of(const oracle_type_t *type) {
-    return (mo_dtype_t)(type - oracle_types + 1);
+    return type->dtype;
 }
 
 /* A tensor of a trial: random bytes between pages that fault, and an object on them or on a copy.

@@ -207,7 +207,7 @@ static bool mark_nibbles(const oracle_t *oracle, uint8_t *marks, uint8_t mark) {
 
 /* Spreading the strides out lets two tensors interleave. */
 static oracle_t draw_spread(random_t *random, mo_dtype_t dtype, int rank, const int64_t *dims) {
-    oracle_t oracle = oracle_random(random, &oracle_types[dtype - 1], rank, dims);
+    oracle_t oracle = oracle_random(random, oracle_type(dtype), rank, dims);
     const int factor = random_in(random, 1, 5);
     for (int d = 0; d < rank; d++)
         oracle.strides[d] *= factor;
@@ -275,9 +275,9 @@ TEST_EACH_DEVICE(slices_that_share_bytes_but_no_nibble_are_copied) {
                              stream));
         for (int64_t at = 0; at < 18 * rows[turn]; at += 3) {
             uint8_t element[16];
-            oracle_get(&oracle_types[MO_U4 - 1], expected, at + 2, element);
-            oracle_put(&oracle_types[MO_U4 - 1], expected, at, element);
-            oracle_put(&oracle_types[MO_U4 - 1], expected, at + 1, element);
+            oracle_get(oracle_type(MO_U4), expected, at + 2, element);
+            oracle_put(oracle_type(MO_U4), expected, at, element);
+            oracle_put(oracle_type(MO_U4), expected, at + 1, element);
         }
         download(got, raw);
         SAME_BYTES(got, expected, size);

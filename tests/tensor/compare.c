@@ -112,12 +112,13 @@ static void draw_pair(random_t *random, const mo_dtype_t dtypes[2], uint8_t elem
         if (one_in(random, 5))
             parts[part] = odd_ones[random_in(random, 0, COUNT(odd_ones) - 1)];
     for (int side = 0; side < 2; side++) {
-        model_convert(dtypes[side], elements[side], dtypes[side] >= MO_C64 ? MO_C128 : MO_F64,
-                      (const uint8_t *)parts, NULL, 0);
+        model_convert(dtypes[side], elements[side],
+                      model_is_complex(dtypes[side]) ? MO_C128 : MO_F64, (const uint8_t *)parts,
+                      NULL, 0);
         uint64_t code = 0;
         memcpy(&code, elements[side], sizeof code);
         code += one_in(random, 2) ? (uint64_t)random_in(random, -2, 2) : 0;
-        code &= oracle_types[dtypes[side] - 1].bits == 4 ? 15 : UINT64_MAX;
+        code &= oracle_type(dtypes[side])->bits == 4 ? 15 : UINT64_MAX;
         memcpy(elements[side], &code, sizeof code);
     }
 }
@@ -144,8 +145,9 @@ TEST_EACH_ISA(every_pair_of_types_compares_as_the_model_does) {
     static const double tolerances[][2] = {{0, 0}, {1.3, 0}, {0, 1.1e-6}, {0.3, 1.3e-19}};
     use_isa(_i);
     random_t random = {720 + (uint64_t)_i};
-    for (int pair = 0; pair < MO_C128 * MO_C128; pair++) {
-        const mo_dtype_t dtypes[] = {MO_BOOL + pair / MO_C128, MO_BOOL + pair % MO_C128};
+    for (int pair = 0; pair < ORACLE_TYPE_COUNT * ORACLE_TYPE_COUNT; pair++) {
+        const mo_dtype_t dtypes[] = {oracle_types[pair / ORACLE_TYPE_COUNT].dtype,
+                                     oracle_types[pair % ORACLE_TYPE_COUNT].dtype};
         uint8_t elements[SAMPLES][2][16] = {{{0}}};
         mo_memory_t *sides[2];
         for (int i = 0; i < scaled_down(SAMPLES - 1); i++)
@@ -155,8 +157,8 @@ TEST_EACH_ISA(every_pair_of_types_compares_as_the_model_does) {
             snprintf(text, sizeof text, "%s:%d", mo_dtype_name(dtypes[side]), SAMPLES);
             sides[side] = create_on(NULL, text, MO_ZERO_DATA);
             for (int i = 0; i < SAMPLES; i++)
-                oracle_put(&oracle_types[dtypes[side] - 1], mo_memory_get_data_handle(sides[side]),
-                           i, elements[i][side]);
+                oracle_put(oracle_type(dtypes[side]), mo_memory_get_data_handle(sides[side]), i,
+                           elements[i][side]);
         }
         for (int t = 0; t < COUNT(tolerances); t++) {
             const double absolute = tolerances[t][0], relative = tolerances[t][1];

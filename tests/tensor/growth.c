@@ -276,7 +276,7 @@ TEST(a_shared_file_changes_dims_within_its_own_positions) {
         int64_t most[ORACLE_RANK], dims[ORACLE_RANK], position[ORACLE_RANK] = {0};
         const int rank = oracle_random_dims(&random, most, 60);
         const oracle_t layout =
-            oracle_random(&random, trial % 2 ? &oracle_types[MO_U4 - 1] : NULL, rank, most);
+            oracle_random(&random, trial % 2 ? oracle_type(MO_U4) : NULL, rank, most);
         if (!layout.size || layout.size > SIZE || layout.origin)
             continue;
         uint8_t *before = memset(scratch(0, SIZE), 0xEE, SIZE), *after = scratch(1, SIZE);

@@ -123,7 +123,7 @@ static int read_values(long double values[2 * LENGTH], const mo_memory_t *tensor
 static bool is_clamped(mo_dtype_t dtype, long double value, long double result) {
     if (dtype == MO_BOOL)
         return value != result;
-    if (dtype <= MO_U64)
+    if (model_is_integer(dtype))
         return nearbyintl(value) != result;
     if (dtype == MO_F4_E2M1)
         return fabsl(value) >= 7;
