@@ -40,13 +40,17 @@ typedef enum {
     MO_Q5_1 = 25,
     MO_Q8_0 = 26,
     MO_MXFP4 = 27,
-    MO_IQ4_NL = 28, /**< this and those below are converted from, but not to */
+    MO_IQ4_NL = 28, /**< this type to MO_Q6_K are converted from, but not to */
     MO_IQ4_XS = 29,
     MO_Q2_K = 30,
     MO_Q3_K = 31,
     MO_Q4_K = 32,
     MO_Q5_K = 33,
-    MO_Q6_K = 34
+    MO_Q6_K = 34,
+
+    /* These floats have no infinity and no -0, and their one NaN is 0x80. */
+    MO_F8_E4M3FNUZ = 35,
+    MO_F8_E5M2FNUZ = 36
 } mo_dtype_t;
 
 /** The kind of value that a type holds. Ask for it, since the order of the types means nothing. */

@@ -9,6 +9,11 @@ MO_FUNCTION uint64_t all_bits(const mo_traits_t *type) {
     return ~(uint64_t)0 >> (64 - type->bits);
 }
 
+/* Whether the code that would be -0 is the float type's one NaN, as in the fnuz types. */
+MO_FUNCTION bool lacks_negative_zero(const mo_traits_t *type) {
+    return type->nan == sign_bit(type);
+}
+
 /* value / 2^shift, to nearest even. A negative shift must not overflow. */
 MO_FUNCTION uint64_t shift_and_round(uint64_t value, int shift) {
     if (shift <= 0)
@@ -27,6 +32,11 @@ MO_FUNCTION int leading_power(mo_number_t number) {
 
 MO_FUNCTION mo_number_t decode_float(const mo_traits_t *type, uint64_t code) {
     mo_number_t number = {MO_FINITE, (code & sign_bit(type)) != 0, 0, 0};
+    if (lacks_negative_zero(type) && code == type->nan) {
+        number.kind = MO_NAN;
+        number.negative = false;
+        return number;
+    }
     code &= sign_bit(type) - 1;
     if (code > type->largest) {
         number.kind = code == type->infinity ? MO_INFINITE : MO_NAN;
@@ -74,9 +84,9 @@ MO_FUNCTION uint64_t encode_float(const mo_traits_t *type, mo_number_t number, b
     if (number.kind == MO_NAN)
         return type->nan ? sign | type->nan : 0;
     if (number.kind == MO_FINITE) {
-        if (number.magnitude == 0)
-            return sign;
-        uint64_t code = round_to_float(type, number);
+        uint64_t code = number.magnitude ? round_to_float(type, number) : 0;
+        if (code == 0 && lacks_negative_zero(type))
+            return 0;
         if (code <= type->largest)
             return sign | code;
     }

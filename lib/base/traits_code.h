@@ -8,7 +8,8 @@ typedef struct {
     mo_dtype_t scalar; /* of a complex type, its parts' type; otherwise the type itself */
     uint8_t mantissa_bits;
     int16_t bias;
-    /* Codes without the sign. A type with no infinity or no NaN has 0 there. */
+    /* These are codes without the sign, or 0 where the type has no infinity or no NaN. If `nan` is
+     * the sign bit itself, then the NaN has taken the place of -0. */
     uint64_t largest, infinity, nan;
 } mo_traits_t;
 

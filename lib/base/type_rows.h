@@ -31,6 +31,10 @@
         3, 7, 0x7E, 0, 0x7F)                                                                       \
     ROW(MO_F8_E5M2, ("f8_e5m2", "float8_e5m2"), MO_CLASS_FLOAT, 8, MO_F8_E5M2,                     \
         2, 15, 0x7B, 0x7C, 0x7E)                                                                   \
+    ROW(MO_F8_E4M3FNUZ, ("f8_e4m3fnuz", "float8_e4m3fnuz"), MO_CLASS_FLOAT, 8, MO_F8_E4M3FNUZ,     \
+        3, 8, 0x7F, 0, 0x80)                                                                       \
+    ROW(MO_F8_E5M2FNUZ, ("f8_e5m2fnuz", "float8_e5m2fnuz"), MO_CLASS_FLOAT, 8, MO_F8_E5M2FNUZ,     \
+        2, 16, 0x7F, 0, 0x80)                                                                      \
     ROW(MO_E8M0, ("e8m0", "float8_e8m0fnu", "f8_e8m0"), MO_CLASS_FLOAT, 8, MO_E8M0,                \
         0, 127, 0xFE, 0, 0xFF)                                                                     \
     ROW(MO_F16, ("f16", "float16", "fp16", "half"), MO_CLASS_FLOAT, 16, MO_F16,                    \

@@ -26,7 +26,9 @@ enum {
     MO_DL_COMPLEX = 5,
     MO_DL_BOOL = 6,
     MO_DL_F8_E4M3 = 10,
+    MO_DL_F8_E4M3FNUZ = 11,
     MO_DL_F8_E5M2 = 12,
+    MO_DL_F8_E5M2FNUZ = 13,
     MO_DL_E8M0 = 14,
     MO_DL_F4_E2M1 = 17
 };

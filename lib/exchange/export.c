@@ -5,14 +5,29 @@
 
 #include <string.h>
 
-const uint8_t mo_dl_codes[MO_DTYPE_END] = {
-    [MO_BOOL] = MO_DL_BOOL,       [MO_S4] = MO_DL_INT,          [MO_U4] = MO_DL_UINT,
-    [MO_S8] = MO_DL_INT,          [MO_U8] = MO_DL_UINT,         [MO_S16] = MO_DL_INT,
-    [MO_U16] = MO_DL_UINT,        [MO_S32] = MO_DL_INT,         [MO_U32] = MO_DL_UINT,
-    [MO_S64] = MO_DL_INT,         [MO_U64] = MO_DL_UINT,        [MO_F4_E2M1] = MO_DL_F4_E2M1,
-    [MO_F8_E4M3] = MO_DL_F8_E4M3, [MO_F8_E5M2] = MO_DL_F8_E5M2, [MO_E8M0] = MO_DL_E8M0,
-    [MO_F16] = MO_DL_FLOAT,       [MO_BF16] = MO_DL_BFLOAT,     [MO_F32] = MO_DL_FLOAT,
-    [MO_F64] = MO_DL_FLOAT,       [MO_C64] = MO_DL_COMPLEX,     [MO_C128] = MO_DL_COMPLEX};
+const uint8_t mo_dl_codes[MO_DTYPE_END] = {[MO_BOOL] = MO_DL_BOOL,
+                                           [MO_S4] = MO_DL_INT,
+                                           [MO_U4] = MO_DL_UINT,
+                                           [MO_S8] = MO_DL_INT,
+                                           [MO_U8] = MO_DL_UINT,
+                                           [MO_S16] = MO_DL_INT,
+                                           [MO_U16] = MO_DL_UINT,
+                                           [MO_S32] = MO_DL_INT,
+                                           [MO_U32] = MO_DL_UINT,
+                                           [MO_S64] = MO_DL_INT,
+                                           [MO_U64] = MO_DL_UINT,
+                                           [MO_F4_E2M1] = MO_DL_F4_E2M1,
+                                           [MO_F8_E4M3] = MO_DL_F8_E4M3,
+                                           [MO_F8_E5M2] = MO_DL_F8_E5M2,
+                                           [MO_F8_E4M3FNUZ] = MO_DL_F8_E4M3FNUZ,
+                                           [MO_F8_E5M2FNUZ] = MO_DL_F8_E5M2FNUZ,
+                                           [MO_E8M0] = MO_DL_E8M0,
+                                           [MO_F16] = MO_DL_FLOAT,
+                                           [MO_BF16] = MO_DL_BFLOAT,
+                                           [MO_F32] = MO_DL_FLOAT,
+                                           [MO_F64] = MO_DL_FLOAT,
+                                           [MO_C64] = MO_DL_COMPLEX,
+                                           [MO_C128] = MO_DL_COMPLEX};
 
 enum { MAX_DIMS = MO_MAX_RANK + MO_MAX_BLOCKS + 1 };
 

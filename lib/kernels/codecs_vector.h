@@ -92,6 +92,8 @@ DECODER(odd_s32, 4, load_words_to_odd(in, true))
 DECODER(odd_u32, 4, load_words_to_odd(in, false))
 DECODER(decode_e4m3, 1, load_e4m3(in))
 DECODER(decode_e5m2, 1, with_plain_nans(from_f16s((shorts_t)load_widening(in, 1, 2, false) << 8)))
+DECODER(decode_e4m3fnuz, 1, load_e4m3fnuz(in))
+DECODER(decode_e5m2fnuz, 1, load_e5m2fnuz(in))
 DECODER(decode_e8m0, 1, load_e8m0(in))
 DECODER(decode_f16, 2, with_plain_nans(from_f16s((shorts_t)load(in))))
 DECODER(decode_bf16, 2, with_plain_nans(load_bf16(in)))
@@ -106,6 +108,8 @@ ENCODER(encode_e2m1, 1, const float zero = limits.adds_zero ? 0 : -0.0F;
         store_small_floats(out, (float_pair_t){pair.a + zero, pair.b + zero}, MO_F4_E2M1, true))
 ENCODER(encode_e4m3, 1, store_small_floats(out, pair, MO_F8_E4M3, limits.saturate))
 ENCODER(encode_e5m2, 1, store_small_floats(out, pair, MO_F8_E5M2, limits.saturate))
+ENCODER(encode_e4m3fnuz, 1, store_small_floats(out, pair, MO_F8_E4M3FNUZ, limits.saturate))
+ENCODER(encode_e5m2fnuz, 1, store_small_floats(out, pair, MO_F8_E5M2FNUZ, limits.saturate))
 ENCODER(encode_e8m0, 1, store_e8m0(out, pair, limits.saturate))
 ENCODER(encode_f16, 2, store_f16s(out, within(pair, 65504, limits.saturate)))
 ENCODER(encode_bf16, 2, store_bf16(out, within(pair, 0x1.FEp127F, limits.saturate)))
@@ -341,6 +345,8 @@ static const mo_codec_t vector_codecs[MO_DTYPE_END][MO_CODEC_KINDS] = {
     [MO_F4_E2M1] = {HAS(ENCODE) = encode_e2m1},
     [MO_F8_E4M3] = {HAS(DECODE) = decode_e4m3, HAS(ENCODE) = encode_e4m3},
     [MO_F8_E5M2] = {HAS(DECODE) = decode_e5m2, HAS(ENCODE) = encode_e5m2},
+    [MO_F8_E4M3FNUZ] = {HAS(DECODE) = decode_e4m3fnuz, HAS(ENCODE) = encode_e4m3fnuz},
+    [MO_F8_E5M2FNUZ] = {HAS(DECODE) = decode_e5m2fnuz, HAS(ENCODE) = encode_e5m2fnuz},
     [MO_E8M0] = {HAS(DECODE) = decode_e8m0, HAS(ENCODE) = encode_e8m0},
     [MO_F16]  = {HAS(DECODE) = decode_f16, HAS(ENCODE) = encode_f16,
                  HAS(TO_BF16) = f16_to_bf16, HAS(FROM_BF16) = bf16_to_f16},

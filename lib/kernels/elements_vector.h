@@ -142,6 +142,27 @@ MO_VECTOR_INLINE float_pair_t load_e4m3(const uint8_t *in) {
     return (float_pair_t){pair.a * 256, pair.b * 256};
 }
 
+/* Loads an fnuz type, given each code's magnitude as an f16. The code 0x80 gives a positive NaN. */
+MO_VECTOR_INLINE float_pair_t from_fnuz(shorts_t codes, shorts_t magnitudes) {
+    const uint16_t f16_nan = 0x7E00;
+    const shorts_t is_nan = (shorts_t)(codes == 0x80);
+    return from_f16s(((codes & 0x80) << 8 | magnitudes) ^ (is_nan & (0x8000 | f16_nan)));
+}
+
+/* The bits of an f8_e4m3fnuz, moved into an f16, are 2^-7 of its value. */
+MO_VECTOR_INLINE float_pair_t load_e4m3fnuz(const uint8_t *in) {
+    const shorts_t codes = (shorts_t)load_widening(in, 1, 2, false);
+    const float_pair_t pair = from_fnuz(codes, (codes & 0x7F) << 7);
+    return (float_pair_t){pair.a * 128, pair.b * 128};
+}
+
+/* The bias of f8_e5m2fnuz is one more than f16's, and its top exponent is finite. So the exponent
+ * is lowered by one, except that the eight least codes become subnormals, by a shorter shift. */
+MO_VECTOR_INLINE float_pair_t load_e5m2fnuz(const uint8_t *in) {
+    const shorts_t codes = (shorts_t)load_widening(in, 1, 2, false), size = codes & 0x7F;
+    return from_fnuz(codes, (shorts_t)greater((ints_t)((size - 4) << 8), (ints_t)(size << 7), 2));
+}
+
 /* The least code is a subnormal and the greatest a NaN, both with just the mantissa's top bit. */
 MO_VECTOR_INLINE floats_t from_e8m0(ints_t code) {
     return (floats_t)(code << F32_MANTISSA | ((((code + 1) & 0xFE) == 0) & F32_QUIET));
@@ -181,12 +202,17 @@ MO_VECTOR_INLINE ints_t to_small_float(floats_t value, format_t format, bool sat
     const int dropped = F32_MANTISSA - format.mantissa, sign_bit = 1 << (format.bits - 1);
     const int rebias = (F32_BIAS - format.bias) << format.mantissa, one = 1 << format.mantissa;
     const int highest = format.largest + !saturate;
+    /* In an fnuz type the code past the largest is the sign bit, so that bit is kept too. */
+    const bool is_fnuz = format.nan == sign_bit;
+    const int mask = is_fnuz ? 2 * sign_bit - 1 : sign_bit - 1;
     const ints_t size = lesser(magnitude_of(value), splat((highest + rebias) << dropped), 4, true);
     const ints_t power = greater(size & F32_INFINITY, splat((rebias + one) << dropped), 4);
     /* Its own low bits take the bias, and the hidden bit, out of the sum below. */
-    const ints_t aligner = power + ((dropped << F32_MANTISSA) + (-(rebias + one) & (sign_bit - 1)));
+    const ints_t aligner = power + ((dropped << F32_MANTISSA) + (-(rebias + one) & mask));
     const ints_t code = (ints_t)((floats_t)size + (floats_t)aligner) + (power >> dropped);
-    return (code & splat(sign_bit - 1)) | (((ints_t)value >> (32 - format.bits)) & splat(sign_bit));
+    const ints_t sign = ((ints_t)value >> (32 - format.bits)) & splat(sign_bit);
+    /* A zero there has no sign: the sum below reaches the sign bit for every other code. */
+    return (code & splat(mask)) | (is_fnuz ? sign & (code + (sign_bit - 1)) : sign);
 }
 
 MO_VECTOR_INLINE ints_t with_nan_code(ints_t code, floats_t value, format_t format) {

@@ -24,6 +24,8 @@ MO_FUNCTION uint32_t float_to_f32(const mo_traits_t *type, uint32_t code) {
     const int shift = F32_MANTISSA - type->mantissa_bits;
     if (type->bias == 127)
         return code << shift;
+    if (lacks_negative_zero(type) && code == (uint32_t)type->nan)
+        return F32_NAN;
     const uint32_t magnitude = code & ((uint32_t)sign_bit(type) - 1);
     const uint32_t normal = (magnitude << shift) + power_of_two(-type->bias);
     const uint32_t subnormal =
@@ -83,8 +85,9 @@ MO_FUNCTION uint32_t f32_to_float(const mo_traits_t *type, uint32_t bits, bool s
                               : type->infinity       ? type->infinity
                                                      : type->nan;
     const uint32_t not_a_number = type->nan ? sign | (uint32_t)type->nan : 0;
+    const uint32_t kept_sign = lacks_negative_zero(type) && code == 0 ? 0 : sign;
     return is_nan(bits) ? not_a_number
-                        : sign | (code > (uint32_t)type->largest ? (uint32_t)overflow : code);
+                        : kept_sign | (code > (uint32_t)type->largest ? (uint32_t)overflow : code);
 }
 
 MO_FUNCTION uint32_t f32_to_integer(const mo_traits_t *type, uint32_t bits, int32_t zero_point) {

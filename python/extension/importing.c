@@ -125,10 +125,9 @@ static mo_memory_t *borrow_bits(PyObject *array, unsigned flags) {
     static const struct {
         const char *name, *bits;
         int code;
-    } types[] = {{"bfloat16", "u2", DL_BFLOAT},
-                 {"float8_e4m3fn", "u1", DL_E4M3},
-                 {"float8_e5m2", "u1", DL_E5M2},
-                 {"float8_e8m0fnu", "u1", DL_E8M0}};
+    } types[] = {{"bfloat16", "u2", DL_BFLOAT},          {"float8_e4m3fn", "u1", DL_E4M3},
+                 {"float8_e5m2", "u1", DL_E5M2},         {"float8_e4m3fnuz", "u1", DL_E4M3FNUZ},
+                 {"float8_e5m2fnuz", "u1", DL_E5M2FNUZ}, {"float8_e8m0fnu", "u1", DL_E8M0}};
     PyObject *bits = NULL;
     bool is_offered = false;
     PyObject *dtype = PyObject_GetAttrString(array, "dtype"),

@@ -14,7 +14,9 @@ enum {
     DL_COMPLEX,
     DL_BOOL,
     DL_E4M3 = 10,
+    DL_E4M3FNUZ = 11,
     DL_E5M2 = 12,
+    DL_E5M2FNUZ = 13,
     DL_E8M0 = 14
 };
 enum { DL_READ_ONLY = 1, DL_IS_COPIED = 2 };

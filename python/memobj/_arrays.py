@@ -11,6 +11,8 @@ ML_DTYPES = {
     "bf16": "bfloat16",
     "f8_e4m3": "float8_e4m3fn",
     "f8_e5m2": "float8_e5m2",
+    "f8_e4m3fnuz": "float8_e4m3fnuz",
+    "f8_e5m2fnuz": "float8_e5m2fnuz",
     "e8m0": "float8_e8m0fnu",
 }
 OWN_TYPES = {

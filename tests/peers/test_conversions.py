@@ -12,6 +12,8 @@ FLOATS = {
     "f4_e2m1": ml_dtypes.float4_e2m1fn,
     "f8_e4m3": ml_dtypes.float8_e4m3fn,
     "f8_e5m2": ml_dtypes.float8_e5m2,
+    "f8_e4m3fnuz": ml_dtypes.float8_e4m3fnuz,
+    "f8_e5m2fnuz": ml_dtypes.float8_e5m2fnuz,
     "e8m0": ml_dtypes.float8_e8m0fnu,
     "f16": np.float16,
     "bf16": ml_dtypes.bfloat16,

@@ -33,6 +33,8 @@ TYPES = {
     "u64": (np.uint64, "U64"),
     "f8_e4m3": (ml_dtypes.float8_e4m3fn, "F8_E4M3"),
     "f8_e5m2": (ml_dtypes.float8_e5m2, "F8_E5M2"),
+    "f8_e4m3fnuz": (ml_dtypes.float8_e4m3fnuz, "F8_E4M3FNUZ"),
+    "f8_e5m2fnuz": (ml_dtypes.float8_e5m2fnuz, "F8_E5M2FNUZ"),
     "f16": (np.float16, "F16"),
     "bf16": (ml_dtypes.bfloat16, "BF16"),
     "f32": (np.float32, "F32"),

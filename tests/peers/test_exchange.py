@@ -23,6 +23,7 @@ TORCH_TYPES = {
 }
 TORCH_TYPES |= {"bf16": torch.bfloat16, "f8_e4m3": torch.float8_e4m3fn}
 TORCH_TYPES |= {"f8_e5m2": torch.float8_e5m2, "e8m0": torch.float8_e8m0fnu}
+TORCH_TYPES |= {"f8_e4m3fnuz": torch.float8_e4m3fnuz, "f8_e5m2fnuz": torch.float8_e5m2fnuz}
 VIEWS = {
     "dense": lambda x: x,
     "transposed": lambda x: x.swapaxes(0, 2),

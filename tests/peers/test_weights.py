@@ -43,7 +43,8 @@ def test_real_models_read_as_through_safetensors(model, tmp_path):
 
 def torch_tensors():
     names = "bool uint8 int8 int16 uint16 int32 uint32 int64 uint64 float16 bfloat16 float32 "
-    names += "float64 complex64 float8_e4m3fn float8_e5m2 float8_e8m0fnu"
+    names += "float64 complex64 float8_e4m3fn float8_e5m2 float8_e8m0fnu "
+    names += "float8_e4m3fnuz float8_e5m2fnuz"
     values = torch.arange(1, 16).view(3, 5)
     tensors = {name: values.to(getattr(torch, name)) for name in names.split()}
     return tensors | {"\u5c42\n": torch.tensor(2.5), "": torch.zeros(0, 3)}

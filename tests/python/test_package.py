@@ -46,7 +46,8 @@ def test_descriptors():
 
 @pytest.mark.parametrize(
     "dtype",
-    [*"?bBhHiIlLqQefdFD", ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e5m2],
+    [*"?bBhHiIlLqQefdFD", ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e5m2]
+    + [ml_dtypes.float8_e4m3fnuz, ml_dtypes.float8_e5m2fnuz],
 )
 def test_arrays_go_in_and_out_with_no_copy(dtype):
     array = counting(3, 4, dtype=dtype)[::-1, 1::2]

@@ -99,6 +99,8 @@ TEST_EACH_ISA(any_byte_but_zero_is_true) {
                  {MO_U64, {1}},
                  {MO_F8_E4M3, {0x38}},
                  {MO_F8_E5M2, {0x3C}},
+                 {MO_F8_E4M3FNUZ, {0x40}},
+                 {MO_F8_E5M2FNUZ, {0x40}},
                  {MO_E8M0, {127}},
                  {MO_F16, {0x3C00}},
                  {MO_BF16, {0x3F80}},

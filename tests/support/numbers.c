@@ -7,20 +7,30 @@ typedef struct {
     int bits;
     enum { BOOLEAN, SIGNED, UNSIGNED, FLOATING } kind;
     int mantissa, bias;
-    enum { IEEE, ONLY_NAN, ALL_FINITE } specials;
+    enum { IEEE, ONLY_NAN, ALL_FINITE, NAN_FOR_MINUS_ZERO } specials;
 } model_t;
 
-static const model_t models[] = {
-    [MO_BOOL] = {8, BOOLEAN, 0, 0, IEEE},         [MO_S4] = {4, SIGNED, 0, 0, IEEE},
-    [MO_U4] = {4, UNSIGNED, 0, 0, IEEE},          [MO_S8] = {8, SIGNED, 0, 0, IEEE},
-    [MO_U8] = {8, UNSIGNED, 0, 0, IEEE},          [MO_S16] = {16, SIGNED, 0, 0, IEEE},
-    [MO_U16] = {16, UNSIGNED, 0, 0, IEEE},        [MO_S32] = {32, SIGNED, 0, 0, IEEE},
-    [MO_U32] = {32, UNSIGNED, 0, 0, IEEE},        [MO_S64] = {64, SIGNED, 0, 0, IEEE},
-    [MO_U64] = {64, UNSIGNED, 0, 0, IEEE},        [MO_F4_E2M1] = {4, FLOATING, 1, 1, ALL_FINITE},
-    [MO_F8_E4M3] = {8, FLOATING, 3, 7, ONLY_NAN}, [MO_F8_E5M2] = {8, FLOATING, 2, 15, IEEE},
-    [MO_E8M0] = {8, FLOATING, 0, 127, ONLY_NAN},  [MO_F16] = {16, FLOATING, 10, 15, IEEE},
-    [MO_BF16] = {16, FLOATING, 7, 127, IEEE},     [MO_F32] = {32, FLOATING, 23, 127, IEEE},
-    [MO_F64] = {64, FLOATING, 52, 1023, IEEE}};
+static const model_t models[] = {[MO_BOOL] = {8, BOOLEAN, 0, 0, IEEE},
+                                 [MO_S4] = {4, SIGNED, 0, 0, IEEE},
+                                 [MO_U4] = {4, UNSIGNED, 0, 0, IEEE},
+                                 [MO_S8] = {8, SIGNED, 0, 0, IEEE},
+                                 [MO_U8] = {8, UNSIGNED, 0, 0, IEEE},
+                                 [MO_S16] = {16, SIGNED, 0, 0, IEEE},
+                                 [MO_U16] = {16, UNSIGNED, 0, 0, IEEE},
+                                 [MO_S32] = {32, SIGNED, 0, 0, IEEE},
+                                 [MO_U32] = {32, UNSIGNED, 0, 0, IEEE},
+                                 [MO_S64] = {64, SIGNED, 0, 0, IEEE},
+                                 [MO_U64] = {64, UNSIGNED, 0, 0, IEEE},
+                                 [MO_F4_E2M1] = {4, FLOATING, 1, 1, ALL_FINITE},
+                                 [MO_F8_E4M3] = {8, FLOATING, 3, 7, ONLY_NAN},
+                                 [MO_F8_E5M2] = {8, FLOATING, 2, 15, IEEE},
+                                 [MO_E8M0] = {8, FLOATING, 0, 127, ONLY_NAN},
+                                 [MO_F16] = {16, FLOATING, 10, 15, IEEE},
+                                 [MO_BF16] = {16, FLOATING, 7, 127, IEEE},
+                                 [MO_F32] = {32, FLOATING, 23, 127, IEEE},
+                                 [MO_F64] = {64, FLOATING, 52, 1023, IEEE},
+                                 [MO_F8_E4M3FNUZ] = {8, FLOATING, 3, 8, NAN_FOR_MINUS_ZERO},
+                                 [MO_F8_E5M2FNUZ] = {8, FLOATING, 2, 16, NAN_FOR_MINUS_ZERO}};
 
 bool model_is_integer(mo_dtype_t dtype) {
     return (size_t)dtype < sizeof models / sizeof *models && models[dtype].bits &&
@@ -39,7 +49,7 @@ static uint64_t ones(int bits) {
 static uint64_t first_special(const model_t *model) {
     uint64_t all = ones(model->bits - 1);
     return model->specials == IEEE ? all - ones(model->mantissa)
-                                   : all + (model->specials == ALL_FINITE);
+                                   : all + (model->specials != ONLY_NAN);
 }
 
 /* ldexpl would take most of the time of the whole suite. */
@@ -73,6 +83,8 @@ long double model_value(mo_dtype_t dtype, uint64_t code) {
         return code != 0;
     if (model->kind != FLOATING)
         return (long double)code - (model->kind == SIGNED && top ? two_to(model->bits) : 0);
+    if (model->specials == NAN_FOR_MINUS_ZERO && code == 0x80)
+        return NAN;
     code &= ones(model->bits - 1);
     long double size = size_of(model, code);
     if (code >= first_special(model))
@@ -85,12 +97,14 @@ static uint64_t nearest_float(const model_t *model, long double value, bool satu
     uint64_t special = first_special(model), low = 0, high = special;
     if (isnan(value) && model->specials == ALL_FINITE)
         return 0;
+    if (isnan(value) && model->specials == NAN_FOR_MINUS_ZERO)
+        return 0x80;
     if (isnan(value))
         return sign | special | UINT64_C(1) << (model->mantissa - 1);
     value = fabsl(value);
     /* A normal value starts between the two codes that surround it, which saves the search. */
     const int power = value > 0 && isfinite(value) ? ilogbl(value) : -model->bias;
-    if (power > -model->bias && power <= model->bias) {
+    if (power > -model->bias && power < model->bias) {
         low = ((uint64_t)(power + model->bias - 1) << model->mantissa) +
               (uint64_t)(value * two_to(model->mantissa - power));
         high = low + 1;
@@ -101,6 +115,8 @@ static uint64_t nearest_float(const model_t *model, long double value, bool satu
     }
     long double halfway = (size_of(model, low) + size_of(model, high)) / 2;
     uint64_t code = value < halfway || (value == halfway && low % 2 == 0) ? low : high;
+    if (code == 0 && model->specials == NAN_FOR_MINUS_ZERO)
+        return 0;
     return sign | (code - (code == special && (saturate || model->specials == ALL_FINITE)));
 }
 

@@ -19,6 +19,8 @@ const oracle_type_t oracle_types[ORACLE_TYPE_COUNT] = {
     {MO_F4_E2M1, "f4_e2m1", 4, "-1.5", {0xB}},
     {MO_F8_E4M3, "f8_e4m3", 8, "448", {0x7E}},
     {MO_F8_E5M2, "f8_e5m2", 8, "-inf", {0xFC}},
+    {MO_F8_E4M3FNUZ, "f8_e4m3fnuz", 8, "-240", {0xFF}},
+    {MO_F8_E5M2FNUZ, "f8_e5m2fnuz", 8, "nan", {0x80}},
     {MO_E8M0, "e8m0", 8, "1", {127}},
     {MO_F16, "f16", 16, "-inf", {0, 0xFC}},
     {MO_BF16, "bf16", 16, "-0", {0, 0x80}},

@@ -6,7 +6,7 @@
 
 #include <memobj/dtype.h>
 
-enum { ORACLE_RANK = 12, ORACLE_TYPE_COUNT = 21, ORACLE_REAL_COUNT = ORACLE_TYPE_COUNT - 2 };
+enum { ORACLE_RANK = 12, ORACLE_TYPE_COUNT = 23, ORACLE_REAL_COUNT = ORACLE_TYPE_COUNT - 2 };
 
 typedef struct {
     mo_dtype_t dtype;

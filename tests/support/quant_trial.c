@@ -12,14 +12,15 @@ static void draw_types(random_t *random, quant_trial_t *trial, int types[QUANT_P
     const mo_scale_rule_t rule = trial->rule;
     const bool is_float = rule >= MO_SCALES_MX || (rule != MO_SCALES_MINMAX && one_in(random, 3));
     types[REAL] = ONE_OF(random, MO_F32, MO_F32, MO_F32, MO_BF16, MO_F16, MO_F64, MO_S8);
-    types[QUANTIZED] = is_float ? ONE_OF(random, MO_F4_E2M1, MO_F8_E4M3, MO_F8_E5M2)
+    types[QUANTIZED] = is_float ? ONE_OF(random, MO_F4_E2M1, MO_F4_E2M1, MO_F8_E4M3, MO_F8_E5M2,
+                                         MO_F8_E4M3FNUZ, MO_F8_E5M2FNUZ)
                        : rule == MO_SCALES_GIVEN && one_in(random, 8)
                            ? MO_S32
                            : ONE_OF(random, MO_S4, MO_S4, MO_U4, MO_S8, MO_U8, MO_S16, MO_U16);
     types[SCALES] = rule == MO_SCALES_NVFP4 ? MO_F8_E4M3
                     : rule >= MO_SCALES_MX  ? MO_E8M0
                                            : ONE_OF(random, MO_F32, MO_F16, MO_F16, MO_BF16, MO_F64,
-                                                    MO_F8_E4M3, MO_F4_E2M1);
+                                                    MO_F8_E4M3, MO_F8_E4M3FNUZ, MO_F4_E2M1);
     types[ZERO_POINTS] =
         is_float || one_in(random, 3) ? ONE_OF(random, MO_S32, MO_S64) : types[QUANTIZED];
     trial->has_zero_points = rule == MO_SCALES_MINMAX || one_in(random, 3);

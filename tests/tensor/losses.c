@@ -159,11 +159,13 @@ static mo_losses_t oracle_losses(const mo_memory_t *tensor, mo_dtype_t dtype) {
 
 /* Values of one size, near where some type's range ends, among which a few have random bits. */
 static mo_memory_t *random_tensor(random_t *random, mo_dtype_t dtype) {
-    static const double edges[] = {
-        0,      0x1p-150, 0x1p-134,   0x1.8p-128, 0x1p-25,       0x1p-22, 0x1p-17, 0x1p-10,
-        0.25,   0.5,      1,          7,          7.5,           15.5,    127.5,   255.5,
-        464,    32767.5,  61440,      65520,      65535.5,       0x1p19,  0x1p31,  0x1p32,
-        0x1p63, 0x1p64,   0x1.ffp127, 0x1.8p127,  0x1.ffffffp127};
+    static const double edges[] = {0,       0x1p-150,   0x1p-134,  0x1.8p-128,     0x1p-25,
+                                   0x1p-22, 0x1p-17,    0x1p-10,   0.25,           0.5,
+                                   1,       7,          7.5,       15.5,           127.5,
+                                   255.5,   464,        32767.5,   61440,          65520,
+                                   65535.5, 0x1p19,     0x1p31,    0x1p32,         0x1p63,
+                                   0x1p64,  0x1.ffp127, 0x1.8p127, 0x1.ffffffp127, 248,
+                                   0x1p-11, 0x1p-18};
     mo_memory_t *tensor = create_vector(dtype, LENGTH), *doubles = create_vector(MO_F64, LENGTH);
     double *values = mo_memory_get_data_handle(doubles);
     const double edge = edges[random_in(random, 0, COUNT(edges) - 1)];

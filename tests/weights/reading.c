@@ -46,6 +46,23 @@ static void expect_every_cut_to_be_refused(const char *path, size_t slack) {
     REFUSED("cut", needed);
 }
 
+/* Release 1.1 had no descriptor for these types, so its programs ask for their bytes. */
+TEST_UNLESS(fnuz_floats_open_as_tensors_and_as_bytes, 1, skip_without_yajl) {
+    write_safetensors("a",
+                      "{\"m3\":{\"dtype\":\"F8_E4M3FNUZ\",\"shape\":[2,3],\"data_offsets\":[0,6]},"
+                      "\"m2\":{\"dtype\":\"F8_E5M2FNUZ\",\"shape\":[2],\"data_offsets\":[6,8]}}",
+                      8);
+    mo_weights_t *weights = open_weights("a");
+    expect_desc(weights, "m3", "f8_e4m3fnuz:2x3", 1);
+    expect_desc(weights, "m2", "f8_e5m2fnuz:2", 7);
+    mo_memory_t *bytes = NULL;
+    OK(mo_weights_get_bytes(&bytes, weights, "m3"));
+    ck_assert_str_eq(text_of(mo_memory_desc(bytes)), "u8:6");
+    SAME_BYTES(mo_memory_get_data_handle(bytes), "\1\2\3\4\5\6", 6);
+    mo_memory_release(bytes);
+    mo_weights_release(weights);
+}
+
 TEST_UNLESS(safetensors_opens_at_any_alignment, 1, skip_without_yajl) {
     write_safetensors("a",
                       " {\"h\":{\"dtype\":\"F16\",\"shape\":[1],\"data_offsets\":[0,2]},"
