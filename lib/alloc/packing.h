@@ -41,7 +41,7 @@ typedef struct {
 
 /* Makes a problem of those items that take room. Their sizes and alignments are final, and `fixed`
  * may be NULL. */
-mo_status_t mo_problem_init(mo_problem_t *problem, const mo_arena_item_t *items,
+mo_status_t mo_problem_init(mo_problem_t *problem, const mo_arena_item_t *given,
                             const uint64_t *fixed, int count, mo_effort_t *effort);
 
 static inline int64_t mo_item_align(const mo_item_t *item, int64_t offset) {
