@@ -6,7 +6,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Each stores the result and is true when it fits `*out`, whatever the operands' types. */
+/* These macros store the result, and are true if it fits `*out`, whatever the types of `a` and
+ * `b`. */
 #define MO_ADD_FITS(a, b, out) (!__builtin_add_overflow(a, b, out))
 #define MO_MUL_FITS(a, b, out) (!__builtin_mul_overflow(a, b, out))
 
@@ -25,7 +26,7 @@ static inline int64_t mo_gcd(int64_t a, int64_t b) {
     return b ? mo_gcd(b, a % b) : a;
 }
 
-/* 0 if it does not fit. */
+/* Returns the least common multiple, or 0 if that overflows. */
 static inline int64_t mo_lcm(int64_t a, int64_t b) {
     int64_t multiple = 0;
     return MO_MUL_FITS(a, b / mo_gcd(a, b), &multiple) ? multiple : 0;
@@ -35,17 +36,18 @@ static inline bool mo_is_power_of_two(size_t value) {
     return value != 0 && (value & (value - 1)) == 0;
 }
 
-/* `alignment` is a power of two. It cannot wrap while both are within MO_MAX_BYTES. */
+/* `alignment` is a power of two. The sum cannot wrap while both arguments are within
+ * MO_MAX_BYTES. */
 static inline size_t mo_align_up(size_t value, size_t alignment) {
     return (value + alignment - 1) & ~(alignment - 1);
 }
 
-/* Where part `index` of `parts` starts, when `total` things are shared out evenly. */
+/* Returns where part `index` of `parts` starts, when `total` things are shared out evenly. */
 static inline int64_t mo_share_start(int64_t total, int index, int parts) {
     return total / parts * index + total % parts * index / parts;
 }
 
-/* Of any value, the most negative too. */
+/* Returns the absolute value, which is right for INT64_MIN too. */
 static inline uint64_t mo_magnitude(int64_t value) {
     return value < 0 ? -(uint64_t)value : (uint64_t)value;
 }

@@ -18,7 +18,7 @@
 #define MO_LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define MO_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
-/* For the library's own invariants, never for input. Only test builds check them. */
+/* Assertions are for the library's own invariants, never for input. Only test builds check them. */
 #ifdef MO_ASSERTIONS
 #include <assert.h>
 #define MO_ASSERT(condition) assert(condition)
@@ -30,10 +30,11 @@
 #define MO_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MO_MAX(a, b) ((a) > (b) ? (a) : (b))
 
-/* What tiles are tuned for, and what keeps two threads' data apart. */
+/* Tiles are tuned for lines of this size, and two threads' data are kept this far apart. */
 #define MO_CACHE_LINE 64
 
-/* Of every buffer that the library allocates, and of its capacity. The headers promise it. */
+/* Every buffer that the library allocates has its address and its capacity aligned to this, as the
+ * public headers promise. */
 #define MO_BUFFER_ALIGNMENT 64
 
 #endif

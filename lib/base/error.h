@@ -14,7 +14,7 @@ enum { MO_MESSAGE_SIZE = 1536 };
 /* The arguments may include mo_last_error(), to add to what a callee said. */
 MO_COLD MO_PRINTF(1, 2) void mo_record_error(const char *format, ...);
 
-/* A macro, so that compilers and analysers see which status comes back. */
+/* This is a macro so that compilers and analysers see which status comes back. */
 #define MO_FAIL(status, ...) (mo_record_error(__VA_ARGS__), (mo_status_t)(status))
 #define MO_INVALID(...) MO_FAIL(MO_INVALID_ARGUMENT, __VA_ARGS__)
 #define MO_NO_MEMORY_FOR(what) MO_FAIL(MO_OUT_OF_MEMORY, "out of memory for %s", what)
@@ -27,7 +27,7 @@ MO_COLD MO_PRINTF(1, 2) void mo_record_error(const char *format, ...);
             return MO_INVALID("%s is NULL", #pointer);                                             \
     } while (0)
 
-/* The first step of every call that returns an object. */
+/* Every call that returns an object starts with this, so that a failure leaves `*out` NULL. */
 #define MO_CLEAR_OUT(out)                                                                          \
     do {                                                                                           \
         MO_REQUIRE(out);                                                                           \

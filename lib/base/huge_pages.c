@@ -1,4 +1,4 @@
-/* Whether large buffers ask for huge pages, where the system has such a thing to ask. */
+/* The setting that makes large buffers ask for huge pages, on systems that have them. */
 #include "base/setting.h"
 
 #include <memobj/cpu.h>

@@ -14,8 +14,9 @@
 
 static mo_isa_t best_isa(void) {
 #if defined(_WIN32) && !defined(__clang__) && !defined(MO_UNALIGNED_VECTOR_MOVES)
-    /* GCC spills vectors to a stack that it has not aligned there (its bug 54412). That is harmless
-     * only with -Wa,-muse-unaligned-vector-move, which configure passes along with this macro. */
+    /* On Windows, GCC spills vectors to a stack that it has not aligned (its bug 54412). That is
+     * harmless only with -Wa,-muse-unaligned-vector-move, which configure passes along with this
+     * macro. */
     return MO_ISA_SCALAR;
 #endif
     const unsigned needed = bit_OSXSAVE | bit_AVX | bit_F16C, ymm_state = 0x06, zmm_state = 0xE6;
@@ -83,10 +84,12 @@ mo_status_t mo_cpu_set_isa(mo_isa_t isa) {
     return MO_OK;
 }
 
-/* On a Xeon the third-level cache is far, so prefetching pays once little fits the second, and
- * one core stores no faster past the cache than through it. On Zen it is the other way round. */
+/* On a Xeon the third-level cache is slow to reach, so prefetching pays as soon as the data
+ * outgrows the second level, and one core gains nothing from non-temporal stores. On Zen it is the
+ * other way round. */
 mo_cache_thresholds_t mo_cache_thresholds(void) {
-    static atomic_int intel = UNPROBED; /* asking traps, in a virtual machine */
+    /* The answer is kept because CPUID traps in a virtual machine. */
+    static atomic_int intel = UNPROBED;
     if (atomic_load_explicit(&intel, memory_order_relaxed) == UNPROBED)
         intel = is_intel();
     return atomic_load_explicit(&intel, memory_order_relaxed)

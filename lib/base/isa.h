@@ -4,9 +4,9 @@
 
 #include <stddef.h>
 
-/* The sizes from which this CPU's memory is better treated in another way. */
+/* The sizes in bytes from which a reorder on this CPU should treat memory differently. */
 typedef struct {
-    size_t prefetch_from;    /* of both tensors together */
+    size_t prefetch_from;    /* This counts the source and the destination together. */
     size_t nontemporal_from; /* of a destination */
 } mo_cache_thresholds_t;
 

@@ -32,8 +32,8 @@ static void free_all_locks(void) {
         atomic_store(&mo_locks[lock].taken, false);
 }
 
-/* At load, since registering on first use could race with a fork. Coming early also lets the
- * program's own fork handlers use the library. */
+/* The handlers are registered at load, since registering on first use could race with a fork.
+ * Registering early also lets the program's own fork handlers use the library. */
 __attribute__((constructor(101))) static void survive_fork(void) {
     mo_os_at_fork(take_brief_locks, free_brief_locks, free_all_locks);
 }

@@ -11,19 +11,19 @@ enum { MO_POOL_SHARDS = 16 };
 
 /* Every lock of the library, in the order in which they may nest. */
 typedef enum {
-    /* Held across a driver's calls, which may take seconds or fork. A child finds them free, so
-     * what they guard is published by one last store. */
+    /* These locks are held across a driver's calls, which may take seconds or fork. A forked child
+     * finds them free, so whatever they guard must be published by one last store. */
     MO_LOCK_REGISTRY,
     MO_LOCK_COMPILER,
     MO_LOCK_OPENCL_LOADING,
     MO_LOCK_OPENCL_KERNELS,
-    /* Held briefly, and never across a callback. A fork waits for them. */
+    /* These locks are held briefly, and never across a callback. A fork waits for them. */
     MO_LOCK_TRACKING,
     MO_LOCK_TRACE,
     MO_LOCK_ADOPTIONS,
     MO_LOCK_STREAMS,
     MO_LOCK_KERNELS,
-    MO_LOCK_FIRST_SHARD, /* each is for that shard of every pool */
+    MO_LOCK_FIRST_SHARD, /* Lock i from here on guards shard i of every pool. */
     MO_LOCK_COUNT = MO_LOCK_FIRST_SHARD + MO_POOL_SHARDS
 } mo_lock_t;
 
@@ -45,7 +45,8 @@ static inline void mo_unlock(mo_lock_t lock) {
     atomic_store_explicit(&mo_locks[lock].taken, false, memory_order_release);
 }
 
-/* Goes up in each child, which tells it what the parent's other threads left behind. */
+/* The count rises in each forked child, so the child can recognise state that the parent's other
+ * threads left behind. */
 unsigned mo_fork_count(void);
 
 #endif

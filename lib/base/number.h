@@ -31,7 +31,7 @@ static inline bool mo_dtype_is_integral(mo_dtype_t dtype) {
            class_of == MO_CLASS_UNSIGNED;
 }
 
-/* `dtype` is real, and `code` holds its bits. */
+/* Returns the value of the bits in `code`. `dtype` is neither complex nor a block type. */
 mo_number_t mo_number_decode(mo_dtype_t dtype, uint64_t code);
 
 /* Rounds once, to nearest even. Integers always saturate and take NaN as 0. */
@@ -43,7 +43,7 @@ bool mo_number_fits(mo_dtype_t dtype, mo_number_t number);
 mo_number_t mo_number_from_double(double value);
 double mo_number_to_double(mo_number_t number);
 
-/* The bits of real element `index`, counted from `base`. */
+/* These load and store the bits of element `index` of an array of a real type. */
 uint64_t mo_code_load(mo_dtype_t dtype, const void *base, int64_t index);
 void mo_code_store(mo_dtype_t dtype, void *base, int64_t index, uint64_t code);
 

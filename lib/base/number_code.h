@@ -14,7 +14,7 @@ MO_FUNCTION bool lacks_negative_zero(const mo_traits_t *type) {
     return type->nan == sign_bit(type);
 }
 
-/* value / 2^shift, to nearest even. A negative shift must not overflow. */
+/* Returns value / 2^shift, rounded to nearest even. A negative shift must not overflow. */
 MO_FUNCTION uint64_t shift_and_round(uint64_t value, int shift) {
     if (shift <= 0)
         return value << -shift;
@@ -70,8 +70,8 @@ MO_FUNCTION mo_number_t decode_number(const mo_traits_t *type, uint64_t code) {
     return number;
 }
 
-/* The nearest code to the magnitude of a finite number that is not zero. It is past the type's
- * largest code if the number overflows. */
+/* Returns the code that is nearest to the magnitude of a finite number that is not zero. The result
+ * is past the type's largest code if the number overflows. */
 MO_FUNCTION uint64_t round_to_float(const mo_traits_t *type, mo_number_t number) {
     int power = MO_MAX(leading_power(number), 1 - type->bias);
     /* The hidden bit, and any carry out of the mantissa, add to the exponent field. */
@@ -95,9 +95,9 @@ MO_FUNCTION uint64_t encode_float(const mo_traits_t *type, mo_number_t number, b
     return sign | (type->infinity ? type->infinity : type->nan);
 }
 
-/* With no mantissa the kept bit is always odd, so ties go up. There is no zero and no sign,
- * but a zero saturates to the smallest value, as in ONNX's Cast.
- * As in ml_dtypes, whatever is above the smallest value goes up too. */
+/* e8m0 has no mantissa, so the kept bit is always odd and ties go up. It has no zero and no sign,
+ * but a zero saturates to the smallest value, as in ONNX's Cast. As in ml_dtypes, a number that is
+ * just above the smallest value goes up too. */
 MO_FUNCTION uint64_t encode_e8m0(const mo_traits_t *type, mo_number_t number, bool saturate) {
     bool zero = number.kind == MO_FINITE && number.magnitude == 0;
     if (zero && saturate)
@@ -116,7 +116,7 @@ MO_FUNCTION uint64_t encode_e8m0(const mo_traits_t *type, mo_number_t number, bo
     return saturate ? type->largest : type->nan;
 }
 
-/* The greatest magnitude that an integer type holds on one side of zero. */
+/* Returns the greatest magnitude that an integer type holds with the given sign. */
 MO_FUNCTION uint64_t integer_limit(const mo_traits_t *type, bool negative) {
     if (!negative)
         return type->largest;

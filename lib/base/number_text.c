@@ -6,7 +6,8 @@
 #include <fenv.h>
 #include <inttypes.h>
 
-/* The whole environment, unlike base/fpmode.h: C libraries take their rounding from the x87. */
+/* Unlike base/fpmode.h this sets the whole environment, because C libraries take their rounding
+ * mode from the x87. */
 static void enter_standard_mode(fenv_t *saved) {
     fegetenv(saved);
     fesetenv(FE_DFL_ENV);
@@ -35,7 +36,7 @@ static void add_float(mo_text_t *text, mo_dtype_t dtype, mo_number_t size) {
     const uint64_t code = mo_number_encode(dtype, size, false);
     fenv_t saved;
     enter_standard_mode(&saved);
-    /* Six digits first, so that 448 is not shortened to 4.5e+02. */
+    /* The search starts at six digits, so that 448 is not shortened to 4.5e+02. */
     for (int precision = 6; precision <= 17; precision++) {
         mo_os_write_double(digits, sizeof digits, precision, mo_number_to_double(size));
         if (mo_number_encode(dtype, mo_number_from_double(mo_os_read_double(digits, NULL)),

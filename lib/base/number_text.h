@@ -5,18 +5,20 @@
 #include "base/number.h"
 #include "base/text.h"
 
-/* Reads what strtod does and moves past it, but a whole number of 64 bits exactly. False if there
- * is none. `*in_range` is cleared if a double would overflow or vanish. */
+/* Reads what strtod would, and moves the cursor past it. A whole number of up to 64 bits is read
+ * exactly. Returns false if there is no number, and clears `*in_range` if a double would overflow
+ * or become zero. */
 bool mo_text_read_number(const char **cursor, mo_number_t *number, bool *in_range);
 
-/* Short text that reads back as the same element of a real type. A NaN loses its payload. */
+/* Appends short text that reads back as the same element of a real type. A NaN loses its
+ * payload. */
 void mo_text_add_element(mo_text_t *text, mo_dtype_t dtype, uint64_t code);
 
 enum { MO_NUMBER_TEXT_SIZE = 32 };
 
 const char *mo_element_text(mo_dtype_t dtype, uint64_t code, char buffer[MO_NUMBER_TEXT_SIZE]);
 
-/* The same for a message, in a buffer that lasts to the end of the enclosing block. */
+/* Gives the same text for a message, in a buffer that lasts to the end of the enclosing scope. */
 #define MO_TEXT_OF_ELEMENT(dtype, code) mo_element_text(dtype, code, (char[MO_NUMBER_TEXT_SIZE]){0})
 
 #endif

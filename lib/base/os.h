@@ -1,6 +1,6 @@
-/* The whole boundary to the operating system. Outside the os_*.c files the library is ISO C.
- * Each of those is empty on systems that it is not for. Paths and variables are UTF-8 on Windows
- * too. */
+/* The whole boundary to the operating system. Outside the os_*.c files the library is ISO C. Each
+ * of those files is empty on systems that it is not for. Paths and environment variables are UTF-8,
+ * on Windows too. */
 #ifndef MO_BASE_OS_H
 #define MO_BASE_OS_H
 
@@ -13,30 +13,32 @@
 
 /* Memory. */
 
-/* A block aligned to MO_BUFFER_ALIGNMENT, or NULL. Large ones ask for huge pages. */
+/* Returns a buffer that is aligned to MO_BUFFER_ALIGNMENT, or NULL. Large buffers ask for huge
+ * pages. */
 void *mo_os_allocate(size_t size);
-void mo_os_free(void *block, size_t size);
+void mo_os_free(void *buffer, size_t size);
 
 /* False if some of the bytes are known to have been given back to the system. */
 bool mo_os_is_mapped(const void *start, size_t size);
 
-/* Leaves each as it is if it is unknown. */
+/* Gives the machine's memory in bytes. A figure that is unknown is left unchanged. */
 void mo_os_measure_memory(uint64_t *total, uint64_t *available);
 
 /* Threads. base/lock.h builds the locks from these. */
 
 #define MO_THREAD_LOCAL _Thread_local
 
-/* The machine's cores, whether or not this process may use them all. At least 1. */
+/* Counts the machine's cores, whether or not this process may use them all. Returns at least 1. */
 size_t mo_os_count_cores(void);
 
-/* Lets other threads run, for longer the more `attempts` have failed. */
+/* Lets other threads run. The pause grows with the number of failed `attempts`. */
 void mo_os_pause(unsigned attempts);
 
-/* The bytes that are left of this thread's stack. SIZE_MAX if that is unknown or grows. */
+/* Returns the bytes that are left of this thread's stack, or SIZE_MAX if the size is unknown or the
+ * stack grows. */
 size_t mo_os_stack_room(void);
 
-/* From some fixed time. It never goes back. */
+/* Reads a clock that starts at some fixed time and never goes back. */
 uint64_t mo_os_nanoseconds(void);
 
 long mo_os_process_number(void);
@@ -48,12 +50,13 @@ typedef struct mo_thread_hook {
     struct mo_thread_hook *next;
 } mo_thread_hook_t;
 
-/* Has `hook->run` called when this thread ends. False if there is no room. */
+/* Arranges for `hook->run` to be called when this thread ends. Returns false if there is no
+ * room. */
 bool mo_os_at_thread_end(mo_thread_hook_t *hook);
 
 /* Files. `name` is for messages. */
 
-/* The same for all descriptors of one file. */
+/* Identifies a file: all descriptors of one file give the same values. */
 typedef struct {
     uint64_t volume, number;
 } mo_file_id_t;
@@ -61,18 +64,19 @@ typedef struct {
 mo_status_t mo_os_open_file(int *fd, const char *path, bool writes);
 void mo_os_close_file(int fd);
 
-/* An empty file to write, which other programs do not inherit. */
+/* Creates an empty file for writing, which other programs do not inherit. */
 mo_status_t mo_os_create_file(FILE **out, const char *path);
 
 /* Refuses what is not a regular file. */
 mo_status_t mo_os_examine_file(int fd, const char *name, uint64_t *size, mo_file_id_t *id);
 
-/* Zeroed memory with no name, whose size no process can change. Only Linux has that. */
+/* Creates zeroed shared memory that has no name, and whose size no process can change. Only Linux
+ * can do that. */
 mo_status_t mo_os_create_shared(int *fd, size_t size);
 
 typedef enum { MO_MAP_WRITABLE = 1, MO_MAP_PRIVATE = 2 } mo_map_flags_t;
 
-/* `offset` is any byte, and `size` is not 0. */
+/* Maps a part of a file. `offset` need not be aligned, and `size` is not 0. */
 mo_status_t mo_os_map(void **out, int fd, const char *name, uint64_t offset, size_t size,
                       unsigned flags);
 void mo_os_unmap(void *start, size_t size);
@@ -87,24 +91,25 @@ void mo_os_unmap(void *start, size_t size);
 #define MO_OPENCL_LIBRARY "libOpenCL.so.1"
 #endif
 
-/* A variable that names a path to load or write. NULL if it is empty, or in a setuid program. */
+/* Reads an environment variable that names a path to load or write. Returns NULL if the variable is
+ * empty, and always in a setuid program. */
 const char *mo_os_path_variable(const char *name);
 
-/* MO_NO_DEVICE, with the loader's reason, if it cannot. */
+/* Fails with MO_NO_DEVICE and the loader's reason if the library cannot be loaded. */
 mo_status_t mo_os_load_library(const char *path, void **library);
 
-/* Whether the process has it already, under that name. */
+/* Whether the process has already loaded a library under that name. */
 bool mo_os_library_is_loaded(const char *name);
 
 /* `slot` is the address of a function pointer. */
 bool mo_os_find_function(void *library, const char *name, void *slot);
 
-/* As it was loaded, or "" if that is not known. */
+/* Returns the path that the library was loaded from, or "" if that is not known. */
 const char *mo_os_library_path(void *library);
 
 bool mo_os_library_is_in(void *library, const char *folder);
 
-/* Keeps the library, or whatever it is linked into, from being unloaded. */
+/* Keeps libmemobj, or whatever it is linked into, from being unloaded. */
 void mo_os_stay_loaded(void);
 
 enum { MO_CALLER_TEXT_SIZE = 512 };
@@ -114,17 +119,18 @@ void mo_os_describe_caller(const void *return_address, char *text, size_t size);
 
 /* What POSIX's C library has and C11's lacks. */
 
-/* For free. NULL without memory. */
+/* Returns a copy that the caller frees, or NULL without memory. */
 char *mo_os_copy_text(const char *text);
 
-/* strtod, and snprintf's "%.*g", as in the C locale. */
+/* These work as strtod and snprintf's "%.*g" do in the C locale. */
 double mo_os_read_double(const char *text, const char **end);
 void mo_os_write_double(char *text, size_t size, int precision, double value);
 
-/* A tree of the caller's entries, which Linux's C libraries balance. An empty one is NULL. */
+/* These keep the caller's entries in a tree, which Linux's C libraries balance. An empty tree is
+ * NULL. */
 typedef int (*mo_compare_t)(const void *left, const void *right);
 
-/* The entry that is in the tree afterwards: this one, or its equal. NULL without memory. */
+/* Returns `entry` if it was added, an equal entry if the tree had one, or NULL without memory. */
 void *mo_os_tree_add(void **tree, void *entry, mo_compare_t compare);
 void *mo_os_tree_find(void *const *tree, const void *entry, mo_compare_t compare);
 void mo_os_tree_remove(void **tree, const void *entry, mo_compare_t compare);

@@ -45,7 +45,7 @@ mo_status_t mo_os_examine_file(int fd, const char *name, uint64_t *size, mo_file
 #ifdef __linux__
 #include <sys/sysinfo.h>
 
-/* Past these the kernel would send a signal: at once, or when the pages are touched. */
+/* Past these limits the kernel would send a signal, at once or when the pages are touched. */
 static mo_status_t check_shared_size(size_t size) {
     struct rlimit limit;
     if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && size > limit.rlim_cur)

@@ -37,7 +37,7 @@ bool mo_os_library_is_loaded(const char *name) {
     if (library)
         dlclose(library);
     else
-        dlerror(); /* the caller's own should not say so */
+        dlerror(); /* Clear the error, so that the caller's own dlerror does not see it. */
     return library;
 }
 
@@ -72,7 +72,7 @@ void mo_os_stay_loaded(void) {
     Dl_info module;
     if (dladdr(&here, &module) && module.dli_fname &&
         !dlopen(module.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE))
-        dlerror(); /* it is the program itself; the caller's own dlerror should not say so */
+        dlerror(); /* We are part of the program. Clear the error for the caller's dlerror. */
 }
 
 void mo_os_describe_caller(const void *return_address, char *text, size_t size) {

@@ -1,4 +1,4 @@
-/* Allocating aligned blocks, the large ones on huge pages. */
+/* Allocating aligned buffers, the large ones on huge pages. */
 #include "base/os_posix.h"
 
 #ifndef _WIN32
@@ -14,13 +14,13 @@
 
 enum { HUGE_PAGE = 2 << 20, HUGE_PAGES_FROM = 4 << 20 };
 
-/* The word before a block holds what malloc gave, or NULL if the block is a mapping. */
-static void **origin_of(void *block) {
-    return (void **)block - 1;
+/* The word before a buffer holds what malloc gave, or NULL if the buffer is a mapping. */
+static void **origin_of(void *buffer) {
+    return (void **)buffer - 1;
 }
 
-/* A mapping of its own, since advice given on malloc's heap would outlive the block. It starts a
- * page early, for the word before the block. */
+/* The buffer gets a mapping of its own, since advice given on malloc's heap would outlive the
+ * buffer. The mapping starts a page early, for the word before the buffer. */
 static MO_NOINLINE void *map_huge_pages(size_t size) {
     const size_t page = (size_t)sysconf(_SC_PAGESIZE), whole = mo_align_up(size, page);
     char *start =
@@ -28,25 +28,26 @@ static MO_NOINLINE void *map_huge_pages(size_t size) {
     if (start == MAP_FAILED)
         return NULL;
     const size_t before = -((uintptr_t)start + page) % HUGE_PAGE, after = HUGE_PAGE - page - before;
-    char *block = start + before + page;
+    char *buffer = start + before + page;
     if (before)
         munmap(start, before);
     if (after)
-        munmap(block + whole, after);
+        munmap(buffer + whole, after);
 #ifdef MADV_HUGEPAGE
-    (void)madvise(block, whole, MADV_HUGEPAGE); /* only a wish */
+    (void)madvise(buffer, whole, MADV_HUGEPAGE); /* The buffer works without huge pages too. */
 #endif
-    return block;
+    return buffer;
 }
 
-static MO_NOINLINE void unmap_huge_pages(char *block, size_t size) {
+static MO_NOINLINE void unmap_huge_pages(char *buffer, size_t size) {
     const size_t page = (size_t)sysconf(_SC_PAGESIZE);
-    munmap(block - page, page + size);
+    munmap(buffer - page, page + size);
 }
 
 void *mo_os_allocate(size_t size) {
     if (mo_sanitizer_present()) {
-        /* Exact, so that the sanitizer's red zone starts at the first byte past the block. */
+        /* The size is exact, so that the sanitizer's red zone starts at the first byte past the
+         * buffer. */
         void *exact = NULL;
         return posix_memalign(&exact, MO_BUFFER_ALIGNMENT, size) == 0 ? exact : NULL;
     }
@@ -58,17 +59,17 @@ void *mo_os_allocate(size_t size) {
     char *start = malloc(size + MO_BUFFER_ALIGNMENT);
     if (!start)
         return NULL;
-    char *block = start + MO_BUFFER_ALIGNMENT - (uintptr_t)start % MO_BUFFER_ALIGNMENT;
-    *origin_of(block) = start;
-    return block;
+    char *buffer = start + MO_BUFFER_ALIGNMENT - (uintptr_t)start % MO_BUFFER_ALIGNMENT;
+    *origin_of(buffer) = start;
+    return buffer;
 }
 
-void mo_os_free(void *block, size_t size) {
-    void *origin = mo_sanitizer_present() ? block : *origin_of(block);
+void mo_os_free(void *buffer, size_t size) {
+    void *origin = mo_sanitizer_present() ? buffer : *origin_of(buffer);
     if (origin)
         free(origin);
     else
-        unmap_huge_pages(block, size);
+        unmap_huge_pages(buffer, size);
 }
 
 bool mo_os_is_mapped(const void *start, size_t size) {

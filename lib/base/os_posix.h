@@ -1,4 +1,4 @@
-/* Included first by each os_*.c that uses POSIX, so that they compile with no configure step. */
+/* Each os_*.c that uses POSIX includes this first, so that it compiles with no configure step. */
 #ifndef MO_BASE_OS_POSIX_H
 #define MO_BASE_OS_POSIX_H
 

@@ -22,7 +22,8 @@ void mo_os_pause(unsigned attempts) {
         sched_yield();
         return;
     }
-    /* A sleep is where a thread may be cancelled, which must not happen halfway through a call. */
+    /* A thread may be cancelled while it sleeps, and that must not happen halfway through a
+     * call. */
     int cancelling = 0;
     const long nanoseconds = (long)MO_MIN(attempts, LONGEST_NANOSECONDS / 1000) * 1000;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancelling);
@@ -30,8 +31,8 @@ void mo_os_pause(unsigned attempts) {
     pthread_setcancelstate(cancelling, NULL);
 }
 
-/* The first thread's stack grows, and musl reports only what it has so far. A fibre's is unknown.
- */
+/* The first thread's stack grows, and musl reports only its size so far. The size of a fibre's
+ * stack is unknown. */
 size_t mo_os_stack_room(void) {
 #ifdef __APPLE__
     const size_t size = pthread_get_stacksize_np(pthread_self());

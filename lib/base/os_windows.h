@@ -9,10 +9,11 @@
 #define WIN32_LEAN_AND_MEAN
 #include <windows.h>
 
-/* For free. NULL, with the thread's error set, if it is not UTF-8 or memory is short. */
+/* Returns UTF-16 that the caller frees. If the text is not UTF-8 or memory is short, it sets the
+ * thread's error and returns NULL. */
 wchar_t *mo_os_widen(const char *text);
 
-/* With the system's text for GetLastError. */
+/* Fails with a message that includes the system's text for GetLastError. */
 mo_status_t mo_os_fail_to(const char *doing, const char *name);
 #endif
 

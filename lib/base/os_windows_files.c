@@ -1,4 +1,4 @@
-/* Opening and mapping files on Windows. A descriptor is its C library's. */
+/* Opening and mapping files on Windows. File descriptors are those of the C library. */
 #include "base/os_windows.h"
 
 #ifdef _WIN32
@@ -8,7 +8,7 @@
 
 static mo_status_t open_as(int *fd, const char *path, DWORD access, DWORD disposition) {
     wchar_t *wide = mo_os_widen(path);
-    /* Others may go on writing, renaming and deleting it, as on POSIX. */
+    /* Other programs may go on writing, renaming and deleting the file, as on POSIX. */
     HANDLE file =
         wide ? CreateFileW(wide, access, FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE,
                            NULL, disposition, FILE_FLAG_BACKUP_SEMANTICS, NULL)

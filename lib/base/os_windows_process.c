@@ -8,14 +8,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Its large pages take a privilege, so none are asked for. */
+/* Large pages need a privilege on Windows, so we ask for none. */
 void *mo_os_allocate(size_t size) {
     return size <= PTRDIFF_MAX / 2 ? _aligned_malloc(size, MO_BUFFER_ALIGNMENT) : NULL;
 }
 
-void mo_os_free(void *block, size_t size) {
+void mo_os_free(void *buffer, size_t size) {
     (void)size;
-    _aligned_free(block);
+    _aligned_free(buffer);
 }
 
 bool mo_os_is_mapped(const void *start, size_t size) {
@@ -84,7 +84,8 @@ static void NTAPI run_hooks(void *module, DWORD reason, void *unused) {
     }
 }
 
-/* The loader calls what is in these sections, in their order; the C library's own come later. */
+/* The loader calls the functions in these sections in the order of the sections' names, so the C
+ * library's own callbacks come later. */
 __attribute__((used, section(".CRT$XLB"))) static const PIMAGE_TLS_CALLBACK at_thread_end =
     run_hooks;
 
@@ -104,8 +105,8 @@ bool mo_os_at_thread_end(mo_thread_hook_t *hook) {
     return TlsSetValue(hooks, hook);
 }
 
-/* A bare name is never looked for in the working folder, and a library's own come from beside it.
- */
+/* A bare name is never looked for in the working folder, and a library's dependencies come from the
+ * library's own folder. */
 mo_status_t mo_os_load_library(const char *path, void **library) {
     const DWORD search =
         strpbrk(path, "/\\") ? LOAD_WITH_ALTERED_SEARCH_PATH : LOAD_LIBRARY_SEARCH_DEFAULT_DIRS;

@@ -31,7 +31,7 @@ mo_status_t mo_os_fail_to(const char *doing, const char *name) {
                    "cannot %s %s: %s(error %lu)", doing, name, reason, code);
 }
 
-/* It lasts until this thread has asked for four more. */
+/* The result lasts until this thread has asked for four more variables. */
 const char *mo_os_path_variable(const char *name) {
     static MO_THREAD_LOCAL char values[4][2048];
     static MO_THREAD_LOCAL unsigned turn;
@@ -45,7 +45,8 @@ const char *mo_os_path_variable(const char *name) {
     return value;
 }
 
-/* Its oldest C library has no locale for one thread. */
+/* The oldest C library of Windows cannot set a locale for one thread, so the decimal point is
+ * swapped in the text. */
 static void swap_decimal_point(char *text) {
     for (const char point = *localeconv()->decimal_point; *text; text++)
         *text = (char)(*text == '.' ? point : *text == point ? '.' : *text);

@@ -1,6 +1,7 @@
-/* Code that is written once, in the subset that C, OpenCL C and CUDA share. Each *_code.h wraps its
- * own in MO_PORTABLE, which is code here and text in launch/source.c. So it has no directives, and
- * uses only the macros that both define. */
+/* Support for code that is written once, in the subset that C, OpenCL C and CUDA share. Each
+ * *_code.h wraps its contents in MO_PORTABLE, which leaves code here and makes text in
+ * launch/source.c. So such a file has no directives, and uses only the macros that both this file
+ * and source.c define. */
 #ifndef MO_BASE_PORTABLE_H
 #define MO_BASE_PORTABLE_H
 

@@ -1,6 +1,6 @@
 #include "base/quote.h"
 
-/* The bytes of the character at `at`, or 0 if it is not UTF-8. */
+/* Returns the length in bytes of the character at `at`, or 0 if the bytes are not UTF-8. */
 static int decode(const unsigned char *at, uint32_t *code) {
     static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
     const int size = *at < 0x80 ? 1 : *at < 0xC0 ? 0 : *at < 0xE0 ? 2 : *at < 0xF0 ? 3 : 4;
@@ -13,7 +13,7 @@ static int decode(const unsigned char *at, uint32_t *code) {
     return *code >= least[size] && *code <= 0x10FFFF && *code >> 11 != 0xD800 >> 11 ? size : 0;
 }
 
-/* The last two ranges break or reorder a line. */
+/* The characters of the last two ranges would break or reorder a line. */
 static bool is_plain(uint32_t code) {
     return code >= ' ' && code != '"' && code != '\\' && !(code >= 0x7F && code < 0xA0) &&
            !(code >= 0x2028 && code <= 0x202E) && !(code >= 0x2066 && code <= 0x2069);

@@ -12,13 +12,13 @@
 #endif
 
 #ifdef __ELF__
-/* Each is NULL unless its sanitizer's runtime is in the process. */
+/* Each of these functions is NULL unless its sanitizer's runtime is in the process. */
 __attribute__((weak)) void __asan_poison_memory_region(const volatile void *start, size_t size);
 __attribute__((weak)) void __asan_unpoison_memory_region(const volatile void *start, size_t size);
 __attribute__((weak)) void __msan_poison(const volatile void *start, size_t size);
 __attribute__((weak)) void __msan_unpoison(const volatile void *start, size_t size);
 #else
-/* Other formats' weak symbols need something to link to. */
+/* Outside ELF a weak symbol needs something to link to, so pointers stand in. */
 static void (*__asan_poison_memory_region)(const volatile void *start, size_t size),
     (*__asan_unpoison_memory_region)(const volatile void *start, size_t size),
     (*__msan_poison)(const volatile void *start, size_t size),
@@ -28,7 +28,7 @@ static void (*__asan_poison_memory_region)(const volatile void *start, size_t si
 atomic_int mo_sanitizer_state;
 
 bool mo_sanitizer_probe(void) {
-    /* Valgrind preloads its allocator. Seeing that needs none of its headers at build time. */
+    /* Valgrind preloads its allocator, so we can detect Valgrind without its headers. */
     const char *preload = getenv("LD_PRELOAD");
     bool found = __asan_poison_memory_region || __msan_unpoison ||
                  (preload && strstr(preload, "vgpreload_memcheck"));
@@ -39,15 +39,15 @@ bool mo_sanitizer_probe(void) {
     return state == MO_SANITIZER_PRESENT;
 }
 
-void mo_sanitizer_expose(void *block, size_t usable, size_t size) {
-    char *rest = (char *)block + usable;
+void mo_sanitizer_expose(void *buffer, size_t usable, size_t size) {
+    char *rest = (char *)buffer + usable;
     if (__asan_poison_memory_region) {
-        __asan_unpoison_memory_region(block, usable);
+        __asan_unpoison_memory_region(buffer, usable);
         __asan_poison_memory_region(rest, size - usable);
     }
     if (__msan_poison)
-        __msan_poison(block, size);
-    TELL_VALGRIND(UNDEFINED, block, usable);
+        __msan_poison(buffer, size);
+    TELL_VALGRIND(UNDEFINED, buffer, usable);
     TELL_VALGRIND(NOACCESS, rest, size - usable);
 }
 

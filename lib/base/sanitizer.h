@@ -15,15 +15,16 @@ extern atomic_int mo_sanitizer_state;
 
 MO_COLD bool mo_sanitizer_probe(void);
 
-/* The same answer for the life of the process. */
+/* The answer stays the same for the life of the process. */
 static inline bool mo_sanitizer_present(void) {
     int state = atomic_load_explicit(&mo_sanitizer_state, memory_order_relaxed);
     return MO_UNLIKELY(state != MO_SANITIZER_ABSENT) &&
            (state == MO_SANITIZER_PRESENT || mo_sanitizer_probe());
 }
 
-/* Of a block of `size` bytes, only the first `usable` may be touched, and none is written yet. */
-MO_COLD void mo_sanitizer_expose(void *block, size_t usable, size_t size);
+/* Tells the checkers that only the first `usable` of a buffer's `size` bytes may be touched, and
+ * that none has been written yet. */
+MO_COLD void mo_sanitizer_expose(void *buffer, size_t usable, size_t size);
 
 void mo_sanitizer_mark_written(void *start, size_t size);
 

@@ -1,4 +1,4 @@
-/* A switch for the whole process, which a call sets, or else an environment variable. */
+/* A switch for the whole process. A call sets it, or else an environment variable does. */
 #ifndef MO_BASE_SETTING_H
 #define MO_BASE_SETTING_H
 

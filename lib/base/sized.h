@@ -8,8 +8,8 @@
 
 #define MO_SIZE_UP_TO(type, field) (offsetof(type, field) + sizeof(__typeof__(((type *)0)->field)))
 
-/* The size of each in its first release, by what was then its last field. These never change. Any
- * size from there on is accepted, so later releases need no entry. */
+/* These are the sizes of the structs in their first releases, given by what was then the last
+ * field. They never change. Any size from there on is accepted, so later releases need no entry. */
 enum {
     MO_FIRST_SIZE_OF_ARENA_OPTIONS = MO_SIZE_UP_TO(mo_arena_options_t, context),
     MO_FIRST_SIZE_OF_BACKEND = MO_SIZE_UP_TO(mo_backend_t, order),
@@ -22,7 +22,7 @@ enum {
 mo_status_t mo_read_sized_struct(void *ours, size_t known, const void *given, size_t first_size,
                                  const char *name);
 
-/* Fills as much of a caller's struct as both sides know, and leaves its size as it is. */
+/* Fills the fields of a caller's struct that both the caller and we know, except `struct_size`. */
 mo_status_t mo_fill_sized_struct(void *given, const void *ours, size_t known, const char *name);
 
 #endif

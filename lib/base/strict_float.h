@@ -1,4 +1,4 @@
-/* Included first by files that compute with floats. Each operation must round once and as written,
+/* Files that compute with floats include this first. Each operation must round once and as written,
  * even where the sources are vendored into a build with -ffast-math. */
 #ifndef MO_BASE_STRICT_FLOAT_H
 #define MO_BASE_STRICT_FLOAT_H

@@ -28,7 +28,7 @@ static inline char mo_to_lower(char c) {
 /* Whether `text` is the lower-case `word`, in any case. */
 bool mo_text_is(const char *text, const char *word);
 
-/* Reads the digits at `*cursor` and moves past them. False if they do not fit. */
+/* Reads the digits at `*cursor` and moves past them. Returns false if the number overflows. */
 bool mo_text_read_digits(const char **cursor, uint64_t *out);
 
 #endif

@@ -11,7 +11,7 @@ static inline bool mo_dtype_is_packed(mo_dtype_t dtype) {
     return mo_traits[dtype].bits == 4;
 }
 
-/* Whether it is one of ggml's, whose elements mean nothing without the rest of their unit. */
+/* Whether the type is a block type, whose elements mean nothing without the rest of their unit. */
 static inline bool mo_dtype_is_block(mo_dtype_t dtype) {
     return mo_traits[dtype].class_of == MO_CLASS_BLOCK;
 }
@@ -25,17 +25,18 @@ static inline size_t mo_dtype_size(mo_dtype_t dtype) {
     return mo_traits[dtype].unit_size;
 }
 
-/* The address bits that an aligned element has clear. */
+/* Returns the address bits that are clear in an aligned element. */
 static inline size_t mo_alignment_mask(mo_dtype_t dtype) {
     return mo_dtype_is_block(dtype) ? 0 : mo_dtype_size(mo_traits[dtype].scalar) - 1;
 }
 
-/* 0 if the element starts a unit. */
+/* Returns the element's place in its unit, which is 0 if the element starts the unit. */
 static inline int mo_index_in_unit(mo_dtype_t dtype, int64_t element) {
     return (int)(element & (mo_unit_elements(dtype) - 1));
 }
 
-/* Where an element's unit starts. It also turns a stride of whole units into bytes. */
+/* Returns the byte at which an element's unit starts. This also turns a stride of whole units into
+ * bytes. */
 static inline int64_t mo_byte_of(mo_dtype_t dtype, int64_t element) {
     return (element >> mo_traits[dtype].unit_shift) * mo_traits[dtype].unit_size;
 }
@@ -45,13 +46,13 @@ static inline int64_t mo_element_of(mo_dtype_t dtype, int64_t byte) {
     return byte / mo_traits[dtype].unit_size * mo_unit_elements(dtype);
 }
 
-/* The bytes of the units that hold `count` elements. False if that is past MO_MAX_BYTES. */
+/* Counts the bytes of the units that hold `count` elements. Returns false past MO_MAX_BYTES. */
 static inline bool mo_count_bytes(mo_dtype_t dtype, int64_t count, size_t *bytes) {
     const int64_t units = (count >> mo_traits[dtype].unit_shift) + !!mo_index_in_unit(dtype, count);
     return MO_MUL_FITS(units, mo_dtype_size(dtype), bytes) && *bytes <= MO_MAX_BYTES;
 }
 
-/* The element that owns the lowest of the `bits` of a byte. */
+/* Returns the element that owns the lowest bit that is set in `bits`, a mask within `byte`. */
 static inline int64_t mo_element_of_bits(mo_dtype_t dtype, int64_t byte, unsigned bits) {
     return mo_element_of(dtype, byte) + (mo_dtype_is_packed(dtype) && !(bits & 0x0F));
 }
