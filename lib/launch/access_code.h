@@ -1,4 +1,4 @@
-/* Reaching elements and their scale_table in a device's memory. See base/portable.h. */
+/* Loading and storing elements and their scales in a device's memory. See base/portable.h. */
 /* clang-format off */
 MO_PORTABLE(
 typedef struct {
@@ -7,7 +7,7 @@ typedef struct {
     MO_GLOBAL uint8_t *dst;
     MO_GLOBAL const uint8_t *src;
     MO_GLOBAL uint32_t *scale_table;
-    int32_t dst_skew, src_skew; /* 1 where a nest starts on a high nibble */
+    int32_t dst_skew, src_skew; /* These are 1 where a nest starts on a high nibble. */
     MO_LOCAL MO_CELL *cells;
 } work_t;
 
@@ -43,7 +43,7 @@ MO_FUNCTION bool stores_pairs(const work_t *work) {
     return work->header.dst.bits == 4 && work->tile.nest->halves == MO_WHOLE_BYTES;
 }
 
-/* With whole bytes of 4-bit elements, `code` has two. */
+/* If the nest stores whole bytes of 4-bit elements, `code` holds two elements. */
 MO_FUNCTION void store_code(const work_t *work, int bits, int64_t at, uint64_t code) {
     const int halves = work->tile.nest->halves;
     MO_GLOBAL uint8_t *byte = work->dst + ((at + work->dst_skew) >> 1);

@@ -1,5 +1,5 @@
-/* Converting one element on a device. What fits f32 goes through that, in 32-bit steps that no
- * flushing of subnormals can change; the rest goes through exact numbers. See base/portable.h. */
+/* Converting one element on a device. Values that fit f32 go through f32, in 32-bit steps that no
+ * flushing of subnormals can change. The rest go through exact numbers. See base/portable.h. */
 /* clang-format off */
 MO_PORTABLE(
 MO_FUNCTION bool is_integer(const mo_traits_t *type) {
@@ -10,7 +10,7 @@ MO_FUNCTION bool is_short_float(const mo_traits_t *type) {
     return type->mantissa_bits && type->bits <= 32;
 }
 
-/* Of an integer of at most 32 bits. An unsigned one of 32 may come out negative. */
+/* Extends an integer of at most 32 bits. A u32 may come out negative. */
 MO_FUNCTION int32_t widen(const mo_traits_t *type, uint32_t code) {
     const int spare = type->class_of == MO_CLASS_SIGNED ? 32 - type->bits : 0;
     return (int32_t)(code << spare) >> spare;
@@ -38,7 +38,8 @@ MO_FUNCTION uint32_t float_to_f32(const mo_traits_t *type, uint32_t code) {
            (magnitude > (uint32_t)type->largest ? special : finite);
 }
 
-/* Many devices have no doubles. A carry from the rounding goes into the exponent. */
+/* This works in integers, because many devices have no doubles. A carry from the rounding goes into
+ * the exponent. */
 MO_FUNCTION uint32_t f64_to_f32(uint64_t code) {
     enum { MANTISSA = 52, LEAST_NORMAL = 1023 - 126, OVERFLOWING = 1023 + 128 };
     const uint64_t one = 1, magnitude = code << 1 >> 1, exponent = magnitude >> MANTISSA;
@@ -53,7 +54,7 @@ MO_FUNCTION uint32_t f64_to_f32(uint64_t code) {
                                                    : finite);
 }
 
-/* The code less a zero point, rounded to f32. */
+/* Subtracts the zero point from the code's value, and rounds the result to f32. */
 MO_FUNCTION uint32_t to_f32(const mo_traits_t *type, uint64_t code, int32_t zero_point) {
     if (is_short_float(type))
         return float_to_f32(type, (uint32_t)code);
@@ -75,7 +76,7 @@ MO_FUNCTION uint32_t f32_to_float(const mo_traits_t *type, uint32_t bits, bool s
     if (shift)
         code = (code + (1U << (shift - 1)) - 1 + (code >> shift & 1)) >> shift;
     if (type->bias != 127) {
-        /* A sum with it keeps just the bits of a subnormal. */
+        /* Adding `rounder` leaves the code of a subnormal in the lowest bits of the sum. */
         const uint32_t rounder = power_of_two(shift + 1 - type->bias);
         const uint32_t subnormal =
             mo_bits_of(mo_float_of(magnitude) + mo_float_of(rounder)) - rounder;
@@ -109,7 +110,7 @@ MO_FUNCTION uint32_t f32_to_integer(const mo_traits_t *type, uint32_t bits, int3
     return (uint32_t)MO_MAX(least, MO_MIN(whole, (int64_t)type->largest));
 }
 
-/* Rounded, plus a zero point. */
+/* Rounds an f32 to the type, and adds the zero point. */
 MO_FUNCTION uint64_t from_f32(const mo_traits_t *type, uint32_t bits, int32_t zero_point,
                               bool saturate) {
     if (is_short_float(type))

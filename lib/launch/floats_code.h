@@ -1,5 +1,5 @@
-/* f32 arithmetic on bits, as the CPU does it. GPUs have a NaN of their own, and some flush
- * subnormals or divide roughly; on those it is done in integers. See base/portable.h. */
+/* f32 arithmetic on bits, with the CPU's results. GPUs have a NaN of their own, and some flush
+ * subnormals or divide roughly; on such devices we compute in integers. See base/portable.h. */
 /* clang-format off */
 MO_PORTABLE(
 MO_FUNCTION bool is_nan(uint32_t bits) {
@@ -26,14 +26,14 @@ MO_FUNCTION uint32_t divide(uint32_t a, uint32_t b) {
     if (number.magnitude && divisor.magnitude) {
         const int shift = MO_LEADING_ZEROS(number.magnitude);
         const uint64_t dividend = number.magnitude << shift;
-        /* The lowest of at least 40 bits says whether anything was left. */
+        /* The quotient has at least 40 bits, and its lowest bit records any remainder. */
         number.magnitude = dividend / divisor.magnitude | (dividend % divisor.magnitude != 0);
         number.exponent -= shift + divisor.exponent;
     }
     return encode_f32(number);
 }
 
-/* `b` is not infinite, nor zero where `a` is. */
+/* `b` is never infinite, and is not zero if `a` is infinite. */
 MO_FUNCTION uint32_t multiply(uint32_t a, uint32_t b) {
     uint32_t product = mo_bits_of(mo_float_of(a) * mo_float_of(b));
     if (!MO_EXACT_FLOATS) {

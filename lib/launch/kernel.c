@@ -7,7 +7,8 @@
 
 #include <stdlib.h>
 
-/* For fewer elements than this, starting a launch takes longer than its work in any variant. */
+/* For fewer elements than this, starting a launch takes longer than the work, whatever the
+ * variant. */
 enum { LEAST_TUNED_ELEMENTS = 1 << 16 };
 
 static bool is_usual_real(int dtype) {

@@ -9,8 +9,8 @@
 
 enum { MO_KERNEL_BUFFERS = 3 };
 
-/* The words for nests that are left of a device's room for arguments, after the header, the buffers
- * and the driver's own use. */
+/* Gives the words that are left for nests in a device's room for arguments, after the header, the
+ * buffers and the driver's own use. */
 #define MO_ARGUMENT_WORDS(bytes)                                                                   \
     (((size_t)(bytes)-32 - sizeof(mo_launch_header_t)) / sizeof(uint32_t))
 
@@ -28,15 +28,16 @@ static inline void mo_split_words(uint32_t words[2], uint64_t value) {
     words[1] = (uint32_t)(value >> 32);
 }
 
-/* The general variant, which is all zeros here, does any work by looking at its arguments. A large
- * job is worth compiling a variant that is tuned to its types. */
+/* A variant of the kernel. The general variant, whose fields are all zero, does any work by looking
+ * at its arguments. A large job is worth compiling a variant that is tuned to its types. */
 typedef struct {
     uint8_t dst, src; /* real element types */
     uint8_t flags;    /* MO_COPIES_BITS, MO_QUANTIZES, MO_DEQUANTIZES or none */
     bool measures;
 } mo_variant_t;
 
-/* Gives `wanted` if so many elements of its types are worth it, and otherwise the general one. */
+/* Returns `wanted` if its types and the number of elements make tuning worthwhile, and otherwise
+ * the general variant. */
 mo_variant_t mo_choose_variant(mo_variant_t wanted, int64_t elements);
 
 /* Whether an element fits a cell of 32 bits in local memory. */
@@ -49,11 +50,11 @@ static inline int mo_variant_cells(mo_variant_t variant) {
     return mo_variant_is_narrow(variant) ? MO_TILE_CELLS : MO_TILE_CELLS / 2;
 }
 
-/* The caller frees it. NULL without memory. */
+/* Returns the text of a variant, which the caller frees, or NULL without memory. */
 char *mo_kernel_source(const mo_backend_t *backend, mo_variant_t variant);
 
-/* Compiles the variant on its first use. MO_UNSUPPORTED, with the reason, if that cannot be done.
- */
+/* Compiles the variant on its first use. Fails with MO_UNSUPPORTED and the reason if that cannot be
+ * done. */
 mo_status_t mo_find_kernel(void **kernel, mo_device_t *device, mo_variant_t variant);
 
 #endif

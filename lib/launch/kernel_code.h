@@ -1,13 +1,13 @@
 /* The device kernel, and its steps for computed scales. See base/portable.h. */
 /* clang-format off */
 MO_PORTABLE(
-/* Most groups have theirs already, and looking is far cheaper than an atomic step. */
+/* Most groups have reached their extreme already, and a read is far cheaper than an atomic step. */
 MO_FUNCTION void raise_extreme(MO_GLOBAL uint32_t *extreme, uint32_t magnitude) {
     if (magnitude > *extreme)
         MO_ATOMIC_MAX(extreme, magnitude);
 }
 
-/* The cells are f32. A work item takes a run of them that lies within one group. */
+/* The cells hold f32. A work item takes a run of cells that lies within one group. */
 MO_FUNCTION void measure_tile(const work_t *work, uint32_t item) {
     const axis_t *x = &work->tile.x, *y = &work->tile.y;
     const uint32_t limit = (uint32_t)work->header.rule.limit;

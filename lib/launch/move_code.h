@@ -1,18 +1,19 @@
-/* Moving a tile. It is loaded into local memory along the source's rows, and
- * stored along the destination's, with neighbouring items on neighbouring elements, so that both
+/* Moving a tile. The tile is loaded into local memory along the source's rows, and stored along the
+ * destination's. Neighbouring work items take neighbouring elements, so that the accesses to both
  * operands coalesce. See base/portable.h. */
 /* clang-format off */
 MO_PORTABLE(
-/* The cells that a work item takes in one go: every few of a row or of a column. */
+/* The cells that a work item takes in one go: every `step`th cell of a row or of a column. */
 typedef struct {
     axis_t along;
     uint32_t first, step;
-    int32_t at[OPERANDS];        /* on the other axis */
-    uint32_t cell, cell_step; /* the latter for each index of `along` */
+    int32_t at[OPERANDS];        /* These are the offsets on the other axis. */
+    uint32_t cell, cell_step; /* Index i of `along` is in cell `cell` + i `cell_step`. */
 } line_t;
 
-/* Neighbouring items take neighbouring columns, `together` at a time. If they cover a whole row,
- * each goes down its column, and otherwise along row `turn`. False when there is no more. */
+/* Neighbouring work items take neighbouring columns, `together` at a time. If the items cover a
+ * whole row, each goes down its column, and otherwise they go along row `turn`. Returns false when
+ * the item has no more lines. */
 MO_FUNCTION bool find_line(line_t *line, const axis_t *rows, const axis_t *columns, uint32_t item,
                            uint32_t turn, uint32_t together, uint32_t down, uint32_t across) {
     const uint32_t first = item * together, all = MO_ITEMS * together;
@@ -36,7 +37,7 @@ MO_FUNCTION bool find_line(line_t *line, const axis_t *rows, const axis_t *colum
     return true;
 }
 
-/* All of its loads start before the first is needed. */
+/* All the loads of a batch start before the first value is needed, which hides their latency. */
 MO_FUNCTION void load_batch(const work_t *work, const line_t *line, uint32_t first) {
     uint64_t codes[MO_BATCH];
     bool loaded[MO_BATCH];

@@ -1,3 +1,4 @@
+/* Putting together the text of the device kernel from the *_code.h files. */
 #include "launch/kernel.h"
 
 #include "base/text.h"
@@ -45,7 +46,7 @@ static const char dialects[] =
     "#define mo_float_of __uint_as_float\n"
     "#define mo_bits_of __float_as_uint\n"
     "#endif\n"
-    /* Otherwise each thread copies all the arguments, 4 KiB, to its stack. */
+    /* Without __grid_constant__, each thread copies all the arguments, 4 KiB, to its stack. */
     "#if __CUDA_ARCH__ >= 700 && 100 * __CUDACC_VER_MAJOR__ + __CUDACC_VER_MINOR__ >= 1107\n"
     "#define MO_IN_PLACE __grid_constant__\n"
     "#else\n"
@@ -96,7 +97,7 @@ static void define_settings(mo_text_t *text, const mo_backend_t *backend, mo_var
     const bool is_narrow = mo_variant_is_narrow(variant);
     const bool has_scales =
         !variant.dst || variant.measures || variant.flags & (MO_QUANTIZES | MO_DEQUANTIZES);
-    /* A GPU needs many bytes on their way at once. */
+    /* A GPU reaches its bandwidth only with many loads under way at once. */
     const int batch = !variant.dst || backend->group_size == 1         ? 1
                       : is_narrow && mo_traits[variant.src].bits <= 16 ? 16
                                                                        : 8;
@@ -127,7 +128,7 @@ static void define_settings(mo_text_t *text, const mo_backend_t *backend, mo_var
     mo_text_add(text, "#define MO_FLAGS %d\n", variant.flags);
 }
 
-/* What a tuned variant knows becomes constants, and the compiler does the rest. */
+/* A tuned variant overwrites its types and flags with constants, which the compiler then folds. */
 static const char tuning[] = MO_PORTABLE(
     /* clang-format off */
     MO_FUNCTION void tune(mo_launch_header_t *header) {

@@ -3,7 +3,7 @@
 MO_PORTABLE(
 enum { DST, SRC, SCALE, OPERANDS };
 
-/* In the source's table, where zeros are stored. */
+/* In the source's table of offsets, this marks a position that stores zeros and loads nothing. */
 enum { NOTHING = -0x7FFFFFFF - 1 };
 
 /* A tile's part of an axis. */
@@ -11,7 +11,7 @@ typedef struct {
     const uint32_t *loops;
     uint32_t loop_count, operands, zeros;
     uint32_t first, length, shift;
-    uint32_t linear; /* a bit for each operand whose offsets need no table */
+    uint32_t linear; /* Bit k is set if operand k's offsets need no table. */
     int32_t origin[OPERANDS], stride[OPERANDS];
     MO_LOCAL int32_t *tables;
 } axis_t;
@@ -19,10 +19,10 @@ typedef struct {
 typedef struct {
     const mo_launch_nest_t *nest;
     axis_t x, y;
-    bool transposes; /* its cells lie in rows along Y */
+    bool transposes; /* If set, the rows of cells run along Y. */
 } tile_t;
 
-/* Returns the turn of the first loop. */
+/* Sets each operand's offset for an index of the axis, and returns the turn of the first loop. */
 MO_FUNCTION uint32_t locate(const axis_t *axis, uint32_t index, int32_t *at) {
     uint32_t first_turn = 0;
     const uint32_t *loop = axis->loops;
@@ -99,7 +99,8 @@ MO_FUNCTION bool has_stride(const axis_t *axis, int operand, int32_t stride) {
     return (axis->linear >> operand & 1) && axis->stride[operand] == stride;
 }
 
-/* Cells lie in rows, in the order of loading. A spare one keeps a column out of a single bank. */
+/* Cells lie in rows, in the order of loading. A spare cell in each row spreads a column over the
+ * banks of local memory. */
 MO_FUNCTION uint32_t cell_pitch(const tile_t *tile) {
     return tile->transposes ? (1U << tile->y.shift) + 1 : 1U << tile->x.shift;
 }
