@@ -11,7 +11,7 @@ bool mo_blocks_can_be_encoded(mo_dtype_t dtype) {
     return mo_block_format(dtype)->can_be_encoded;
 }
 
-/* Eight codes go at a time, as the bytes of a word. */
+/* Eight codes are handled at a time, as the bytes of a word. */
 #define EACH_BYTE UINT64_C(0x0101010101010101)
 
 static uint64_t load_word(const uint8_t *at) {

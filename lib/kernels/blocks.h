@@ -1,12 +1,12 @@
-/* ggml's block types, to and from f32, with the bits of its reference code. */
+/* Converting ggml's block types to and from f32, with the same bits as ggml's reference code. */
 #ifndef MO_KERNELS_BLOCKS_H
 #define MO_KERNELS_BLOCKS_H
 
 #include "base/units.h"
 
 enum {
-    MO_SMALL_BLOCK = 32,   /* elements; the other types have eight times as many */
-    MO_BLOCKS_AHEAD = 4096 /* bytes of f32 that the kernels prefetch ahead */
+    MO_SMALL_BLOCK = 32,   /* A small block has so many elements, and a large one 256. */
+    MO_BLOCKS_AHEAD = 4096 /* The kernels prefetch so many bytes of f32 ahead. */
 };
 
 /* The numbers that the codes of iq4_nl and iq4_xs stand for, and twice those of mxfp4. */
@@ -39,7 +39,7 @@ MO_INLINE const mo_block_format_t *mo_block_format(mo_dtype_t dtype) {
 
 bool mo_blocks_can_be_encoded(mo_dtype_t dtype);
 
-/* Half of an mxfp4 block's scale, as the bits of an f32. Here 255 is no NaN. */
+/* Returns half of an mxfp4 block's scale, as the bits of an f32. Unlike in e8m0, 255 is no NaN. */
 static inline uint32_t mo_halved_e8m0(uint8_t code) {
     return code < 2 ? 0x200000U << code : (code - 1U) << 23;
 }
@@ -49,14 +49,14 @@ static inline uint32_t mo_halved_e8m0(uint8_t code) {
  */
 #define MO_LOG2_OF_E 1.442695F
 
-/* The 6-bit scale, or minimum, of one of the eight parts of a q4_k or q5_k block. */
+/* Returns the 6-bit scale, or minimum, of one of the eight parts of a q4_k or q5_k block. */
 static inline int mo_six_bits(const uint8_t *twelve, int part, bool minimum) {
     const int own = part + 4 * minimum;
     return part < 4 ? twelve[own] & 63
                     : (twelve[part + 4] >> 4 * minimum & 15) | twelve[own - 4] >> 6 << 4;
 }
 
-/* A small block's codes, a byte each; those of q8_0 are signed. */
+/* These move a small block's codes to and from a byte each. The codes of q8_0 are signed. */
 void mo_unpack_codes(mo_dtype_t dtype, uint8_t codes[MO_SMALL_BLOCK], const uint8_t *block);
 void mo_pack_codes(mo_dtype_t dtype, uint8_t *block, const uint8_t codes[MO_SMALL_BLOCK]);
 

@@ -1,5 +1,5 @@
-/* The scalar reference for block types. Each statement is one f32 operation, as x87 would keep more
- * bits within one. */
+/* The scalar reference for block types. Each statement is one f32 operation, because the x87 would
+ * keep more bits within a statement. */
 #include "base/strict_float.h"
 
 #include "base/compiler.h"
@@ -27,7 +27,7 @@ static void store_half(uint8_t *at, float value) {
 
 /* Decoding. */
 
-/* The sign of a NaN that arithmetic makes differs between CPUs. */
+/* The sign of a NaN that arithmetic makes differs between CPUs, so every NaN is stored alike. */
 static void store_value(uint8_t *out, ptrdiff_t index, float value) {
     const float plain = isnan(value) ? from_bits((uint32_t)mo_traits[MO_F32].nan) : value;
     memcpy(out + 4 * index, &plain, sizeof plain);
@@ -139,7 +139,7 @@ void mo_decode_blocks_scalar(mo_dtype_t dtype, uint8_t *out, const uint8_t *in, 
 
 /* Encoding. */
 
-/* The first of each among equals, as that settles the sign of a zero. */
+/* Where values are equal the first one is kept, which settles the sign of a zero. */
 typedef struct {
     float lowest, highest, peak; /* the peak has the greatest magnitude */
 } range_t;

@@ -1,5 +1,6 @@
-/* Integers go straight to integers, and f64 to integers. The rest meets in f32, which a wider
- * source reaches by rounding to odd, so that the result is still rounded once. */
+/* Choosing the codecs of a conversion. Integers and f64 go straight to integers. Other pairs go by
+ * way of f32, which a wider source reaches by rounding to odd, so that the result is still rounded
+ * only once. */
 #include "kernels/chain.h"
 
 #include "base/compiler.h"
@@ -39,8 +40,8 @@ static void add_integers(mo_chain_t *chain, mo_dtype_t dst, mo_dtype_t src) {
     add(chain, (is_signed ? signed_types : unsigned_types)[size_of(src)], kinds[size_of(dst)], dst);
 }
 
-/* Whether f32 may round `src` in a way that shows in `dst`. It rounds only integers past 2^24,
- * which the types that end before that cannot tell apart. */
+/* Whether going through f32 may round `src` in a way that shows in `dst`. f32 rounds only integers
+ * past 2^24, and a type whose range ends below that cannot tell those apart. */
 static bool would_round_twice(mo_dtype_t dst, mo_dtype_t src) {
     return dst != MO_F32 && (src == MO_F64 || (!is_float(src) && size_of(src) >= 4 &&
                                                (dst == MO_BF16 || dst == MO_E8M0)));
@@ -63,7 +64,7 @@ static bool fuses_with_bf16(mo_dtype_t dtype) {
     return dtype == MO_F16 || (!is_float(dtype) && size_of(dtype) <= 2) || dtype == MO_S32;
 }
 
-/* Between real types, of which `src` has whole bytes. */
+/* Adds the codecs between two real types. An element of `src` has whole bytes. */
 static void add_real(mo_chain_t *chain, mo_dtype_t dst, mo_dtype_t src, mo_scaling_t scaling) {
     if (!scaling && !is_float(src) && !is_float(dst))
         add_integers(chain, dst, src);
@@ -79,8 +80,9 @@ static void add_real(mo_chain_t *chain, mo_dtype_t dst, mo_dtype_t src, mo_scali
         add_by_way_of_f32(chain, dst, src, scaling);
 }
 
-/* Returns the type of the bytes: the destination's own if that is no wider, as a table then does
- * all of the work, and otherwise one that holds every value. */
+/* Adds the codec that gives each 4-bit element a byte, and returns the type of those bytes. If the
+ * destination is no wider, that is its own type, and the table does all of the work. Otherwise it
+ * is a type that holds every value. */
 static mo_dtype_t add_unpacking(mo_chain_t *chain, const mo_conversion_t *conversion) {
     const mo_dtype_t src = conversion->src, holder = mo_holder_of_nibbles(src);
     const mo_dtype_t bytes =

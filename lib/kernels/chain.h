@@ -8,18 +8,18 @@
 enum { MO_MAX_CODECS = 5 };
 
 typedef struct {
-    int count; /* 0 where only the scalar reference will do */
+    int count; /* This is 0 where only the scalar reference can convert. */
     mo_codec_id_t codecs[MO_MAX_CODECS];
-    uint8_t widest; /* the bytes of the largest element along the way */
+    uint8_t widest; /* This is the size of the largest element along the way. */
     mo_limits_t limits;
 } mo_chain_t;
 
-/* A type of one byte that holds every value of a 4-bit one. */
+/* Returns a type of one byte that holds every value of a 4-bit type. */
 static inline mo_dtype_t mo_holder_of_nibbles(mo_dtype_t dtype) {
     return mo_traits[dtype].class_of == MO_CLASS_FLOAT ? MO_F8_E5M2 : MO_S8;
 }
 
-/* It is the same for every instruction set. */
+/* The chain is the same for every instruction set. */
 void mo_chain_choose(mo_chain_t *chain, const mo_conversion_t *conversion);
 
 #endif

@@ -6,7 +6,8 @@
 #include "base/number.h"
 #include "kernels/prefetch.h"
 
-/* The fewest elements in a codec's run, not counting a nibble at either end that shares a byte. */
+/* These are the fewest elements that a codec's run may have. A nibble at either end that shares its
+ * byte with a neighbour does not count. */
 enum { MO_CODEC_RUN = 64, MO_SCALED_RUN = 16 };
 
 /* What a codec does with the type that it belongs to. */
@@ -41,7 +42,7 @@ typedef struct {
 
 /* What a chain's codecs need to know of its destination. */
 typedef struct {
-    int64_t low; /* of an integer */
+    int64_t low; /* `low` and `high` are the range of an integer destination. */
     uint64_t high;
     bool saturate, adds_zero;
     uint8_t table[16];
@@ -53,7 +54,8 @@ typedef struct {
     ptrdiff_t pitch;
 } mo_scale_rows_t;
 
-/* `rows` runs of `count`. Offsets and pitches are in elements. Input and output never overlap. */
+/* A codec converts `rows` runs of `count` elements. Offsets and pitches are in elements. Input and
+ * output never overlap. */
 typedef struct {
     uint8_t *out;
     const uint8_t *in;
@@ -62,8 +64,8 @@ typedef struct {
     mo_ahead_t ahead;
     const mo_limits_t *limits;
     const uint8_t *lookup;               /* 256 bytes */
-    mo_scale_rows_t scales, zero_points; /* the second may have no `first` */
-    bool scale_per_row;                  /* otherwise each element has its own */
+    mo_scale_rows_t scales, zero_points; /* Without zero points, their `first` is NULL. */
+    bool scale_per_row;                  /* If false, each element has its own scale. */
 } mo_codec_call_t;
 
 typedef void (*mo_codec_t)(const mo_codec_call_t *call);

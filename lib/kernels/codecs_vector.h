@@ -1,5 +1,6 @@
-/* The codecs, written once over an instruction set's operations, which the includer has. NaNs come
- * out as the scalar reference gives them: quiet, with their sign and no payload. */
+/* The codecs, written once over the operations of an instruction set, whose header is included
+ * first. NaNs come out as the scalar reference gives them: quiet, with their sign and no
+ * payload. */
 #ifndef MO_KERNELS_CODECS_VECTOR_H
 #define MO_KERNELS_CODECS_VECTOR_H
 
@@ -8,15 +9,15 @@
 
 enum { VECTOR_PAIR = 2 * VECTOR, WORD_PAIR = 2 * WORDS, QUAD_PAIR = 2 * QUADS };
 
-/* Defines a codec from what it does to a block of elements at `in` and `out`. A run's last block
- * comes in a second turn and overlaps the one before, so no byte outside is touched and no mask is
- * needed. */
-#define CODEC(name, from_size, to_size, block, ...)                                                \
+/* Defines a codec from what it does to a batch of elements at `in` and `out`. A run's last batch
+ * comes in a second turn and overlaps the batch before, so no byte outside the run is touched and
+ * no mask is needed. */
+#define CODEC(name, from_size, to_size, batch, ...)                                                \
     static MO_VECTOR void name(const mo_codec_call_t *call) {                                      \
-        _Static_assert((int)(block) <= MO_CODEC_RUN, "a run holds a block");                       \
+        _Static_assert((int)(batch) <= MO_CODEC_RUN, "a run holds a batch");                       \
         const mo_limits_t limits = *call->limits;                                                  \
         const mo_ahead_t ahead = call->ahead;                                                      \
-        const ptrdiff_t last = call->count - (block);                                              \
+        const ptrdiff_t last = call->count - (batch);                                              \
         (void)limits;                                                                              \
         MO_ASSERT(last >= 0);                                                                      \
         for (ptrdiff_t row = 0; row < call->rows; row++) {                                         \
@@ -24,18 +25,18 @@ enum { VECTOR_PAIR = 2 * VECTOR, WORD_PAIR = 2 * WORDS, QUAD_PAIR = 2 * QUADS };
             const uint8_t *const from =                                                            \
                 call->in + (call->in_at + row * call->in_pitch) * (from_size);                     \
             for (ptrdiff_t at = 0, end = last; end <= last + 1; at = last, end++)                  \
-                for (; at < end; at += (block)) {                                                  \
+                for (; at < end; at += (batch)) {                                                  \
                     uint8_t *const out = to + at * (to_size);                                      \
                     const uint8_t *const in = from + at * (from_size);                             \
-                    prefetch_block(in, ahead.src, (block) * (from_size));                          \
-                    prefetch_block(out, ahead.dst, (block) * (to_size));                           \
+                    prefetch_batch(in, ahead.src, (batch) * (from_size));                          \
+                    prefetch_batch(out, ahead.dst, (batch) * (to_size));                           \
                     __VA_ARGS__;                                                                   \
                 }                                                                                  \
         }                                                                                          \
     }
 
-/* With nothing ahead it asks for the block itself, which costs less than a branch. */
-MO_VECTOR_INLINE void prefetch_block(const uint8_t *at, ptrdiff_t ahead, int bytes) {
+/* If `ahead` is 0 this prefetches the batch itself, which costs less than a branch. */
+MO_VECTOR_INLINE void prefetch_batch(const uint8_t *at, ptrdiff_t ahead, int bytes) {
     MO_PREFETCH_NEAR(at, ahead);
     if (bytes > MO_CACHE_LINE)
         MO_PREFETCH_NEAR(at, ahead + MO_CACHE_LINE);
@@ -43,7 +44,7 @@ MO_VECTOR_INLINE void prefetch_block(const uint8_t *at, ptrdiff_t ahead, int byt
 
 /* Integer to integer: widen, clamp and narrow. */
 
-#define INTEGER_BLOCK(from, to) MO_MIN(VECTOR_PAIR / MO_MAX(from, to), MO_CODEC_RUN)
+#define INTEGER_BATCH(from, to) MO_MIN(VECTOR_PAIR / MO_MAX(from, to), MO_CODEC_RUN)
 
 MO_VECTOR_INLINE ints_t load_clamped(const uint8_t *in, int from, int wide, bool is_signed,
                                      const mo_limits_t *limits) {
@@ -58,7 +59,7 @@ MO_VECTOR_INLINE void convert_integers(uint8_t *out, const uint8_t *in, int from
                                        bool is_signed, const mo_limits_t *limits) {
     const int wide = MO_MAX(from, to);
     const ints_t first = load_clamped(in, from, wide, is_signed, limits);
-    if (INTEGER_BLOCK(from, to) * wide == VECTOR)
+    if (INTEGER_BATCH(from, to) * wide == VECTOR)
         store(out, first);
     else
         store_both(out, first,
@@ -72,7 +73,7 @@ MO_VECTOR_INLINE void convert_integers(uint8_t *out, const uint8_t *in, int from
     EACH_SIZE(DO, is_signed, 1)                                                                    \
     EACH_SIZE(DO, is_signed, 2) EACH_SIZE(DO, is_signed, 4) EACH_SIZE(DO, is_signed, 8)
 #define DEFINE_INTEGERS(is_signed, from, to)                                                       \
-    CODEC(integers_##is_signed##_##from##_##to, from, to, INTEGER_BLOCK(from, to),                 \
+    CODEC(integers_##is_signed##_##from##_##to, from, to, INTEGER_BATCH(from, to),                 \
           convert_integers(out, in, from, to, is_signed, &limits))
 /* NOLINTBEGIN(bugprone-branch-clone): the greater of two equal sizes */
 EACH_PAIR_OF_SIZES(DEFINE_INTEGERS, 0)
@@ -115,8 +116,8 @@ ENCODER(encode_f16, 2, store_f16s(out, within(pair, 65504, limits.saturate)))
 ENCODER(encode_bf16, 2, store_bf16(out, within(pair, 0x1.FEp127F, limits.saturate)))
 ENCODER(encode_f32, 4, store_floats(out, within(pair, FLT_MAX, limits.saturate)))
 
-/* Both at once for bf16, which is in wide use, and so cheap that a second codec would double the
- * cost. */
+/* bf16 has codecs that decode and encode in one step. It is in wide use, and so cheap to convert
+ * that a second codec would double the cost. */
 
 #define FROM_BF16(name, size, ...)                                                                 \
     CODEC(name, 2, size, WORD_PAIR, const float_pair_t pair = load_bf16(in); __VA_ARGS__)
@@ -182,7 +183,7 @@ CODEC(lookup, 1, 1, VECTOR, store(out, look_up(call->lookup, load(in))))
 
 /* Nibbles. */
 
-/* A vector of them, from the one at `index` on. */
+/* Loads a vector of nibbles, each into a byte, from nibble `index` on. */
 MO_VECTOR_INLINE ints_t load_nibbles(const uint8_t *bytes, int64_t index) {
     const uint8_t *in = bytes + (index >> 1);
     const shorts_t pairs = (shorts_t)load_widening(in, 1, 2, false);
@@ -214,12 +215,12 @@ MO_VECTOR_INLINE ints_t join_nibbles(const uint8_t *in) {
     return (ints_t)(pairs | pairs >> 4);
 }
 
-MO_VECTOR_INLINE void pack_block(uint8_t *out, const uint8_t *in, ptrdiff_t ahead) {
+MO_VECTOR_INLINE void pack_batch(uint8_t *out, const uint8_t *in, ptrdiff_t ahead) {
     MO_PREFETCH_NEAR(out, ahead);
     store_narrowing(out, join_nibbles(in), join_nibbles(in + VECTOR), 2, 1);
 }
 
-/* A nibble at either end of a run that shares its byte goes alone. */
+/* A nibble at either end of a run that shares its byte with a neighbour is stored separately. */
 static MO_VECTOR void pack(const mo_codec_call_t *given) {
     const mo_codec_call_t call = *given;
     for (ptrdiff_t row = 0; row < call.rows; row++) {
@@ -236,32 +237,34 @@ static MO_VECTOR void pack(const mo_codec_call_t *given) {
         if (count & 1)
             out[count / 2] = (uint8_t)((out[count / 2] & 0xF0) | (in[count - 1] & 0x0F));
         for (ptrdiff_t at = 0; at < last; at += VECTOR_PAIR)
-            pack_block(out + (at >> 1), in + at, call.ahead.dst);
-        pack_block(out + (last >> 1), in + last, call.ahead.dst);
+            pack_batch(out + (at >> 1), in + at, call.ahead.dst);
+        pack_batch(out + (last >> 1), in + last, call.ahead.dst);
     }
 }
 
 /* Scales. */
 
-MO_VECTOR_INLINE ints_t load_factors(mo_scale_rows_t factors, ptrdiff_t row, ptrdiff_t at,
-                                     bool per_row) {
-    const uint8_t *first = (const uint8_t *)factors.first + row * factors.pitch * 4;
+MO_VECTOR_INLINE ints_t load_from_rows(mo_scale_rows_t rows, ptrdiff_t row, ptrdiff_t at,
+                                       bool per_row) {
+    const uint8_t *first = (const uint8_t *)rows.first + row * rows.pitch * 4;
     int32_t one = 0;
     return per_row ? splat(*(int32_t *)memcpy(&one, first, sizeof one)) : load(first + at * 4);
 }
 
 typedef struct {
     floats_t scale, zero_point;
-    ints_t kept; /* the bits of a value that count: with a scale of zero or NaN, at most its sign */
+    /* This masks the bits of a value that count. With a scale of zero or NaN, at most the sign
+     * does. */
+    ints_t kept;
 } scaling_t;
 
 MO_VECTOR_INLINE scaling_t load_scaling(const mo_codec_call_t *call, ptrdiff_t row, ptrdiff_t at,
                                         bool quantizes, bool per_row, bool shifts) {
-    scaling_t scaling = {.scale = (floats_t)load_factors(call->scales, row, at, per_row)};
+    scaling_t scaling = {.scale = (floats_t)load_from_rows(call->scales, row, at, per_row)};
     scaling.kept = ((floats_t)magnitude_of(scaling.scale) > 0) | (quantizes ? 0 : INT32_MIN);
     if (shifts)
         scaling.zero_point =
-            __builtin_convertvector(load_factors(call->zero_points, row, at, per_row), floats_t);
+            __builtin_convertvector(load_from_rows(call->zero_points, row, at, per_row), floats_t);
     return scaling;
 }
 

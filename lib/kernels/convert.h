@@ -10,16 +10,16 @@ typedef enum { MO_SCALING_NONE, MO_SCALING_QUANTIZE, MO_SCALING_DEQUANTIZE } mo_
 typedef struct {
     mo_dtype_t dst, src;
     bool saturate;
-    bool unpacked;   /* a 4-bit `dst` has a byte for each element, whose high nibble is spare */
-    bool only_packs; /* `src` is such bytes */
-    bool adds_zero;  /* f4_e2m1 has a zero point, which makes -0 into +0 */
+    bool unpacked;   /* A 4-bit `dst` gets a byte for each element. */
+    bool only_packs; /* `src` is such bytes, which only need packing. */
+    bool adds_zero;  /* f4_e2m1 has a zero point, and adding it makes -0 into +0. */
     mo_scaling_t scaling;
     const float *scales;
     const int32_t *zero_points; /* NULL if all are 0 */
 } mo_conversion_t;
 
-/* The reference. It converts the loop that starts at element `at` of each operand. With scaling,
- * the default floating-point mode must be in force. */
+/* This is the scalar reference. It converts the loop that starts at element `at` of each operand.
+ * With scaling, the default floating-point mode must be in force. */
 void mo_convert_scalar(const mo_conversion_t *conversion, uint8_t *dst, const uint8_t *src,
                        const int64_t at[MO_OPERANDS], const mo_nest_loop_t *loop);
 

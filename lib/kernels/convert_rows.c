@@ -1,6 +1,7 @@
-/* A chunk of a few rows, or of a part of one, goes through all of the codecs before the next does.
- * Between codecs it is dense. At either end it is gathered or scattered, unless the codec can take
- * it where it lies. */
+/* The rows are cut into chunks, each of a few rows or of a part of one row. A chunk goes through
+ * all of the codecs before the next chunk starts, and is dense between codecs. It is gathered
+ * before the first codec and scattered after the last, unless the codec can reach the elements
+ * where they lie. */
 #include "kernels/convert_rows.h"
 
 #include "base/compiler.h"
@@ -8,44 +9,44 @@
 
 #include <string.h>
 
-/* Where one side of a chunk lies, in elements. */
+/* Where a chunk lies in the source, the destination or a buffer. Offsets are in elements. */
 typedef struct {
     mo_dtype_t dtype;
     uint8_t *base;
     int64_t at, stride, pitch;
-} side_t;
+} operand_t;
 
 typedef struct {
     const mo_convert_work_t *work;
     ptrdiff_t count, rows;
-    side_t sides[2]; /* by operand */
-    int64_t factor;
-    bool scales_are_spread; /* by the chunk before, which had the same ones */
+    operand_t operands[2]; /* indexed by MO_DST and MO_SRC */
+    int64_t scale_at;
+    bool scales_are_spread; /* The chunk before had the same scales, and has spread them. */
 } chunk_t;
 
-static bool is_one_run(const side_t *side, ptrdiff_t count, ptrdiff_t rows) {
-    return rows == 1 || side->pitch == count;
+static bool is_one_run(const operand_t *operand, ptrdiff_t count, ptrdiff_t rows) {
+    return rows == 1 || operand->pitch == count;
 }
 
-static bool has_whole_units(const side_t *side, ptrdiff_t count, ptrdiff_t rows) {
-    return !mo_index_in_unit(side->dtype, side->at | count | (rows > 1 ? side->pitch : 0));
+static bool has_whole_units(const operand_t *operand, ptrdiff_t count, ptrdiff_t rows) {
+    return !mo_index_in_unit(operand->dtype, operand->at | count | (rows > 1 ? operand->pitch : 0));
 }
 
 /* Whether a codec can take the rows where they lie, as they are or, if `joined`, as one. */
-static bool suits_codec(const side_t *side, ptrdiff_t count, ptrdiff_t rows, bool joined) {
-    if (joined && is_one_run(side, count, rows)) {
+static bool suits_codec(const operand_t *operand, ptrdiff_t count, ptrdiff_t rows, bool joined) {
+    if (joined && is_one_run(operand, count, rows)) {
         count *= rows;
         rows = 1;
     }
-    return side->stride == 1 &&
-           count >= MO_CODEC_RUN + (has_whole_units(side, count, rows) ? 0 : 2);
+    return operand->stride == 1 &&
+           count >= MO_CODEC_RUN + (has_whole_units(operand, count, rows) ? 0 : 2);
 }
 
-static side_t dense_side(mo_dtype_t dtype, uint8_t *buffer, ptrdiff_t count) {
-    return (side_t){dtype, buffer, 0, 1, count};
+static operand_t dense_operand(mo_dtype_t dtype, uint8_t *buffer, ptrdiff_t count) {
+    return (operand_t){dtype, buffer, 0, 1, count};
 }
 
-static void copy_nibbles(const chunk_t *chunk, side_t to, side_t from) {
+static void copy_nibbles(const chunk_t *chunk, operand_t to, operand_t from) {
     for (ptrdiff_t row = 0; row < chunk->rows; row++) {
         int64_t out = to.at + row * to.pitch, in = from.at + row * from.pitch;
         for (ptrdiff_t i = 0; i < chunk->count; i++, out += to.stride, in += from.stride)
@@ -53,7 +54,7 @@ static void copy_nibbles(const chunk_t *chunk, side_t to, side_t from) {
     }
 }
 
-static void copy_elements(const chunk_t *chunk, side_t to, side_t from) {
+static void copy_elements(const chunk_t *chunk, operand_t to, operand_t from) {
     const mo_dtype_t dtype = to.dtype;
     const bool runs = to.stride == 1 && from.stride == 1 &&
                       has_whole_units(&to, chunk->count, chunk->rows) &&
@@ -71,7 +72,7 @@ static void copy_elements(const chunk_t *chunk, side_t to, side_t from) {
     move.inner = runs ? rows : elements;
     move.outer = runs ? (mo_nest_loop_t){1, {0}} : rows;
     move.ahead = chunk->work->ahead;
-    *(to.base == chunk->sides[MO_DST].base ? &move.ahead.src : &move.ahead.dst) = 0;
+    *(to.base == chunk->operands[MO_DST].base ? &move.ahead.src : &move.ahead.dst) = 0;
     chunk->work->kernels->move[MO_MOVE_COPY](to.base + mo_byte_of(dtype, to.at),
                                              from.base + mo_byte_of(dtype, from.at), &move);
 }
@@ -89,22 +90,24 @@ static void repeat_along_rows(const chunk_t *chunk, uint8_t *buffer, const uint3
     }
 }
 
-/* One for each element of the chunk, in `buffer`, and a harmless one past a short chunk's end. */
-static mo_scale_rows_t spread_scales(const chunk_t *chunk, const void *factors, uint8_t *buffer) {
-    if (!factors || chunk->scales_are_spread)
-        return (mo_scale_rows_t){factors ? buffer : NULL, chunk->count};
-    const side_t from = {MO_U32, (uint8_t *)factors, chunk->factor,
-                         chunk->work->run.stride[MO_SCALE], chunk->work->rows.stride[MO_SCALE]};
+/* Spreads scales or zero points into `buffer`, one for each element of the chunk. A short chunk
+ * gets harmless values past its end. */
+static mo_scale_rows_t spread_scales(const chunk_t *chunk, const void *table, uint8_t *buffer) {
+    if (!table || chunk->scales_are_spread)
+        return (mo_scale_rows_t){table ? buffer : NULL, chunk->count};
+    const operand_t from = {MO_U32, (uint8_t *)table, chunk->scale_at,
+                            chunk->work->run.stride[MO_SCALE], chunk->work->rows.stride[MO_SCALE]};
     for (ptrdiff_t i = chunk->count * chunk->rows; i < MO_CODEC_RUN; i++)
-        memcpy(buffer + 4 * i, factors, 4);
+        memcpy(buffer + 4 * i, table, 4);
     if (from.stride == 0 && chunk->count >= 4)
-        repeat_along_rows(chunk, buffer, (const uint32_t *)factors + from.at, from.pitch);
+        repeat_along_rows(chunk, buffer, (const uint32_t *)table + from.at, from.pitch);
     else
-        copy_elements(chunk, dense_side(MO_U32, buffer, chunk->count), from);
+        copy_elements(chunk, dense_operand(MO_U32, buffer, chunk->count), from);
     return (mo_scale_rows_t){buffer, chunk->count};
 }
 
-/* Gives `call` its factors, and the chunk's own rows if the factors can be used where they lie. */
+/* Gives `call` its scales and zero points. If they can be used where they lie, the call also takes
+ * the chunk's own rows. */
 static void add_scales(mo_codec_call_t *call, const chunk_t *chunk) {
     const mo_convert_work_t *work = chunk->work;
     const mo_conversion_t *conversion = &work->conversion;
@@ -116,9 +119,9 @@ static void add_scales(mo_codec_call_t *call, const chunk_t *chunk) {
     if (in_place) {
         call->count = chunk->count;
         call->rows = chunk->rows;
-        call->scales = (mo_scale_rows_t){conversion->scales + chunk->factor, pitch};
+        call->scales = (mo_scale_rows_t){conversion->scales + chunk->scale_at, pitch};
         call->zero_points = (mo_scale_rows_t){
-            conversion->zero_points ? conversion->zero_points + chunk->factor : NULL, pitch};
+            conversion->zero_points ? conversion->zero_points + chunk->scale_at : NULL, pitch};
     } else {
         call->scales =
             spread_scales(chunk, conversion->scales, work->buffers + 2 * work->chunk_bytes);
@@ -127,7 +130,7 @@ static void add_scales(mo_codec_call_t *call, const chunk_t *chunk) {
     }
 }
 
-static void run_codec(const chunk_t *chunk, int index, const side_t *out, const side_t *in) {
+static void run_codec(const chunk_t *chunk, int index, const operand_t *out, const operand_t *in) {
     const mo_convert_work_t *work = chunk->work;
     const mo_codec_id_t id = work->chain->codecs[index];
     const bool joined =
@@ -141,8 +144,8 @@ static void run_codec(const chunk_t *chunk, int index, const side_t *out, const 
     call.in_pitch = in->pitch;
     call.count = joined ? MO_MAX(chunk->count * chunk->rows, MO_CODEC_RUN) : chunk->count;
     call.rows = joined ? 1 : chunk->rows;
-    call.ahead = (mo_ahead_t){out == &chunk->sides[MO_DST] ? work->ahead.dst : 0,
-                              in == &chunk->sides[MO_SRC] ? work->ahead.src : 0};
+    call.ahead = (mo_ahead_t){out == &chunk->operands[MO_DST] ? work->ahead.dst : 0,
+                              in == &chunk->operands[MO_SRC] ? work->ahead.src : 0};
     call.limits = &work->chain->limits;
     call.lookup = work->buffers + 2 * work->chunk_bytes;
     if (id.kind == MO_CODEC_QUANTIZE || id.kind == MO_CODEC_DEQUANTIZE)
@@ -153,15 +156,15 @@ static void run_codec(const chunk_t *chunk, int index, const side_t *out, const 
 static void convert_chunk(const chunk_t *chunk) {
     const mo_convert_work_t *work = chunk->work;
     const ptrdiff_t count = chunk->count, rows = chunk->rows;
-    const side_t *dst = &chunk->sides[MO_DST], *in = &chunk->sides[MO_SRC];
-    /* A codec takes both of its sides in the same rows. */
+    const operand_t *dst = &chunk->operands[MO_DST], *in = &chunk->operands[MO_SRC];
+    /* A codec's input and output must be cut into the same rows. */
     const bool scatters = !suits_codec(dst, count, rows, true);
     const bool joins = work->chain->count > 1 || scatters || is_one_run(dst, count, rows);
     const bool gathers = !suits_codec(in, count, rows, joins) ||
                          (work->chain->count == 1 && !scatters && !is_one_run(in, count, rows) &&
                           !suits_codec(dst, count, rows, false));
-    side_t buffers[2] = {dense_side(in->dtype, work->buffers, count),
-                         dense_side(dst->dtype, work->buffers + work->chunk_bytes, count)};
+    operand_t buffers[2] = {dense_operand(in->dtype, work->buffers, count),
+                            dense_operand(dst->dtype, work->buffers + work->chunk_bytes, count)};
     int next = 0;
     if (gathers) {
         if (count * rows < MO_CODEC_RUN + 2 || mo_dtype_is_packed(in->dtype))
@@ -173,12 +176,13 @@ static void convert_chunk(const chunk_t *chunk) {
         in = &buffers[next++];
     }
     for (int i = 0; i < work->chain->count; i++) {
-        const side_t *out = i == work->chain->count - 1 && !scatters ? dst : &buffers[next++ % 2];
+        const operand_t *out =
+            i == work->chain->count - 1 && !scatters ? dst : &buffers[next++ % 2];
         run_codec(chunk, i, out, in);
         in = out;
     }
     if (scatters)
-        copy_elements(chunk, *dst, dense_side(dst->dtype, in->base, count));
+        copy_elements(chunk, *dst, dense_operand(dst->dtype, in->base, count));
 }
 
 static void convert_by_reference(const mo_convert_work_t *work, uint8_t *dst, const uint8_t *src,
@@ -207,9 +211,9 @@ static void convert_in_chunks(const mo_convert_work_t *work, uint8_t *dst, const
          {conversion->src, (uint8_t *)src, at[MO_SRC], run->stride[MO_SRC], rows->stride[MO_SRC]}},
         at[MO_SCALE],
         false};
-    if (chain->count == 1 && suits_codec(&chunk.sides[MO_DST], length, height, false) &&
-        suits_codec(&chunk.sides[MO_SRC], length, height, false)) {
-        run_codec(&chunk, 0, &chunk.sides[MO_DST], &chunk.sides[MO_SRC]);
+    if (chain->count == 1 && suits_codec(&chunk.operands[MO_DST], length, height, false) &&
+        suits_codec(&chunk.operands[MO_SRC], length, height, false)) {
+        run_codec(&chunk, 0, &chunk.operands[MO_DST], &chunk.operands[MO_SRC]);
         return;
     }
     const ptrdiff_t high = MO_MAX(room / length, 1);
@@ -220,8 +224,8 @@ static void convert_in_chunks(const mo_convert_work_t *work, uint8_t *dst, const
             chunk.count = left <= room ? left : left < room + room / 2 ? room / 2 : room;
             chunk.rows = MO_MIN(high, height - y);
             for (int k = 0; k < 2; k++)
-                chunk.sides[k].at = at[k] + y * rows->stride[k] + x * run->stride[k];
-            chunk.factor = at[MO_SCALE] + y * rows->stride[MO_SCALE] + x * run->stride[MO_SCALE];
+                chunk.operands[k].at = at[k] + y * rows->stride[k] + x * run->stride[k];
+            chunk.scale_at = at[MO_SCALE] + y * rows->stride[MO_SCALE] + x * run->stride[MO_SCALE];
             chunk.scales_are_spread =
                 y > 0 && length <= room && rows->stride[MO_SCALE] == 0 && chunk.rows == high;
             convert_chunk(&chunk);
@@ -250,7 +254,7 @@ static MO_NOINLINE void convert_by_lookup(const mo_convert_work_t *given, uint8_
     convert_in_chunks(&work, dst, src, at);
 }
 
-/* Between types of one byte that beats the way through f32, once there are enough elements. */
+/* Between types of one byte, a lookup beats the way through f32 once there are enough elements. */
 static bool suits_lookup(const mo_convert_work_t *work) {
     enum { ENOUGH = 2048 };
     const mo_conversion_t *conversion = &work->conversion;

@@ -5,7 +5,8 @@
 #include "kernels/chain.h"
 #include "kernels/kernels.h"
 
-/* Two for elements between codecs, and two for scales and zero points, or for a lookup. */
+/* Two buffers hold elements between codecs. The other two hold scales and zero points, or a lookup
+ * table. */
 enum { MO_CHUNK_BUFFERS = 4 };
 
 typedef struct {

@@ -1,4 +1,5 @@
-/* Block types to f32, over an instruction set's operations, which the includer has. */
+/* Decoding block types to f32, over the operations of an instruction set, whose header is included
+ * first. */
 #ifndef MO_KERNELS_DECODE_BLOCKS_VECTOR_H
 #define MO_KERNELS_DECODE_BLOCKS_VECTOR_H
 
@@ -40,7 +41,7 @@ MO_VECTOR_INLINE floats_t splat_half(const uint8_t *at) {
     return from_f16((shorts_t){0} + half_at(at), 0);
 }
 
-/* `codes` are nibbles. */
+/* Looks up 4-bit codes in a table of signed bytes. */
 MO_VECTOR_INLINE ints_t values_of(const int8_t table[16], ints_t codes) {
     return pick(load_in_each_lane(table), codes << 24) >> 24;
 }
@@ -178,7 +179,8 @@ MO_VECTOR_INLINE void decode_large(mo_dtype_t dtype, uint8_t *restrict out,
         }
 }
 
-/* A block whose factors are not finite is left to the reference, which knows its NaNs. */
+/* A block whose scale or minimum is not finite is left to the scalar reference, which gives the
+ * same NaNs on every CPU. */
 MO_VECTOR_INLINE void decode_each(mo_dtype_t dtype, bool large, uint8_t *out, const uint8_t *in,
                                   ptrdiff_t count, bool nontemporal) {
     const mo_block_format_t *format = mo_block_format(dtype);

@@ -4,7 +4,7 @@
 
 #include "kernels/kernels.h"
 
-/* Those of the instruction set in use. */
+/* Returns the kernels of the instruction set in use. */
 const mo_kernels_t *mo_kernels(void);
 
 #endif

@@ -1,4 +1,4 @@
-/* Each type, loaded as and stored from two vectors of floats or of doubles. */
+/* Loading each type into two vectors of floats or of doubles, and storing it from them. */
 #ifndef MO_KERNELS_ELEMENTS_VECTOR_H
 #define MO_KERNELS_ELEMENTS_VECTOR_H
 
@@ -50,7 +50,8 @@ MO_VECTOR_INLINE float_pair_t with_plain_nans(float_pair_t pair) {
     return pair;
 }
 
-/* Ready for a type whose own rounding does the rest. */
+/* Prepares floats for a type whose own rounding does the rest: saturates them if asked to, and
+ * clears the payloads of NaNs. */
 MO_VECTOR_INLINE float_pair_t within(float_pair_t pair, float largest, bool saturate) {
     if (saturate)
         pair = (float_pair_t){clamp(pair.a, -largest, largest), clamp(pair.b, -largest, largest)};
@@ -109,7 +110,7 @@ MO_VECTOR_INLINE float_pair_t load_bf16(const uint8_t *in) {
                           (floats_t)((words_t)load_widening(in + VECTOR / 2, 2, 4, false) << 16)};
 }
 
-/* NaNs are plain, so none carries into the sign. */
+/* NaNs have no payload here, so rounding cannot carry into the sign. */
 MO_VECTOR_INLINE ints_t to_bf16(floats_t value) {
     const words_t bits = (words_t)value;
     return (ints_t)((bits + (bits >> 16 & 1) + 0x7FFF) >> 16);
@@ -119,7 +120,7 @@ MO_VECTOR_INLINE void store_bf16(uint8_t *out, float_pair_t pair) {
     store_narrowing(out, to_bf16(pair.a), to_bf16(pair.b), 4, 2);
 }
 
-/* Rounded to odd, as with_sticky_bit does, where f32 could not hold them. */
+/* Loads 32-bit integers. Those that f32 cannot hold are rounded to odd, as with_sticky_bit does. */
 MO_VECTOR_INLINE floats_t from_words_to_odd(const uint8_t *in, bool is_signed) {
     const words_t value = (words_t)load(in), sticky = (value | ((value & 0xFF) + 0xFF)) & ~0xFFU;
     const ints_t held =
@@ -133,7 +134,7 @@ MO_VECTOR_INLINE float_pair_t load_words_to_odd(const uint8_t *in, bool is_signe
                           from_words_to_odd(in + VECTOR, is_signed)};
 }
 
-/* Its bits, moved into an f16, are 2^-8 of its value, subnormals too. */
+/* The bits of an f8_e4m3, moved into an f16, are 2^-8 of its value, for subnormals too. */
 MO_VECTOR_INLINE float_pair_t load_e4m3(const uint8_t *in) {
     const uint16_t nan = 0x7F << 7, f16_nan = 0x7E00;
     const shorts_t codes = (shorts_t)load_widening(in, 1, 2, true) << 7 & (0x8000 | nan);
@@ -207,7 +208,7 @@ MO_VECTOR_INLINE ints_t to_small_float(floats_t value, format_t format, bool sat
     const int mask = is_fnuz ? 2 * sign_bit - 1 : sign_bit - 1;
     const ints_t size = lesser(magnitude_of(value), splat((highest + rebias) << dropped), 4, true);
     const ints_t power = greater(size & F32_INFINITY, splat((rebias + one) << dropped), 4);
-    /* Its own low bits take the bias, and the hidden bit, out of the sum below. */
+    /* The aligner's own low bits take the bias and the hidden bit out of the sum below. */
     const ints_t aligner = power + ((dropped << F32_MANTISSA) + (-(rebias + one) & mask));
     const ints_t code = (ints_t)((floats_t)size + (floats_t)aligner) + (power >> dropped);
     const ints_t sign = ((ints_t)value >> (32 - format.bits)) & splat(sign_bit);
@@ -250,8 +251,8 @@ MO_VECTOR_INLINE longs_t is_number(doubles_t value) {
     return (longs_t)(value == value); /* NOLINT(misc-redundant-expression) */
 }
 
-/* Clears the lowest `count` bits, and sets the next if any was set. After such rounding to odd, a
- * rounding to at least two bits fewer gives what it would have given at once. */
+/* Clears the lowest `count` bits, and sets the next bit if any of them was set. After such rounding
+ * to odd, rounding to at least two bits fewer gives the same result as rounding once. */
 MO_VECTOR_INLINE quads_t with_sticky_bit(quads_t bits, int count) {
     const uint64_t low = (UINT64_C(1) << count) - 1;
     return (bits | ((bits & low) + low)) & ~low;
@@ -276,8 +277,9 @@ MO_VECTOR_INLINE double_pair_t load_wide_integers(const uint8_t *in, int size, b
         from_wide_integers(in + (ptrdiff_t)QUADS * size, size, is_signed, to_odd)};
 }
 
-/* To 14 bits. That is enough for f16, and so few that f32 holds them down to 2^-136, where bf16 has
- * ended. What is below 2^-140 is raised to that, so that it does not vanish. */
+/* Rounds to odd at 14 bits. That is enough for f16, and so few that f32 holds them down to 2^-136,
+ * which is below the range of bf16. A value below 2^-140 is raised to 2^-140, so that it does not
+ * become zero. */
 MO_VECTOR_INLINE doubles_t to_odd_float(doubles_t value, bool may_be_tiny) {
     const int64_t least = (int64_t)(1023 - 140) << 52;
     longs_t bits = (longs_t)with_sticky_bit((quads_t)value, 53 - 14);

@@ -1,5 +1,6 @@
-/* f32 to block types, over an instruction set's operations, which the includer has. A batch has a
- * block for each word of a vector, so that its scales too are worked out in one. */
+/* Encoding f32 as block types, over the operations of an instruction set, whose header is included
+ * first. A batch has as many blocks as a vector has words, so that the blocks' scales are computed
+ * in one vector too. */
 #ifndef MO_KERNELS_ENCODE_BLOCKS_VECTOR_H
 #define MO_KERNELS_ENCODE_BLOCKS_VECTOR_H
 
@@ -9,19 +10,20 @@
 
 enum { BLOCK_VECTORS = MO_SMALL_BLOCK / WORDS, BLOCK_OF_F32 = 4 * MO_SMALL_BLOCK };
 
-/* Word i of each belongs to block i. */
+/* Word i of each field belongs to block i. */
 typedef struct {
     floats_t base, inverse; /* a code counts the steps from the base */
     ints_t scale;           /* an f32, or mxfp4's own code */
-    ints_t is_odd;          /* not finite, or too small to invert: a case for the reference */
+    /* This is set where the scale is not finite, or is too small to invert. */
+    ints_t needs_reference;
 } batch_t;
 
-/* Integers in the order of the floats, and back. */
+/* Maps the bits of floats to integers that are in the same order. The same call maps them back. */
 MO_VECTOR_INLINE ints_t in_order(ints_t bits) {
     return bits ^ (ints_t)((words_t)(bits >> 31) >> 1);
 }
 
-/* The greatest magnitude of each block or, with `low`, its highest and its lowest value. */
+/* Finds the greatest magnitude of each block or, with `low`, its highest and its lowest value. */
 MO_VECTOR_INLINE void find_ranges(ints_t *high, ints_t *low, const uint8_t *in, ptrdiff_t count) {
     ints_t highs[WORDS], lows[WORDS];
     for (ptrdiff_t b = 0; b < WORDS; b++) {
@@ -41,7 +43,7 @@ MO_VECTOR_INLINE void find_ranges(ints_t *high, ints_t *low, const uint8_t *in, 
         *low = in_order(~fold(lows));
 }
 
-/* Where two values tie but for their sign, the first is the one that counts. */
+/* Where two values of a block differ only in their sign, the first one counts, as in ggml. */
 MO_VECTOR_INLINE ints_t with_first_signs(ints_t values, ints_t ties, const uint8_t *in,
                                          ptrdiff_t count) {
     for (uint32_t left = sign_bits(ties) & ((1U << count) - 1); left; left &= left - 1) {
@@ -65,7 +67,7 @@ MO_VECTOR_INLINE batch_t plan_mxfp4(ints_t peak) {
     const ints_t code = (field - 2 - (power - (1 - fraction) * MO_LOG2_OF_E == power)) & (peak > 0);
     return (batch_t){.inverse = (floats_t)((words_t)(2 * F32_BIAS - code) << F32_MANTISSA),
                      .scale = code,
-                     .is_odd = (peak >= F32_INFINITY) | (code < 0)};
+                     .needs_reference = (peak >= F32_INFINITY) | (code < 0)};
 }
 
 MO_VECTOR_INLINE batch_t plan_batch(mo_dtype_t dtype, const uint8_t *in, ptrdiff_t count) {
@@ -89,7 +91,7 @@ MO_VECTOR_INLINE batch_t plan_batch(mo_dtype_t dtype, const uint8_t *in, ptrdiff
     }
     batch.scale = (ints_t)scale;
     batch.inverse = (floats_t)((ints_t)(1 / scale) & (scale != 0));
-    batch.is_odd =
+    batch.needs_reference =
         most(most(peak, magnitude_of(scale)), magnitude_of(batch.inverse)) >= F32_INFINITY;
     return batch;
 }
@@ -98,7 +100,8 @@ MO_VECTOR_INLINE ints_t truncated(floats_t value) {
     return __builtin_convertvector(value, ints_t);
 }
 
-/* To the nearest e2m1, and ties toward zero. From 1 on, the code is in an f32's own bits. */
+/* Rounds to the nearest e2m1, with ties toward zero. From 1 on, the code can be read from the f32's
+ * own bits. */
 MO_VECTOR_INLINE ints_t to_ggml_e2m1(floats_t value) {
     const ints_t size = magnitude_of(value);
     const ints_t from_one = ((size + 0x1FFFFF) >> 22) - 2 * (F32_BIAS - 1),
@@ -118,7 +121,7 @@ MO_VECTOR_INLINE ints_t to_code(mo_dtype_t dtype, floats_t steps) {
                   splat((1 << format->code_bits) - 1), 4, true);
 }
 
-/* The lowest bytes of `count` words. */
+/* Stores the lowest byte of each of `count` words. */
 MO_VECTOR_INLINE void store_bytes(uint8_t *out, const ints_t *words, ptrdiff_t count) {
     uint8_t twice[2 * WORDS];
     if (count == WORDS) {
@@ -159,7 +162,7 @@ MO_VECTOR_INLINE void encode_each(mo_dtype_t dtype, uint8_t *out, const uint8_t 
     for (; count > 0; count -= WORDS) {
         const ptrdiff_t blocks = MO_MIN(count, WORDS);
         const batch_t batch = plan_batch(dtype, in, blocks);
-        const uint32_t odd = sign_bits(batch.is_odd);
+        const uint32_t by_reference = sign_bits(batch.needs_reference);
         uint16_t scales[WORDS], minimums[WORDS];
         store_f16(scales, (floats_t)batch.scale);
         store_f16(minimums, batch.base);
@@ -167,7 +170,7 @@ MO_VECTOR_INLINE void encode_each(mo_dtype_t dtype, uint8_t *out, const uint8_t 
             MO_PREFETCH_NEAR(in, MO_BLOCKS_AHEAD);
             MO_PREFETCH_NEAR(in, MO_BLOCKS_AHEAD + MO_CACHE_LINE);
             MO_PREFETCH_NEAR(out, MO_BLOCKS_AHEAD / 4);
-            if (MO_UNLIKELY(odd >> b & 1)) {
+            if (MO_UNLIKELY(by_reference >> b & 1)) {
                 mo_encode_blocks_scalar(dtype, out, in, 1);
                 continue;
             }

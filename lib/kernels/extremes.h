@@ -4,7 +4,8 @@
 
 #include "kernels/convert.h"
 
-/* Magnitudes are kept as their bits, which are in the same order. Each only rises. */
+/* Magnitudes are kept as their bits, which are in the same order as the numbers. A call only raises
+ * the entries of `high` and `low`, which have one for each group. */
 typedef struct {
     int32_t *high; /* of the positive values or, without `low`, of all */
     int32_t *low;  /* of the negative values; may be NULL */

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-/* Signs and maxima are as good as random, so nothing branches on them. */
+/* Signs and maxima cannot be predicted, so nothing branches on them. */
 void mo_find_extremes_scalar(const mo_extremes_t *call) {
     const mo_nest_loop_t run = call->run, rows = call->rows;
     const int32_t limit = call->limit;

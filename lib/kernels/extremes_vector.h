@@ -1,5 +1,5 @@
-/* The largest magnitudes in groups, over an instruction set's operations, which the includer has.
- */
+/* Finding the largest magnitudes in groups, over the operations of an instruction set, whose header
+ * is included first. */
 #ifndef MO_KERNELS_EXTREMES_VECTOR_H
 #define MO_KERNELS_EXTREMES_VECTOR_H
 
@@ -16,8 +16,8 @@ MO_VECTOR_INLINE ints_t most_of_zipped(ints_t a, ints_t b, int width) {
     return most(zip(a, b, width, false), zip(a, b, width, true));
 }
 
-/* Word i of the result is the greatest word of vector i. Folding them together takes three
- * operations for each, where one alone would take eight. */
+/* Word i of the result is the greatest word of vector i. Folding the vectors together takes three
+ * operations for each, where folding one vector alone would take eight. */
 MO_VECTOR_INLINE ints_t fold(const ints_t vectors[WORDS]) {
     ints_t fours[LANES];
 #pragma GCC unroll 4
@@ -33,7 +33,8 @@ MO_VECTOR_INLINE ints_t fold(const ints_t vectors[WORDS]) {
     return fours[0];
 }
 
-/* Their bits, or 0 past the limit. With `by_sign`, a negative value is below zero. */
+/* Loads the bits of magnitudes, with 0 for those past the limit. With `by_sign` the sign bit is
+ * kept, so a negative value is below zero. */
 MO_VECTOR_INLINE ints_t load_counted(const uint8_t *at, ints_t limit, bool by_sign) {
     MO_PREFETCH_NEAR(at, EXTREMES_AHEAD);
     const ints_t bits = load(at), size = bits & INT32_MAX;
@@ -53,7 +54,8 @@ MO_VECTOR_INLINE void raise_each(int32_t *extremes, int64_t stride, int64_t coun
         extremes[i * stride] = MO_MAX(extremes[i * stride], found[i]);
 }
 
-/* Each row lies in one group. One that is shorter than a vector is followed by others. */
+/* Each row lies in one group. If rows are shorter than a vector, more rows follow in memory, so
+ * whole vectors can be loaded. */
 MO_VECTOR_INLINE void find_along_rows(const mo_extremes_t call, bool by_sign) {
     static const int32_t places[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
     const int64_t last = MO_MAX(call.run.count - WORDS, 0), pitch = call.rows.stride[MO_SCALE];
@@ -95,8 +97,8 @@ MO_VECTOR_INLINE void find_across_rows(const mo_extremes_t call, bool by_sign) {
         }
 }
 
-/* Short rows follow on from each other, and each column has a group. Every vector starts a row, so
- * a word keeps its column. Returns the rows that are done. */
+/* Short rows follow on from each other, and each column has a group. Every vector starts at the
+ * start of a row, so a word always holds the same column. Returns how many rows are done. */
 MO_VECTOR_INLINE int64_t find_down_columns(const mo_extremes_t call, bool by_sign) {
     const int64_t length = call.run.count, together = WORDS / length;
     ints_t high = splat(0), low = high;

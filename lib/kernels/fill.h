@@ -5,7 +5,8 @@
 
 #include "nest/nest.h"
 
-/* Both cover the fill's first MO_FILL_KERNEL_LOOPS loops from `start`, and ignore its mask. */
+/* Both kernels cover the fill's first MO_FILL_KERNEL_LOOPS loops from `start`, and ignore its
+ * mask. */
 typedef struct {
     void (*fill)(uint8_t *start, const mo_fill_nest_t *fill);
     bool (*is_filled)(const uint8_t *start, const mo_fill_nest_t *fill);
@@ -14,7 +15,7 @@ typedef struct {
 void mo_fill_scalar(uint8_t *start, const mo_fill_nest_t *fill);
 bool mo_is_filled_scalar(const uint8_t *start, const mo_fill_nest_t *fill);
 
-/* Each exists on its own architecture. AVX-512 uses those of AVX2. */
+/* Each table exists only on its own architecture. AVX-512 uses the table of AVX2. */
 extern const mo_fill_kernels_t mo_fill_kernels_avx2, mo_fill_kernels_neon;
 
 /* The kernels of the instruction set in use. */
@@ -23,7 +24,7 @@ const mo_fill_kernels_t *mo_fill_kernels(void);
 /* These two take a whole fill, with any mask. Its offsets count from `base`. */
 void mo_fill_on_host(uint8_t *base, const mo_fill_nest_t *fill);
 
-/* The offset of the lowest byte that differs from the pattern, or INT64_MAX. */
+/* Returns the offset of the lowest byte that differs from the pattern, or INT64_MAX. */
 int64_t mo_find_dirty_on_host(const uint8_t *base, const mo_fill_nest_t *fill);
 
 #endif

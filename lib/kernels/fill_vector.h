@@ -1,7 +1,6 @@
-/* Filling and checking runs in vectors.
- *
- * A run is covered by pieces of the largest power of two that fits it, the last of which overlaps
- * the one before. So no byte outside the run is touched, and no masked store is needed. */
+/* Filling and checking runs in vectors. A run is covered by accesses of the largest power of two
+ * that fits it, the last of which overlaps the one before. So no byte outside the run is touched,
+ * and no masked store is needed. */
 #ifndef MO_KERNELS_FILL_VECTOR_H
 #define MO_KERNELS_FILL_VECTOR_H
 
@@ -15,33 +14,33 @@ typedef struct {
     uint64_t word;
 } bits_t;
 
-/* Writes one piece, or adds its differences to `*dirty`. */
-MO_VECTOR_INLINE void touch(uint8_t *at, size_t piece, bits_t pattern, bits_t *dirty) {
+/* Writes the pattern in one access or, with `dirty`, adds the bits that differ to `*dirty`. */
+MO_VECTOR_INLINE void touch(uint8_t *at, size_t access_size, bits_t pattern, bits_t *dirty) {
     uint64_t word = pattern.word;
-    for (size_t part = 0; part + VECTOR <= piece; part += VECTOR)
+    for (size_t part = 0; part + VECTOR <= access_size; part += VECTOR)
         if (dirty)
             dirty->vector |= load(at + part) ^ pattern.vector;
         else
             store(at + part, pattern.vector);
-    if (piece < MO_LANE && dirty) {
-        memcpy(&word, at, piece);
+    if (access_size < MO_LANE && dirty) {
+        memcpy(&word, at, access_size);
         dirty->word |= word ^ pattern.word;
-    } else if (piece < MO_LANE) {
-        memcpy(at, &word, piece);
-    } else if (piece < VECTOR && dirty) {
+    } else if (access_size < MO_LANE) {
+        memcpy(at, &word, access_size);
+    } else if (access_size < VECTOR && dirty) {
         dirty->vector |= load_in_each_lane(at) ^ pattern.vector;
-    } else if (piece < VECTOR) {
+    } else if (access_size < VECTOR) {
         store_lane(at, pattern.vector, MO_LANE);
     }
 }
 
-MO_VECTOR_INLINE void touch_runs(uint8_t *start, const mo_fill_nest_t *nest, size_t piece,
+MO_VECTOR_INLINE void touch_runs(uint8_t *start, const mo_fill_nest_t *nest, size_t access_size,
                                  cover_t cover, bits_t *dirty) {
     bits_t pattern = {load_in_each_lane(nest->pattern), 0};
     memcpy(&pattern.word, nest->pattern, sizeof pattern.word);
     const mo_nest_loop_t inner = nest->bytes.loops[1], outer = nest->bytes.loops[2];
-    const size_t last = (size_t)nest->bytes.loops[0].count - piece;
-    /* Far more lines than the cache holds come in faster when they are asked for early. */
+    const size_t last = (size_t)nest->bytes.loops[0].count - access_size;
+    /* When a fill has far more lines than the cache holds, prefetching brings them in faster. */
     const bool far = inner.stride[MO_DST] >= MO_CACHE_LINE / 2 &&
                      inner.count * inner.stride[MO_DST] >= PREFETCH_FROM;
     const ptrdiff_t ahead = far ? (ptrdiff_t)inner.stride[MO_DST] * PREFETCHED_RUNS : 0;
@@ -52,27 +51,27 @@ MO_VECTOR_INLINE void touch_runs(uint8_t *start, const mo_fill_nest_t *nest, siz
             uint8_t *run = row + i * inner.stride[MO_DST];
             if (ahead)
                 __builtin_prefetch(mo_address_past(run, ahead), 1);
-            touch(run, piece, pattern, dirty);
-            for (size_t at = piece; cover == MANY_PIECES && at < last; at += piece)
-                touch(run + at, piece, pattern, dirty);
-            if (cover != ONE_PIECE)
-                touch(run + last, piece, pattern, dirty);
+            touch(run, access_size, pattern, dirty);
+            for (size_t at = access_size; cover == MANY_ACCESSES && at < last; at += access_size)
+                touch(run + at, access_size, pattern, dirty);
+            if (cover != ONE_ACCESS)
+                touch(run + last, access_size, pattern, dirty);
         }
     }
 }
 
-MO_VECTOR_INLINE void touch_short_runs(uint8_t *start, const mo_fill_nest_t *nest, size_t piece,
-                                       bits_t *dirty) {
-    if ((size_t)nest->bytes.loops[0].count == piece)
-        touch_runs(start, nest, piece, ONE_PIECE, dirty);
+MO_VECTOR_INLINE void touch_short_runs(uint8_t *start, const mo_fill_nest_t *nest,
+                                       size_t access_size, bits_t *dirty) {
+    if ((size_t)nest->bytes.loops[0].count == access_size)
+        touch_runs(start, nest, access_size, ONE_ACCESS, dirty);
     else
-        touch_runs(start, nest, piece, TWO_PIECES, dirty);
+        touch_runs(start, nest, access_size, TWO_ACCESSES, dirty);
 }
 
 MO_VECTOR_INLINE void touch_nest(uint8_t *start, const mo_fill_nest_t *nest, bits_t *dirty) {
     size_t width = (size_t)nest->bytes.loops[0].count;
     if (width > 64)
-        touch_runs(start, nest, 32, MANY_PIECES, dirty);
+        touch_runs(start, nest, 32, MANY_ACCESSES, dirty);
     else if (width >= 32)
         touch_short_runs(start, nest, 32, dirty);
     else if (width >= 16)
@@ -84,7 +83,7 @@ MO_VECTOR_INLINE void touch_nest(uint8_t *start, const mo_fill_nest_t *nest, bit
     else if (width >= 2)
         touch_short_runs(start, nest, 2, dirty);
     else
-        touch_runs(start, nest, 1, ONE_PIECE, dirty);
+        touch_runs(start, nest, 1, ONE_ACCESS, dirty);
 }
 
 static MO_VECTOR void fill(uint8_t *start, const mo_fill_nest_t *nest) {

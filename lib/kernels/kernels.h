@@ -11,8 +11,8 @@ typedef struct {
     mo_move_kernel_t move[MO_MOVE_KINDS];
     void (*fence)(void);                             /* NULL if none is needed */
     mo_codec_t codecs[MO_DTYPE_END][MO_CODEC_KINDS]; /* all NULL for the scalar reference */
-    /* Whether two runs of MO_CODEC_RUN or more f32, or f64, are all equal or closer than
-     * absolute + relative * |b|. It may be NULL. */
+    /* Says whether the values of two runs of f32, or of f64, are all equal or closer than absolute
+     * + relative * |b|. A run has at least MO_CODEC_RUN values. This kernel may be NULL. */
     bool (*all_close)(const uint8_t *a, const uint8_t *b, ptrdiff_t bytes, bool of_f64,
                       double absolute, double relative);
     mo_block_kernel_t decode_blocks, encode_blocks;
@@ -20,12 +20,13 @@ typedef struct {
     void (*find_extremes)(const mo_extremes_t *call);
     /* The bytes of a tile, which these kernels keep in the first-level cache. */
     int tile_bytes;
-    /* Not 0 if a transposition to columns of over half a line writes whole lines, and so does not
-     * mind how they crowd the cache. From elements of this width on it reads whole lines too. */
+    /* If this is not 0, a transposition to columns of over half a cache line writes whole lines,
+     * and so does not mind how the columns crowd the cache. For elements of this width or more it
+     * reads whole lines too. */
     int whole_line_width;
 } mo_kernels_t;
 
-/* Each is its own translation unit, and is empty on other architectures. */
+/* Each of these has its own translation unit, which is empty on other architectures. */
 void mo_override_moves_avx2(mo_kernels_t *kernels);
 void mo_override_codecs_avx2(mo_kernels_t *kernels);
 void mo_override_quant_avx2(mo_kernels_t *kernels);
@@ -36,7 +37,7 @@ void mo_override_moves_neon(mo_kernels_t *kernels);
 void mo_override_codecs_neon(mo_kernels_t *kernels);
 void mo_override_quant_neon(mo_kernels_t *kernels);
 
-/* For columns that would fill no more than half of a wider vector. */
+/* AVX-512 uses this for columns that would fill no more than half of its vectors. */
 void mo_transpose_avx2(uint8_t *dst, const uint8_t *src, const mo_move_t *move);
 
 #endif

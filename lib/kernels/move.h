@@ -8,8 +8,8 @@
 #include <stdbool.h>
 
 enum {
-    MO_LANE = 16,         /* bytes that a shuffle reads or writes as one piece */
-    MO_MAX_LANES = 8,     /* on each side of a shuffle */
+    MO_LANE = 16,         /* bytes that a shuffle reads or writes in one access */
+    MO_MAX_LANES = 8,     /* of a shuffle's input, and of its output */
     MO_QUAD = 4,          /* patches of a shuffle that lie equally far apart */
     MO_PICK_ZERO = 0xFF,  /* past every input */
     MO_MIN_TRANSPOSED = 8 /* bytes in a row and in a column, and at least two elements */
@@ -21,16 +21,18 @@ typedef struct {
     ptrdiff_t input_at[MO_MAX_LANES], output_at[MO_MAX_LANES];
     ptrdiff_t src_apart, dst_apart; /* from one patch of a quad to the next */
     uint8_t picks[MO_MAX_LANES * MO_LANE];
-    /* Not 0 if a quad only interleaves two or four rows, of elements so wide, into one run. */
+    /* If a quad only interleaves two or four rows into one run, this is the width of the elements.
+     * Otherwise it is 0. */
     int interleaved_width;
 } mo_shuffle_t;
 
-/* Each kernel reads only its own part. A copy is repeated over both loops, the others over `inner`.
- */
+/* Each kernel reads only its own fields. A copy is repeated over both loops, and the other kinds
+ * over `inner`. */
 typedef struct {
     mo_nest_loop_t inner, outer; /* with strides in bytes */
     mo_ahead_t ahead;
-    /* Copy: the bytes of a run. Transpose: of an element, 1, 2, 4 or 8. */
+    /* For a copy this is the bytes of a run. For a transposition it is the bytes of an element: 1,
+     * 2, 4 or 8. */
     ptrdiff_t width;
 
     /* Transpose: element x of the row at src + src_at[y] becomes element y of the column at
@@ -38,9 +40,10 @@ typedef struct {
      */
     ptrdiff_t rows, columns;
     const ptrdiff_t *src_at, *dst_at;
-    ptrdiff_t row_stride, column_stride; /* if the table goes up in equal steps; otherwise 0 */
-    bool reads_in_order;                 /* otherwise it writes in order */
-    bool may_read_on;                    /* a lane past each row's end can be read */
+    /* These are the steps of `src_at` and `dst_at` if the steps are equal, and otherwise 0. */
+    ptrdiff_t row_stride, column_stride;
+    bool reads_in_order; /* otherwise it writes in order */
+    bool may_read_on;    /* a lane past each row's end can be read */
     const mo_shuffle_t *shuffle;
 } mo_move_t;
 

@@ -22,7 +22,7 @@ MO_VECTOR_INLINE ints_t load_lane(const void *at, size_t bytes) {
     return (ints_t)_mm256_castsi128_si256(load_part(at, bytes));
 }
 
-/* Each lane from `offset` past its own address. */
+/* Loads each lane from `offset` past its own address. */
 MO_VECTOR_INLINE ints_t load_lanes(const uint8_t *const at[LANES], ptrdiff_t offset, size_t bytes) {
     return (ints_t)_mm256_inserti128_si256((__m256i)load_lane(at[0] + offset, bytes),
                                            load_part(at[1] + offset, bytes), 1);
@@ -52,13 +52,13 @@ MO_VECTOR_INLINE void store_lane_pairs(void *first, void *second, ints_t a, ints
     _mm256_storeu_si256(second, _mm256_permute2x128_si256((__m256i)a, (__m256i)b, 0x31));
 }
 
-/* The even or the odd lanes of `a`, and then those of `b`. */
+/* Returns the even or the odd lanes of `a`, and then those of `b`. */
 MO_VECTOR_INLINE ints_t unzip_lanes(ints_t a, ints_t b, bool odd) {
     return (ints_t)(odd ? _mm256_permute2x128_si256((__m256i)a, (__m256i)b, 0x31)
                         : _mm256_permute2x128_si256((__m256i)a, (__m256i)b, 0x20));
 }
 
-/* Past the cache. `at` is aligned to the vector. */
+/* Stores past the cache. `at` is aligned to the vector. */
 MO_VECTOR_INLINE void store_nontemporal(void *at, ints_t vector) {
     _mm256_stream_si256(at, (__m256i)vector);
 }
@@ -67,7 +67,8 @@ MO_VECTOR_INLINE void fence_nontemporal(void) {
     _mm_sfence();
 }
 
-/* In each lane, elements of `width` bytes from the low or high halves of `a` and `b`, in turns. */
+/* In each lane, takes elements of `width` bytes from the low or high halves of `a` and `b` in
+ * turns. */
 MO_VECTOR_INLINE ints_t zip(ints_t a, ints_t b, ptrdiff_t width, bool high) {
     __m256i x = (__m256i)a, y = (__m256i)b;
     switch (width) {
@@ -78,8 +79,8 @@ MO_VECTOR_INLINE ints_t zip(ints_t a, ints_t b, ptrdiff_t width, bool high) {
     }
 }
 
-/* What `pick` needs to take bytes `first` to `first` + 15 of `picks`' range, and zero for others.
- */
+/* Adjusts `picks` so that `pick` serves the indices from `first` to `first` + 15, and gives zero
+ * for the others. */
 MO_VECTOR_INLINE ints_t prepare_picks(ints_t picks, int first) {
     __m256i own = _mm256_sub_epi8((__m256i)picks, _mm256_set1_epi8((char)first));
     return (ints_t)_mm256_adds_epu8(own, _mm256_set1_epi8(0x70));
@@ -114,7 +115,7 @@ MO_VECTOR_INLINE ints_t lesser(ints_t a, ints_t b, int bytes, bool is_signed) {
     }
 }
 
-/* Of signed elements. */
+/* The elements are signed. */
 MO_VECTOR_INLINE ints_t greater(ints_t a, ints_t b, int bytes) {
     switch (bytes) {
     case 1: return (ints_t)_mm256_max_epi8((__m256i)a, (__m256i)b);
@@ -124,7 +125,7 @@ MO_VECTOR_INLINE ints_t greater(ints_t a, ints_t b, int bytes) {
     }
 }
 
-/* A vector of elements of `to` bytes, from as many of `from` bytes. */
+/* Loads elements of `from` bytes, and widens them into a vector of elements of `to` bytes. */
 MO_VECTOR_INLINE ints_t load_widening(const void *at, int from, int to, bool is_signed) {
     if (from == to)
         return load(at);
@@ -139,8 +140,8 @@ MO_VECTOR_INLINE ints_t load_widening(const void *at, int from, int to, bool is_
     }
 }
 
-/* The lowest `to` bytes of each element of two vectors, whose elements have `from`, which is more.
- */
+/* Stores the lowest `to` bytes of each element of two vectors. The elements have `from` bytes,
+ * which is more than `to`. */
 MO_VECTOR_INLINE void store_narrowing(void *at, ints_t a, ints_t b, int from, int to) {
     const int kept = 16 * to / from; /* of a lane */
     uint8_t picks[16];
@@ -163,7 +164,7 @@ MO_VECTOR_INLINE bool has_nan(floats_t a, floats_t b) {
     return _mm256_movemask_ps(_mm256_cmp_ps(a, b, _CMP_UNORD_Q));
 }
 
-/* In both, NaN stays NaN. */
+/* Both clamps leave a NaN as a NaN. */
 MO_VECTOR_INLINE floats_t clamp(floats_t value, float low, float high) {
     return _mm256_min_ps(_mm256_set1_ps(high), _mm256_max_ps(_mm256_set1_ps(low), value));
 }
@@ -176,7 +177,7 @@ MO_VECTOR_INLINE floats_t round_to_even(floats_t value) {
     return _mm256_round_ps(value, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
 }
 
-/* Both round to nearest even, and take values within range. */
+/* Both conversions round to nearest even, and take only values within range. */
 MO_VECTOR_INLINE ints_t to_ints(floats_t value) {
     return (ints_t)_mm256_cvtps_epi32(value);
 }
@@ -195,7 +196,7 @@ MO_VECTOR_INLINE doubles_t from_longs(longs_t value, bool is_signed) {
     return from_small_longs(high) * 0x1p32 + from_small_longs(value & UINT32_MAX);
 }
 
-/* The first or second half of a vector of f16. */
+/* Converts the first or the second half of a vector of f16. */
 MO_VECTOR_INLINE floats_t from_f16(shorts_t codes, int half) {
     return _mm256_cvtph_ps(half ? _mm256_extracti128_si256((__m256i)codes, 1)
                                 : _mm256_castsi256_si128((__m256i)codes));

@@ -46,12 +46,13 @@ MO_VECTOR_INLINE void store_lanes(uint8_t *const at[LANES], ptrdiff_t offset, in
     store_part(at[3] + offset, _mm512_extracti32x4_epi32((__m512i)vector, 3), bytes);
 }
 
-/* Past the cache. `at` is aligned to the vector. */
+/* Stores past the cache. `at` is aligned to the vector. */
 MO_VECTOR_INLINE void store_nontemporal(void *at, ints_t vector) {
     _mm512_stream_si512(at, (__m512i)vector);
 }
 
-/* Only the bytes whose bit of `mask` is set. The others are not touched, and cannot fault. */
+/* Stores only the bytes whose bit of `mask` is set. The others are not touched, and cannot
+ * fault. */
 MO_VECTOR_INLINE void store_masked(void *at, ints_t vector, uint64_t mask) {
     _mm512_mask_storeu_epi8(at, mask, (__m512i)vector);
 }

@@ -29,15 +29,16 @@ MO_FUNCTION uint32_t minmax_scale(const mo_rule_t *rule, uint32_t high, uint32_t
     return divide(add(divide(high, F32_TWO), divide(low, F32_TWO)), mo_bits_of(steps * 0.5F));
 }
 
-/* The codes on the shorter side of the zero point. If one side has none, as in a float type's rule
- * or an unsigned type without zero points, no scale could help that side, so the other counts. */
+/* Counts the codes from the zero point to the nearer end of the range. If there are none in one
+ * direction, as in a float type's rule or an unsigned type without zero points, no scale could help
+ * there, so the other direction counts. */
 MO_FUNCTION float absmax_steps(const mo_rule_t *rule, int32_t zero_point) {
     const float above = rule->largest - (float)zero_point, below = (float)zero_point - rule->least;
     return MO_MIN(above, below) > 0 ? MO_MIN(above, below) : MO_MAX(above, below);
 }
 
-/* From a group's extremes, as in mo_extremes_t, and its given zero point or 0. Storing the scale
- * rounds and saturates it. */
+/* Computes a group's scale from its extremes, as in mo_extremes_t, and its given zero point or 0.
+ * Storing the scale later rounds and saturates it. */
 MO_FUNCTION uint32_t compute_scale(const mo_rule_t *rule, uint32_t high, uint32_t low,
                                    int32_t zero_point, uint32_t tensor_scale) {
     const uint32_t over = tensor_scale & F32_MAGNITUDE;
@@ -50,21 +51,22 @@ MO_FUNCTION uint32_t compute_scale(const mo_rule_t *rule, uint32_t high, uint32_
     return rule->kind == MO_SCALES_NVFP4 ? MO_MAX(scale, (uint32_t)LEAST_NVFP4_SCALE) : scale;
 }
 
-/* From a scale as it is stored, to the one that is used. */
+/* Turns a scale as it is stored into the scale that is used. */
 MO_FUNCTION uint32_t apply_tensor_scale(uint32_t scale, uint32_t tensor_scale) {
     const uint32_t product = multiply(scale, tensor_scale);
     return product - ((product & F32_MAGNITUDE) == F32_INFINITY);
 }
 
 MO_FUNCTION int32_t compute_zero_point(const mo_rule_t *rule, uint32_t low, uint32_t scale) {
-    const float rounder = 12582912.0F; /* a sum with it has no fraction */
+    const float rounder = 12582912.0F; /* Adding this rounds to a whole number. */
     const float below = mo_float_of(scale & F32_MAGNITUDE ? divide(low, scale) : 0);
     const float zero = mo_float_of(mo_bits_of(rule->least + below));
     const float clamped = MO_MAX(rule->least, MO_MIN(zero, rule->largest));
     return (int32_t)mo_bits_of(clamped + rounder) - (int32_t)mo_bits_of(rounder);
 }
 
-/* NVFP4's, from the largest magnitude of all. 448 is f8_e4m3's largest. */
+/* Computes NVFP4's tensor scale from the largest magnitude of all. 448 is f8_e4m3's largest
+ * value. */
 MO_FUNCTION uint32_t compute_tensor_scale(const mo_rule_t *rule, uint32_t high) {
     return divide(high, mo_bits_of(rule->largest * 448));
 }

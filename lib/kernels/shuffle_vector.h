@@ -8,15 +8,16 @@ typedef ints_t picks_t[MO_MAX_LANES][MO_MAX_LANES];
 
 _Static_assert(MO_QUAD % LANES == 0, "a quad is whole vectors of patches");
 
-/* Those past the vector's last lane are its first again, so that none points outside. */
+/* Lists the addresses of four lanes. Lanes that the vector lacks repeat its first ones, so that no
+ * address points outside the buffer. */
 #define EACH_LANE(first, apart)                                                                    \
     {                                                                                              \
         first, (first) + 1 % LANES *(apart), (first) + 2 % LANES *(apart),                         \
             (first) + 3 % LANES *(apart)                                                           \
     }
 
-MO_VECTOR_INLINE void shuffle_units(uint8_t *dst, const uint8_t *src, const mo_shuffle_t *lanes,
-                                    picks_t picks, int inputs, int outputs) {
+MO_VECTOR_INLINE void shuffle_patches(uint8_t *dst, const uint8_t *src, const mo_shuffle_t *lanes,
+                                      picks_t picks, int inputs, int outputs) {
     ints_t in[MO_MAX_LANES] = {{0}};
 #pragma GCC unroll 8
     for (int i = 0; i < inputs; i++) {
@@ -36,9 +37,10 @@ MO_VECTOR_INLINE void shuffle_units(uint8_t *dst, const uint8_t *src, const mo_s
     }
 }
 
-/* As matrix products pack their weights. It takes whole vectors, and far fewer operations. */
-MO_VECTOR_INLINE void interleave_units(uint8_t *dst, const uint8_t *src, const mo_shuffle_t *lanes,
-                                       ptrdiff_t rows, int width) {
+/* Interleaves rows, as matrix products do to pack their weights. This works on whole vectors, and
+ * takes far fewer operations than a general shuffle. */
+MO_VECTOR_INLINE void interleave_patches(uint8_t *dst, const uint8_t *src,
+                                         const mo_shuffle_t *lanes, ptrdiff_t rows, int width) {
     ints_t now[4], next[4];
 #pragma GCC unroll 4
     for (ptrdiff_t i = 0; i < rows; i++) {
@@ -66,9 +68,9 @@ MO_VECTOR_INLINE void interleave_units(uint8_t *dst, const uint8_t *src, const m
         store(dst + i * VECTOR, now[i]);
 }
 
-/* A quad has as many lines' worth as it has lanes in a patch. Each is asked for by one of them. */
-MO_VECTOR_INLINE void prefetch_group(const uint8_t *at, const ptrdiff_t *lane_at, int lanes,
-                                     ptrdiff_t apart) {
+/* A quad covers as many cache lines as a patch has lanes, so each lane prefetches one line. */
+MO_VECTOR_INLINE void prefetch_quad(const uint8_t *at, const ptrdiff_t *lane_at, int lanes,
+                                    ptrdiff_t apart) {
     for (int k = 0; k < lanes; k++)
         MO_PREFETCH_FAR(at, lane_at[k] + k * MO_QUAD / lanes * apart);
 }
@@ -88,19 +90,19 @@ MO_VECTOR_INLINE void shuffle_all(uint8_t *dst, const uint8_t *src, const mo_mov
             uint8_t *to = dst + i * inner.stride[MO_DST] + dst_at[y];
             const uint8_t *from = src + i * inner.stride[MO_SRC] + src_at[y];
             if (MO_UNLIKELY(ahead.src))
-                prefetch_group(mo_address_past(from, ahead.src), lanes.input_at, inputs,
-                               lanes.src_apart);
+                prefetch_quad(mo_address_past(from, ahead.src), lanes.input_at, inputs,
+                              lanes.src_apart);
             if (MO_UNLIKELY(ahead.dst))
-                prefetch_group(mo_address_past(to, ahead.dst), lanes.output_at, outputs,
-                               lanes.dst_apart);
+                prefetch_quad(mo_address_past(to, ahead.dst), lanes.output_at, outputs,
+                              lanes.dst_apart);
 #pragma GCC unroll 4
             for (ptrdiff_t k = 0; k < MO_QUAD; k += LANES)
                 if (interleaved_width)
-                    interleave_units(to + k * inputs * MO_LANE, from + k * lanes.src_apart, &lanes,
-                                     inputs, interleaved_width);
+                    interleave_patches(to + k * inputs * MO_LANE, from + k * lanes.src_apart,
+                                       &lanes, inputs, interleaved_width);
                 else
-                    shuffle_units(to + k * lanes.dst_apart, from + k * lanes.src_apart, &lanes,
-                                  picks, inputs, outputs);
+                    shuffle_patches(to + k * lanes.dst_apart, from + k * lanes.src_apart, &lanes,
+                                    picks, inputs, outputs);
         }
 }
 

@@ -1,11 +1,12 @@
-/* Transposing in AVX-512. Each block writes a whole vector to each of its columns, and a mask keeps
- * that to a column which is shorter. Otherwise a side's last block overlaps the one before. */
+/* Transposing in AVX-512. Each patch writes a whole vector to each of its columns, under a mask if
+ * the columns are shorter than that. Otherwise the last patch in each direction overlaps the one
+ * before. */
 #ifndef MO_KERNELS_TRANSPOSE_AVX512_H
 #define MO_KERNELS_TRANSPOSE_AVX512_H
 
 #include "kernels/transpose_lanes.h"
 
-/* A block's rows and columns, from its first on. */
+/* A patch's rows and columns, from its first on. */
 typedef struct {
     uint8_t *dst;
     const uint8_t *src;
@@ -17,7 +18,7 @@ MO_VECTOR_INLINE const uint8_t *row_of(corner_t corner, ptrdiff_t y) {
     return mo_address_past(corner.src, corner.src_at[y]);
 }
 
-/* A lane, or half of one, from each row. The first `stored` of its columns are kept. */
+/* Loads a lane, or half a lane, from each row, and stores the first `stored` columns. */
 MO_VECTOR_INLINE void transpose_tall(corner_t corner, ptrdiff_t width, size_t across,
                                      ptrdiff_t stored) {
     const ptrdiff_t n = MO_LANE / width;
@@ -35,8 +36,8 @@ MO_VECTOR_INLINE void transpose_tall(corner_t corner, ptrdiff_t width, size_t ac
             store_masked(corner.dst + corner.dst_at[x], data[x], corner.mask);
 }
 
-/* A vector from each row, so that each line is touched once, however they crowd the cache. Only
- * elements of 4 bytes or more make few enough rows for the registers. */
+/* Loads a whole vector from each row, so that each cache line is touched once, however the lines
+ * crowd the cache. Only elements of 4 bytes or more make few enough rows for the registers. */
 MO_VECTOR_INLINE void transpose_square(corner_t corner, ptrdiff_t width) {
     const ptrdiff_t n = MO_LANE / width;
     ints_t data[VECTOR / 4];
@@ -57,7 +58,7 @@ MO_VECTOR_INLINE void transpose_square(corner_t corner, ptrdiff_t width) {
         }
 }
 
-/* The strip of columns that starts at `x`, from top to bottom. */
+/* Transposes the strip of columns that starts at `x`, from top to bottom. */
 MO_VECTOR_INLINE void transpose_strip(corner_t whole, const mo_move_t *move, ptrdiff_t width,
                                       ptrdiff_t across, ptrdiff_t x, ptrdiff_t stored) {
     const ptrdiff_t high = VECTOR / width, last = MO_MAX(move->rows - high, 0);

@@ -5,7 +5,7 @@
 #include "kernels/move.h"
 
 /* Zipping row i with row i + n/2, log2(n) times over, transposes the n x n elements in each lane.
- * The compiler drops what a narrower block does not need. */
+ * The compiler drops what a narrower patch does not need. */
 MO_VECTOR_INLINE void transpose_lanes(ints_t *rows, ptrdiff_t width) {
     const ptrdiff_t n = MO_LANE / width;
     ints_t zipped[MO_LANE];

@@ -1,18 +1,19 @@
-/* Transposing in vectors, a block at a time. A block turns rows of `across` bytes into columns of
- * `down` bytes. Where a side is no multiple of a block, the last block overlaps the one before. */
+/* Transposing in vectors, a patch at a time. A patch turns rows of `across` bytes into columns of
+ * `down` bytes. Where the rows or the columns are no multiple of a patch, the last patch overlaps
+ * the one before. */
 #ifndef MO_KERNELS_TRANSPOSE_VECTOR_H
 #define MO_KERNELS_TRANSPOSE_VECTOR_H
 
 #include "kernels/transpose_lanes.h"
 
-_Static_assert(LANES <= 2, "wider vectors need blocks of their own");
+_Static_assert(LANES <= 2, "wider vectors need patches of their own");
 
 typedef struct {
     ptrdiff_t width, across, down;
     bool listed; /* rows and columns are found by table, not by stride */
-} block_t;
+} patch_t;
 
-/* Rows, or columns, from the first of a block on. */
+/* Rows, or columns, from the first of a patch on. */
 typedef struct {
     const uint8_t *base;
     const ptrdiff_t *table;
@@ -20,9 +21,9 @@ typedef struct {
 } lines_t;
 
 MO_VECTOR_INLINE lines_t lines_from(lines_t lines, ptrdiff_t first, ptrdiff_t offset,
-                                    block_t block) {
-    lines.base += offset + (block.listed ? 0 : first * lines.stride);
-    if (block.listed) {
+                                    patch_t patch) {
+    lines.base += offset + (patch.listed ? 0 : first * lines.stride);
+    if (patch.listed) {
         lines.table += first;
         MO_HIDE(lines.table);
     }
@@ -30,8 +31,8 @@ MO_VECTOR_INLINE lines_t lines_from(lines_t lines, ptrdiff_t first, ptrdiff_t of
     return lines;
 }
 
-MO_VECTOR_INLINE uint8_t *line(lines_t lines, ptrdiff_t index, block_t block) {
-    if (block.listed)
+MO_VECTOR_INLINE uint8_t *line(lines_t lines, ptrdiff_t index, patch_t patch) {
+    if (patch.listed)
         return (uint8_t *)mo_address_past(lines.base, lines.table[index]);
     const uint8_t *fourth = lines.base + index / 4 * 4 * lines.stride;
     ptrdiff_t three_strides = 3 * lines.stride;
@@ -41,103 +42,106 @@ MO_VECTOR_INLINE uint8_t *line(lines_t lines, ptrdiff_t index, block_t block) {
     return (uint8_t *)fourth + (index % 4 == 3 ? three_strides : index % 4 * lines.stride);
 }
 
-/* A block as wide as the vector: each lane is a block of its own. */
-MO_VECTOR_INLINE void transpose_wide(lines_t columns, lines_t rows, block_t block) {
-    const ptrdiff_t n = MO_LANE / block.width;
+/* Transposes a patch that is as wide as the vector. Each lane is transposed on its own. */
+MO_VECTOR_INLINE void transpose_wide(lines_t columns, lines_t rows, patch_t patch) {
+    const ptrdiff_t n = MO_LANE / patch.width;
     ints_t data[2 * MO_LANE];
 #pragma GCC unroll 16
-    for (ptrdiff_t y = 0; y < MO_MAX(block.down / block.width, n); y++)
-        data[y] = y * block.width < block.down ? load(line(rows, y, block)) : splat(0);
-    transpose_lanes(data, block.width);
-    if (block.down > MO_LANE)
-        transpose_lanes(data + n, block.width);
+    for (ptrdiff_t y = 0; y < MO_MAX(patch.down / patch.width, n); y++)
+        data[y] = y * patch.width < patch.down ? load(line(rows, y, patch)) : splat(0);
+    transpose_lanes(data, patch.width);
+    if (patch.down > MO_LANE)
+        transpose_lanes(data + n, patch.width);
 #pragma GCC unroll 16
     for (ptrdiff_t x = 0; x < n; x++) {
-        uint8_t *left = line(columns, x, block), *right = line(columns, x + n, block);
-        if (block.down > MO_LANE)
+        uint8_t *left = line(columns, x, patch), *right = line(columns, x + n, patch);
+        if (patch.down > MO_LANE)
             store_lane_pairs(left, right, data[x], data[x + n]);
         else
-            store_lanes((uint8_t *[]){left, right}, 0, data[x], (size_t)block.down);
+            store_lanes((uint8_t *[]){left, right}, 0, data[x], (size_t)patch.down);
     }
 }
 
-MO_VECTOR_INLINE void transpose_narrow(lines_t columns, lines_t rows, block_t block) {
-    const ptrdiff_t n = MO_LANE / block.width;
-    const size_t across = (size_t)block.across;
+MO_VECTOR_INLINE void transpose_narrow(lines_t columns, lines_t rows, patch_t patch) {
+    const ptrdiff_t n = MO_LANE / patch.width;
+    const size_t across = (size_t)patch.across;
     ints_t data[MO_LANE];
 #pragma GCC unroll 16
     for (ptrdiff_t y = 0; y < n; y++)
-        if (block.down > MO_LANE)
+        if (patch.down > MO_LANE)
             data[y] = load_lanes(
-                (const uint8_t *[]){line(rows, y, block), line(rows, y + n, block)}, 0, across);
-        else if (y * block.width < block.down)
-            data[y] = load_lane(line(rows, y, block), across);
+                (const uint8_t *[]){line(rows, y, patch), line(rows, y + n, patch)}, 0, across);
+        else if (y * patch.width < patch.down)
+            data[y] = load_lane(line(rows, y, patch), across);
         else
             data[y] = splat(0);
-    transpose_lanes(data, block.width);
+    transpose_lanes(data, patch.width);
 #pragma GCC unroll 16
-    for (ptrdiff_t x = 0; x < block.across / block.width; x++)
-        if (block.down > MO_LANE)
-            store(line(columns, x, block), data[x]);
+    for (ptrdiff_t x = 0; x < patch.across / patch.width; x++)
+        if (patch.down > MO_LANE)
+            store(line(columns, x, patch), data[x]);
         else
-            store_lane(line(columns, x, block), data[x], (size_t)block.down);
+            store_lane(line(columns, x, patch), data[x], (size_t)patch.down);
 }
 
-MO_VECTOR_INLINE void prefetch_lines(lines_t lines, ptrdiff_t count, block_t block) {
+MO_VECTOR_INLINE void prefetch_lines(lines_t lines, ptrdiff_t count, patch_t patch) {
     for (ptrdiff_t i = 0; i < count; i++)
         MO_PREFETCH_FAR(lines.base,
-                        (block.listed ? lines.table[i] : i * lines.stride) + lines.ahead);
+                        (patch.listed ? lines.table[i] : i * lines.stride) + lines.ahead);
 }
 
-MO_VECTOR_INLINE void transpose_block(lines_t columns, lines_t rows, block_t block, ptrdiff_t x,
+MO_VECTOR_INLINE void transpose_patch(lines_t columns, lines_t rows, patch_t patch, ptrdiff_t x,
                                       ptrdiff_t y) {
-    columns = lines_from(columns, x, y * block.width, block);
-    rows = lines_from(rows, y, x * block.width, block);
-    if (MO_UNLIKELY(rows.ahead) && x * block.width % MO_CACHE_LINE < block.across)
-        prefetch_lines(rows, block.down / block.width, block);
-    if (MO_UNLIKELY(columns.ahead) && y * block.width % MO_CACHE_LINE < block.down)
-        prefetch_lines(columns, block.across / block.width, block);
-    if (block.across > MO_LANE)
-        transpose_wide(columns, rows, block);
+    columns = lines_from(columns, x, y * patch.width, patch);
+    rows = lines_from(rows, y, x * patch.width, patch);
+    if (MO_UNLIKELY(rows.ahead) && x * patch.width % MO_CACHE_LINE < patch.across)
+        prefetch_lines(rows, patch.down / patch.width, patch);
+    if (MO_UNLIKELY(columns.ahead) && y * patch.width % MO_CACHE_LINE < patch.down)
+        prefetch_lines(columns, patch.across / patch.width, patch);
+    if (patch.across > MO_LANE)
+        transpose_wide(columns, rows, patch);
     else
-        transpose_narrow(columns, rows, block);
+        transpose_narrow(columns, rows, patch);
 }
 
-/* Columns `first` to `end`, a strip of them at a time, so that each is written in order. */
-MO_VECTOR_INLINE void go_down(lines_t columns, lines_t rows, ptrdiff_t row_count, block_t block,
+/* Transposes columns `first` to `end` a strip at a time, so that each column is written in
+ * order. */
+MO_VECTOR_INLINE void go_down(lines_t columns, lines_t rows, ptrdiff_t row_count, patch_t patch,
                               ptrdiff_t first, ptrdiff_t end) {
-    const ptrdiff_t wide = block.across / block.width, high = block.down / block.width;
-    if (row_count == 2 * high && block.across > MO_LANE) { /* a cache line, as blocks mostly are */
+    const ptrdiff_t wide = patch.across / patch.width, high = patch.down / patch.width;
+    /* A column is one cache line, which is the usual case. */
+    if (row_count == 2 * high && patch.across > MO_LANE) {
         for (ptrdiff_t x = first; x < end; x += wide) {
-            transpose_block(columns, rows, block, x, 0);
-            transpose_block(columns, rows, block, x, high);
+            transpose_patch(columns, rows, patch, x, 0);
+            transpose_patch(columns, rows, patch, x, high);
         }
         return;
     }
     for (ptrdiff_t x = first; x < end; x += wide) {
         for (ptrdiff_t y = 0; y + high < row_count; y += high)
-            transpose_block(columns, rows, block, x, y);
-        transpose_block(columns, rows, block, x, row_count - high);
+            transpose_patch(columns, rows, patch, x, y);
+        transpose_patch(columns, rows, patch, x, row_count - high);
     }
 }
 
-/* Columns up to `end`, a strip of rows at a time, so that each is read in order. */
-MO_VECTOR_INLINE void go_across(lines_t columns, lines_t rows, ptrdiff_t row_count, block_t block,
+/* Transposes the columns up to `end` a strip of rows at a time, so that each row is read in
+ * order. */
+MO_VECTOR_INLINE void go_across(lines_t columns, lines_t rows, ptrdiff_t row_count, patch_t patch,
                                 ptrdiff_t end) {
-    const ptrdiff_t wide = block.across / block.width, high = block.down / block.width;
+    const ptrdiff_t wide = patch.across / patch.width, high = patch.down / patch.width;
     for (ptrdiff_t y = 0; y < row_count; y += high)
         for (ptrdiff_t x = 0; x < end; x += wide)
-            transpose_block(columns, rows, block, x, MO_MIN(y, row_count - high));
+            transpose_patch(columns, rows, patch, x, MO_MIN(y, row_count - high));
 }
 
-/* The widest blocks that fit, and then the narrowest that cover the rest. */
+/* Uses the widest patches that fit, and then the narrowest that cover the rest. */
 MO_VECTOR_INLINE void transpose(lines_t columns, lines_t rows, const mo_move_t *move,
                                 ptrdiff_t width, ptrdiff_t down) {
-    /* Whether the wide block fits in the registers. */
+    /* Whether the wide patch fits in the registers. */
     const bool wide = down <= MO_LANE || down / width <= 8;
-    const block_t widest = {width, wide ? VECTOR : MO_LANE, down, true};
-    const block_t strided = {width, widest.across, down, false};
-    const block_t lane = {width, MO_LANE, down, true},
+    const patch_t widest = {width, wide ? VECTOR : MO_LANE, down, true};
+    const patch_t strided = {width, widest.across, down, false};
+    const patch_t lane = {width, MO_LANE, down, true},
                   half = {width, MO_MIN_TRANSPOSED, down, true};
     const ptrdiff_t count = move->columns, height = move->rows;
     ptrdiff_t done = count - count % (widest.across / width);

@@ -4,7 +4,8 @@
 
 #include "kernels/move.h"
 
-/* A function for each width: in one large function the compiler spills from the inner loops. */
+/* Each width has its own function, because in one large function the compiler spills registers in
+ * the inner loops. */
 #define FOR_WIDTH(width)                                                                           \
     static MO_NOINLINE MO_VECTOR void transpose_##width(uint8_t *dst, const uint8_t *src,          \
                                                         const mo_move_t *move) {                   \

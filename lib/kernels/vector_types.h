@@ -21,8 +21,8 @@ typedef double doubles_t __attribute__((vector_size(VECTOR)));
 
 enum { LANES = VECTOR / 16, WORDS = VECTOR / 4, QUADS = VECTOR / 8 };
 
-/* How many pieces it takes to cover a run. */
-typedef enum { ONE_PIECE, TWO_PIECES, MANY_PIECES } cover_t;
+/* How many loads or stores of one size it takes to cover a run. */
+typedef enum { ONE_ACCESS, TWO_ACCESSES, MANY_ACCESSES } cover_t;
 
 #define MO_VECTOR_INLINE MO_INLINE MO_VECTOR
 
@@ -30,7 +30,7 @@ typedef enum { ONE_PIECE, TWO_PIECES, MANY_PIECES } cover_t;
  * runs out of registers, and spills them all. */
 #define MO_HIDE(variable) __asm__("" : "+r"(variable))
 
-/* At any address, as every load and store here is unless it says otherwise. */
+/* Loads and stores here work at any address, unless their comments say otherwise. */
 MO_VECTOR_INLINE ints_t load(const void *at) {
     ints_t vector;
     memcpy(&vector, at, sizeof vector);
@@ -45,7 +45,7 @@ MO_VECTOR_INLINE ints_t splat(int32_t value) {
     return (ints_t){0} + value;
 }
 
-/* In elements of `bytes`. */
+/* Repeats `value` in elements of `bytes` bytes. */
 MO_VECTOR_INLINE ints_t splat_of(uint64_t value, int bytes) {
     const uint64_t all = UINT64_MAX >> (64 - 8 * bytes);
     return (ints_t)((quads_t){0} + (value & all) * (UINT64_MAX / all));
@@ -56,7 +56,8 @@ MO_VECTOR_INLINE ints_t choose(ints_t mask, ints_t yes, ints_t no) {
     return (mask & yes) | (~mask & no);
 }
 
-/* Adding this leaves a double that is below 2^51, rounded to even, in the sum's lowest bits. */
+/* Adding this to a double below 2^51 leaves that double, rounded to even, in the sum's lowest
+ * bits. */
 #define ROUNDER 0x1.8p52
 #define ROUNDER_BITS UINT64_C(0x4338000000000000)
 
