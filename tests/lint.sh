@@ -98,6 +98,21 @@ clients_ask_for_a_class() {
         include weights tools examples python --include '*.[ch]' --include '*.hpp' --include '*.py'
 }
 
+# find_uses_of_type_order PATH...: the lines that compare or count from a constant of mo_dtype_t.
+# A new type goes at the end of that enum whatever its class, so its order means nothing.
+find_uses_of_type_order() {
+    local type
+    type="($(grep -oP '^    \KMO_(?!CLASS_)\w+(?= = )' include/memobj/dtype.h | paste -sd '|'))"
+    grep -rnP "(\s[<>]=?|[-+])\s*(\(\w+\))?$type\b|\b$type\s+([<>]=?|[-+])\s" "$@" --include '*.[ch]' --include '*.[ch]pp'
+}
+
+types_are_not_classified_by_order() {
+    printf '%s\n' 'a <= MO_U64' 'MO_S4 < a' 'a > (int)MO_C64' 'a - MO_Q4_0' 'MO_C128 + 1' 'a == MO_F32' >"$scratch/order.c"
+    [[ $(find_uses_of_type_order "$scratch/order.c" | wc -l) == 5 ]] || return
+    find_uses_of_type_order include lib weights tools examples python
+    (($? == 1))
+}
+
 # Preprocessing leaves the enumerators, whatever their enum, and no macro.
 every_constant_is_kept() {
     diff <(printf '#include <memobj/%s.h>\n' memobj weights | gcc -E -Iinclude - | grep -oP '\bMO_[A-Z0-9_]+\b' | sort -u) \
@@ -142,6 +157,7 @@ check "who writes an object" only_memory_writes_objects
 check "who knows of nibbles" only_units_know_nibbles
 check "no client searches descriptor text" clients_search_no_descriptor_text
 check "clients ask for a type's class" clients_ask_for_a_class
+check "no type is classified by order" types_are_not_classified_by_order
 check "every constant is kept" every_constant_is_kept
 check "frames under 8 KiB" frames_are_small
 check "headers as C99" headers_stand_alone gcc -std=c99 -x c
