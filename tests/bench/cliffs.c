@@ -28,14 +28,18 @@ static void race_and_show_worst(const char *title, int count, int shown, double 
     at_most("most", percentile(slowdowns, count, 100), 8);
 }
 
+static bool is_real(mo_dtype_t dtype) {
+    return mo_dtype_class(dtype) != MO_CLASS_COMPLEX && mo_dtype_class(dtype) != MO_CLASS_BLOCK;
+}
+
 void bench_types(int argc, char **argv) {
     int count = 0;
-    for (mo_dtype_t src = MO_BOOL; src <= MO_F64; src++)
-        for (mo_dtype_t dst = MO_BOOL; dst <= MO_F64; dst++) {
+    for (mo_dtype_t src = MO_BOOL; mo_dtype_name(src); src++)
+        for (mo_dtype_t dst = MO_BOOL; mo_dtype_name(dst); dst++) {
             snprintf(cases[count].src, TEXT_SIZE, "%s:1000x1003", mo_dtype_name(src));
             snprintf(cases[count].dst, TEXT_SIZE, "%s:1000x1003", mo_dtype_name(dst));
             cases[count].scaling = 0;
-            count += src != dst;
+            count += src != dst && is_real(src) && is_real(dst);
         }
     race_and_show_worst("the slowest of all pairs of real types", count,
                         number_or(argc, argv, 0, WORST_SHOWN), 2);

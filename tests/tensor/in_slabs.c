@@ -66,9 +66,9 @@ TEST_EACH(random_layouts_come_in_byte_order, 2) {
     for (int left = _i ? scaled_down_over(3, 24) : scaled_down(400); left > 0;) {
         int64_t dims[ORACLE_RANK];
         const int rank = oracle_random_dims(&random, dims, _i ? 500000 : 2000);
-        const oracle_t target = oracle_random(&random, _i ? &oracle_types[MO_C128 - 1] : NULL, rank,
-                                              dims),
-                       source = oracle_random(&random, &oracle_types[MO_S8 - 1], rank, dims);
+        const oracle_t target =
+                           oracle_random(&random, _i ? oracle_type(MO_C128) : NULL, rank, dims),
+                       source = oracle_random(&random, oracle_type(MO_S8), rank, dims);
         if (target.strided || (_i && target.size <= 4 * MIB))
             continue;
         cut += take_all(&random, target.text, source.text, NULL).slabs > 1;
