@@ -12,5 +12,6 @@
 void mo_override_codecs_neon(mo_kernels_t *kernels) {
     override_codecs(kernels->codecs);
     kernels->all_close = all_close;
+    kernels->count_differing = count_differing;
 }
 #endif

@@ -7,14 +7,23 @@
 #include "kernels/extremes.h"
 #include "kernels/move.h"
 
+/* Two runs of f32 or f64. An element differs where |a - b| > absolute + relative * |b|. */
+typedef struct {
+    const uint8_t *a, *b;
+    ptrdiff_t count; /* a multiple of MO_CODEC_RUN */
+    bool of_f64;
+    double absolute, relative;
+} mo_float_runs_t;
+
 typedef struct {
     mo_move_kernel_t move[MO_MOVE_KINDS];
     void (*fence)(void);                             /* NULL if none is needed */
     mo_codec_t codecs[MO_DTYPE_END][MO_CODEC_KINDS]; /* all NULL for the scalar reference */
-    /* Says whether the values of two runs of f32, or of f64, are all equal or closer than absolute
-     * + relative * |b|. A run has at least MO_CODEC_RUN values. This kernel may be NULL. */
-    bool (*all_close)(const uint8_t *a, const uint8_t *b, ptrdiff_t bytes, bool of_f64,
-                      double absolute, double relative);
+    /* These two are NULL for the scalar reference. The first is quick, and may say no wrongly. The
+     * second counts the elements that differ, and gives their greatest error. It returns -1 if an
+     * error is not finite. */
+    bool (*all_close)(const mo_float_runs_t *runs);
+    int64_t (*count_differing)(const mo_float_runs_t *runs, double *worst);
     mo_block_kernel_t decode_blocks, encode_blocks;
     mo_block_kernel_t decode_blocks_nontemporal; /* `fence` must follow the last */
     void (*find_extremes)(const mo_extremes_t *call);

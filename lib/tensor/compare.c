@@ -1,6 +1,6 @@
 /* Comparing two tensors. A slab of each is copied into the same dense layout, unless the tensors
- * lie so already. The two runs are then taken a chunk at a time. A chunk passes if its bytes are
- * the same or its floats are clearly close, and is otherwise judged value by value. */
+ * lie so already. The two runs are then taken a chunk at a time. Most chunks are settled by their
+ * bytes or in vectors, and the rest are judged value by value. */
 #include "base/strict_float.h"
 
 #include "base/fpmode.h"
@@ -28,6 +28,7 @@ typedef struct {
     const mo_workers_t *workers;
     const mo_desc_t *order; /* the buffers hold a slab in this descriptor's order of dims */
     mo_comparison_t result;
+    bool last_differed; /* so the next chunk is not likely to be all close */
     /* These are for the runs in hand. */
     const mo_worker_t *worker;
     const uint8_t *bytes[2];
@@ -61,26 +62,44 @@ static bool holds(mo_dtype_t holder, mo_dtype_t dtype) {
     return dtype == holder || mo_dtype_size(dtype) < mo_dtype_size(holder);
 }
 
-static bool is_clearly_close(comparer_t *comparer, int64_t at, int64_t count) {
-    const mo_dtype_t dtype = comparer->dtypes[0];
+static bool has_same_bytes(const comparer_t *comparer, int64_t at, int64_t count) {
+    const mo_dtype_t dtype = comparer->dtypes[ACTUAL];
     const int64_t first = mo_byte_of(dtype, at);
-    if (dtype == comparer->dtypes[1] && !mo_index_in_unit(dtype, count) &&
-        memcmp(comparer->bytes[0] + first, comparer->bytes[1] + first,
-               (size_t)mo_byte_of(dtype, count)) == 0)
-        return true;
-    if (!mo_kernels()->all_close || count < MO_CODEC_RUN || !comparer->holder)
-        return false;
-    const double margin = 1 - 0x1p-20, most = 0x1p100; /* for the rounding, and the range, of f32 */
-    const mo_dtype_t holder = comparer->holder;
-    return mo_kernels()->all_close(
-        convert(comparer, 0, holder, &comparer->to_holder[0], at, count),
-        convert(comparer, 1, holder, &comparer->to_holder[1], at, count),
-        (ptrdiff_t)mo_byte_of(holder, count), holder == MO_F64,
-        fmin(comparer->absolute * margin, most),
-        comparer->relative < 1 / most ? 0 : fmin(comparer->relative * margin, most));
+    return dtype == comparer->dtypes[EXPECTED] && !mo_index_in_unit(dtype, count) &&
+           memcmp(comparer->bytes[ACTUAL] + first, comparer->bytes[EXPECTED] + first,
+                  (size_t)mo_byte_of(dtype, count)) == 0;
 }
 
-/* What was lost when element `at` of one which became `rounded`. Only 64-bit integers lose
+/* Returns false if the chunk must be judged value by value. Its worst element is not looked for, so
+ * `worst_at` is only somewhere in the right chunk. */
+static bool count_in_vectors(comparer_t *comparer, int64_t at, int64_t count) {
+    const mo_kernels_t *kernels = mo_kernels();
+    const mo_dtype_t holder = comparer->holder;
+    if (!kernels->all_close || count % MO_CODEC_RUN || !holder)
+        return false;
+    const mo_float_runs_t runs = {
+        convert(comparer, ACTUAL, holder, &comparer->to_holder[ACTUAL], at, count),
+        convert(comparer, EXPECTED, holder, &comparer->to_holder[EXPECTED], at, count),
+        (ptrdiff_t)count,
+        holder == MO_F64,
+        comparer->absolute,
+        comparer->relative};
+    if (!comparer->last_differed && kernels->all_close(&runs))
+        return true;
+    double worst = 0;
+    const int64_t differing = kernels->count_differing(&runs, &worst);
+    if (differing < 0)
+        return false;
+    comparer->last_differed = differing > 0;
+    comparer->result.differing += differing;
+    if (worst > comparer->worst_error) {
+        comparer->worst_error = worst;
+        comparer->worst_at = at;
+    }
+    return true;
+}
+
+/* What was lost when element `at` of one tensor became `rounded`. Only 64-bit integers lose
  * anything, and then less than 2^11. */
 static inline double residue(const comparer_t *comparer, int which, int64_t at, double rounded) {
     const mo_dtype_t dtype = comparer->dtypes[which];
@@ -170,27 +189,44 @@ static bool comes_before(const mo_shape_t *shape, const int64_t *a, const int64_
     return false;
 }
 
-/* Both runs lie as `layout` says, and start at the index `start`. Of equally bad elements, the
- * result has the first, wherever the slabs are cut. */
-static void compare_runs(comparer_t *comparer, const mo_desc_t *layout, const int64_t *start) {
-    const int64_t count = layout->element_count;
+/* Whole vectors come first, so that only a few elements at a run's end are judged one by one. */
+static int64_t chunk_length(int64_t left) {
+    return left < MO_CODEC_RUN ? left : MO_MIN(left - left % MO_CODEC_RUN, CHUNK);
+}
+
+/* Finds the run's worst element, and makes it the result's. Of equally bad elements, the result has
+ * the first, wherever the slabs are cut. */
+static void keep_worst(comparer_t *comparer, const mo_desc_t *layout, const int64_t *start) {
+    mo_comparison_t *result = &comparer->result;
+    const bool is_tie = comparer->worst_error == result->worst_error;
+    if (is_tie && !comes_before(&layout->shape, start, result->worst_index))
+        return;
+    const int64_t differing = result->differing,
+                  chunk = comparer->worst_at - comparer->worst_at % MO_CODEC_RUN;
     comparer->worst_error = 0;
+    judge_each(comparer, chunk, MO_MIN(CHUNK, layout->element_count - chunk));
+    result->differing = differing;
+    result->worst_error = comparer->worst_error;
+    int64_t index[MO_MAX_RANK] = {0};
+    mo_desc_find_index(layout, comparer->worst_at, index);
+    for (int d = 0; d < layout->shape.rank; d++)
+        index[d] += start[d];
+    if (!is_tie || comes_before(&layout->shape, index, result->worst_index))
+        memcpy(result->worst_index, index, sizeof index);
+}
+
+/* Both runs lie as `layout` says, and start at the index `start`. */
+static void compare_runs(comparer_t *comparer, const mo_desc_t *layout, const int64_t *start) {
     mo_fpmode_t mode;
     mo_fpmode_enter(&mode);
-    for (int64_t at = 0; at < count; at += CHUNK)
-        if (!is_clearly_close(comparer, at, MO_MIN(CHUNK, count - at)))
-            judge_each(comparer, at, MO_MIN(CHUNK, count - at));
-    mo_comparison_t *result = &comparer->result;
-    if (comparer->worst_error > 0 && comparer->worst_error >= result->worst_error) {
-        int64_t index[MO_MAX_RANK] = {0};
-        mo_desc_find_index(layout, comparer->worst_at, index);
-        for (int d = 0; d < layout->shape.rank; d++)
-            index[d] += start[d];
-        if (comparer->worst_error > result->worst_error ||
-            comes_before(&layout->shape, index, result->worst_index))
-            memcpy(result->worst_index, index, sizeof index);
-        result->worst_error = comparer->worst_error;
+    comparer->worst_error = 0;
+    for (int64_t at = 0, count = 0; at < layout->element_count; at += count) {
+        count = chunk_length(layout->element_count - at);
+        if (!has_same_bytes(comparer, at, count) && !count_in_vectors(comparer, at, count))
+            judge_each(comparer, at, count);
     }
+    if (comparer->worst_error > 0 && comparer->worst_error >= comparer->result.worst_error)
+        keep_worst(comparer, layout, start);
     mo_fpmode_leave(&mode);
 }
 

@@ -87,13 +87,15 @@ CONTENDER(copy, work_t,
           memcpy(mo_memory_get_data_handle(job->whole_dst), mo_memory_get_data_handle(job->src),
                  mo_desc_size(mo_memory_desc(job->src))))
 
-/* The values differ, within the tolerance, so no chunk is passed for its bytes. */
-static void time_comparison(const char *text) {
-    work_t job = {create_filled(text, 1), create_filled(text, 1.0078125), create_filled(text, 0),
+/* The values differ, within the tolerance or past it, so no chunk is passed for its bytes. */
+static void time_comparison(const char *text, const char *other, double value, double target) {
+    work_t job = {create_filled(other, 1), create_filled(text, value), create_filled(text, 0),
                   .result.struct_size = sizeof job.result};
+    char name[200];
+    snprintf(name, sizeof name, "%s and %s, %s", text, other, value > 1.5 ? "differing" : "close");
     double ns[2];
     race(&job, 2, (contender_t[]){compare, copy}, ns);
-    at_most(text, ns[0] / ns[1], 2);
+    at_most(name, ns[0] / ns[1], target);
     mo_memory_release(job.dst);
     mo_memory_release(job.src);
     mo_memory_release(job.whole_dst);
@@ -114,7 +116,12 @@ void bench_growth(int argc, char **argv) {
                 (int64_t[]){0, 7, 0});
     time_views();
     printf("comparing, in memcpy's time\n");
-    time_comparison("f32:8x64x56x56:aBcd16b");
-    time_comparison("bf16:8x3000x128");
-    time_comparison("f64:1000x1000");
+    static const char *const alike[] = {"f32:8x64x56x56:aBcd16b", "bf16:8x3000x128",
+                                        "f64:1000x1000"};
+    for (int i = 0; i < COUNT(alike); i++)
+        time_comparison(alike[i], alike[i], 1.0078125, 2);
+    time_comparison("f32:2047x2047:aB16b", "bf16:2047x2047", 1.0078125, 4);
+    time_comparison("f32:2047x2047:aB16b", "bf16:2047x2047", 2, 4);
+    time_comparison("f32:2047x2047:aB16b", "bf16:2047x2047:aB16b", 2, 4);
+    time_comparison("f32:2048x2048", "q4_0:2048x2048", 2, 4);
 }

@@ -180,3 +180,41 @@ TEST_EACH_ISA(every_pair_of_types_compares_as_the_model_does) {
         RELEASE(sides[0], sides[1]);
     }
 }
+
+/* Most elements differ, many by the same amount, and the tensors take several slabs. */
+TEST_EACH_ISA(many_differences_are_counted_as_one_by_one) {
+    enum { ROWS = 150, COLUMNS = 416 };
+    static const char *const pairs[][2] = {{"f32:150x416", "f16:150x416"},
+                                           {"f32:150x416:aB48b", "bf16:150x416"},
+                                           {"f64:150x416:ba", "s32:150x416:pad=1+1,0+3:fill=9"},
+                                           {"q8_0:150x416", "f32:150x416"}};
+    static double values[2][ROWS * COLUMNS];
+    use_isa(_i);
+    random_t random = {44};
+    for (int trial = 0; trial < 2 * COUNT(pairs); trial++) {
+        mo_memory_t *tensors[2];
+        for (int k = 0; k < 2; k++) {
+            for (int i = 0; i < ROWS * COLUMNS; i++)
+                values[k][i] = one_in(&random, 9000) ? 40 : random_in(&random, -3, 3);
+            values[k][7000] = trial % 2 && k ? NAN : 1;
+            mo_memory_t *plain = borrow("f64:150x416", values[k], 0);
+            OK(mo_reorder(tensors[k] = create(pairs[trial / 2][k]), plain, NULL, NULL));
+            OK(mo_reorder(plain, tensors[k], NULL, NULL));
+            RELEASE(plain);
+        }
+        mo_comparison_t wanted = {0};
+        for (int i = 0; i < ROWS * COLUMNS; i++) {
+            const double error = isnan(values[1][i]) ? INFINITY : fabs(values[0][i] - values[1][i]);
+            if (error <= 0.5 + 0.5 * fabs(values[1][i]))
+                continue;
+            wanted.differing++;
+            if (error > wanted.worst_error)
+                wanted = (mo_comparison_t){0, wanted.differing, error, {i / COLUMNS, i % COLUMNS}};
+        }
+        const mo_comparison_t got = compare(tensors[0], tensors[1], 0.5, 0.5);
+        EXPECT(got.differing == wanted.differing && got.worst_error == wanted.worst_error,
+               "trial %d", trial);
+        SAME_BYTES(got.worst_index, wanted.worst_index, sizeof got.worst_index);
+        RELEASE(tensors[0], tensors[1]);
+    }
+}
