@@ -37,12 +37,11 @@ MO_FUNCTION float absmax_steps(const mo_rule_t *rule, int32_t zero_point) {
     return MO_MIN(above, below) > 0 ? MO_MIN(above, below) : MO_MAX(above, below);
 }
 
-/* Computes a group's scale from its extremes, as in mo_extremes_t, and its given zero point or 0.
+/* Computes a group's scale from its extremes, as in mo_extremes_t, and the result of absmax_steps.
  * Storing the scale later rounds and saturates it. */
 MO_FUNCTION uint32_t compute_scale(const mo_rule_t *rule, uint32_t high, uint32_t low,
-                                   int32_t zero_point, uint32_t tensor_scale) {
+                                   float steps, uint32_t tensor_scale) {
     const uint32_t over = tensor_scale & F32_MAGNITUDE;
-    const float steps = absmax_steps(rule, zero_point);
     uint32_t scale = rule->kind == MO_SCALES_MINMAX ? minmax_scale(rule, high, low)
                      : rule->limit == F32_MAGNITUDE ? mx_scale(rule, high)
                                                     : divide(high, mo_bits_of(steps));

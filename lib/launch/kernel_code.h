@@ -49,8 +49,8 @@ MO_FUNCTION void apply_rule(const work_t *work, uint32_t item) {
         if (kind == MO_OP_TENSOR_SCALE) {
             *work->scale_table = compute_tensor_scale(rule, high[i]);
         } else if (kind == MO_OP_SCALES) {
-            scales[i] = compute_scale(rule, high[i], by_sign ? low[i] : 0,
-                                      has_zero_points ? (int32_t)zero_points[i] : 0, tensor_scale);
+            const float steps = absmax_steps(rule, has_zero_points ? (int32_t)zero_points[i] : 0);
+            scales[i] = compute_scale(rule, high[i], by_sign ? low[i] : 0, steps, tensor_scale);
         } else {
             scales[i] = apply_tensor_scale(scales[i], tensor_scale);
             if (by_sign)

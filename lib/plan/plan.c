@@ -81,7 +81,7 @@ static MO_NOINLINE const mo_plan_t *look_up(recent_t **entry, const mo_job_t *jo
     const mo_kept_plans_t *kept = job->kept;
     const int which = target->is_kernel;
     const bool may_serve =
-        kept && kept->plans[which].size && targets_equal(&kept->targets[which], target);
+        kept && kept->plans[which].size && (!which || targets_equal(&kept->targets[which], target));
     if (may_serve && !job->region)
         return &kept->plans[which];
     mo_job_key_t key;

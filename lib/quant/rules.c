@@ -49,9 +49,13 @@ static MO_NOINLINE void apply_rule(const mo_quant_job_t *job, const mo_scale_tab
         return;
     }
     if (op == MO_OP_SCALES) {
-        for (int64_t i = 0; i < count; i++)
-            scales[i] = mo_float_of(compute_scale(&rule, high[i], by_sign ? low[i] : 0,
-                                                  reads_zero_points ? zero_points[i] : 0, over));
+        const float usual_steps = absmax_steps(&rule, 0);
+        for (int64_t i = 0; i < count; i++) {
+            const float steps =
+                reads_zero_points ? absmax_steps(&rule, zero_points[i]) : usual_steps;
+            scales[i] =
+                mo_float_of(compute_scale(&rule, high[i], by_sign ? low[i] : 0, steps, over));
+        }
         return;
     }
     for (int64_t i = 0; i < count && over != F32_ONE; i++)
