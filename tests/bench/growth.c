@@ -10,9 +10,16 @@ typedef struct {
 
 static mo_memory_t *create_filled(const char *text, double value) {
     mo_desc_t *desc = must_parse(text);
-    mo_memory_t *memory = NULL;
+    mo_desc_t *floats = NULL;
+    mo_memory_t *memory = NULL, *values = NULL;
     MUST(mo_memory_create(&memory, desc, NULL, 0));
-    MUST(mo_memory_fill(memory, value, NULL));
+    /* A block type cannot be filled, so the value comes by way of f32. */
+    MUST(mo_desc_create_like(&floats, desc, MO_F32, NULL, NULL));
+    MUST(mo_memory_create(&values, floats, NULL, 0));
+    MUST(mo_memory_fill(values, value, NULL));
+    MUST(mo_reorder(memory, values, NULL, NULL));
+    mo_memory_release(values);
+    mo_desc_release(floats);
     mo_desc_release(desc);
     return memory;
 }
