@@ -7,25 +7,6 @@
 
 enum { RECENT_PLANS = 64, RECENT_BYTES = 48 << 10, MOST_KEPT_BYTES = 1 << 20 };
 
-static mo_status_t hand_over(mo_plan_draft_t *draft) {
-    const mo_plan_t plan = draft->plan;
-    draft->plan.size = 0;
-    return plan.size ? draft->execute(plan, draft->context) : MO_OK;
-}
-
-mo_status_t mo_plan_add(mo_plan_draft_t *draft, const void *record) {
-    const size_t size = *(const size_t *)record;
-    if (size > draft->capacity - draft->plan.size) {
-        draft->has_overflowed = true;
-        MO_TRY(hand_over(draft));
-    }
-    if (size > draft->capacity)
-        return draft->execute((mo_plan_t){(uint8_t *)record, size}, draft->context);
-    memcpy(draft->plan.records + draft->plan.size, record, size);
-    draft->plan.size += size;
-    return MO_OK;
-}
-
 typedef struct {
     mo_plan_draft_t *draft;
     const mo_job_t *job;
@@ -107,7 +88,7 @@ mo_status_t mo_run_planned(const mo_job_t *job, mo_target_t target, mo_executor_
     if (entry)
         entry->size = status == MO_OK && !draft.has_overflowed ? draft.plan.size : 0;
     if (status == MO_OK)
-        status = hand_over(&draft);
+        status = mo_plan_hand_over(&draft);
     if (entry)
         atomic_store_explicit(&entry->is_taken, false, memory_order_release);
     return status;

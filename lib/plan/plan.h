@@ -59,7 +59,25 @@ typedef struct {
     bool has_overflowed;
 } mo_plan_draft_t;
 
-mo_status_t mo_plan_add(mo_plan_draft_t *draft, const void *record);
+/* Executes the records that the draft holds, and empties it. */
+static inline mo_status_t mo_plan_hand_over(mo_plan_draft_t *draft) {
+    const mo_plan_t plan = draft->plan;
+    draft->plan.size = 0;
+    return plan.size ? draft->execute(plan, draft->context) : MO_OK;
+}
+
+static inline mo_status_t mo_plan_add(mo_plan_draft_t *draft, const void *record) {
+    const size_t size = *(const size_t *)record;
+    if (size > draft->capacity - draft->plan.size) {
+        draft->has_overflowed = true;
+        MO_TRY(mo_plan_hand_over(draft));
+    }
+    if (size > draft->capacity)
+        return draft->execute((mo_plan_t){(uint8_t *)record, size}, draft->context);
+    memcpy(draft->plan.records + draft->plan.size, record, size);
+    draft->plan.size += size;
+    return MO_OK;
+}
 
 /* Adds the passes of one box, which it may change. */
 mo_status_t mo_plan_passes(mo_plan_draft_t *draft, const mo_job_t *job, mo_nest_t *box);
