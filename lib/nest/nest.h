@@ -1,4 +1,4 @@
-/* Loop nests. Whatever the layouts, a piece of work comes down to a few nests of plain loops, so
+/* Loop nests. Whatever the layouts, any work comes down to a few nests of plain loops, so
  * padding, reorders and device launches are all built on what is declared here. */
 #ifndef MO_NEST_NEST_H
 #define MO_NEST_NEST_H
