@@ -75,9 +75,10 @@ static mo_status_t simulate(memory_t **result, const char *path, int rank, int r
                                          mo_desc_dims(mo_memory_desc(shard)), NULL));
     MPI_Datatype edges[4];
     for (int i = 0; i < 4; i++)
-        MO_RETURN_ON_ERROR(mo_mpi_type_create(&edges[i], mo_memory_desc(grids[0]),
-                                              (int64_t[]){i < 2 ? i : rows + i - 2, 0, 0},
-                                              (int64_t[]){1, CHANNELS, COLUMNS}));
+        MO_RETURN_ON_ERROR(
+            mo_mpi_type_create(&edges[i], mo_memory_desc(grids[0]),
+                               (int64_t[MO_MAX_RANK]){i < 2 ? i : rows + i - 2, 0, 0},
+                               (int64_t[MO_MAX_RANK]){1, CHANNELS, COLUMNS}));
     for (int step = 0; step < STEPS; step++) {
         void *now = mo_memory_get_data_handle(grids[step % 2]);
         MPI_Sendrecv(now, 1, edges[1], above, 0, now, 1, edges[3], below, 0, MPI_COMM_WORLD,

@@ -134,16 +134,17 @@ static inline mo_status_t mo_mpi_impl_status(int failed) {
 /* The digits of a dim's positions, outermost first, with strides in elements. Returns how many. */
 static inline int mo_mpi_impl_digits(mo_mpi_impl_digit_t *digits, const mo_desc_t *desc, int dim) {
     const mo_block_t *blocks = mo_desc_blocks(desc);
-    int count = 1, at = 0;
+    mo_mpi_impl_digit_t innermost_first[MO_MAX_BLOCKS];
+    int found = 0, count = 1;
     int64_t weight = 1, stride = 1;
-    for (int b = 0; b < mo_desc_block_count(desc); b++)
-        at = count += blocks[b].dim == dim && blocks[b].size > 1;
     for (int b = mo_desc_block_count(desc) - 1; b >= 0; stride *= blocks[b--].size)
         if (blocks[b].dim == dim && blocks[b].size > 1) {
-            digits[--at].weight = weight;
-            digits[at].stride = (MPI_Aint)stride;
+            innermost_first[found].weight = weight;
+            innermost_first[found++].stride = (MPI_Aint)stride;
             weight *= blocks[b].size;
         }
+    while (found > 0)
+        digits[count++] = innermost_first[--found];
     digits[0].weight = weight;
     digits[0].stride =
         mo_desc_padded_dims(desc)[dim] > weight ? (MPI_Aint)mo_desc_strides(desc)[dim] : 0;
@@ -201,7 +202,7 @@ static inline mo_status_t mo_mpi_type_create(MPI_Datatype *out, const mo_desc_t 
                                      : unit > 1 ? bytes
                                                 : 1,
                                      mo_mpi_impl_scalar(dtype), &type);
-    for (int d = rank - 1; d >= 0 && whole_bytes && !empty; d--)
+    for (int d = rank; d-- > 0 && whole_bytes && !empty;)
         whole_bytes = mo_mpi_impl_add_dim(&type, desc, d, low[d], high[d], &failed);
     MPI_Aint place = (MPI_Aint)(origin / unit * bytes);
     type = mo_mpi_impl_join(1, &place, &type, &failed);

@@ -127,7 +127,7 @@ static MO_VECTOR void find_extremes(const mo_extremes_t *given) {
     mo_extremes_t call = *given;
     const int64_t step = call.run.stride[MO_SCALE], length = call.run.count;
     const bool is_dense = call.run.stride[MO_SRC] == 1 && call.rows.stride[MO_SRC] == length,
-               overlap = !step && is_dense && call.rows.count * length >= 2 * WORDS;
+               overlap = !step && is_dense && call.rows.count * length >= INT64_C(2) * WORDS;
     if (length < WORDS && is_dense && !call.rows.stride[MO_SCALE]) {
         const int64_t done =
             call.low ? find_down_columns(call, true) : find_down_columns(call, false);

@@ -11,8 +11,8 @@ static void check_datatypes(void) {
     random_t random = {101};
     int packed_types = 0;
     for (int trial = 0; trial < 6000; trial++) {
-        int64_t dims[ORACLE_RANK], start[ORACLE_RANK], size[ORACLE_RANK], index[ORACLE_RANK] = {0},
-                                                                          count = 1;
+        int64_t dims[ORACLE_RANK], index[ORACLE_RANK] = {0}, count = 1;
+        int64_t start[MO_MAX_RANK] = {0}, size[MO_MAX_RANK] = {0};
         const int dim_count = oracle_random_dims(&random, dims, 500);
         const oracle_t layout = oracle_random(&random, NULL, dim_count, dims);
         for (int d = 0; d < dim_count; d++) {
@@ -108,7 +108,8 @@ static void check_refusals(void) {
     RELEASE(tangled);
     MPI_Datatype type;
     FAILS(MO_INVALID_ARGUMENT, "does not lie within",
-          mo_mpi_type_create(&type, mo_memory_desc(memory), DIMS(1, 1), DIMS(4, 4)));
+          mo_mpi_type_create(&type, mo_memory_desc(memory), (int64_t[MO_MAX_RANK]){1, 1},
+                             (int64_t[MO_MAX_RANK]){4, 4}));
     RELEASE(memory);
 }
 
