@@ -4,9 +4,22 @@
 enum { TIMEOUT_SECONDS = 240 };
 
 static SRunner *runner;
-static int skipped;
+static int skipped, left_out;
+
+/* MEMOBJ_LEAVE_OUT lists files, such as "tests/alloc/arena.c", whose tests do not run. */
+static bool is_left_out(const char *file) {
+    const char *list = getenv("MEMOBJ_LEAVE_OUT");
+    for (const char *tail = file; list && (tail = strstr(tail, "tests/")); tail++)
+        if (strstr(list, tail))
+            return true;
+    return false;
+}
 
 void register_test(const char *file, const TTest *test, int turns, const char *(*skip)(int turn)) {
+    if (is_left_out(file)) {
+        left_out += turns;
+        return;
+    }
     TCase *tcase = tcase_create(test->name);
     tcase_set_timeout(tcase, TIMEOUT_SECONDS);
     for (int turn = 0; turn < turns; turn++) {
@@ -35,6 +48,10 @@ static void fail_on_report(mo_mistake_t mistake, const char *text, void *context
 int main(int argc, char **argv) {
     (void)argc;
     mo_checker_set_callback(fail_on_report, NULL);
+    if (left_out)
+        printf("skipped: %d tests (MEMOBJ_LEAVE_OUT names their files)\n", left_out);
+    if (!runner)
+        runner = srunner_create(NULL);
     fflush(stdout);
     srunner_run_all(runner, CK_SILENT);
     int run = srunner_ntests_run(runner), failed = srunner_ntests_failed(runner);
@@ -46,8 +63,8 @@ int main(int argc, char **argv) {
     srunner_free(runner);
     const char *slash = strrchr(argv[0], '/');
     printf("%s: %d passed, %d failed, %d skipped\n", slash ? slash + 1 : argv[0], run - failed,
-           failed, skipped);
-    return failed || run == 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+           failed, skipped + left_out);
+    return failed || run + left_out == 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 /* The sanitizers call these. GCC 12's misreads thread-local storage of libraries that are loaded
