@@ -39,13 +39,15 @@ tidy_refuses_a_known_fault() {
     gives 1 cert-err34-c clang-tidy --quiet --config-file=.clang-tidy "$scratch/fault.c" --
 }
 
-# A folder of lib/ includes only itself and folders of a lower level. Programs include none.
+# A folder of lib/ includes only itself and folders of a lower level. Programs include none,
+# and the tool's groups of commands include only what they share.
 includes_point_one_way() {
     local -A level=([base]=0 [nest]=1 [layout]=2 [kernels]=2 [device]=2 [launch]=3 [fill]=4 [plan]=4
         [memory]=5 [debug]=6 [alloc]=6 [run]=6 [tensor]=7 [quant]=7 [exchange]=8)
     local includes file from to wrong=0
     includes=$(grep -roP '#include "\K[\w.]+(?=/)' include lib weights tools examples python) || return
     while IFS=: read -r file to; do
+        [[ $file != tools/* || $to != common ]] || continue
         from=$(basename "$(dirname "$file")")
         if [[ $file != lib/* || ($to != "$from" && ${level[$to]} -ge ${level[$from]}) ]]; then
             echo "$file includes $to/"
@@ -144,11 +146,11 @@ check "clang-tidy can fail" tidy_refuses_a_known_fault
 check clang-tidy tidy "$@"
 check "strict GCC" gcc "${strict[@]}" "${peers[@]}" "${product[@]}"
 check "strict Clang" clang "${strict[@]}" "${peers[@]}" "${product[@]}"
-check "strict GCC without YAJL" gcc "${strict[@]}" -UMO_HAVE_YAJL weights/*.c tools/list_json.c
+check "strict GCC without YAJL" gcc "${strict[@]}" -UMO_HAVE_YAJL weights/*.c tools/weights/list_json.c
 check "strict GCC for AArch64" aarch64-linux-gnu-gcc "${strict[@]}" lib/*/*.c
 # MinGW's isnan and isfinite convert to float in a branch that is not taken.
 check "strict GCC for Windows" x86_64-w64-mingw32-gcc "${strict[@]}" -Wno-float-conversion -UMO_HAVE_YAJL \
-    lib/*/*.c weights/*.c tools/*.c
+    lib/*/*.c weights/*.c tools/*.c tools/*/*.c
 check "the order of includes" includes_point_one_way
 check "no cycle of includes" includes_have_no_cycle
 check "no cycle of calls" calls_have_no_cycle

@@ -1,5 +1,5 @@
 /* memobj devices: what is there, and why the others are not. */
-#include "commands.h"
+#include "common/commands.h"
 
 #include <memobj/device.h>
 

@@ -1,5 +1,5 @@
 /* memobj layout: a descriptor's figures, and a picture of its buffer. */
-#include "commands.h"
+#include "common/commands.h"
 #include "picture.h"
 
 #include <inttypes.h>

@@ -1,15 +1,18 @@
 bin_PROGRAMS = tools/memobj
 dist_man1_MANS = tools/memobj.1
-tools_memobj_CPPFLAGS = $(AM_CPPFLAGS) $(YAJL_CFLAGS)
+tools_memobj_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_srcdir)/tools $(YAJL_CFLAGS)
 tools_memobj_LDADD = weights/libmemobj-weights.la lib/libmemobj.la $(YAJL_LIBS) $(ICONV_LIBS)
 tools_memobj_SOURCES = \
-    tools/arguments.c tools/arguments.h tools/changes.c tools/changes.h tools/commands.h \
-    tools/convert.c tools/csv.c tools/csv.h tools/devices.c tools/diff.c tools/layout.c \
-    tools/list.c tools/list_json.c tools/listing.c tools/listing.h tools/losses.c tools/losses.h \
-    tools/main.c tools/numbers.c tools/numbers.h tools/overwrite.c tools/overwrite.h \
-    tools/picture.c tools/picture.h tools/plan.c \
-    tools/plan_file.c tools/plan_file.h tools/plan_svg.c tools/range.c tools/range.h tools/show.c \
-    tools/sparing.c tools/sparing.h \
-    tools/svg.c tools/svg.h tools/system.h tools/system_posix.c tools/system_windows.c \
-    tools/terminal.c tools/terminal.h tools/timeline.c tools/timeline.h tools/timeline_svg.c \
-    tools/trace.c
+    tools/devices.c tools/layout.c tools/main.c tools/picture.c tools/picture.h \
+    tools/common/arguments.c tools/common/arguments.h tools/common/commands.h \
+    tools/common/system.h tools/common/system_posix.c tools/common/system_windows.c \
+    tools/common/terminal.c tools/common/terminal.h \
+    tools/plans/csv.c tools/plans/csv.h tools/plans/numbers.c tools/plans/numbers.h \
+    tools/plans/plan.c tools/plans/plan_file.c tools/plans/plan_file.h tools/plans/plan_svg.c \
+    tools/plans/svg.c tools/plans/svg.h tools/plans/timeline.c tools/plans/timeline.h \
+    tools/plans/timeline_svg.c tools/plans/trace.c \
+    tools/weights/changes.c tools/weights/changes.h tools/weights/convert.c tools/weights/diff.c \
+    tools/weights/list.c tools/weights/list_json.c tools/weights/listing.c tools/weights/listing.h \
+    tools/weights/losses.c tools/weights/losses.h tools/weights/overwrite.c \
+    tools/weights/overwrite.h tools/weights/range.c tools/weights/range.h tools/weights/show.c \
+    tools/weights/sparing.c tools/weights/sparing.h

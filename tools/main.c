@@ -1,7 +1,7 @@
 /* The memobj tool: picks a command. */
-#include "commands.h"
-#include "system.h"
-#include "terminal.h"
+#include "common/commands.h"
+#include "common/system.h"
+#include "common/terminal.h"
 
 #include <memobj/version.h>
 

@@ -51,7 +51,8 @@ run_on() {
 rm -f ./*.o
 check "compile" clang "${flags[@]}" -O0 -fsanitize=fuzzer-no-link -c "$top"/lib/*/*.c
 check "descriptor text" fuzz desc "$1"
-check "plan files" fuzz plan "$1" "$top"/tools/{csv,numbers,plan_file,plan_svg,svg,system_posix,terminal}.c
+check "plan files" fuzz plan "$1" "$top"/tools/plans/{csv,numbers,plan_file,plan_svg,svg}.c \
+    "$top"/tools/common/{system_posix,terminal}.c
 check "compile the readers" clang "${flags[@]}" -fsanitize=fuzzer "$top/tests/fuzz/weights.c" "$top"/weights/*.c \
     ./*.o -lyajl -lm -o fuzz-weights
 for format in safetensors gguf npy; do

@@ -3,7 +3,7 @@
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE 1
 #endif
-#include "plan_file.h"
+#include "plans/plan_file.h"
 #include "support/plans.h"
 
 #include <string.h>

@@ -1,7 +1,7 @@
 /* memobj list --json. */
-#include "commands.h"
+#include "common/commands.h"
 #include "listing.h"
-#include "terminal.h"
+#include "common/terminal.h"
 
 #include <stdlib.h>
 

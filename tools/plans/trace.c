@@ -1,9 +1,9 @@
 /* memobj trace: what was alive at the peak, a picture, and a plan file. */
-#include "arguments.h"
-#include "commands.h"
+#include "common/arguments.h"
+#include "common/commands.h"
 #include "csv.h"
 #include "plan_file.h"
-#include "terminal.h"
+#include "common/terminal.h"
 #include "timeline.h"
 
 #include <inttypes.h>

@@ -1,8 +1,8 @@
 /* memobj list: the tensors and the metadata of a weights file. */
-#include "arguments.h"
-#include "commands.h"
+#include "common/arguments.h"
+#include "common/commands.h"
 #include "listing.h"
-#include "terminal.h"
+#include "common/terminal.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

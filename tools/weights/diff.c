@@ -1,8 +1,8 @@
 /* memobj diff: two weights files, by value. */
-#include "arguments.h"
-#include "commands.h"
+#include "common/arguments.h"
+#include "common/commands.h"
 #include "listing.h"
-#include "terminal.h"
+#include "common/terminal.h"
 
 #include <memobj/memobj.h>
 

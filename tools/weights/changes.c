@@ -1,7 +1,7 @@
 #include "changes.h"
 
-#include "commands.h"
-#include "system.h"
+#include "common/commands.h"
+#include "common/system.h"
 
 #include <stdlib.h>
 #include <string.h>

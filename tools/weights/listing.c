@@ -1,6 +1,6 @@
 #include "listing.h"
 
-#include "commands.h"
+#include "common/commands.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,6 +1,6 @@
 /* memobj plan: packs the buffers of a plan file. */
-#include "arguments.h"
-#include "commands.h"
+#include "common/arguments.h"
+#include "common/commands.h"
 #include "numbers.h"
 #include "plan_file.h"
 

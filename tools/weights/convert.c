@@ -2,9 +2,9 @@
 #ifndef _POSIX_C_SOURCE
 #define _POSIX_C_SOURCE 200809L
 #endif
-#include "arguments.h"
+#include "common/arguments.h"
 #include "changes.h"
-#include "commands.h"
+#include "common/commands.h"
 #include "listing.h"
 #include "losses.h"
 #include "overwrite.h"

@@ -1,8 +1,8 @@
 /* memobj show: one tensor's values and their range. */
-#include "arguments.h"
-#include "commands.h"
+#include "common/arguments.h"
+#include "common/commands.h"
 #include "range.h"
-#include "terminal.h"
+#include "common/terminal.h"
 
 #include <memobj/memobj.h>
 #include <memobj/weights.h>

@@ -1,6 +1,6 @@
 #include "svg.h"
 
-#include "terminal.h"
+#include "common/terminal.h"
 
 #include <string.h>
 

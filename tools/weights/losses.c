@@ -1,6 +1,6 @@
 #include "losses.h"
 
-#include "commands.h"
+#include "common/commands.h"
 #include "range.h"
 #include "sparing.h"
 

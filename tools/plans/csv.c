@@ -1,6 +1,6 @@
 #include "csv.h"
 
-#include "system.h"
+#include "common/system.h"
 
 #include <errno.h>
 #include <stdint.h>

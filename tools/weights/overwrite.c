@@ -2,8 +2,8 @@
  * identity, so a link or another spelling of a path changes nothing. */
 #include "overwrite.h"
 
-#include "commands.h"
-#include "system.h"
+#include "common/commands.h"
+#include "common/system.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "sparing.h"
 
-#include "system.h"
+#include "common/system.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -3,7 +3,7 @@
 #endif
 #include "plan_file.h"
 
-#include "commands.h"
+#include "common/commands.h"
 #include "csv.h"
 #include "numbers.h"
 
