@@ -93,7 +93,7 @@ static mo_status_t add(mo_outline_t *outline, const mo_stored_t *stored, mo_desc
         mo_desc_release(desc);
         return status;
     }
-    *tensor = (mo_declared_t){own, desc, false};
+    *tensor = (mo_declared_t){own, .desc = desc};
     outline->size += given->size;
     return MO_OK;
 }
@@ -174,6 +174,23 @@ mo_status_t mo_outline_declare(mo_outline_t *outline, const char *name, const mo
     return add(outline, &stored, dense);
 }
 
+/* Release 1.1 lacked the fnuz types, so its programs put such a tensor as its bytes. */
+static mo_status_t add_as_stored(mo_outline_t *outline, const mo_stored_t *tensor,
+                                 mo_desc_t *desc) {
+    const mo_weights_entry_t *entry = &tensor->entry;
+    mo_desc_t *bytes = NULL;
+    mo_status_t status = MO_OK;
+    if (entry->dtype == MO_F8_E4M3FNUZ || entry->dtype == MO_F8_E5M2FNUZ)
+        status = mo_desc_create(&bytes, MO_U8, 1, (int64_t[]){(int64_t)entry->size}, NULL);
+    if (status != MO_OK)
+        mo_desc_release(desc);
+    else if ((status = add(outline, tensor, desc)) != MO_OK)
+        mo_desc_release(bytes);
+    else
+        mo_declared_at(outline, outline->tensors.count - 1)->bytes = bytes;
+    return status;
+}
+
 mo_status_t mo_outline_declare_like(mo_outline_t *outline, const mo_stored_t *tensor,
                                     mo_weights_format_t its_format) {
     const mo_weights_entry_t *entry = &tensor->entry;
@@ -184,7 +201,7 @@ mo_status_t mo_outline_declare_like(mo_outline_t *outline, const mo_stored_t *te
     TRY(entry->dtype ? mo_describe_stored(&desc, tensor)
                      : mo_desc_create(&desc, MO_U8, 1, (int64_t[]){(int64_t)entry->size}, NULL));
     if (its_format == outline->format && !tensor->desc_text)
-        return add(outline, tensor, desc);
+        return add_as_stored(outline, tensor, desc);
     const mo_status_t status = mo_outline_declare(outline, entry->name, desc, tensor->desc_text);
     mo_desc_release(desc);
     return status;
@@ -200,8 +217,10 @@ mo_status_t mo_check_key_count(uint64_t count) {
 }
 
 void mo_outline_free(mo_outline_t *outline) {
-    for (size_t i = 0; i < outline->tensors.count; i++)
+    for (size_t i = 0; i < outline->tensors.count; i++) {
         mo_desc_release(mo_declared_at(outline, i)->desc);
+        mo_desc_release(mo_declared_at(outline, i)->bytes);
+    }
     mo_table_free(&outline->tensors);
     mo_table_free(&outline->metadata);
     mo_store_free(&outline->store);

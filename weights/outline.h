@@ -8,6 +8,8 @@ typedef struct {
     /* The tensor as the format's own reader will see it. `desc_text` becomes its note. */
     mo_stored_t stored;
     mo_desc_t *desc; /* A tensor that is put is converted to this dense descriptor. */
+    /* If this is not NULL, a tensor with its type and dims is taken as the stored bytes. */
+    mo_desc_t *bytes;
     bool is_put;
 } mo_declared_t;
 

@@ -146,12 +146,16 @@ mo_status_t mo_weights_writer_put(mo_weights_writer_t *writer, const char *name,
     mo_declared_t *declared = mo_table_find(&writer->outline.tensors, name);
     if (!declared)
         return INVALID("\"%.400s\" was not declared", name);
-    TRY(mo_blame(name, check_dims(declared->desc, mo_memory_desc(tensor))));
+    const mo_desc_t *given = mo_memory_desc(tensor);
+    const bool is_bytes =
+        declared->bytes && mo_desc_dtype(given) == MO_U8 && mo_desc_rank(given) == 1;
+    const mo_desc_t *target = is_bytes ? declared->bytes : declared->desc;
+    TRY(mo_blame(name, check_dims(target, given)));
     if (writer->stage == DECLARING)
         TRY(write_header(writer));
     const mo_status_t status =
-        mo_write_tensor(&writer->output, writer->data + declared->stored.entry.offset,
-                        declared->desc, tensor, writer->stream);
+        mo_write_tensor(&writer->output, writer->data + declared->stored.entry.offset, target,
+                        tensor, writer->stream);
     declared->is_put = status == MO_OK;
     return mo_blame(status == MO_IO_ERROR ? writer->path : name, status);
 }

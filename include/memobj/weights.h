@@ -142,7 +142,8 @@ MO_API mo_status_t mo_weights_writer_declare_like(mo_weights_writer_t *writer,
                                                   const mo_weights_t *weights, const char *name);
 
 /** Writes a tensor with the declared dims, converted as by mo_reorder a few megabytes at a time.
- * For a type that we lack it takes the bytes. */
+ * For a type that we lack it takes the bytes. A vector of u8 is also taken as the bytes of an fnuz
+ * tensor that was declared like another file's. */
 MO_API mo_status_t mo_weights_writer_put(mo_weights_writer_t *writer, const char *name,
                                          const mo_memory_t *tensor);
 

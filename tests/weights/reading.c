@@ -46,7 +46,7 @@ static void expect_every_cut_to_be_refused(const char *path, size_t slack) {
     REFUSED("cut", needed);
 }
 
-/* Release 1.1 had no descriptor for these types, so its programs ask for their bytes. */
+/* Release 1.1 had no descriptor for these types, so its programs get and put their bytes. */
 TEST_UNLESS(fnuz_floats_open_as_tensors_and_as_bytes, 1, skip_without_yajl) {
     write_safetensors("a",
                       "{\"m3\":{\"dtype\":\"F8_E4M3FNUZ\",\"shape\":[2,3],\"data_offsets\":[0,6]},"
@@ -60,6 +60,23 @@ TEST_UNLESS(fnuz_floats_open_as_tensors_and_as_bytes, 1, skip_without_yajl) {
     ck_assert_str_eq(text_of(mo_memory_desc(bytes)), "u8:6");
     SAME_BYTES(mo_memory_get_data_handle(bytes), "\1\2\3\4\5\6", 6);
     mo_memory_release(bytes);
+
+    static const char *const names[] = {"m3", "m2"};
+    mo_weights_writer_t *writer = NULL;
+    OK(mo_weights_writer_create(&writer, "copy.safetensors", NULL));
+    for (int i = 0; i < COUNT(names); i++)
+        OK(mo_weights_writer_declare_like(writer, weights, names[i]));
+    for (int i = 0; i < COUNT(names); i++) {
+        OK(mo_weights_get_bytes(&bytes, weights, names[i]));
+        OK(mo_weights_writer_put(writer, names[i], bytes));
+        mo_memory_release(bytes);
+    }
+    OK(mo_weights_writer_commit(writer));
+    mo_weights_writer_release(writer);
+    mo_weights_release(weights);
+    weights = open_weights("copy.safetensors");
+    expect_desc(weights, "m3", "f8_e4m3fnuz:2x3", 1);
+    expect_desc(weights, "m2", "f8_e5m2fnuz:2", 7);
     mo_weights_release(weights);
 }
 
