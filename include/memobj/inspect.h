@@ -25,7 +25,7 @@ typedef struct {
     size_t struct_size;
     int64_t differing;  /**< how many elements are outside the tolerance */
     double worst_error; /**< the greatest |actual - expected| among them; infinite for a NaN */
-    int64_t worst_index[MO_MAX_RANK];
+    int64_t worst_index[MO_MAX_RANK]; /**< in a tie, the first in the layout of `expected` */
 } mo_comparison_t;
 
 /** Counts the elements where |actual - expected| > absolute + relative * |expected|.

@@ -32,8 +32,11 @@ typedef struct {
     /* These are for the runs in hand. */
     const mo_worker_t *worker;
     const uint8_t *bytes[2];
+    const mo_desc_t *layout; /* how both runs lie */
+    const int64_t *start;    /* the tensors' index at which they start */
     double worst_error;
     int64_t worst_at;
+    bool seeks_worst; /* this is the second look, which finds the worst element's index */
 } comparer_t;
 
 /* Gives a chunk of one tensor as `dtype`. `chain` may be NULL. */
@@ -112,9 +115,38 @@ static inline double residue(const comparer_t *comparer, int which, int64_t at, 
     return rounded < 0 ? -lost : lost;
 }
 
+/* Whether index `a` is stored before `b`, in a dense tensor with this order of dims and blocks. */
+static bool comes_before(const mo_desc_t *desc, const int64_t *a, const int64_t *b) {
+    int64_t apart = 0;
+    for (int i = 0; i < desc->shape.rank; i++) {
+        const int d = desc->shape.order[i];
+        const int64_t x = desc->shape.before[d] + a[d], y = desc->shape.before[d] + b[d];
+        if (x / desc->block[d] != y / desc->block[d])
+            return x < y;
+        apart += mo_desc_dim_offset(desc, d, x) - mo_desc_dim_offset(desc, d, y);
+    }
+    return apart < 0;
+}
+
+/* Of equally bad elements, the result has the first in the expected tensor's layout. */
+static void offer_as_worst(comparer_t *comparer, int64_t at, double error) {
+    mo_comparison_t *result = &comparer->result;
+    int64_t index[MO_MAX_RANK] = {0};
+    mo_desc_find_index(comparer->layout, at, index);
+    for (int d = 0; d < comparer->layout->shape.rank; d++)
+        index[d] += comparer->start[d];
+    if (error > result->worst_error ||
+        comes_before(comparer->tensors[EXPECTED]->desc, index, result->worst_index)) {
+        result->worst_error = error;
+        memcpy(result->worst_index, index, sizeof index);
+    }
+}
+
 static void count_difference(comparer_t *comparer, int64_t at, double error) {
     comparer->result.differing++;
     error = error < HUGE_VAL ? error : HUGE_VAL;
+    if (comparer->seeks_worst && error >= comparer->result.worst_error)
+        offer_as_worst(comparer, at, error);
     if (error > comparer->worst_error) {
         comparer->worst_error = error;
         comparer->worst_at = at;
@@ -182,43 +214,41 @@ static void judge_each(comparer_t *comparer, int64_t at, int64_t count) {
     }
 }
 
-static bool comes_before(const mo_shape_t *shape, const int64_t *a, const int64_t *b) {
-    for (int i = 0; i < shape->rank; i++)
-        if (a[shape->order[i]] != b[shape->order[i]])
-            return a[shape->order[i]] < b[shape->order[i]];
-    return false;
-}
-
 /* Whole vectors come first, so that only a few elements at a run's end are judged one by one. */
 static int64_t chunk_length(int64_t left) {
     return left < MO_CODEC_RUN ? left : MO_MIN(left - left % MO_CODEC_RUN, CHUNK);
 }
 
-/* Finds the run's worst element, and makes it the result's. Of equally bad elements, the result has
- * the first, wherever the slabs are cut. */
-static void keep_worst(comparer_t *comparer, const mo_desc_t *layout, const int64_t *start) {
+/* Goes over the runs again from their worst chunk, to give the result its index. If the runs are in
+ * the expected tensor's order, no later chunk can win a tie. */
+static void seek_worst(comparer_t *comparer) {
+    const mo_desc_t *expected = comparer->tensors[EXPECTED]->desc, *layout = comparer->layout;
     mo_comparison_t *result = &comparer->result;
-    const bool is_tie = comparer->worst_error == result->worst_error;
-    if (is_tie && !comes_before(&layout->shape, start, result->worst_index))
-        return;
-    const int64_t differing = result->differing,
-                  chunk = comparer->worst_at - comparer->worst_at % MO_CODEC_RUN;
-    comparer->worst_error = 0;
-    judge_each(comparer, chunk, MO_MIN(CHUNK, layout->element_count - chunk));
+    const bool is_in_order =
+        layout == expected || (comparer->order == expected && !expected->shape.block_count);
+    const double worst = comparer->worst_error;
+    const int64_t differing = result->differing;
+    comparer->seeks_worst = true;
+    for (int64_t at = comparer->worst_at - comparer->worst_at % MO_CODEC_RUN, count = 0;
+         at < layout->element_count; at += count) {
+        if (result->worst_error >= worst &&
+            ((count && is_in_order) ||
+             !comes_before(expected, comparer->start, result->worst_index)))
+            break;
+        count = chunk_length(layout->element_count - at);
+        comparer->worst_error = 0;
+        if (!count_in_vectors(comparer, at, count) || comparer->worst_error >= worst)
+            judge_each(comparer, at, count);
+    }
+    comparer->seeks_worst = false;
     result->differing = differing;
-    result->worst_error = comparer->worst_error;
-    int64_t index[MO_MAX_RANK] = {0};
-    mo_desc_find_index(layout, comparer->worst_at, index);
-    for (int d = 0; d < layout->shape.rank; d++)
-        index[d] += start[d];
-    if (!is_tie || comes_before(&layout->shape, index, result->worst_index))
-        memcpy(result->worst_index, index, sizeof index);
 }
 
-/* Both runs lie as `layout` says, and start at the index `start`. */
 static void compare_runs(comparer_t *comparer, const mo_desc_t *layout, const int64_t *start) {
     mo_fpmode_t mode;
     mo_fpmode_enter(&mode);
+    comparer->layout = layout;
+    comparer->start = start;
     comparer->worst_error = 0;
     for (int64_t at = 0, count = 0; at < layout->element_count; at += count) {
         count = chunk_length(layout->element_count - at);
@@ -226,7 +256,9 @@ static void compare_runs(comparer_t *comparer, const mo_desc_t *layout, const in
             judge_each(comparer, at, count);
     }
     if (comparer->worst_error > 0 && comparer->worst_error >= comparer->result.worst_error)
-        keep_worst(comparer, layout, start);
+        seek_worst(comparer);
+    comparer->layout = NULL;
+    comparer->start = NULL;
     mo_fpmode_leave(&mode);
 }
 

@@ -218,3 +218,37 @@ TEST_EACH_ISA(many_differences_are_counted_as_one_by_one) {
         RELEASE(tensors[0], tensors[1]);
     }
 }
+
+/* The errors are set through a plain array, and a tensor's own offsets say which comes first. */
+TEST_EACH_ISA(of_equal_errors_the_first_in_the_expected_layout_is_the_worst) {
+    enum { ROWS = 200, COLUMNS = 416 };
+    static const char *const pairs[][2] = {{"f32:200x416", "f32:200x416:BA16a8b"},
+                                           {"q8_0:200x416", "f32:200x416:ba"},
+                                           {"s8:200x416:ba", "f16:200x416:Ab48a:pad=5+0,0+1"},
+                                           {"f32:200x416:Ab8a", "f32:200x416:Ab8a"}};
+    static float values[ROWS * COLUMNS];
+    use_isa(_i);
+    random_t random = {45};
+    for (int trial = 0; trial < 3 * COUNT(pairs); trial++) {
+        mo_memory_t *actual = create(pairs[trial / 3][0]), *expected = create(pairs[trial / 3][1]);
+        int64_t wanted[2] = {0, 0}, lowest = INT64_MAX;
+        for (int i = 0; i < ROWS * COLUMNS; i++) {
+            const int64_t index[] = {i / COLUMNS, i % COLUMNS};
+            int64_t offset = 0;
+            values[i] = one_in(&random, (int[]){30, 700, 9000}[trial % 3]) ? 127 : 0;
+            if (values[i] == 0)
+                continue;
+            OK(mo_desc_offset(mo_memory_desc(expected), index, &offset));
+            if (offset < lowest) {
+                lowest = offset;
+                memcpy(wanted, index, sizeof index);
+            }
+        }
+        mo_memory_t *plain = borrow("f32:200x416", values, 0);
+        OK(mo_reorder(actual, plain, NULL, NULL));
+        OK(mo_memory_fill(expected, 0, NULL));
+        const mo_comparison_t got = compare(actual, expected, 0, 0);
+        SAME_BYTES(got.worst_index, wanted, sizeof wanted);
+        RELEASE(actual, expected, plain);
+    }
+}
