@@ -19,7 +19,8 @@ typedef struct mo_stream mo_stream_t;
 typedef void (*mo_task_t)(int index, void *argument);
 
 /** Calls `task(i, argument)` once for each i below `count`, on any threads and in any order, and
- * returns when all have finished. */
+ * returns when all have finished. It must return normally: it may not throw, be cancelled or fork.
+ */
 typedef void (*mo_parallel_for_t)(int count, mo_task_t task, void *argument, void *context);
 
 /** A CPU stream that splits large jobs into at most `threads` tasks for the caller's thread pool.

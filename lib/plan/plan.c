@@ -1,6 +1,7 @@
 /* Making plans, and the store of recent ones. */
 #include "plan/plan.h"
 
+#include "base/lock.h"
 #include "base/os.h"
 
 #include <stdlib.h>
@@ -22,9 +23,10 @@ static mo_status_t make_plan(mo_plan_draft_t *draft, const mo_job_t *job, mo_tar
                             : mo_job_visit_boxes(job, plan_box, &(planning_t){draft, job});
 }
 
-/* An entry belongs to the thread that has set `is_taken`, for as long as its job runs. */
+/* An entry belongs to the thread that has set `holder`, for as long as its job runs. */
 typedef struct {
-    _Alignas(MO_CACHE_LINE) atomic_bool is_taken;
+    /* 0 while the entry is idle. Otherwise one more than mo_fork_count was when it was taken. */
+    _Alignas(MO_CACHE_LINE) atomic_uint holder;
     mo_target_t target;
     size_t size; /* of the plan; 0 if the entry has none */
     mo_job_key_t key;
@@ -43,9 +45,12 @@ static recent_t *take_recent(const mo_job_key_t *key, const mo_target_t *target)
     for (size_t i = 0; i < key->length; i++)
         sum = sum * 3 + (uint64_t)key->words[i];
     recent_t *entry = &entries[(sum * UINT64_C(0x9E3779B97F4A7C15) >> 56) % RECENT_PLANS];
-    if (atomic_exchange_explicit(&entry->is_taken, true, memory_order_acquire))
+    const unsigned mine = mo_fork_count() + 1;
+    const unsigned earlier = atomic_exchange_explicit(&entry->holder, mine, memory_order_acquire);
+    if (earlier == mine)
         return NULL;
-    if (!mo_job_keys_equal(&entry->key, key) || !targets_equal(&entry->target, target)) {
+    /* A holder from before a fork is gone, and may have left the entry half written. */
+    if (earlier || !mo_job_keys_equal(&entry->key, key) || !targets_equal(&entry->target, target)) {
         memcpy(&entry->key, key,
                offsetof(mo_job_key_t, words) + key->length * sizeof key->words[0]);
         entry->target = *target;
@@ -90,7 +95,7 @@ mo_status_t mo_run_planned(const mo_job_t *job, mo_target_t target, mo_executor_
     if (status == MO_OK)
         status = mo_plan_hand_over(&draft);
     if (entry)
-        atomic_store_explicit(&entry->is_taken, false, memory_order_release);
+        atomic_store_explicit(&entry->holder, 0, memory_order_release);
     return status;
 }
 
