@@ -24,10 +24,12 @@ static uint64_t reach_within(const mo_desc_t *desc, uint64_t period) {
     return reach;
 }
 
-/* Slices of one parent, such as two ranges of channels, take turns with the period of a stride. */
-static bool take_turns(const mo_desc_t *low, const mo_desc_t *high, uint64_t bits_apart) {
-    for (int d = 0; d < 2 * low->shape.rank; d++) {
-        uint64_t period = step_bits(d % 2 ? high : low, d / 2);
+/* Two slices of one parent, such as two ranges of channels, are disjoint if their offsets modulo
+ * one of their strides fall in separate ranges. */
+static bool are_interleaved(const mo_desc_t *low, const mo_desc_t *high, uint64_t bits_apart) {
+    const int low_rank = low->shape.rank;
+    for (int d = 0; d < low_rank + high->shape.rank; d++) {
+        const uint64_t period = d < low_rank ? step_bits(low, d) : step_bits(high, d - low_rank);
         if (period && period % 8 == 0 && reach_within(low, period) <= bits_apart % period &&
             reach_within(high, period) <= period - bits_apart % period)
             return true;
@@ -40,7 +42,7 @@ static bool may_meet(const mo_desc_t *a, uint64_t a_starts, const mo_desc_t *b, 
     if (a_starts > b_starts)
         return may_meet(b, b_starts, a, a_starts, sharing);
     const uint64_t apart = b_starts - a_starts;
-    return apart < a->size && b->size && !take_turns(a, b, apart * 8) &&
+    return apart < a->size && b->size && !are_interleaved(a, b, apart * 8) &&
            mo_descs_meet(a, b, apart, sharing);
 }
 
