@@ -62,10 +62,11 @@ MO_API mo_status_t mo_desc_create_with_halo(mo_desc_t **out, const mo_desc_t *ba
  * If `dims` and `layout` are both NULL, the strides stay, so every element keeps its offset.
  * Otherwise the result is dense and owns its spare nibble. Its order and blocks are then those of
  * `layout`, or else of `base`. A `base` that is not dense is ordered by the size of its strides, or
- * row-major for a block type.
+ * row-major if it is a broadcast or the type is a block type.
  *
- * The halo stays. Its fill is the number that the text of `base` shows, rounded to the new type. A
- * fill that the type cannot hold is refused, as are blocks and a halo for a block type. */
+ * The halo stays. Its fill is the number that the text of `base` shows, rounded to the new type. An
+ * integer type takes the exact stored value. A fill that the type cannot hold is refused, as are
+ * blocks and a halo for a block type. */
 MO_API mo_status_t mo_desc_create_like(mo_desc_t **out, const mo_desc_t *base, mo_dtype_t dtype,
                                        const int64_t *dims, const char *layout);
 

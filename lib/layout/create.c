@@ -233,18 +233,35 @@ mo_status_t mo_desc_create_with_halo(mo_desc_t **out, const mo_desc_t *base, con
     return mo_desc_from_shape(out, &shape);
 }
 
-/* The fill goes by way of its text, so that an f32 fill of 0.1 becomes the f64 nearest to 0.1. */
+/* The fill goes by way of its text, so that an f32 fill of 0.1 becomes the f64 nearest to 0.1. But
+ * a float's short text drops digits of a large whole number, so an integer takes its exact value.
+ */
 static mo_status_t convert_fill(mo_shape_t *shape, const mo_shape_t *old) {
     memcpy(shape->fill, old->fill, sizeof shape->fill);
     if (shape->dtype == old->dtype || mo_fill_is_zero(old->fill))
         return MO_OK;
     char fill[MO_DESC_TEXT_SIZE];
     mo_fill_format(old->dtype, old->fill, &(mo_text_t){fill, sizeof fill, 0});
-    if (mo_fill_parse(shape->dtype, fill, shape->fill) != MO_OK)
+    mo_status_t status = MO_OK;
+    if (mo_dtype_is_integral(shape->dtype) && mo_traits[old->dtype].class_of == MO_CLASS_FLOAT) {
+        const mo_number_t exact =
+            mo_number_decode(old->dtype, mo_code_load(old->dtype, old->fill, 0));
+        status = mo_fill_from_double(shape->dtype, mo_number_to_double(exact), shape->fill);
+    } else {
+        status = mo_fill_parse(shape->dtype, fill, shape->fill);
+    }
+    if (status != MO_OK)
         return MO_INVALID("%s cannot hold the value %s, which fills the halo; give the halo "
                           "another fill first",
                           mo_dtype_name(shape->dtype), fill);
     return MO_OK;
+}
+
+static bool is_broadcast(const mo_shape_t *shape) {
+    for (int d = 0; d < shape->rank; d++)
+        if (shape->strides[d] == 0 && shape->dims[d] > 1)
+            return true;
+    return false;
 }
 
 /* Gives a row-major shape the order that `base` has in memory. A view inherits its order from its
@@ -253,7 +270,7 @@ static void take_order(mo_shape_t *shape, const mo_desc_t *base) {
     const size_t rank = (size_t)shape->rank;
     if (base->dense) {
         memcpy(shape->order, base->shape.order, rank * sizeof shape->order[0]);
-    } else if (!mo_dtype_is_block(shape->dtype)) {
+    } else if (!mo_dtype_is_block(shape->dtype) && !is_broadcast(&base->shape)) {
         memcpy(shape->strides, base->shape.strides, rank * sizeof shape->strides[0]);
         sort_by_strides(shape);
         shape->has_strides = false;

@@ -117,7 +117,10 @@ static const struct {
     {"u4:3:spare=keep", MO_S4, false, "s4:3:spare=keep"},
     {"u4:3:spare=keep", MO_U8, false, "u8:3"},
     {"u4:3:spare=keep", 0, true, "u4:3"},
-    {"f32:2x3:strides=0,1", 0, true, "f32:2x3:ba"},
+    {"f32:2x3:strides=0,1", 0, true, "f32:2x3"},
+    {"f32:2x3:strides=1,4", 0, true, "f32:2x3:ba"},
+    {"f32:2:pad=1+0:fill=-2147483648", MO_S32, false, "s32:2:pad=1+0:fill=-2147483648"},
+    {"f32:2:pad=1+0:fill=0.5", MO_S32, false, "s32 cannot hold the value 0.5"},
     {"q4_0:2x32:strides=0,1", 0, true, "q4_0:2x32"},
     {"f32:2x32:strides=64,1", MO_Q8_0, false, "q8_0:2x32:strides=64,1"},
     {"f32:2x32:aB8b", MO_Q8_0, false, "takes no blocked layout"}};
