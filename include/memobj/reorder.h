@@ -47,7 +47,7 @@ MO_API mo_status_t mo_reorder_region(mo_memory_t *dst, const int64_t *dst_start,
                                      const int64_t *dims, mo_stream_t *stream);
 
 /** Gives `take` the bytes that mo_reorder would store in a tensor of the dense descriptor `desc`,
- * padding too, without ever holding them all. They come in order, a slab at a time.
+ * padding too. They come in order, a slab at a time.
  *
  * A slab is in host memory, is aligned to 64 bytes, and lasts until `take` returns. It has at most
  * 4 MiB, unless a cut there would split a byte or a block of either tensor. `take` runs on this

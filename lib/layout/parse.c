@@ -1,9 +1,11 @@
 /* Reading a descriptor's text form. */
+#include "base/compiler.h"
 #include "base/error.h"
 #include "layout/desc.h"
 #include "layout/dtype.h"
 #include "layout/fill_value.h"
 
+#include <stdio.h>
 #include <string.h>
 
 static const char spaces[] = " \t\r\n";
@@ -122,6 +124,15 @@ static mo_status_t read_dims(mo_shape_t *shape, mo_dtype_t dtype, const char *fi
     return mo_shape_init(shape, dtype, list.count, dims);
 }
 
+/* Adds to the message about a layout, which may have been meant as dims or as their placeholder. */
+static MO_COLD mo_status_t explain_given_dims(const char *field, int rank) {
+    char cause[200];
+    snprintf(cause, sizeof cause, "%s", mo_last_error());
+    return MO_INVALID("%s; \"%.100s\" was read as a layout, since %s", cause, field,
+                      rank ? "the text leaves DIMS out where they are given beside it"
+                           : "it is not dims such as 2x3, and no dims are given beside the text");
+}
+
 /* If `given` is NULL, the text must have the dims. */
 static mo_status_t read_shape(mo_shape_t *shape, char *rest, const given_dims_t *given) {
     const char *type_text = next_field(&rest, ':');
@@ -131,11 +142,12 @@ static mo_status_t read_shape(mo_shape_t *shape, char *rest, const given_dims_t 
                           type_text);
     mo_dtype_t dtype = MO_F32;
     MO_TRY(mo_dtype_parse(type_text, &dtype));
-    if (given && !is_dims(field)) {
+    const bool takes_given_dims = given && !is_dims(field);
+    if (takes_given_dims) {
         MO_TRY(mo_shape_init(shape, dtype, given->rank, given->dims));
     } else if (given && given->rank != 0) {
-        return MO_INVALID("the text has the dims %s, and %d dims are given beside it; leave out "
-                          "one or the other",
+        return MO_INVALID("the text has the dims %s, and a rank of %d is given beside it; "
+                          "leave out one or the other",
                           field, given->rank);
     } else {
         MO_TRY(read_dims(shape, dtype, field));
@@ -143,7 +155,10 @@ static mo_status_t read_shape(mo_shape_t *shape, char *rest, const given_dims_t 
     }
 
     if (field && !strchr(field, '=')) {
-        MO_TRY(mo_shape_set_layout(shape, field));
+        const mo_status_t status = mo_shape_set_layout(shape, field);
+        if (status == MO_INVALID_ARGUMENT && takes_given_dims)
+            return explain_given_dims(field, given->rank);
+        MO_TRY(status);
         field = next_field(&rest, ':');
     }
     for (unsigned seen = 0; field; field = next_field(&rest, ':'))

@@ -343,6 +343,11 @@ static bool is_tolerance(double value) {
     return number.kind == MO_FINITE && (!number.negative || number.magnitude == 0);
 }
 
+static MO_COLD mo_status_t refuse_dims(const mo_desc_t *actual, const mo_desc_t *expected) {
+    return MO_INVALID("the dims differ: actual %s, expected %s", MO_TEXT_OF(actual),
+                      MO_TEXT_OF(expected));
+}
+
 mo_status_t mo_memory_compare(const mo_memory_t *actual, const mo_memory_t *expected,
                               double absolute, double relative, mo_comparison_t *result,
                               mo_stream_t *stream) {
@@ -351,7 +356,8 @@ mo_status_t mo_memory_compare(const mo_memory_t *actual, const mo_memory_t *expe
     MO_REQUIRE(result);
     if (!is_tolerance(absolute) || !is_tolerance(relative))
         return MO_INVALID("a tolerance must be finite and not negative");
-    MO_TRY(mo_check_same_dims(expected->desc, actual->desc));
+    if (mo_check_same_dims(expected->desc, actual->desc) != MO_OK)
+        return refuse_dims(actual->desc, expected->desc);
     MO_TRY(mo_stream_wait(stream));
     MO_TRY(mo_memory_require_buffer(actual));
     MO_TRY(mo_memory_require_buffer(expected));

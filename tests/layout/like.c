@@ -139,9 +139,13 @@ TEST_EACH(fills_spare_nibbles_and_block_types_carry_over, COUNT(cases)) {
 
 TEST(dims_come_from_one_place) {
     mo_desc_t *desc = NULL;
-    FAILS(MO_INVALID_ARGUMENT, "has the dims 2x3, and 2 dims are given",
+    FAILS(MO_INVALID_ARGUMENT, "has the dims 2x3, and a rank of 2 is given",
           mo_desc_parse_with_dims(&desc, "f32:2x3", 2, DIMS(2, 3)));
     FAILS(MO_INVALID_ARGUMENT, "names 4 dims, and the tensor has 0",
           mo_desc_parse_with_dims(&desc, "f32:nchw", 0, NULL));
+    FAILS(MO_INVALID_ARGUMENT, "the text leaves DIMS out",
+          mo_desc_parse_with_dims(&desc, "f32:NxK", 2, DIMS(2, 3)));
+    FAILS(MO_INVALID_ARGUMENT, "it is not dims such as 2x3",
+          mo_desc_parse_with_dims(&desc, "f32:[2,3]", 0, NULL));
     FAILS(MO_INVALID_ARGUMENT, "expected a whole number", mo_desc_parse(&desc, "f32:nchw"));
 }
