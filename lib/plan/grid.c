@@ -5,7 +5,7 @@
 static int64_t count_groups(const mo_grid_t *grid, const int64_t *group) {
     int64_t count = 1;
     for (int d = 0; d < grid->shape->rank; d++)
-        count *= group ? mo_ceil_div(grid->step[d], group[d]) : grid->step[d];
+        count *= group ? mo_ceil_div(grid->slab_dims[d], group[d]) : grid->slab_dims[d];
     return count;
 }
 
@@ -13,7 +13,7 @@ int64_t mo_grid_volume(const mo_grid_t *grid) {
     return count_groups(grid, NULL);
 }
 
-/* How many slabs of the present step the limits have room for. It may be 0. */
+/* How many slabs of the present dims the limits have room for. It may be 0. */
 static int64_t room_for(const mo_grid_t *grid, const mo_grid_limits_t *limits,
                         int64_t most_elements) {
     const int64_t room = most_elements / mo_grid_volume(grid);
@@ -22,14 +22,16 @@ static int64_t room_for(const mo_grid_t *grid, const mo_grid_limits_t *limits,
                : room;
 }
 
-/* Changes the step on one dim, if the slab then still fits. A step of 0 has overflowed. */
-static bool try_step(mo_grid_t *grid, int dim, int64_t step, const mo_grid_limits_t *limits,
-                     int64_t most_elements) {
-    const int64_t before = grid->step[dim];
-    grid->step[dim] = step && step < grid->whole.dims[dim] ? step : grid->whole.dims[dim];
+/* Changes the slab's length on one dim, if the slab then still fits. A length of 0 has overflowed.
+ */
+static bool try_length(mo_grid_t *grid, int dim, int64_t length, const mo_grid_limits_t *limits,
+                       int64_t most_elements) {
+    const int64_t before = grid->slab_dims[dim];
+    grid->slab_dims[dim] =
+        length && length < grid->whole.dims[dim] ? length : grid->whole.dims[dim];
     if (room_for(grid, limits, most_elements))
         return true;
-    grid->step[dim] = before;
+    grid->slab_dims[dim] = before;
     return false;
 }
 
@@ -37,18 +39,19 @@ static bool try_step(mo_grid_t *grid, int dim, int64_t step, const mo_grid_limit
  * Returns the run that the slab then has in that tensor. */
 static int64_t widen_for(mo_grid_t *grid, const mo_desc_t *desc, const mo_grid_limits_t *limits) {
     const int rank = grid->shape->rank;
-    int64_t *step = grid->step, run = 1;
+    int64_t *slab_dims = grid->slab_dims, run = 1;
     for (int d = 0; d < rank && desc->shape.block_count; d++)
-        if (try_step(grid, d, mo_lcm(step[d], desc->block[d]), limits, limits->most_elements))
+        if (try_length(grid, d, mo_lcm(slab_dims[d], desc->block[d]), limits,
+                       limits->most_elements))
             run *= desc->block[d];
     for (int i = rank - 1; i >= 0; i--) {
         const int d = desc->shape.order[i];
-        while (step[d] < grid->whole.dims[d] &&
-               run * mo_ceil_div(step[d], desc->block[d]) < limits->least_run &&
-               try_step(grid, d, 2 * step[d], limits, INT64_MAX)) {
+        while (slab_dims[d] < grid->whole.dims[d] &&
+               run * mo_ceil_div(slab_dims[d], desc->block[d]) < limits->least_run &&
+               try_length(grid, d, 2 * slab_dims[d], limits, INT64_MAX)) {
         }
-        run *= mo_ceil_div(step[d], desc->block[d]);
-        if (step[d] < grid->whole.dims[d])
+        run *= mo_ceil_div(slab_dims[d], desc->block[d]);
+        if (slab_dims[d] < grid->whole.dims[d])
             break;
     }
     return MO_MIN(run, INT32_MAX);
@@ -69,7 +72,7 @@ static MO_NOINLINE void fit_steps(mo_grid_t *grid, const mo_grid_limits_t *limit
     slabs.count = rank;
     for (int i = 0; i < rank; i++) {
         const int d = order[rank - 1 - i];
-        slabs.loops[i] = (mo_nest_loop_t){mo_ceil_div(grid->whole.dims[d], grid->step[d]),
+        slabs.loops[i] = (mo_nest_loop_t){mo_ceil_div(grid->whole.dims[d], grid->slab_dims[d]),
                                           {[MO_SRC] = places[d]}};
     }
     mo_tile_t tile;
@@ -77,8 +80,9 @@ static MO_NOINLINE void fit_steps(mo_grid_t *grid, const mo_grid_limits_t *limit
     mo_tile_fit(&tile, tile_limits);
     for (int i = 0; i < rank; i++) {
         const int d = order[rank - 1 - i];
-        grid->step[d] = tile.take[i] == slabs.loops[i].count ? grid->whole.dims[d]
-                                                             : tile.take[i] * grid->step[d];
+        grid->slab_dims[d] = tile.take[i] == slabs.loops[i].count
+                                 ? grid->whole.dims[d]
+                                 : tile.take[i] * grid->slab_dims[d];
     }
     grid->count = mo_tile_count(&tile);
 }
@@ -88,19 +92,19 @@ void mo_grid_init(mo_grid_t *grid, const mo_slab_t *whole, const mo_grid_limits_
     const int last = shape->rank - 1;
     for (int d = 0; d <= last; d++) {
         grid->whole.start[d] = whole ? whole->start[d] : 0;
-        grid->step[d] = grid->whole.dims[d] = whole ? whole->dims[d] : shape->dims[d];
+        grid->slab_dims[d] = grid->whole.dims[d] = whole ? whole->dims[d] : shape->dims[d];
     }
     grid->count = 1;
     if (mo_grid_volume(grid) <= limits->most_elements &&
         (!limits->most_groups || count_groups(grid, limits->group) <= limits->most_groups))
         return;
     for (int d = 0; d <= last; d++)
-        grid->step[d] = limits->group ? MO_MIN(limits->group[d], grid->whole.dims[d]) : 1;
+        grid->slab_dims[d] = limits->group ? MO_MIN(limits->group[d], grid->whole.dims[d]) : 1;
     for (int k = 0; k < 2; k++) {
         const mo_dtype_t dtype = limits->descs[k]->shape.dtype;
         if (mo_dtype_is_block(dtype))
-            grid->step[last] =
-                MO_MIN(mo_lcm(grid->step[last], mo_unit_elements(dtype)), grid->whole.dims[last]);
+            grid->slab_dims[last] = MO_MIN(mo_lcm(grid->slab_dims[last], mo_unit_elements(dtype)),
+                                           grid->whole.dims[last]);
     }
     fit_steps(grid, limits);
 }
@@ -109,13 +113,13 @@ void mo_grid_slab(const mo_grid_t *grid, int64_t index, mo_slab_t *slab) {
     for (int i = grid->shape->rank - 1; i >= 0; i--) {
         const int d = grid->shape->order[i];
         int64_t skipped = 0;
-        if (grid->step[d] < grid->whole.dims[d]) {
-            const int64_t across = mo_ceil_div(grid->whole.dims[d], grid->step[d]);
-            skipped = index % across * grid->step[d];
+        if (grid->slab_dims[d] < grid->whole.dims[d]) {
+            const int64_t across = mo_ceil_div(grid->whole.dims[d], grid->slab_dims[d]);
+            skipped = index % across * grid->slab_dims[d];
             index /= across;
         }
         slab->start[d] = grid->whole.start[d] + skipped;
-        slab->dims[d] = MO_MIN(grid->step[d], grid->whole.dims[d] - skipped);
+        slab->dims[d] = MO_MIN(grid->slab_dims[d], grid->whole.dims[d] - skipped);
     }
 }
 
@@ -125,8 +129,8 @@ int64_t mo_grid_distance_to_next(const mo_grid_t *grid, const mo_slab_t *slab,
     for (int i = grid->shape->rank - 1; i >= 0; i--) {
         const int d = grid->shape->order[i];
         const int64_t skipped = slab->start[d] - grid->whole.start[d];
-        if (grid->step[d] < grid->whole.dims[d] - skipped)
-            return distance + grid->step[d] * strides[d];
+        if (grid->slab_dims[d] < grid->whole.dims[d] - skipped)
+            return distance + grid->slab_dims[d] * strides[d];
         distance -= skipped * strides[d];
     }
     return 0;
@@ -134,7 +138,7 @@ int64_t mo_grid_distance_to_next(const mo_grid_t *grid, const mo_slab_t *slab,
 
 /* Slabs share no byte if only the outermost dim is cut, on whole bytes. Nor do they if the two
  * nibbles of each byte are neighbours on one dim, which is cut only between such pairs. */
-bool mo_slabs_may_share_bytes(const mo_desc_t *desc, const int64_t *step) {
+bool mo_slabs_may_share_bytes(const mo_desc_t *desc, const int64_t *slab_dims) {
     const mo_shape_t *shape = &desc->shape;
     if (!mo_dtype_is_packed(shape->dtype))
         return false;
@@ -144,15 +148,15 @@ bool mo_slabs_may_share_bytes(const mo_desc_t *desc, const int64_t *step) {
          is_outermost = true;
     for (int i = 0; i < shape->rank; i++) {
         const int d = shape->order[i];
-        const bool is_cut = step[d] < shape->dims[d];
+        const bool is_cut = slab_dims[d] < shape->dims[d];
         only_outermost &= !is_cut || (is_outermost && desc->block[d] == 1 &&
-                                      (step[d] % 2 == 0 || shape->strides[d] % 2 == 0));
+                                      (slab_dims[d] % 2 == 0 || shape->strides[d] % 2 == 0));
         is_outermost &= shape->dims[d] == 1;
         for (int j = digits.first[d]; j < digits.first[d + 1]; j++) {
             const mo_digit_t *digit = &digits.all[j];
             if (digit->extent > 1 && digit->stride % 2)
                 in_pairs &= digit->stride == 1 && digit->weight == 1 &&
-                            (!is_cut || (step[d] | shape->before[d]) % 2 == 0);
+                            (!is_cut || (slab_dims[d] | shape->before[d]) % 2 == 0);
         }
     }
     return !only_outermost && !in_pairs;

@@ -1,4 +1,4 @@
-/* Slabs. Where work takes several steps with a buffer between them, a large tensor is cut into
+/* Slabs. Where work takes several stages with a buffer between them, a large tensor is cut into
  * slabs of indices that fit the buffer. A grid is such a cut. */
 #ifndef MO_PLAN_GRID_H
 #define MO_PLAN_GRID_H
@@ -9,11 +9,11 @@ typedef struct {
     int64_t start[MO_MAX_RANK], dims[MO_MAX_RANK];
 } mo_slab_t;
 
-/* Slabs of `step` that cover `whole`. The last on each dim may be smaller. */
+/* Slabs of `slab_dims`, which cover `whole`. The last on each dim may be smaller. */
 typedef struct {
     const mo_shape_t *shape; /* it gives the rank, and the order in which the slabs are numbered */
     mo_slab_t whole;
-    int64_t step[MO_MAX_RANK];
+    int64_t slab_dims[MO_MAX_RANK];
     int64_t count;
 } mo_grid_t;
 
@@ -38,7 +38,7 @@ int64_t mo_grid_distance_to_next(const mo_grid_t *grid, const mo_slab_t *slab,
 /* The elements of a full slab. */
 int64_t mo_grid_volume(const mo_grid_t *grid);
 
-/* Whether two threads, with slabs of `step`, could each write one half of a byte. */
-bool mo_slabs_may_share_bytes(const mo_desc_t *desc, const int64_t *step);
+/* Whether two threads, with slabs of these dims, could each write one half of a byte. */
+bool mo_slabs_may_share_bytes(const mo_desc_t *desc, const int64_t *slab_dims);
 
 #endif

@@ -35,7 +35,8 @@ static MO_NOINLINE mo_status_t require_whole_units(const mo_desc_t *desc, const 
 }
 
 /* Only steps forwards are skipped, so that no offset is negative. */
-static void place(mo_region_t *region, int operand, const mo_desc_t *desc, const int64_t *start) {
+static void locate_region(mo_region_t *region, int operand, const mo_desc_t *desc,
+                          const int64_t *start) {
     const mo_shape_t *shape = &desc->shape;
     int64_t forwards = 0, backwards = desc->origin;
     for (int d = 0; d < shape->rank; d++) {
@@ -68,7 +69,7 @@ mo_status_t mo_region_init(mo_region_t *region, const mo_desc_t *const descs[2],
     for (int operand = 0; operand < 2 && region->element_count; operand++) {
         if (MO_UNLIKELY(mo_dtype_is_block(descs[operand]->shape.dtype)))
             MO_TRY(require_whole_units(descs[operand], starts[operand], dims));
-        place(region, operand, descs[operand], region->starts[operand] = starts[operand]);
+        locate_region(region, operand, descs[operand], region->starts[operand] = starts[operand]);
     }
     return MO_OK;
 }
@@ -117,7 +118,7 @@ mo_status_t mo_check_same_dims(const mo_desc_t *dst, const mo_desc_t *src) {
     return MO_OK;
 }
 
-mo_status_t mo_check_no_overlap(const mo_desc_t *written) {
+mo_status_t mo_check_no_self_overlap(const mo_desc_t *written) {
     if (written->overlaps)
         return MO_FAIL(MO_NOT_WRITABLE, "%s overlaps itself, so it cannot be written",
                        MO_TEXT_OF(written));
@@ -206,7 +207,7 @@ mo_status_t mo_job_init(mo_job_t *job, const mo_desc_t *dst, const mo_desc_t *sr
     mo_job_start(job, dst, src);
     MO_TRY(mo_check_same_dims(dst, src));
     MO_TRY(mo_check_conversion(to->dtype, from->dtype));
-    MO_TRY(mo_check_no_overlap(dst));
+    MO_TRY(mo_check_no_self_overlap(dst));
     if (!options)
         return MO_OK;
     mo_reorder_options_t chosen;
@@ -222,7 +223,7 @@ mo_status_t mo_job_init_region(mo_job_t *job, mo_region_t *region, const mo_desc
     job->region = region;
     MO_TRY(mo_region_init(region, descs, starts, dims));
     MO_TRY(mo_check_conversion(dst->shape.dtype, src->shape.dtype));
-    return mo_check_no_overlap(dst);
+    return mo_check_no_self_overlap(dst);
 }
 
 void mo_job_key(const mo_job_t *job, mo_job_key_t *key) {
@@ -259,7 +260,7 @@ static int64_t zeros_after_dim(const mo_job_t *job, int dim) {
 
 bool mo_boxes_pad(const mo_job_t *job) {
     const mo_desc_t *dst = job->dst;
-    if (job->region || mo_job_has_blocks(job))
+    if (job->region || mo_job_has_block_type(job))
         return job->region;
     for (int d = 0; d < dst->shape.rank && dst->padding_size; d++)
         if (dst->padded[d] != dst->shape.dims[d] + zeros_after_dim(job, d))

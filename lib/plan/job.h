@@ -66,7 +66,7 @@ mo_status_t mo_job_init_region(mo_job_t *job, mo_region_t *region, const mo_desc
 
 /* The checks that those make, for other calls to use. */
 mo_status_t mo_check_same_dims(const mo_desc_t *dst, const mo_desc_t *src);
-mo_status_t mo_check_no_overlap(const mo_desc_t *written);
+mo_status_t mo_check_no_self_overlap(const mo_desc_t *written);
 
 /* Refuses an unknown type, complex to real, and a type that is only a source. */
 mo_status_t mo_check_conversion(mo_dtype_t dst, mo_dtype_t src);
@@ -80,7 +80,7 @@ static inline mo_dtype_t mo_quantized_type(const mo_conversion_t *conversion) {
     return conversion->scaling == MO_SCALING_QUANTIZE ? conversion->dst : conversion->src;
 }
 
-static inline bool mo_job_has_blocks(const mo_job_t *job) {
+static inline bool mo_job_has_block_type(const mo_job_t *job) {
     return mo_dtype_is_block(job->conversion.dst) || mo_dtype_is_block(job->conversion.src);
 }
 

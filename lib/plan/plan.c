@@ -78,7 +78,7 @@ static MO_NOINLINE const mo_plan_t *look_up(recent_t **entry, const mo_job_t *jo
     return NULL;
 }
 
-mo_status_t mo_run_planned(const mo_job_t *job, mo_target_t target, mo_executor_t execute,
+mo_status_t mo_run_planned(const mo_job_t *job, mo_target_t target, mo_plan_consumer_t execute,
                            void *context) {
     recent_t *entry = NULL;
     const mo_plan_t *kept = look_up(&entry, job, &target);
@@ -116,7 +116,7 @@ mo_status_t mo_keep_plans(mo_kept_plans_t *kept, const mo_job_t *job) {
     *kept = (mo_kept_plans_t){
         .targets[1] = {.is_kernel = true, .has_scale_table = job->scale_count > 1}};
     mo_job_key(job, &kept->key);
-    for (int i = 0; i < 2 && !mo_job_has_blocks(job); i++) {
+    for (int i = 0; i < 2 && !mo_job_has_block_type(job); i++) {
         mo_plan_t *plan = &kept->plans[i];
         const mo_status_t status =
             make_plan(&(mo_plan_draft_t){.execute = append, plan}, job, kept->targets[i]);

@@ -1,8 +1,9 @@
 /* A plan is a job worked out for one executor. It is a value: a string of records with no pointers
  * between them, which can be kept, copied and run any number of times by any number of threads.
  *
- * For the host, the records are passes (pass.h). For a device's kernel, they are drawn nests
- * (launch/batch.h). Every record starts with its size. */
+ * For the host, the records are passes (pass.h). For a device's kernel, they are drawn nests,
+ * which are nests written as the kernel's arguments (launch/batch.h). Every record starts with its
+ * size. */
 #ifndef MO_PLAN_PLAN_H
 #define MO_PLAN_PLAN_H
 
@@ -29,13 +30,14 @@ typedef struct {
     uint8_t misalignment[2]; /* each tensor's address, modulo 8 */
 } mo_target_t;
 
-/* An executor runs a plan. A plan that is too large to keep comes to it in several parts. */
-typedef mo_status_t (*mo_executor_t)(mo_plan_t plan, void *context);
+/* An executor takes a plan through this function. A plan that is too large to keep comes a few
+ * records at a time. */
+typedef mo_status_t (*mo_plan_consumer_t)(mo_plan_t plan, void *context);
 
 /* Runs the plan that the job has kept for this target or, failing that, a recent one. Failing that
  * too, it works the plan out and remembers it. It allocates nothing, and waits for no other thread.
  */
-mo_status_t mo_run_planned(const mo_job_t *job, mo_target_t target, mo_executor_t execute,
+mo_status_t mo_run_planned(const mo_job_t *job, mo_target_t target, mo_plan_consumer_t execute,
                            void *context);
 
 /* The plans that a mo_reorder_plan_t keeps for its job: one for the host, and one for a kernel on
@@ -54,7 +56,7 @@ void mo_drop_plans(mo_kept_plans_t *kept);
 typedef struct {
     mo_plan_t plan;
     size_t capacity; /* may be 0, so that each record is executed as it comes */
-    mo_executor_t execute;
+    mo_plan_consumer_t execute;
     void *context;
     bool has_overflowed;
 } mo_plan_draft_t;

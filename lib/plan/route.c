@@ -77,25 +77,25 @@ mo_route_t mo_choose_route(const mo_conversion_t *conversion, const mo_tile_t *t
 }
 
 /* Where a tile lies. In scratch it is dense, in the order and the direction of one tensor. */
-typedef enum { IN_DST, IN_SRC, SCRATCH_LIKE_DST, SCRATCH_LIKE_SRC } place_t;
+typedef enum { IN_DST, IN_SRC, SCRATCH_LIKE_DST, SCRATCH_LIKE_SRC } location_t;
 
 typedef struct {
     mo_step_t *steps;
     int count;
     const mo_tile_t *tile;
-    place_t place;  /* where the steps so far have left the tile */
-    mo_nest_t nest; /* the nest of the step that is being added */
+    location_t location; /* where the steps so far have left the tile */
+    mo_nest_t nest;      /* the nest of the step that is being added */
 } builder_t;
 
-/* Sets an operand's strides to those of the tile in one of its places. */
-static void lay_out(const mo_tile_t *tile, place_t place, mo_nest_t *nest, int operand) {
-    const int tensor = place == IN_SRC || place == SCRATCH_LIKE_SRC ? MO_SRC : MO_DST;
+/* Sets an operand's strides to those of the tile in one of its locations. */
+static void lay_out(const mo_tile_t *tile, location_t location, mo_nest_t *nest, int operand) {
+    const int tensor = location == IN_SRC || location == SCRATCH_LIKE_SRC ? MO_SRC : MO_DST;
     int64_t dense = 1;
     nest->at[operand] = 0;
     for (int i = 0; i < nest->count; i++) {
         const int index = tile->order[tensor][i];
         int64_t stride = tile->box->loops[index].stride[tensor];
-        if (place >= SCRATCH_LIKE_DST) {
+        if (location >= SCRATCH_LIKE_DST) {
             nest->at[operand] += stride < 0 ? (tile->take[index] - 1) * dense : 0;
             stride = stride < 0 ? -dense : dense;
         }
@@ -104,7 +104,7 @@ static void lay_out(const mo_tile_t *tile, place_t place, mo_nest_t *nest, int o
     }
 }
 
-static mo_step_t *start_step(builder_t *builder, place_t to) {
+static mo_step_t *start_step(builder_t *builder, location_t to) {
     mo_nest_t *nest = &builder->nest;
     const mo_nest_t *box = builder->tile->box;
     nest->count = box->count;
@@ -113,28 +113,28 @@ static mo_step_t *start_step(builder_t *builder, place_t to) {
         nest->loops[i].count = builder->tile->take[i];
         nest->loops[i].stride[MO_SCALE] = box->loops[i].stride[MO_SCALE];
     }
-    lay_out(builder->tile, builder->place, nest, MO_SRC);
+    lay_out(builder->tile, builder->location, nest, MO_SRC);
     lay_out(builder->tile, to, nest, MO_DST);
-    if (box->zeros && builder->place == SCRATCH_LIKE_DST)
+    if (box->zeros && builder->location == SCRATCH_LIKE_DST)
         nest->loops[0].count += box->zeros;
     else if (to != SCRATCH_LIKE_SRC)
         nest->zeros = box->zeros;
-    builder->place = to;
+    builder->location = to;
     MO_ASSERT(builder->count < MO_MAX_STEPS);
     return &builder->steps[builder->count++];
 }
 
-static void add_conversion(builder_t *builder, place_t to, const mo_conversion_t *conversion) {
+static void add_conversion(builder_t *builder, location_t to, const mo_conversion_t *conversion) {
     mo_step_convert(start_step(builder, to), &builder->nest, conversion);
 }
 
-static void add_copy(builder_t *builder, place_t to, mo_dtype_t dtype, bool nontemporal) {
+static void add_copy(builder_t *builder, location_t to, mo_dtype_t dtype, bool nontemporal) {
     mo_step_move(start_step(builder, to), &builder->nest, mo_dtype_size(dtype), nontemporal, true);
 }
 
-static const mo_move_step_t *add_move(builder_t *builder, place_t to, mo_dtype_t dtype,
+static const mo_move_step_t *add_move(builder_t *builder, location_t to, mo_dtype_t dtype,
                                       bool nontemporal) {
-    const bool in_scratch = builder->place != IN_SRC;
+    const bool in_scratch = builder->location != IN_SRC;
     mo_step_t *step = start_step(builder, to);
     mo_step_move(step, &builder->nest, mo_dtype_size(dtype), nontemporal, false);
     step->moving.move.may_read_on = in_scratch;
@@ -156,8 +156,8 @@ static bool avoid_crowding(mo_route_t *route, const mo_move_step_t *step) {
 
 /* Returns false if it has changed the route, and must start again. */
 static bool add_steps(builder_t *builder, mo_route_t *route) {
-    const place_t end = route->copies_out ? SCRATCH_LIKE_DST : IN_DST;
-    builder->place = IN_SRC;
+    const location_t end = route->copies_out ? SCRATCH_LIKE_DST : IN_DST;
+    builder->location = IN_SRC;
     builder->count = 0;
     if (route->copies_in)
         add_copy(builder, SCRATCH_LIKE_SRC, route->src, false);

@@ -19,24 +19,24 @@ typedef struct {
     int dense_operand;
     int64_t length;
     int64_t at[2]; /* how far the nest's start moves, where loops are taken from their ends */
-} lines_t;
+} axis_t;
 
-/* Adds the loop that goes on from the last of the lines, and marks it in `*taken`. */
-static bool extend(mo_move_step_t *step, lines_t *lines, const mo_nest_t *nest, uint64_t *taken,
+/* Adds the loop that goes on from the end of the axis, and marks it in `*taken`. */
+static bool extend(mo_move_step_t *step, axis_t *axis, const mo_nest_t *nest, uint64_t *taken,
                    int64_t width) {
     for (int i = 0; i < nest->count; i++) {
         const mo_nest_loop_t *loop = &nest->loops[i];
-        if (mo_abs(loop->stride[lines->dense_operand]) != lines->length * width || *taken >> i & 1)
+        if (mo_abs(loop->stride[axis->dense_operand]) != axis->length * width || *taken >> i & 1)
             continue;
-        if (loop->count > MO_MAX_OFFSETS || loop->count * lines->length > MO_MAX_OFFSETS)
+        if (loop->count > MO_MAX_OFFSETS || loop->count * axis->length > MO_MAX_OFFSETS)
             return false;
-        const bool backwards = loop->stride[lines->dense_operand] < 0;
-        const int64_t stride = loop->stride[!lines->dense_operand] * (backwards ? -1 : 1);
+        const bool backwards = loop->stride[axis->dense_operand] < 0;
+        const int64_t stride = loop->stride[!axis->dense_operand] * (backwards ? -1 : 1);
         for (int k = 0; backwards && k < 2; k++)
-            lines->at[k] += (loop->count - 1) * loop->stride[k];
-        mo_add_table_loop(step, !lines->dense_operand, loop->count, stride,
+            axis->at[k] += (loop->count - 1) * loop->stride[k];
+        mo_add_table_loop(step, !axis->dense_operand, loop->count, stride,
                           (loop->count - 1) * stride);
-        lines->length *= loop->count;
+        axis->length *= loop->count;
         *taken |= UINT64_C(1) << i;
         return true;
     }
@@ -63,13 +63,13 @@ static bool fit_transposition(mo_move_step_t *step, mo_nest_t *nest, int64_t lea
     const int64_t width = move->width;
     uint64_t taken = 0;
     step->tables[MO_SRC].count = step->tables[MO_DST].count = 0;
-    lines_t rows = {MO_DST, 1, {0}}, columns = {MO_SRC, 1, {0}};
+    axis_t rows = {MO_DST, 1, {0}}, columns = {MO_SRC, 1, {0}};
     if (!extend(step, &rows, nest, &taken, width) || !extend(step, &columns, nest, &taken, width))
         return false;
     rows.length += nest->zeros;
     /* A loop that would extend both goes to the shorter. */
     for (bool more = true; more;) {
-        lines_t *shorter = rows.length <= columns.length ? &rows : &columns;
+        axis_t *shorter = rows.length <= columns.length ? &rows : &columns;
         more = extend(step, shorter, nest, &taken, width) ||
                extend(step, shorter == &rows ? &columns : &rows, nest, &taken, width);
     }

@@ -113,7 +113,7 @@ static mo_status_t pad_and_submit(const device_bundle_t *run, const mo_memory_t 
 mo_status_t mo_quantize_on_device(const mo_quant_job_t *job,
                                   mo_memory_t *const objects[MO_QUANT_OPERANDS],
                                   mo_stream_t *stream) {
-    static const mo_quant_executor_t executor = {measure, apply_rule, exchange, convert};
+    static const mo_quant_stages_t executor = {measure, apply_rule, exchange, convert};
     mo_device_t *device = objects[MO_DST]->binding.place.device;
     MO_TRY(mo_stream_join(stream, device));
     mo_grid_t bundles;

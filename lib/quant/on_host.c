@@ -1,4 +1,4 @@
-/* The steps of a quantisation on the host. A bundle is sized to stay in the cache from being
+/* The stages of a quantisation on the host. A bundle is sized to stay in the cache from being
  * measured to being converted. One whose groups are too large for that takes several slabs. */
 #include "kernels/dispatch.h"
 #include "quant/sequence.h"
@@ -23,7 +23,7 @@ typedef struct {
     const mo_workers_t *workers;
     bool shares_slabs; /* the workers share each bundle's slabs, and do not each take whole bundles
                         */
-    bool reorders;     /* the codes are reordered in a step apart from their scaling */
+    bool reorders;     /* the codes are reordered in a stage apart from their scaling */
     float tensor_scale;
 } run_t;
 
@@ -54,8 +54,8 @@ static bool can_measure_in_place(const mo_memory_t *src, const mo_grid_t *slabs)
     const int inner = shape->rank ? shape->order[shape->rank - 1] : -1;
     return shape->dtype == MO_F32 && mo_device_is_host(src->binding.place.device) &&
            !shape->block_count && inner >= 0 && shape->strides[inner] == 1 &&
-           (slabs->count > 1 || slabs->step[inner] == shape->dims[inner] ||
-            mo_grid_volume(slabs) <= CACHED_ROWS * slabs->step[inner]);
+           (slabs->count > 1 || slabs->slab_dims[inner] == shape->dims[inner] ||
+            mo_grid_volume(slabs) <= CACHED_ROWS * slabs->slab_dims[inner]);
 }
 
 static int64_t slab_capacity(const mo_quant_job_t *job, int64_t capacity) {
@@ -71,8 +71,8 @@ void mo_plan_bundles_for_host(mo_grid_t *bundles, const mo_quant_job_t *job, int
                                      LEAST_RUN});
 }
 
-static mo_status_t for_each_slab(host_bundle_t *host, bool may_share, mo_slab_work_t work) {
-    return host->run->shares_slabs && may_share
+static mo_status_t for_each_slab(host_bundle_t *host, bool may_divide, mo_slab_work_t work) {
+    return host->run->shares_slabs && may_divide
                ? mo_work_on_slabs(&host->slabs, host->run->workers, true, work, host)
                : mo_work_alone(&host->slabs, *host->owner, work, host);
 }
@@ -205,24 +205,24 @@ static mo_status_t convert_slab(const mo_slab_t *slab, const mo_worker_t *worker
 }
 
 /* A slab starts at its bundle's start plus some steps, so it is odd only if one of those is. */
-static bool slabs_keep_apart(const host_bundle_t *host) {
+static bool slabs_write_apart(const host_bundle_t *host) {
     const mo_desc_t *dst = host->run->job->descs[MO_DST];
-    int64_t step[MO_MAX_RANK];
+    int64_t slab_dims[MO_MAX_RANK];
     for (int d = 0; d < dst->shape.rank; d++)
-        step[d] = host->bundle.extent->start[d] % 2 ? 1 : host->slabs.step[d];
-    return !mo_slabs_may_share_bytes(dst, step);
+        slab_dims[d] = host->bundle.extent->start[d] % 2 ? 1 : host->slabs.slab_dims[d];
+    return !mo_slabs_may_share_bytes(dst, slab_dims);
 }
 
 static mo_status_t convert(mo_bundle_t *bundle) {
     host_bundle_t *host = (host_bundle_t *)bundle;
-    return for_each_slab(host, host->run->shares_slabs && slabs_keep_apart(host), convert_slab);
+    return for_each_slab(host, host->run->shares_slabs && slabs_write_apart(host), convert_slab);
 }
 
 static void start_bundle(host_bundle_t *host, const run_t *run, const int64_t *group,
                          const mo_slab_t *extent, const mo_worker_t *worker) {
-    static const mo_quant_executor_t executor = {measure, apply_rule, exchange, convert};
+    static const mo_quant_stages_t executor = {measure, apply_rule, exchange, convert};
     const mo_quant_job_t *job = run->job;
-    host->bundle.executor = &executor;
+    host->bundle.stages = &executor;
     host->bundle.job = job;
     host->bundle.objects = run->objects;
     host->bundle.table.place =
@@ -258,10 +258,10 @@ static MO_NOINLINE mo_status_t get_tensor_scale(run_t *run) {
 static bool bundles_keep_apart(const mo_quant_job_t *job, const mo_grid_t *bundles) {
     int64_t groups[MO_MAX_RANK];
     for (int d = 0; d < bundles->shape->rank; d++)
-        groups[d] = mo_ceil_div(bundles->step[d], job->group[d]);
+        groups[d] = mo_ceil_div(bundles->slab_dims[d], job->group[d]);
     for (int k = MO_DST; k <= MO_ZERO_POINT; k++)
         if (mo_quant_writes(job, k) &&
-            mo_slabs_may_share_bytes(job->descs[k], k == MO_DST ? bundles->step : groups))
+            mo_slabs_may_share_bytes(job->descs[k], k == MO_DST ? bundles->slab_dims : groups))
             return false;
     return true;
 }

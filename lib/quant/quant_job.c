@@ -137,6 +137,6 @@ mo_status_t mo_quant_job_init(mo_quant_job_t *job, const mo_desc_t *dst, const m
     MO_TRY(take_rule(job, quant));
     for (int k = 0; k < MO_QUANT_OPERANDS; k++)
         if (mo_quant_writes(job, k))
-            MO_TRY(mo_check_no_overlap(job->descs[k]));
+            MO_TRY(mo_check_no_self_overlap(job->descs[k]));
     return MO_OK;
 }

@@ -25,8 +25,8 @@ static float float_of(mo_dtype_t dtype, uint64_t code) {
 mo_rule_t mo_rule_of(const mo_quant_job_t *job) {
     const mo_dtype_t dtype = mo_quantized_type(&job->conversion);
     const uint64_t largest = mo_traits[dtype].largest;
-    const bool counts_all = job->rule == MO_SCALES_MX || job->rule == MO_SCALES_MX_CEIL;
-    return (mo_rule_t){(int32_t)job->rule, counts_all ? F32_MAGNITUDE : F32_LARGEST,
+    const bool counts_non_finite = job->rule == MO_SCALES_MX || job->rule == MO_SCALES_MX_CEIL;
+    return (mo_rule_t){(int32_t)job->rule, counts_non_finite ? F32_MAGNITUDE : F32_LARGEST,
                        mo_traits[dtype].class_of == MO_CLASS_SIGNED ? float_of(dtype, largest + 1)
                                                                     : 0,
                        float_of(dtype, largest)};
@@ -43,7 +43,7 @@ static MO_NOINLINE void apply_rule(const mo_quant_job_t *job, const mo_scale_tab
     int32_t *zero_points = mo_table_array(table, MO_ZERO_POINTS_ARRAY).handle;
     const uint32_t *high = mo_table_array(table, MO_HIGH_ARRAY).handle,
                    *low = mo_table_array(table, MO_LOW_ARRAY).handle;
-    const uint32_t over = mo_bits_of(*tensor_scale);
+    const uint32_t tensor_scale_bits = mo_bits_of(*tensor_scale);
     if (op == MO_OP_TENSOR_SCALE) {
         *tensor_scale = mo_float_of(compute_tensor_scale(&rule, *high));
         return;
@@ -53,13 +53,13 @@ static MO_NOINLINE void apply_rule(const mo_quant_job_t *job, const mo_scale_tab
         for (int64_t i = 0; i < count; i++) {
             const float steps =
                 reads_zero_points ? absmax_steps(&rule, zero_points[i]) : usual_steps;
-            scales[i] =
-                mo_float_of(compute_scale(&rule, high[i], by_sign ? low[i] : 0, steps, over));
+            scales[i] = mo_float_of(
+                compute_scale(&rule, high[i], by_sign ? low[i] : 0, steps, tensor_scale_bits));
         }
         return;
     }
-    for (int64_t i = 0; i < count && over != F32_ONE; i++)
-        scales[i] = mo_float_of(apply_tensor_scale(mo_bits_of(scales[i]), over));
+    for (int64_t i = 0; i < count && tensor_scale_bits != F32_ONE; i++)
+        scales[i] = mo_float_of(apply_tensor_scale(mo_bits_of(scales[i]), tensor_scale_bits));
     for (int64_t i = 0; i < count && by_sign; i++)
         zero_points[i] = compute_zero_point(&rule, low[i], mo_bits_of(scales[i]));
     /* A group of zeros gives the same codes with a scale of 1, and a subnormal divisor is very

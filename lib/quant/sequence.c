@@ -48,12 +48,12 @@ static MO_NOINLINE mo_status_t exchange(mo_bundle_t *bundle, int operand, int di
     mo_part_job_init(&part, direction == STORE ? theirs : ours, direction == STORE ? ours : theirs,
                      dims);
     part.job.conversion.saturate = direction == STORE;
-    return bundle->executor->exchange(bundle, &part);
+    return bundle->stages->exchange(bundle, &part);
 }
 
 static mo_status_t compute_and_store(mo_bundle_t *bundle, int op, int operand) {
-    MO_TRY(bundle->executor->measure(bundle));
-    MO_TRY(bundle->executor->apply_rule(bundle, op));
+    MO_TRY(bundle->stages->measure(bundle));
+    MO_TRY(bundle->stages->apply_rule(bundle, op));
     return exchange(bundle, operand, STORE);
 }
 
@@ -71,8 +71,8 @@ mo_status_t mo_bundle_run(mo_bundle_t *bundle) {
     if (mo_quant_writes(job, MO_SCALE))
         MO_TRY(compute_and_store(bundle, MO_OP_SCALES, MO_SCALE));
     MO_TRY(exchange(bundle, MO_SCALE, LOAD));
-    MO_TRY(bundle->executor->apply_rule(bundle, MO_OP_FINISH));
+    MO_TRY(bundle->stages->apply_rule(bundle, MO_OP_FINISH));
     if (mo_quant_writes(job, MO_ZERO_POINT))
         MO_TRY(exchange(bundle, MO_ZERO_POINT, STORE));
-    return bundle->executor->convert(bundle);
+    return bundle->stages->convert(bundle);
 }

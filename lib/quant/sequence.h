@@ -1,4 +1,4 @@
-/* The steps of a quantisation, which are the same on the host and on a device.
+/* The stages of a quantisation, which are the same on the host and on a device.
  *
  * The tensor is cut into bundles, which are slabs of whole groups. A bundle's scales and zero
  * points are first computed or loaded into a table, and then its elements are converted. */
@@ -10,7 +10,7 @@
 
 typedef struct mo_bundle mo_bundle_t;
 
-/* How the host, or a device, does each kind of step. */
+/* How the host, or a device, does each kind of stage. */
 typedef struct {
     /* Sets the extremes in the table to those of the source's groups. */
     mo_status_t (*measure)(mo_bundle_t *bundle);
@@ -20,11 +20,11 @@ typedef struct {
     mo_status_t (*exchange)(mo_bundle_t *bundle, const mo_part_job_t *part);
     /* Converts the bundle's elements, with the table's scales. */
     mo_status_t (*convert)(mo_bundle_t *bundle);
-} mo_quant_executor_t;
+} mo_quant_stages_t;
 
 /* An executor keeps its own state in a struct that starts with this one. */
 struct mo_bundle {
-    const mo_quant_executor_t *executor;
+    const mo_quant_stages_t *stages;
     const mo_quant_job_t *job;
     mo_memory_t *const *objects; /* by operand */
     mo_scale_table_t table;      /* the executor sets its place */

@@ -6,12 +6,12 @@
 
 #include <memobj/quant.h>
 
-enum { BLOCKS, ELEMENTS, SCALES, MINIMUMS, PARTS };
+enum { BLOCKS, ELEMENTS, SCALES, MINIMUMS, OBJECTS };
 
-static const char *const roles[PARTS] = {"blocks", "elements", "scales", "minimums"};
+static const char *const roles[OBJECTS] = {"blocks", "elements", "scales", "minimums"};
 
 typedef struct {
-    mo_memory_t *objects[PARTS];
+    mo_memory_t *objects[OBJECTS];
     bool joins;
     mo_dtype_t dtype, byte_type; /* of the blocks, and of a worker's elements */
     mo_block_format_t format;
@@ -83,9 +83,9 @@ static mo_status_t check(split_t *split) {
         MO_TRY(check_scales(split, MINIMUMS));
     else if (split->objects[MINIMUMS])
         return refuse_part(split, MINIMUMS, "NULL");
-    for (int part = 0; part < PARTS; part++)
+    for (int part = 0; part < OBJECTS; part++)
         if (split->objects[part] && split->joins == (part == BLOCKS))
-            MO_TRY(mo_check_no_overlap(split->objects[part]->desc));
+            MO_TRY(mo_check_no_self_overlap(split->objects[part]->desc));
     return MO_OK;
 }
 
@@ -146,13 +146,13 @@ static void move_scale(const split_t *split, uint8_t *in_block, uint8_t *scales,
 static mo_status_t run_slab(const mo_slab_t *slab, const mo_worker_t *worker, void *context) {
     const split_t *split = context;
     const ptrdiff_t capacity = (ptrdiff_t)split->workers.capacity;
-    uint8_t *const bytes = (uint8_t *)worker->values, *const buffers[PARTS] = {
+    uint8_t *const bytes = (uint8_t *)worker->values, *const buffers[OBJECTS] = {
                                                           worker->spare, bytes, bytes + capacity,
                                                           bytes + 2 * capacity};
     ptrdiff_t count = 1;
     for (int d = 0; d < split->objects[BLOCKS]->desc->shape.rank; d++)
         count *= (ptrdiff_t)slab->dims[d];
-    for (int part = 0; part < PARTS; part++)
+    for (int part = 0; part < OBJECTS; part++)
         if (split->objects[part] && split->joins != (part == BLOCKS))
             MO_TRY(exchange(split, worker, part, slab, buffers[part], false));
     for (ptrdiff_t i = 0; i < count / MO_SMALL_BLOCK; i++) {
@@ -165,7 +165,7 @@ static mo_status_t run_slab(const mo_slab_t *slab, const mo_worker_t *worker, vo
         if (split->objects[MINIMUMS])
             move_scale(split, block + split->format.minimum_at, buffers[MINIMUMS], i);
     }
-    for (int part = 0; part < PARTS; part++)
+    for (int part = 0; part < OBJECTS; part++)
         if (split->objects[part] && split->joins == (part == BLOCKS))
             MO_TRY(exchange(split, worker, part, slab, buffers[part], true));
     return MO_OK;
@@ -188,9 +188,9 @@ static mo_status_t run_slabs(split_t *split) {
     mo_grid_init(&grid, NULL,
                  &(mo_grid_limits_t){{split->objects[BLOCKS]->desc, elements->desc},
                                      .most_elements = split->workers.capacity});
-    return mo_work_on_slabs(&grid, &split->workers,
-                            split->joins || !mo_slabs_may_share_bytes(elements->desc, grid.step),
-                            run_slab, split);
+    return mo_work_on_slabs(
+        &grid, &split->workers,
+        split->joins || !mo_slabs_may_share_bytes(elements->desc, grid.slab_dims), run_slab, split);
 }
 
 static mo_status_t run(const mo_memory_t *blocks, const mo_memory_t *elements,
@@ -201,7 +201,7 @@ static mo_status_t run(const mo_memory_t *blocks, const mo_memory_t *elements,
     split_t split = {{(mo_memory_t *)blocks, (mo_memory_t *)elements, (mo_memory_t *)scales,
                       (mo_memory_t *)minimums},
                      .joins = joins};
-    const mo_operand_list_t list = {split.objects, roles, PARTS,
+    const mo_operand_list_t list = {split.objects, roles, OBJECTS,
                                     joins ? 1U << BLOCKS : ~(1U << BLOCKS), caller};
     MO_TRY(check(&split));
     MO_TRY(mo_check_operands(&list, stream));

@@ -197,9 +197,10 @@ mo_status_t mo_run_block_types(const mo_job_t *job, mo_place_t dst, mo_place_t s
                  &(mo_grid_limits_t){{decodes ? job->src : job->dst, decodes ? job->dst : job->src},
                                      .most_elements = workers.capacity});
     /* A region may start on an odd nibble, whatever its slabs do. */
-    const bool keep_apart = job->region ? !mo_dtype_is_packed(job->conversion.dst)
-                                        : !mo_slabs_may_share_bytes(job->dst, grid.step);
-    const mo_status_t status = mo_work_on_slabs(&grid, &workers, keep_apart, convert_slab, &blocks);
+    const bool threads_are_safe = job->region ? !mo_dtype_is_packed(job->conversion.dst)
+                                              : !mo_slabs_may_share_bytes(job->dst, grid.slab_dims);
+    const mo_status_t status =
+        mo_work_on_slabs(&grid, &workers, threads_are_safe, convert_slab, &blocks);
     mo_workers_return(&workers);
     return status;
 }

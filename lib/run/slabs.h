@@ -1,6 +1,6 @@
-/* Work that takes several steps with a buffer between them, such as decoding blocks and then
- * converting them, goes a slab at a time (plan/grid.h). Each step is an ordinary job between a part
- * of a tensor and a worker's buffer. */
+/* Work that takes several stages with a buffer between them, such as decoding blocks and then
+ * converting them, goes a slab at a time (plan/grid.h). Each stage is an ordinary job between a
+ * part of a tensor and a worker's buffer. */
 #ifndef MO_RUN_SLABS_H
 #define MO_RUN_SLABS_H
 

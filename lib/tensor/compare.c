@@ -15,6 +15,9 @@
 
 enum { CHUNK = 1024, ACTUAL = 0, EXPECTED = 1 };
 
+/* A conversion prefetches its source this many bytes ahead. */
+enum { SOURCE_AHEAD = 2048 };
+
 _Static_assert(2 * CHUNK * MO_MAX_ELEMENT_SIZE <= MO_SLAB_ELEMENTS,
                "a worker's codes hold two chunks");
 
@@ -54,7 +57,7 @@ static const uint8_t *convert(comparer_t *comparer, int which, mo_dtype_t dtype,
                                          chain ? chain : &own,
                                          {count, {1, 1, 0}},
                                          {1, {0}},
-                                         {0, 2048},
+                                         {0, SOURCE_AHEAD},
                                          comparer->worker->spare,
                                          MO_CHUNK_BYTES},
                     converted, comparer->bytes[which], (int64_t[MO_OPERANDS]){[MO_SRC] = at});
@@ -187,9 +190,9 @@ static bool is_tolerated(const comparer_t *comparer, value_t a, value_t b, doubl
            comparer->absolute / 4 + comparer->relative * size_of(b.real / 4, b.imaginary / 4);
 }
 
-static value_t load_value(const uint8_t *values, int64_t index, bool has_parts) {
+static value_t load_value(const uint8_t *values, int64_t index, bool is_complex) {
     value_t value = {0, 0};
-    if (has_parts)
+    if (is_complex)
         memcpy(&value, values + 16 * index, sizeof value);
     else
         memcpy(&value.real, values + 8 * index, sizeof value.real);
@@ -198,11 +201,12 @@ static value_t load_value(const uint8_t *values, int64_t index, bool has_parts) 
 
 static void judge_each(comparer_t *comparer, int64_t at, int64_t count) {
     const mo_dtype_t *dtypes = comparer->dtypes;
-    const bool has_parts = mo_dtype_is_complex(dtypes[0]) || mo_dtype_is_complex(dtypes[1]);
-    const uint8_t *actual = convert(comparer, 0, has_parts ? MO_C128 : MO_F64, NULL, at, count);
-    const uint8_t *expected = convert(comparer, 1, has_parts ? MO_C128 : MO_F64, NULL, at, count);
+    const bool is_complex = mo_dtype_is_complex(dtypes[0]) || mo_dtype_is_complex(dtypes[1]);
+    const uint8_t *actual = convert(comparer, 0, is_complex ? MO_C128 : MO_F64, NULL, at, count);
+    const uint8_t *expected = convert(comparer, 1, is_complex ? MO_C128 : MO_F64, NULL, at, count);
     for (int64_t i = 0; i < count; i++) {
-        const value_t a = load_value(actual, i, has_parts), b = load_value(expected, i, has_parts);
+        const value_t a = load_value(actual, i, is_complex),
+                      b = load_value(expected, i, is_complex);
         const double lost =
             residue(comparer, 0, at + i, a.real) - residue(comparer, 1, at + i, b.real);
         if (a.real == b.real && a.imaginary == b.imaginary && lost == 0)

@@ -12,7 +12,7 @@
 mo_status_t mo_memory_fill(mo_memory_t *memory, double value, mo_stream_t *stream) {
     MO_USE(memory, MO_PADS, stream);
     MO_TRY(mo_memory_require_writable(memory));
-    MO_TRY(mo_check_no_overlap(memory->desc));
+    MO_TRY(mo_check_no_self_overlap(memory->desc));
     uint8_t element[MO_MAX_ELEMENT_SIZE];
     MO_TRY(mo_fill_from_double(memory->desc->shape.dtype, value, element));
     return mo_memory_write_pattern(memory, element, stream);
@@ -86,7 +86,7 @@ mo_status_t mo_memory_set_element(mo_memory_t *memory, const int64_t *index, mo_
     MO_TRY(mo_check_conversion(conversion.dst, conversion.src));
     MO_TRY(require_single(conversion.dst));
     MO_TRY(require_single(conversion.src));
-    MO_TRY(mo_check_no_overlap(memory->desc));
+    MO_TRY(mo_check_no_self_overlap(memory->desc));
     unit_t unit;
     MO_TRY(read_unit(&unit, memory, index));
     for (int d = 0; d < shape->rank; d++)

@@ -18,7 +18,7 @@ static mo_status_t run_on_host(const mo_job_t *job, const mo_memory_t *dst, cons
         from = memcpy(copy, from, job->src->size);
     }
     mo_status_t status = MO_OK;
-    if (MO_UNLIKELY(mo_job_has_blocks(job)))
+    if (MO_UNLIKELY(mo_job_has_block_type(job)))
         status = mo_run_block_types(job, dst->binding.place, mo_place_on_host(from), stream);
     else
         mo_run_on_host(job, dst->binding.place.handle, from, NULL, stream);
@@ -41,7 +41,7 @@ static mo_status_t run_apart(const mo_job_t *job, mo_memory_t *dst, const mo_mem
     if (mo_device_is_host(dst->binding.place.device) &&
         mo_device_is_host(src->binding.place.device))
         MO_TRY(run_on_host(job, dst, src, stream));
-    else if (mo_job_has_blocks(job))
+    else if (mo_job_has_block_type(job))
         MO_TRY(mo_run_block_types(job, dst->binding.place, src->binding.place, stream));
     else
         return run_on_devices(job, dst, src, stream);

@@ -28,7 +28,7 @@ static void copy_scales(mo_reorder_plan_t *plan) {
 static void describe(mo_reorder_plan_t *plan) {
     const mo_job_t *job = &plan->job;
     mo_text_t text = {plan->description, DESCRIPTION_SIZE, 0};
-    if (mo_job_has_blocks(job)) {
+    if (mo_job_has_block_type(job)) {
         mo_text_add(&text, "%s to %s, block by block", mo_dtype_name(job->conversion.src),
                     mo_dtype_name(job->conversion.dst));
         return;
@@ -170,7 +170,7 @@ mo_status_t mo_reorder_plan_describe_on(const mo_reorder_plan_t *plan, mo_device
     mo_status_t status = MO_OK;
     if (mo_device_is_host(device))
         snprintf(text, size, "%s", plan->description);
-    else if (mo_job_has_blocks(&plan->job))
+    else if (mo_job_has_block_type(&plan->job))
         snprintf(text, size, "staged through the host: %s", plan->description);
     else if (!mo_job_wants_kernel(&plan->job))
         snprintf(text, size, "%s", plan->job.dst->size ? "the driver's copy" : "nothing");
