@@ -8,7 +8,7 @@
 
 #include <memobj/stream.h>
 
-/* These write the padding, and zeros in the data. Each is done on return. */
+/* The first writes the padding, and the second writes zeros in the data. Each is done on return. */
 mo_status_t mo_write_padding(const mo_place_t *place, const mo_desc_t *desc);
 mo_status_t mo_write_zeros(const mo_place_t *place, const mo_desc_t *desc);
 

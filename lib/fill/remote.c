@@ -5,7 +5,8 @@
 
 #include <stdlib.h>
 
-/* A fill that gets no memory makes do with the stack, so that it cannot fail halfway. */
+/* The seed is a host buffer with the first copy of the pattern. If malloc fails, a smaller seed on
+ * the stack is used, so that a fill cannot fail halfway. */
 enum { SEED_SIZE = 32 << 10, SMALL_SEED_SIZE = 1 << 10, BUFFER_SIZE = 1 << 20 };
 
 typedef struct walk walk_t;

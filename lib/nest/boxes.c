@@ -151,8 +151,8 @@ static mo_status_t cut_stretch(walk_t *walk, const stretch_t *stretch) {
     /* Zeros follow the last period alone, so that one stays out of the loop. */
     if (first + periods * period == walk->range->dims[stretch->dim])
         periods -= zeros_after_dim(walk, stretch->dim) != 0;
-    /* Groups of scales, on top of the most blocks there can be, could use up the later dims' loops.
-     */
+    /* Groups of scales can add more loops than MO_MAX_LOOPS allows for. Where the later dims need
+     * the loops that are left, the stretch is cut without one. */
     if (periods < 2 || walk->chosen.count + MO_MAX_RANK - stretch->dim >= MO_MAX_LOOPS - 1)
         return cut_at_steps(walk, stretch, coarsest, stretch->low, stretch->high);
     push_loop(walk, stretch, periods, period);

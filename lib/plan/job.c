@@ -34,7 +34,8 @@ static MO_NOINLINE mo_status_t require_whole_units(const mo_desc_t *desc, const 
     return MO_OK;
 }
 
-/* Only steps forwards are skipped, so that no offset is negative. */
+/* Offsets along positive strides go into `skipped`. Those along negative strides stay in `origin`,
+ * so that no offset in the plan is negative. */
 static void locate_region(mo_region_t *region, int operand, const mo_desc_t *desc,
                           const int64_t *start) {
     const mo_shape_t *shape = &desc->shape;
@@ -260,8 +261,10 @@ static int64_t zeros_after_dim(const mo_job_t *job, int dim) {
 
 bool mo_boxes_pad(const mo_job_t *job) {
     const mo_desc_t *dst = job->dst;
-    if (job->region || mo_job_has_block_type(job))
-        return job->region;
+    if (job->region)
+        return true; /* a region has no padding to write */
+    if (mo_job_has_block_type(job))
+        return false;
     for (int d = 0; d < dst->shape.rank && dst->padding_size; d++)
         if (dst->padded[d] != dst->shape.dims[d] + zeros_after_dim(job, d))
             return false;

@@ -38,8 +38,8 @@ typedef struct {
     size_t scale_count;
     const mo_region_t *region; /* NULL for whole tensors; a job on a region writes no padding */
     bool far;                  /* the job is a slab of work that is too large for the cache */
-    /* If the source is in the cache already, the bytes from it to the next slab, which is
-     * prefetched in its place. Otherwise 0. */
+    /* If this is not 0, the source is in the cache already, and kernels prefetch the next slab,
+     * which lies this many bytes past the source. */
     ptrdiff_t next_slab;
     const struct mo_kept_plans *kept; /* NULL unless the job is a mo_reorder_plan_t's */
     mo_groups_t groups;               /* set only if the conversion scales */

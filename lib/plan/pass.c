@@ -64,8 +64,9 @@ static mo_status_t add_pass(mo_plan_draft_t *draft, mo_pass_t *pass) {
     return mo_plan_add(draft, pass);
 }
 
-/* Tiles go in the destination's order, so each would read from pages that the last did not. In
- * bands, they first go a little way along the source. Bands of two widths make two passes. */
+/* Tiles go in the destination's order, so each would read from pages that the last did not. A band
+ * is the tiles that cover about one page of the source, and each band runs to its end before the
+ * next. Bands of two widths make two passes. */
 static mo_status_t add_in_bands(mo_plan_draft_t *draft, mo_pass_t *pass) {
     mo_nest_t *tiles = &pass->tiles;
     int along = 0;
@@ -120,9 +121,9 @@ static MO_NOINLINE mo_status_t make_pass(const tiling_t *tiling) {
                                                                                  &pass);
 }
 
-/* Gives the turns at a loop's end that get a pass of their own. A sliver would be too thin for the
- * vector kernels, so it joins the last tile. A take that is too long for a move's tables is cut to
- * a round number, which the move can split again. */
+/* Returns how many turns at a loop's end get a pass of their own. A remainder that is too thin for
+ * the vector kernels takes the last whole tile with it. A take that is too long for a move's tables
+ * is lowered to a multiple of `round`, so that the move can split it into two loops. */
 static int64_t rest_of(const tiling_t *tiling, int64_t count, int64_t *take) {
     const int64_t round = MO_MAX_OFFSETS / 5;
     if (tiling->route.moved && *take > MO_MAX_OFFSETS && *take % round &&

@@ -1,4 +1,4 @@
-/* Fitting a shuffle to a nest: for a few planes that lie in turns, for flips, and for short runs.
+/* Fitting a shuffle to a nest: it serves interleaved channels, reversed dims and short runs.
  *
  * A patch is the smallest part of the nest that has runs of a lane or more in both tensors. Where
  * its bytes go is listed once, and the kernel repeats that for every patch, four at a time. */

@@ -91,9 +91,10 @@ static bool fit_transposition(mo_move_step_t *step, mo_nest_t *nest, int64_t lea
     move->column_stride = step->tables[MO_DST].count == 1
                               ? (ptrdiff_t)step->tables[MO_DST].loops[0].stride[MO_DST]
                               : 0;
-    /* The tensor that is taken in order does not mind crowding. */
+    /* If the source's rows collide in the cache, the kernel reads each row to its end first. */
     move->reads_in_order = mo_is_crowded(step, MO_SRC);
-    /* Rows of zeros do not move with the source, so a kernel cannot repeat them. */
+    /* The offsets of the rows of zeros depend on the source's address, so with zeros the kernel
+     * gets no inner loop. */
     move->inner = mo_nest_take(nest, nest->zeros ? nest->count : 0);
     return true;
 }

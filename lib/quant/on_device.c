@@ -1,4 +1,4 @@
-/* The steps of a quantisation within one device, each of which is queued as a launch. */
+/* The stages of a quantisation within one device. Each is queued as a launch or as a transfer. */
 #include "device/stream.h"
 #include "fill/fill.h"
 #include "quant/sequence.h"

@@ -4,8 +4,8 @@
 #include "quant/sequence.h"
 
 enum {
-    /* The table lies in a worker's spare bytes, so it has a group for so many elements of a slab.
-     */
+    /* The table must fit a worker's spare bytes, which have room for one group for every so many
+       elements of a slab. */
     ELEMENTS_PER_GROUP = MO_TABLE_ARRAYS * sizeof(float) / MO_SPARE_BYTES,
     LEAST_RUN = 128,
     SHORT_ROW = 16,
@@ -204,7 +204,8 @@ static mo_status_t convert_slab(const mo_slab_t *slab, const mo_worker_t *worker
     return scale(host, worker, dst, codes, slab);
 }
 
-/* A slab starts at its bundle's start plus some steps, so it is odd only if one of those is. */
+/* Whether no two slabs write the same byte. On a dim where the bundle starts at an odd index, a
+ * length of 1 makes the test assume the worst. */
 static bool slabs_write_apart(const host_bundle_t *host) {
     const mo_desc_t *dst = host->run->job->descs[MO_DST];
     int64_t slab_dims[MO_MAX_RANK];

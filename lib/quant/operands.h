@@ -14,7 +14,8 @@ typedef struct {
     const void *caller;
 } mo_operand_list_t;
 
-/* All have buffers, and those that are written can be, and share no bytes with the others. */
+/* Checks that every object has a buffer, and that each written object is writable and shares no
+ * bytes with another. */
 mo_status_t mo_check_operands(const mo_operand_list_t *list, mo_stream_t *stream);
 
 bool mo_operands_are_on_host(const mo_operand_list_t *list);

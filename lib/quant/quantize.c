@@ -56,8 +56,8 @@ static mo_status_t check_given(const mo_quant_job_t *job, mo_memory_t *const obj
     return MO_OK;
 }
 
-/* Scales and zero points on a device are trusted, because reading them would wait for its stream.
- */
+/* Scales and zero points on the stream's own device are trusted, because reading them would wait
+ * for the stream. */
 static bool checks_given(const mo_quant_job_t *job, mo_memory_t *const objects[],
                          const mo_device_t *device, const mo_stream_t *stream) {
     for (int k = MO_SCALE; k < MO_QUANT_OPERANDS; k++)

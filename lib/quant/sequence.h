@@ -1,6 +1,6 @@
 /* The stages of a quantisation, which are the same on the host and on a device.
  *
- * The tensor is cut into bundles, which are slabs of whole groups. A bundle's scales and zero
+ * The tensor is cut into bundles, which are ranges of whole groups. A bundle's scales and zero
  * points are first computed or loaded into a table, and then its elements are converted. */
 #ifndef MO_QUANT_SEQUENCE_H
 #define MO_QUANT_SEQUENCE_H

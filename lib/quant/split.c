@@ -1,5 +1,5 @@
-/* Taking small blocks apart, and joining them. A worker holds a slab of each of the four, in rows.
- */
+/* Taking small blocks apart, and joining them. A worker holds one slab each of the blocks, the
+ * elements, the scales and the minimums, in rows. */
 #include "kernels/blocks.h"
 #include "quant/operands.h"
 #include "run/slabs.h"

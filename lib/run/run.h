@@ -79,7 +79,8 @@ bool mo_may_share(const mo_memory_t *a, const mo_memory_t *b, mo_sharing_t shari
  * file. Their addresses do not show that. `job` may be NULL. */
 bool mo_meet_in_file(const mo_job_t *job, const mo_memory_t *dst, const mo_memory_t *src);
 
-/* Refuses both of those, and names the two by their roles. */
+/* Fails if the objects may share memory or map the same bytes of a file, and names them by their
+ * roles. */
 mo_status_t mo_require_apart(const mo_memory_t *written, const char *role, const mo_memory_t *other,
                              const char *other_role);
 

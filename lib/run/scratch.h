@@ -32,8 +32,8 @@ typedef struct mo_scratch {
  * a plan calls this, so that running the plan never has to. */
 mo_status_t mo_scratch_reserve(void);
 
-/* Takes an area, waiting for one if more threads than cores are at work. Until it gives the area
- * back, the caller must not call a user's or a driver's code, nor take another area. */
+/* Takes an area, and waits for one if all are held. Until it gives the area back, the caller must
+ * not call a user's or a driver's code, nor take another area. */
 mo_scratch_t *mo_scratch_take(void);
 
 /* Lends up to `wanted` areas as a list, which may be empty, and never waits. These may be held

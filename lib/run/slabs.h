@@ -28,14 +28,14 @@ typedef struct {
 } mo_workers_t;
 
 /* Waits for the stream, and takes as many workers as a job of `bytes` is worth, but at least one.
- * On the host this allocates nothing and cannot fail. Slabs that cross to a device are larger,
- * because each costs a round trip. */
+ * On the host their buffers are scratch, which cannot run out. Slabs that cross to a device are
+ * larger, because each costs a round trip. */
 mo_status_t mo_workers_take(mo_workers_t *workers, size_t bytes, bool on_host, mo_stream_t *stream);
 void mo_workers_return(const mo_workers_t *workers);
 
 mo_worker_t mo_worker(const mo_workers_t *workers, int index);
 
-/* It can fail only on a device, and so never with several workers. */
+/* Work that is shared among several workers must not fail, because their statuses are dropped. */
 typedef mo_status_t (*mo_slab_work_t)(const mo_slab_t *slab, const mo_worker_t *worker,
                                       void *context);
 

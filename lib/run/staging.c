@@ -273,7 +273,8 @@ static MO_NOINLINE bool copy_box(mo_status_t *status, const staging_t *staging,
     return true;
 }
 
-/* Copies write no zeros, and nor does a nest that is split into even nibbles. */
+/* The driver's copies and the staging of 4-bit elements skip block tails, so there a fill writes
+ * the tails afterwards. */
 static mo_status_t transfer_box(mo_nest_t *box, void *context) {
     staging_t *staging = context;
     mo_status_t status = MO_OK;

@@ -127,6 +127,7 @@ static mo_status_t upload_and_launch(const mo_job_t *job, const mo_place_t place
 static mo_status_t launch_with_scales(const mo_job_t *job, const mo_place_t places[2],
                                       mo_stream_t *stream) {
     mo_device_t *device = places[MO_DST].device;
+    /* The scales of a quantisation on the host have no count, so its jobs are staged. */
     if (job->scale_count == 0 || job->scale_count > MO_MAX_TABLE_GROUPS)
         return MO_UNSUPPORTED;
     mo_memory_t *there = NULL, *here = NULL;
