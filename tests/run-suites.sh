@@ -44,7 +44,8 @@ passed=0 failed=0 skipped=0
 for ((i = 1; i <= $#; i++)); do
     suite=${!i} log=$logs/$i counts=(0 0 0)
     status=$(cat "$log.status" 2>/dev/null) || status=unknown
-    if [[ $(tail -n 1 "$log" | tr -d '\r') =~ $closing ]]; then
+    # After a failure, make has the last word.
+    if [[ $(tr -d '\r' <"$log" | grep -avE '^make(\[[0-9]+\])?: \*\*\*' | tail -n 1) =~ $closing ]]; then
         counts=("${BASH_REMATCH[1]}" "${BASH_REMATCH[2]}" "${BASH_REMATCH[4]:-0}")
     fi
     if ((counts[1] == 0)) && [[ $status != 0 || $((counts[0] + counts[2])) == 0 ]]; then

@@ -6,17 +6,24 @@ enum { TIMEOUT_SECONDS = 240 };
 static SRunner *runner;
 static int skipped, left_out;
 
-/* MEMOBJ_LEAVE_OUT lists files, such as "tests/alloc/arena.c", whose tests do not run. */
-static bool is_left_out(const char *file) {
-    const char *list = getenv("MEMOBJ_LEAVE_OUT");
-    for (const char *tail = file; list && (tail = strstr(tail, "tests/")); tail++)
-        if (strstr(list, tail))
+static bool has_word(const char *list, const char *word) {
+    const size_t length = strlen(word);
+    for (const char *at = list; (at = strstr(at, word)); at++)
+        if ((at == list || at[-1] <= ' ') && at[length] <= ' ')
             return true;
     return false;
 }
 
+/* MEMOBJ_LEAVE_OUT lists tests that do not run, by name or by file, as in "tests/alloc/arena.c". */
+static bool is_left_out(const char *file, const char *name) {
+    const char *list = getenv("MEMOBJ_LEAVE_OUT"), *path = file;
+    for (const char *at = file; (at = strstr(at, "tests/")); at++)
+        path = at;
+    return list && (has_word(list, path) || has_word(list, name));
+}
+
 void register_test(const char *file, const TTest *test, int turns, const char *(*skip)(int turn)) {
-    if (is_left_out(file)) {
+    if (is_left_out(file, test->name)) {
         left_out += turns;
         return;
     }
@@ -49,7 +56,7 @@ int main(int argc, char **argv) {
     (void)argc;
     mo_checker_set_callback(fail_on_report, NULL);
     if (left_out)
-        printf("skipped: %d tests (MEMOBJ_LEAVE_OUT names their files)\n", left_out);
+        printf("skipped: %d tests (MEMOBJ_LEAVE_OUT names them)\n", left_out);
     if (!runner)
         runner = srunner_create(NULL);
     fflush(stdout);
