@@ -33,8 +33,9 @@ static void check_move(random_t *random, mo_move_kind_t kind, mo_move_t *move, s
 /* A loop around what reaches `*dst` and `*src` bytes, which then reach to its end. */
 static mo_nest_loop_t draw_loop(random_t *random, int most, ptrdiff_t *dst, ptrdiff_t *src) {
     const int gap = one_in(random, 2) ? 0 : 9;
-    const mo_nest_loop_t loop = {random_in(random, 1, most), {*dst + random_in(random, 0, gap),
-                              *src + random_in(random, 0, gap)}};
+    const mo_nest_loop_t loop = {
+        random_in(random, 1, most),
+        {*dst + random_in(random, 0, gap), *src + random_in(random, 0, gap)}};
     *dst += (loop.count - 1) * loop.stride[MO_DST];
     *src += (loop.count - 1) * loop.stride[MO_SRC];
     return loop;
