@@ -29,6 +29,7 @@ static inline int64_t mo_gcd(int64_t a, int64_t b) {
 /* Returns the least common multiple, or 0 if that overflows. */
 static inline int64_t mo_lcm(int64_t a, int64_t b) {
     int64_t multiple = 0;
+    /* NOLINTNEXTLINE(*DivideZero): both numbers are positive */
     return MO_MUL_FITS(a, b / mo_gcd(a, b), &multiple) ? multiple : 0;
 }
 

@@ -36,7 +36,7 @@ typedef struct {
 mo_status_t mo_draw_nest(const mo_drawing_t *drawing, mo_nest_t *nest);
 
 /* A mo_fill_visitor_t, whose context is a mo_drawing_t. */
-mo_status_t mo_draw_fill(const mo_fill_nest_t *fill, void *drawing);
+mo_status_t mo_draw_fill(const mo_fill_nest_t *fill, void *context);
 
 typedef struct {
     mo_device_t *device;
@@ -60,7 +60,7 @@ mo_status_t mo_batch_start(mo_batch_t *batch, mo_device_t *device, void *queue,
 void mo_batch_set_buffer(mo_batch_t *batch, int operand, void *handle, size_t offset);
 
 /* A mo_drawn_visitor_t, whose context is a batch. It launches whenever the arguments are full. */
-mo_status_t mo_batch_add(const mo_drawn_t *drawn, void *batch);
+mo_status_t mo_batch_add(const mo_drawn_t *drawn, void *context);
 
 /* Calls `add_all`, and launches what that added. Two work items must not each write half of a byte
  * in one launch, so `add_all` may be called again for the high halves. MO_UNSUPPORTED if the

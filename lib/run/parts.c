@@ -164,7 +164,7 @@ typedef struct {
 static mo_status_t convert_slab(const mo_slab_t *slab, const mo_worker_t *worker, void *context) {
     const block_job_t *blocks = context;
     const mo_job_t *job = blocks->job;
-    int64_t starts[2][MO_MAX_RANK];
+    int64_t starts[2][MO_MAX_RANK] = {{0}};
     for (int k = MO_DST; k <= MO_SRC; k++) {
         const int64_t *first = job->region ? job->region->starts[k] : NULL;
         for (int d = 0; d < job->dst->shape.rank; d++)

@@ -27,7 +27,8 @@ mo_status_t mo_scratch_reserve(void) {
     extension_t *added = &none, *earlier = NULL;
     if (wanted > STATIC_AREAS) {
         /* One more area's room holds the struct, and aligns the rest. */
-        if (!(added = calloc(wanted - STATIC_AREAS + 1, sizeof(mo_scratch_t))))
+        void *room = calloc(wanted - STATIC_AREAS + 1, sizeof(mo_scratch_t));
+        if (!(added = room))
             return MO_NO_MEMORY_FOR("the threads' scratch");
         uint8_t *start = (uint8_t *)(added + 1);
         *added = (extension_t){wanted - STATIC_AREAS,

@@ -8,6 +8,7 @@
 
 enum { ORACLE_RANK = 12, ORACLE_TYPE_COUNT = 23, ORACLE_REAL_COUNT = ORACLE_TYPE_COUNT - 2 };
 
+/* NOLINTNEXTLINE(*Padding): the fields are in the order in which a row reads best */
 typedef struct {
     mo_dtype_t dtype;
     const char *name;

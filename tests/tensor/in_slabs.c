@@ -69,7 +69,7 @@ TEST_EACH(random_layouts_come_in_byte_order, 2) {
         const oracle_t target =
                            oracle_random(&random, _i ? oracle_type(MO_C128) : NULL, rank, dims),
                        source = oracle_random(&random, oracle_type(MO_S8), rank, dims);
-        if (target.strided || (_i && target.size <= 4 * MIB))
+        if (target.strided || (_i && target.size <= (size_t)4 * MIB))
             continue;
         cut += take_all(&random, target.text, source.text, NULL).slabs > 1;
         left--;
