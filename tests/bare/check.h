@@ -24,6 +24,7 @@ typedef struct {
 #define ck_assert_msg(condition, ...) ((condition) ? (void)0 : ck_abort_msg(__VA_ARGS__))
 #define ck_assert_int_eq(a, b) ck_assert((a) == (b))
 #define ck_assert_int_gt(a, b) ck_assert((a) > (b))
+#define ck_assert_int_ge(a, b) ck_assert((a) >= (b))
 #define ck_assert_int_le(a, b) ck_assert((a) <= (b))
 #define ck_assert_uint_eq ck_assert_int_eq
 #define ck_assert_uint_gt ck_assert_int_gt
@@ -31,10 +32,13 @@ typedef struct {
 #define ck_assert_uint_ge(a, b) ck_assert((a) >= (b))
 #define ck_assert_uint_lt(a, b) ck_assert((a) < (b))
 #define ck_assert_double_eq ck_assert_int_eq
+#define ck_assert_float_eq ck_assert_int_eq
+#define ck_assert_float_eq_tol(a, b, most) ck_assert((a) - (b) < (most) && (b) - (a) < (most))
 #define ck_assert_ptr_eq ck_assert_int_eq
 #define ck_assert_ptr_ne(a, b) ck_assert((a) != (b))
 #define ck_assert_ptr_null(a) ck_assert(!(a))
 #define ck_assert_ptr_nonnull(a) ck_assert(a)
 #define ck_assert_str_eq(a, b) ck_assert(strcmp(a, b) == 0)
+#define ck_assert_str_ne(a, b) ck_assert(strcmp(a, b) != 0)
 
 #endif

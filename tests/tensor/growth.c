@@ -281,7 +281,8 @@ TEST(a_shared_file_changes_dims_within_its_own_positions) {
             continue;
         uint8_t *before = memset(scratch(0, SIZE), 0xEE, SIZE), *after = scratch(1, SIZE);
         oracle_pad(&layout, before);
-        ck_assert(pwrite(fileno(file), before, layout.size, 0) == (ssize_t)layout.size);
+        ck_assert(lseek(fileno(file), 0, SEEK_SET) == 0 &&
+                  write(fileno(file), before, layout.size) == (ssize_t)layout.size);
         mo_desc_t *desc = parse(layout.text);
         mo_memory_t *memory = NULL;
         OK(mo_memory_from_fd(&memory, desc, fileno(file), 0, MO_FILE_SHARED, 0));
@@ -292,7 +293,8 @@ TEST(a_shared_file_changes_dims_within_its_own_positions) {
             OK(mo_memory_fill(memory, 1, NULL));
             OK(mo_memory_verify_padding(memory, NULL));
         }
-        ck_assert(pread(fileno(file), after, layout.size, 0) == (ssize_t)layout.size);
+        ck_assert(lseek(fileno(file), 0, SEEK_SET) == 0 &&
+                  read(fileno(file), after, layout.size) == (ssize_t)layout.size);
         do {
             uint8_t element[16] = {0};
             oracle_get(layout.type, before, oracle_position_offset(&layout, position), element);
