@@ -244,7 +244,16 @@ TEST(a_row_of_blocks_grows_whatever_its_stride) {
     }
 }
 
-TEST(shared_memory_keeps_its_buffer_while_it_shrinks_and_grows_back) {
+static const char *skip_on_windows(int turn) {
+    (void)turn;
+#ifdef _WIN32
+    return "shared memory has no file descriptor on Windows";
+#else
+    return NULL;
+#endif
+}
+
+TEST_UNLESS(shared_memory_keeps_its_buffer_while_it_shrinks_and_grows_back, 1, skip_on_windows) {
     mo_desc_t *desc = parse("f32:4x5:aB8b");
     mo_memory_t *memory = NULL, *other = NULL, *view = NULL;
     int fd = -1;
