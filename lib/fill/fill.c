@@ -88,8 +88,16 @@ static mo_status_t work_on_share(const mo_fill_nest_t *fill, void *context) {
                 (mo_tile_limits_t){
                     {1, 1}, MO_MAX(bytes / TILES_FOR_A_TASK / tasks, LEAST_TILE_BYTES), INT64_MAX});
     const mo_share_t share = mo_share_of(mo_tile_count(&tile), task->index, tasks);
-    for (int64_t i = share.first; i < share.end; i++) {
+    /* Tiles that follow on along a loop are done as one, since only a long loop is prefetched. */
+    int cut = 0;
+    while (cut < whole.bytes.count - 1 && tile.take[cut] == whole.bytes.loops[cut].count)
+        cut++;
+    const int64_t turns = whole.bytes.loops[cut].count, take = tile.take[cut],
+                  across = mo_ceil_div(turns, take);
+    for (int64_t i = share.first, joined = 0; i < share.end; i += joined) {
+        joined = MO_MIN(share.end - i, across - i % across);
         mo_tile_select(&part.bytes, &tile, i);
+        part.bytes.loops[cut].count = MO_MIN(joined * take, turns - i % across * take);
         MO_TRY(work_on_host(&part, task->work));
     }
     return MO_OK;
