@@ -14,7 +14,7 @@ enum {
     BAND = 4096,             /* a run this long makes full use of a page */
     CACHED_SIZE = 256 << 10, /* in a tensor this small, whole lines may be taken in any order */
     SHARED_FROM = 512 << 10, /* a job this large may be shared among threads */
-    LEAST_SHARE = 32 << 10,  /* a smaller tile would not pay for starting its kernel */
+    LEAST_SHARE = 64 << 10,  /* a smaller tile would not pay for starting its kernel */
     MOST_SHARES = 256
 };
 
