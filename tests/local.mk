@@ -114,13 +114,19 @@ tests_compilers_test_SOURCES = tests/peers/compilers.c
 
 tests_bench_bench_CPPFLAGS = $(peer_cppflags)
 tests_bench_bench_CFLAGS = $(AM_CFLAGS) $(OPENMP_CFLAGS)
-tests_bench_bench_LDADD = lib/libmemobj.la -ldnnl -lm
+tests_bench_bench_LDADD = tests/bench/loops.o lib/libmemobj.la -ldnnl -lm
 tests_bench_bench_LDFLAGS = $(peer_ldflags)
 tests_bench_bench_SOURCES = \
     tests/bench/alloc.c tests/bench/bench.c tests/bench/bench.h tests/bench/device.c \
     tests/bench/exchange.c tests/bench/main.c tests/bench/object.c tests/bench/pad.c tests/bench/plan.c \
     tests/bench/checker.c tests/bench/cliffs.c tests/bench/growth.c tests/bench/reorder.c tests/bench/reorder_race.c \
-    tests/bench/reorder_race.h tests/peers/onednn.c tests/peers/onednn.h
+    tests/bench/reorder_race.h tests/bench/calls.c tests/bench/hunt.c tests/peers/onednn.c tests/peers/onednn.h
+
+# The loops that small calls are timed against get these flags, and not the user's CFLAGS.
+CLEANFILES += tests/bench/loops.o
+tests/bench/loops.o: $(top_srcdir)/tests/bench/loops.c $(top_srcdir)/tests/bench/loops.h
+	@$(MKDIR_P) tests/bench
+	$(CC) -O3 -march=native -ffast-math -I$(top_srcdir)/tests -c -o $@ $(top_srcdir)/tests/bench/loops.c
 
 .PHONY: check-emulated check-programs peers-programs bench-programs peers bench
 check-programs: all-am $(check_LTLIBRARIES) $(check_PROGRAMS)

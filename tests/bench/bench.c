@@ -1,5 +1,7 @@
 #include "bench/bench.h"
 
+#include "support/random.h"
+
 #include <limits.h>
 #include <math.h>
 #include <time.h>
@@ -53,6 +55,41 @@ mo_desc_t *must_parse(const char *text) {
     mo_desc_t *desc = NULL;
     MUST(mo_desc_parse(&desc, text));
     return desc;
+}
+
+mo_memory_t *create_flat(mo_dtype_t dtype, size_t count) {
+    mo_desc_t *desc = NULL;
+    mo_memory_t *memory = NULL;
+    MUST(mo_desc_create(&desc, dtype, 1, (int64_t[]){(int64_t)count}, NULL));
+    MUST(mo_memory_create(&memory, desc, NULL, MO_ZERO_DATA));
+    mo_desc_release(desc);
+    return memory;
+}
+
+void fill_with_values(uint8_t *bytes, size_t size, mo_dtype_t dtype) {
+    enum { VALUES = 17 * 256 }; /* whole blocks of any block type */
+    mo_memory_t *floats = create_flat(MO_F32, VALUES), *typed = create_flat(dtype, VALUES);
+    float *values = mo_memory_get_data_handle(floats);
+    random_t random = {1};
+    for (int i = 0; i < VALUES; i++)
+        values[i] = (float)random_in(&random, -4000, 4000) / 1001;
+    MUST(mo_reorder(typed, floats, NULL, NULL));
+    const size_t period = mo_desc_size(mo_memory_desc(typed));
+    for (size_t at = 0; at < size; at += period)
+        memcpy(bytes + at, mo_memory_get_data_handle(typed),
+               size - at < period ? size - at : period);
+    mo_memory_release(floats);
+    mo_memory_release(typed);
+}
+
+mo_memory_t *create_with_values(const char *text) {
+    mo_desc_t *desc = must_parse(text);
+    mo_memory_t *memory = NULL;
+    MUST(mo_memory_create(&memory, desc, NULL, 0));
+    fill_with_values(mo_memory_get_data_handle(memory), mo_desc_size(desc), mo_desc_dtype(desc));
+    MUST(mo_memory_zero_pad(memory, NULL));
+    mo_desc_release(desc);
+    return memory;
 }
 
 int number_or(int argc, char **argv, int index, int otherwise) {

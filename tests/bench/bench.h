@@ -32,6 +32,12 @@ double now_in_seconds(void);
 _Noreturn void give_up(const char *call);
 mo_desc_t *must_parse(const char *text);
 
+mo_memory_t *create_flat(mo_dtype_t dtype, size_t count);
+
+/* Both give values within 4 of zero, as weights and activations have, over and over. */
+void fill_with_values(uint8_t *bytes, size_t size, mo_dtype_t dtype);
+mo_memory_t *create_with_values(const char *text);
+
 /* Argument `index` if it is there and above zero. */
 int number_or(int argc, char **argv, int index, int otherwise);
 
@@ -60,6 +66,9 @@ void bench_unaligned(int argc, char **argv);
 void bench_types(int argc, char **argv);
 void bench_cliffs(int argc, char **argv);
 void bench_hunt(int argc, char **argv);
+void bench_odd(int argc, char **argv);
+void bench_calls(int argc, char **argv);
+void bench_threads(int argc, char **argv);
 void bench_growth(int argc, char **argv);
 void bench_alloc(int argc, char **argv);
 void bench_checker(int argc, char **argv);

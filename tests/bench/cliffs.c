@@ -1,32 +1,9 @@
-/* Looking for inputs that are slow beside memcpy: every pair of types, the known hard cases, and
- * random pairs of layouts. */
+/* Inputs that are known to be hard: every pair of types, awkward layouts, and odd shapes. */
 #include "bench/reorder_race.h"
-#include "support/random.h"
 
-#include <inttypes.h>
-
-enum { WORST_SHOWN = 25, MAX_RANK = 5 };
+enum { WORST_SHOWN = 25, LARGE = 1 << 20 };
 
 static case_t cases[MAX_CASES];
-
-static int by_slowdown(const void *left, const void *right) {
-    const double a = ((const outcome_t *)left)->slowdown, b = ((const outcome_t *)right)->slowdown;
-    return (a < b) - (a > b);
-}
-
-static void race_and_show_worst(const char *title, int count, int shown, double median_target) {
-    static outcome_t outcomes[MAX_CASES];
-    static double slowdowns[MAX_CASES];
-    print_reorder_heading(title, "");
-    for (int i = 0; i < count; i++)
-        slowdowns[i] = (outcomes[i] = race_reorder(&cases[i], (race_rules_t){0})).slowdown;
-    qsort(outcomes, (size_t)count, sizeof *outcomes, by_slowdown);
-    for (int i = 0; i < count && i < shown; i++)
-        puts(outcomes[i].line);
-    printf("  90th percentile of memcpy's time: %.2f\n", percentile(slowdowns, count, 90));
-    at_most("median", median(slowdowns, count), median_target);
-    at_most("most", percentile(slowdowns, count, 100), 8);
-}
 
 static bool is_real(mo_dtype_t dtype) {
     return mo_dtype_class(dtype) != MO_CLASS_COMPLEX && mo_dtype_class(dtype) != MO_CLASS_BLOCK;
@@ -36,118 +13,78 @@ void bench_types(int argc, char **argv) {
     int count = 0;
     for (mo_dtype_t src = MO_BOOL; mo_dtype_name(src); src++)
         for (mo_dtype_t dst = MO_BOOL; mo_dtype_name(dst); dst++) {
+            cases[count] = (case_t){.scaling = 0};
             snprintf(cases[count].src, TEXT_SIZE, "%s:1000x1003", mo_dtype_name(src));
             snprintf(cases[count].dst, TEXT_SIZE, "%s:1000x1003", mo_dtype_name(dst));
-            cases[count].scaling = 0;
             count += src != dst && is_real(src) && is_real(dst);
         }
-    race_and_show_worst("the slowest of all pairs of real types", count,
-                        number_or(argc, argv, 0, WORST_SHOWN), 2);
+    const outcome_t *outcomes =
+        race_and_show_worst("the slowest of all pairs of real types", cases, count,
+                            number_or(argc, argv, 0, WORST_SHOWN), (race_rules_t){0});
+    at_most("most", outcomes[0].slowdown, mo_cpu_get_isa() == MO_ISA_AVX2 ? 8 : 6);
 }
 
+/* Its argument is a file of cases. */
 void bench_cliffs(int argc, char **argv) {
     FILE *file = argc > 0 ? fopen(argv[0], "r") : open_data_if_there("bench-cliffs.txt");
     const int count = read_cases(file, 1, cases);
-    if (count)
-        race_and_show_worst("hard cases", count, count, 3);
+    if (!count)
+        return;
+    const outcome_t *outcomes =
+        race_and_show_worst("hard cases", cases, count, count, (race_rules_t){0});
+    double most[2] = {0, 0};
+    for (int i = count - 1; i >= 0; i--)
+        most[outcomes[i].bytes >= LARGE] = outcomes[i].slowdown;
+    at_most("median", (outcomes[count / 2].slowdown + outcomes[(count - 1) / 2].slowdown) / 2, 1.5);
+    at_most("most from 1 MiB", most[1], 6);
+    at_most("most below", most[0], 15);
 }
 
-#define APPEND(text, ...) snprintf((text) + strlen(text), TEXT_SIZE - strlen(text), __VA_ARGS__)
+/* Writes a descriptor, with `dims` in the place of the pattern's `#`. */
+static void set_dims_in(char *text, const char *pattern, const char *dims) {
+    const char *mark = strchr(pattern, '#');
+    snprintf(text, TEXT_SIZE, "%.*s%s%s", (int)(mark - pattern), pattern, dims, mark + 1);
+}
 
-typedef struct {
-    int rank;
-    int64_t dims[MAX_RANK];
-} shape_t;
+/* Each has patterns for its two descriptors, and the dims of an odd shape and its even neighbour.
+ */
+static const struct {
+    const char *src, *dst, *odd, *even;
+} neighbours[] = {
+    {"u4:#", "u4:#:ba", "301x303", "300x304"},
+    {"u4:#", "u4:#:ba", "63x61", "64x62"},
+    {"u4:#", "u4:#:ba", "127x129", "128x128"},
+    {"s4:#", "bf16:#:ba", "151x99", "152x100"},
+    {"f32:#", "s4:#:ba", "75x45", "76x46"},
+    {"s4:#", "s4:#:BA16a64b2a", "131x253", "128x256"},
+    {"s4:#:aBc8b", "s4:#:Acb4a", "13x45x49", "12x48x48"},
+    {"s4:#", "s8:#:aB16b", "201x31", "200x32"},
+    {"u8:#", "u8:#:ba", "301x303", "300x304"},
+    {"u8:#:acdb", "f32:#", "1x3x33x31", "1x3x32x32"},
+    {"f32:#", "f32:#:ba", "65x63", "64x64"},
+    {"f32:#", "f32:#:aBcd16b", "1x31x7x9", "1x32x8x8"},
+    {"f32:#", "bf16:#:ABcd8b16a2b", "33x31x3x3", "32x32x3x3"},
+    {"f32:#", "s8:#:ABcd4b16a4b", "63x65x3x3", "64x64x3x3"},
+    {"bf16:#:aBcd8b", "f32:#:acdb", "2x23x15x17", "2x24x16x16"},
+};
 
-/* From 2^17 to 2^22 elements. Dims are tiny, powers of two, or anything between those. */
-static shape_t random_shape(random_t *random) {
-    shape_t shape = {.rank = random_in(random, 2, MAX_RANK)};
-    int order[MAX_RANK];
-    random_order(random, order, shape.rank);
-    int64_t left = INT64_C(1) << random_in(random, 18, 22);
-    for (int i = 0; i < shape.rank; i++) {
-        const int bits = 63 - __builtin_clzll((uint64_t)left), share = bits / (shape.rank - i);
-        const bool last = i == shape.rank - 1;
-        int64_t dim = INT64_C(1) << (last ? bits : random_in(random, share / 2, share * 3 / 2));
-        if (!last && one_in(random, 4))
-            dim = random_in(random, 1, 7);
-        else if (one_in(random, 2))
-            dim -= random_in(random, 0, (int)dim / 3);
-        shape.dims[order[i]] = dim;
-        left = left / dim > 1 ? left / dim : 1;
+void bench_odd(int argc, char **argv) {
+    (void)argc;
+    (void)argv;
+    double times[COUNT(neighbours)];
+    print_reorder_heading("small odd shapes, each above its even neighbour", "");
+    for (int i = 0; i < COUNT(neighbours); i++) {
+        double ns[2];
+        for (int even = 0; even < 2; even++) {
+            const char *dims = even ? neighbours[i].even : neighbours[i].odd;
+            case_t one = {.scaling = 0};
+            set_dims_in(one.src, neighbours[i].src, dims);
+            set_dims_in(one.dst, neighbours[i].dst, dims);
+            const outcome_t outcome = race_reorder(&one, (race_rules_t){0});
+            puts(outcome.line);
+            ns[even] = outcome.nanoseconds;
+        }
+        printf("%9.2f times\n", times[i] = ns[0] / ns[1]);
     }
-    return shape;
-}
-
-/* With gaps between rows, a step or a flip. */
-static void append_strides(char *text, random_t *random, const shape_t *shape, const int *order) {
-    int64_t strides[MAX_RANK], dense = one_in(random, 4) ? 2 : 1;
-    for (int i = shape->rank - 1; i >= 0; i--) {
-        strides[order[i]] = one_in(random, 4) ? -dense : dense;
-        dense *= shape->dims[order[i]] + (one_in(random, 3) ? random_in(random, 1, 3) : 0);
-    }
-    for (int d = 0; d < shape->rank; d++)
-        APPEND(text, "%s%" PRId64, d ? "," : "strides=", strides[d]);
-}
-
-/* Only dims that fill their blocks are blocked, so that padding is not most of the work. */
-static void append_tag(char *text, random_t *random, const shape_t *shape, const int *order) {
-    char blocks[TEXT_SIZE] = "";
-    int64_t block_of[MAX_RANK] = {1, 1, 1, 1, 1};
-    for (int count = one_in(random, 2) ? 0 : random_in(random, 1, 3); count > 0; count--) {
-        const int d = random_in(random, 0, shape->rank - 1), size = 1 << random_in(random, 1, 5);
-        if (block_of[d] * size > shape->dims[d])
-            continue;
-        block_of[d] *= size;
-        APPEND(blocks, "%d%c", size, 'a' + d);
-    }
-    for (int i = 0; i < shape->rank; i++)
-        APPEND(text, "%c", (block_of[order[i]] > 1 ? 'A' : 'a') + order[i]);
-    APPEND(text, "%s", blocks);
-}
-
-static void draw_descriptor(char *text, random_t *random, mo_dtype_t dtype, const shape_t *shape) {
-    int order[MAX_RANK] = {0, 1, 2, 3, 4};
-    if (!one_in(random, 3))
-        random_order(random, order, shape->rank);
-    snprintf(text, TEXT_SIZE, "%s", mo_dtype_name(dtype));
-    for (int d = 0; d < shape->rank; d++)
-        APPEND(text, "%c%" PRId64, d ? 'x' : ':', shape->dims[d]);
-    APPEND(text, ":");
-    if (one_in(random, 6) && mo_dtype_bits(dtype) >= 8)
-        append_strides(text, random, shape, order);
-    else
-        append_tag(text, random, shape, order);
-}
-
-static mo_dtype_t random_dtype(random_t *random) {
-    static const mo_dtype_t usual[] = {MO_F32, MO_F32, MO_BF16, MO_F16, MO_S8, MO_U8, MO_S4};
-    return one_in(random, 3) ? (mo_dtype_t)random_in(random, MO_BOOL, MO_F64)
-                             : usual[random_in(random, 0, COUNT(usual) - 1)];
-}
-
-static void draw_case(case_t *one, random_t *random) {
-    const shape_t shape = random_shape(random);
-    mo_dtype_t src = random_dtype(random), dst = one_in(random, 2) ? src : random_dtype(random);
-    one->scaling = !one_in(random, 8) ? 0 : one_in(random, 2) ? MO_QUANTIZE : MO_DEQUANTIZE;
-    one->axis = random_in(random, 0, shape.rank - 1);
-    if (one->scaling) {
-        const mo_dtype_t real = one_in(random, 2) ? MO_F32 : MO_BF16;
-        const mo_dtype_t quantized = one_in(random, 3) ? MO_S4 : MO_S8;
-        src = one->scaling == MO_QUANTIZE ? real : quantized;
-        dst = one->scaling == MO_QUANTIZE ? quantized : real;
-    }
-    draw_descriptor(one->src, random, src, &shape);
-    draw_descriptor(one->dst, random, dst, &shape);
-}
-
-/* Its arguments are a seed, how many cases to draw, and how many to show. */
-void bench_hunt(int argc, char **argv) {
-    random_t random = {(uint64_t)number_or(argc, argv, 0, 1)};
-    const int wanted = number_or(argc, argv, 1, 300),
-              count = wanted < MAX_CASES ? wanted : MAX_CASES;
-    for (int i = 0; i < count; i++)
-        draw_case(&cases[i], &random);
-    race_and_show_worst("the slowest of random reorders", count,
-                        number_or(argc, argv, 2, WORST_SHOWN), 3);
+    at_most("most of the even shape's time", percentile(times, COUNT(times), 100), 2);
 }

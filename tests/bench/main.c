@@ -19,7 +19,8 @@ static const struct {
     void (*run)(int argc, char **argv);
 } groups[] = {{"pad", bench_pad},       {"object", bench_object},       {"reorder", bench_reorder},
               {"models", bench_models}, {"unaligned", bench_unaligned}, {"types", bench_types},
-              {"cliffs", bench_cliffs}, {"hunt", bench_hunt},           {"growth", bench_growth},
+              {"cliffs", bench_cliffs}, {"hunt", bench_hunt},           {"odd", bench_odd},
+              {"calls", bench_calls},   {"threads", bench_threads},     {"growth", bench_growth},
               {"alloc", bench_alloc},   {"plan", bench_plan},           {"checker", bench_checker},
               {"device", bench_device}, {"exchange", bench_exchange}};
 

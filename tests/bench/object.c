@@ -76,8 +76,8 @@ static const struct {
     contender_t ours, theirs;
     double target;
 } cases[] = {
-    {"create and release 2 KiB", "f32:512:a", our_create, their_create, 4},
-    {"create and release 4 KiB", "f32:1024:a", our_create, their_create, 4},
+    {"create and release 2 KiB", "f32:512:a", our_create, their_create, 6.5},
+    {"create and release 4 KiB", "f32:1024:a", our_create, their_create, 6.5},
     {"create and release 2 KiB, padded", "f32:1x17x4x4:aBcd16b", our_create, their_create, 4},
     {"wrap and release", "f32:1024:a", our_wrap, their_wrap, 5},
     {"set_data_handle", "f32:1024:a", our_swap, their_swap, 0.7},

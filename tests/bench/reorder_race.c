@@ -1,16 +1,17 @@
 #include "bench/reorder_race.h"
 
 #include "peers/onednn.h"
-#include "support/random.h"
 
 #include <math.h>
 
-enum { PLAN_UNDER = 64 << 10, VALUES = 4099 };
+enum { PLAN_UNDER = 64 << 10 };
 
 typedef struct {
     mo_memory_t *dst, *src, *misaligned;
     mo_reorder_options_t options;
     mo_reorder_plan_t *plan;
+    mo_quant_t quant;
+    mo_quant_plan_t *quant_plan;
     mo_stream_t *stream;
     dnnl_primitive_t reorder;
     dnnl_memory_t their_dst, their_src;
@@ -21,35 +22,12 @@ typedef struct {
 CONTENDER(our_call, reorder_t, MUST(mo_reorder(job->dst, job->src, &job->options, job->stream)))
 CONTENDER(our_plan, reorder_t,
           MUST(mo_reorder_plan_run(job->plan, job->dst, job->src, job->stream)))
+CONTENDER(our_groups, reorder_t,
+          MUST(mo_quant_plan_run(job->quant_plan, job->dst, job->src, &job->quant, job->stream)))
 CONTENDER(misaligned_call, reorder_t,
           MUST(mo_reorder(job->dst, job->misaligned, &job->options, job->stream)))
 CONTENDER(their_call, reorder_t, onednn_run_reorder(job->reorder, job->their_dst, job->their_src))
 CONTENDER(plain_memcpy, reorder_t, memcpy(job->to, job->from, job->bytes))
-
-static mo_memory_t *create_flat(mo_dtype_t dtype, size_t count) {
-    mo_desc_t *desc = NULL;
-    mo_memory_t *memory = NULL;
-    MUST(mo_desc_create(&desc, dtype, 1, (int64_t[]){(int64_t)count}, NULL));
-    MUST(mo_memory_create(&memory, desc, NULL, MO_ZERO_DATA));
-    mo_desc_release(desc);
-    return memory;
-}
-
-/* Values within 4 of zero, as weights and activations have, over and over. */
-static void fill_with_values(uint8_t *bytes, size_t size, mo_dtype_t dtype) {
-    mo_memory_t *floats = create_flat(MO_F32, VALUES), *typed = create_flat(dtype, VALUES);
-    float *values = mo_memory_get_data_handle(floats);
-    random_t random = {1};
-    for (int i = 0; i < VALUES; i++)
-        values[i] = (float)random_in(&random, -4000, 4000) / 1001;
-    MUST(mo_reorder(typed, floats, NULL, NULL));
-    const size_t period = mo_desc_size(mo_memory_desc(typed));
-    for (size_t at = 0; at < size; at += period)
-        memcpy(bytes + at, mo_memory_get_data_handle(typed),
-               size - at < period ? size - at : period);
-    mo_memory_release(floats);
-    mo_memory_release(typed);
-}
 
 /* Its buffer has `room` bytes, for memcpy where this tensor is the smaller one. */
 static mo_memory_t *create_with_room(const mo_desc_t *desc, size_t room) {
@@ -81,6 +59,23 @@ static float *add_scales(mo_reorder_options_t *options, const case_t *one, const
     return scales;
 }
 
+static void add_groups(reorder_t *job, const case_t *one) {
+    const mo_desc_t *src = mo_memory_desc(job->src);
+    int64_t group[MO_MAX_RANK], dims[MO_MAX_RANK];
+    for (int d = 0; d < mo_desc_rank(src); d++) {
+        group[d] = d == one->axis ? one->group : 1;
+        dims[d] = (mo_desc_dims(src)[d] + group[d] - 1) / group[d];
+    }
+    mo_desc_t *desc = NULL;
+    job->quant = (mo_quant_t){sizeof job->quant, one->scaling, MO_SCALES_ABSMAX, .group = group};
+    MUST(mo_desc_create(&desc, MO_F16, mo_desc_rank(src), dims, NULL));
+    MUST(mo_memory_create(&job->quant.scales, desc, NULL, 0));
+    MUST(mo_memory_fill(job->quant.scales, 0.25, NULL));
+    MUST(mo_quant_plan_create(&job->quant_plan, mo_memory_desc(job->dst), src, &job->quant));
+    job->quant.group = NULL;
+    mo_desc_release(desc);
+}
+
 /* Returns the name of oneDNN's path. */
 static const char *add_onednn(reorder_t *job, const case_t *one) {
     dnnl_memory_desc_t dst = onednn_desc(one->dst), src = onednn_desc(one->src);
@@ -99,6 +94,8 @@ static void release_job(reorder_t *job) {
     dnnl_memory_destroy(job->their_dst);
     dnnl_memory_destroy(job->their_src);
     mo_reorder_plan_release(job->plan);
+    mo_quant_plan_release(job->quant_plan);
+    mo_memory_release(job->quant.scales);
     mo_memory_release(job->dst);
     mo_memory_release(job->src);
     mo_memory_release(job->misaligned);
@@ -130,17 +127,19 @@ outcome_t race_reorder(const case_t *one, race_rules_t rules) {
         peer = misaligned_call;
     }
     double ns[3];
-    race(&job, 3, (contender_t[]){larger < PLAN_UNDER ? our_plan : our_call, peer, plain_memcpy},
-         ns);
-    outcome_t outcome = {.speedup = ns[1] / ns[0], .slowdown = ns[0] / ns[2]};
-    char scaling[16] = "";
+    const contender_t ours = one->group ? our_groups : larger < PLAN_UNDER ? our_plan : our_call;
+    if (one->group)
+        add_groups(&job, one);
+    race(&job, 3, (contender_t[]){ours, peer, plain_memcpy}, ns);
+    outcome_t outcome = {ns[1] / ns[0], ns[0] / (ns[2] + rules.allowance), ns[0], .bytes = larger};
+    char scaling[32] = "";
     if (one->scaling)
-        snprintf(scaling, sizeof scaling, " %c %d", one->scaling == MO_QUANTIZE ? 'q' : 'd',
-                 one->axis);
+        snprintf(scaling, sizeof scaling, " %c %d %.0d", one->scaling == MO_QUANTIZE ? 'q' : 'd',
+                 one->axis, one->group);
     snprintf(outcome.line, sizeof outcome.line,
              "%9.2f %9.2f %6.2f %9.2f %6.2f  %s %s%s | %.16s | %s", ns[0] / 1e3, ns[1] / 1e3,
              outcome.speedup, ns[2] / 1e3, outcome.slowdown, one->src, one->dst, scaling, path,
-             mo_reorder_plan_describe(job.plan));
+             one->group ? "in groups" : mo_reorder_plan_describe(job.plan));
     release_job(&job);
     mo_memory_release(second);
     free(scales);
@@ -149,16 +148,37 @@ outcome_t race_reorder(const case_t *one, race_rules_t rules) {
     return outcome;
 }
 
+static int by_slowdown(const void *left, const void *right) {
+    const double a = ((const outcome_t *)left)->slowdown, b = ((const outcome_t *)right)->slowdown;
+    return (a < b) - (a > b);
+}
+
+const outcome_t *race_and_show_worst(const char *title, const case_t *cases, int count, int shown,
+                                     race_rules_t rules) {
+    static outcome_t outcomes[MAX_CASES];
+    print_reorder_heading(title, "");
+    for (int i = 0; i < count; i++)
+        outcomes[i] = race_reorder(&cases[i], rules);
+    qsort(outcomes, (size_t)count, sizeof *outcomes, by_slowdown);
+    for (int i = 0; i < count && i < shown; i++)
+        puts(outcomes[i].line);
+    printf("  in memcpy's time: median %.2f, 90th percentile %.2f, most %.2f\n",
+           outcomes[count / 2].slowdown, outcomes[count / 10].slowdown, outcomes[0].slowdown);
+    return outcomes;
+}
+
 int read_cases(FILE *file, int every, case_t cases[MAX_CASES]) {
     if (!file)
         return 0;
     int count = 0;
-    char text[3 * TEXT_SIZE], scaling[2], axis[8];
+    char text[3 * TEXT_SIZE], scaling[2], axis[8], group[8];
     for (int line = 0; count < MAX_CASES && fgets(text, sizeof text, file); line++) {
         case_t *one = &cases[count];
-        const int words = sscanf(text, "%255s %255s %1s %7s", one->src, one->dst, scaling, axis);
+        const int words =
+            sscanf(text, "%255s %255s %1s %7s %7s", one->src, one->dst, scaling, axis, group);
         one->scaling = words < 4 ? 0 : scaling[0] == 'q' ? MO_QUANTIZE : MO_DEQUANTIZE;
         one->axis = words < 4 ? 0 : (int)strtol(axis, NULL, 10);
+        one->group = words < 5 ? 0 : (int)strtol(group, NULL, 10);
         count += words >= 2 && line % every == 0;
     }
     fclose(file);
