@@ -43,10 +43,11 @@ lib_libinternal_la_SOURCES = \
     lib/kernels/extremes_vector.h lib/kernels/fill.h lib/kernels/fill_avx2.c \
     lib/kernels/fill_neon.c lib/kernels/fill_nests.c lib/kernels/fill_vector.h \
     lib/kernels/kernels.h lib/kernels/move.h lib/kernels/move_scalar.c lib/kernels/moves_avx2.c \
-    lib/kernels/moves_avx512.c lib/kernels/moves_neon.c lib/kernels/nontemporal_vector.h \
-    lib/kernels/ops_avx2.h lib/kernels/ops_avx512.h lib/kernels/ops_neon.h lib/kernels/prefetch.h \
-    lib/kernels/quant_avx2.c lib/kernels/quant_avx512.c lib/kernels/quant_neon.c \
-    lib/kernels/rules_code.h lib/kernels/shuffle_vector.h lib/kernels/transpose_avx512.h \
+    lib/kernels/moves_avx512.c lib/kernels/moves_neon.c lib/kernels/nibbles_vector.h \
+    lib/kernels/nontemporal_vector.h lib/kernels/ops_avx2.h lib/kernels/ops_avx512.h \
+    lib/kernels/ops_neon.h lib/kernels/prefetch.h lib/kernels/quant_avx2.c \
+    lib/kernels/quant_avx512.c lib/kernels/quant_neon.c lib/kernels/rules_code.h \
+    lib/kernels/scales_vector.h lib/kernels/shuffle_vector.h lib/kernels/transpose_avx512.h \
     lib/kernels/transpose_lanes.h lib/kernels/transpose_vector.h lib/kernels/transpose_widths.h \
     lib/kernels/vector_types.h \
     lib/launch/access_code.h lib/launch/arguments_code.h lib/launch/batch.c lib/launch/batch.h \

@@ -6,8 +6,10 @@
 
 #include "kernels/codec.h"
 #include "kernels/elements_vector.h"
+#include "kernels/nibbles_vector.h"
+#include "kernels/scales_vector.h"
 
-enum { VECTOR_PAIR = 2 * VECTOR, WORD_PAIR = 2 * WORDS, QUAD_PAIR = 2 * QUADS };
+enum { WORD_PAIR = 2 * WORDS, QUAD_PAIR = 2 * QUADS };
 
 /* Defines a codec from what it does to a batch of elements at `in` and `out`. A run's last batch
  * comes in a second turn and overlaps the batch before, so no byte outside the run is touched and
@@ -180,134 +182,6 @@ MO_VECTOR_INLINE ints_t look_up(const uint8_t *table, ints_t codes) {
 }
 
 CODEC(lookup, 1, 1, VECTOR, store(out, look_up(call->lookup, load(in))))
-
-/* Nibbles. */
-
-/* Loads a vector of nibbles, each into a byte, from nibble `index` on. */
-MO_VECTOR_INLINE ints_t load_nibbles(const uint8_t *bytes, int64_t index) {
-    const uint8_t *in = bytes + (index >> 1);
-    const shorts_t pairs = (shorts_t)load_widening(in, 1, 2, false);
-    if (index & 1)
-        return (ints_t)((pairs >> 4 | (shorts_t)load_widening(in + 1, 1, 2, false) << 8) & 0x0F0F);
-    return (ints_t)((pairs | pairs << 4) & 0x0F0F);
-}
-
-static MO_VECTOR void unpack(const mo_codec_call_t *given) {
-    const mo_codec_call_t call = *given;
-    const ints_t codes = load_in_each_lane(call.limits->table);
-    const ptrdiff_t last = call.count - VECTOR;
-    for (ptrdiff_t row = 0; row < call.rows; row++) {
-        const int64_t first = call.in_at + row * call.in_pitch;
-        uint8_t *out = call.out + call.out_at + row * call.out_pitch;
-#pragma GCC unroll 2
-        for (ptrdiff_t at = 0; at < last; at += VECTOR) {
-            MO_PREFETCH_NEAR(call.in + ((first + at) >> 1), call.ahead.src);
-            MO_PREFETCH_NEAR(out + at, call.ahead.dst);
-            store(out + at, pick(codes, load_nibbles(call.in, first + at)));
-        }
-        MO_PREFETCH_NEAR(call.in + ((first + last) >> 1), call.ahead.src);
-        store(out + last, pick(codes, load_nibbles(call.in, first + last)));
-    }
-}
-
-MO_VECTOR_INLINE ints_t join_nibbles(const uint8_t *in) {
-    const shorts_t pairs = (shorts_t)load(in) & 0x0F0F;
-    return (ints_t)(pairs | pairs >> 4);
-}
-
-MO_VECTOR_INLINE void pack_batch(uint8_t *out, const uint8_t *in, ptrdiff_t ahead) {
-    MO_PREFETCH_NEAR(out, ahead);
-    store_narrowing(out, join_nibbles(in), join_nibbles(in + VECTOR), 2, 1);
-}
-
-/* A nibble at either end of a run that shares its byte with a neighbour is stored separately. */
-static MO_VECTOR void pack(const mo_codec_call_t *given) {
-    const mo_codec_call_t call = *given;
-    for (ptrdiff_t row = 0; row < call.rows; row++) {
-        const int64_t first = call.out_at + row * call.out_pitch;
-        const uint8_t *in = call.in + call.in_at + row * call.in_pitch;
-        uint8_t *out = call.out + (first >> 1);
-        const ptrdiff_t count = call.count - (ptrdiff_t)(first & 1),
-                        last = (count & ~1) - VECTOR_PAIR;
-        MO_ASSERT(last >= 0);
-        if (first & 1) {
-            *out = (uint8_t)((*out & 0x0F) | *in++ << 4);
-            out++;
-        }
-        if (count & 1)
-            out[count / 2] = (uint8_t)((out[count / 2] & 0xF0) | (in[count - 1] & 0x0F));
-        for (ptrdiff_t at = 0; at < last; at += VECTOR_PAIR)
-            pack_batch(out + (at >> 1), in + at, call.ahead.dst);
-        pack_batch(out + (last >> 1), in + last, call.ahead.dst);
-    }
-}
-
-/* Scales. */
-
-MO_VECTOR_INLINE ints_t load_from_rows(mo_scale_rows_t rows, ptrdiff_t row, ptrdiff_t at,
-                                       bool per_row) {
-    const uint8_t *first = (const uint8_t *)rows.first + row * rows.pitch * 4;
-    int32_t one = 0;
-    return per_row ? splat(*(int32_t *)memcpy(&one, first, sizeof one)) : load(first + at * 4);
-}
-
-typedef struct {
-    floats_t scale, zero_point;
-    /* This masks the bits of a value that count. With a scale of zero or NaN, at most the sign
-     * does. */
-    ints_t kept;
-} scaling_t;
-
-MO_VECTOR_INLINE scaling_t load_scaling(const mo_codec_call_t *call, ptrdiff_t row, ptrdiff_t at,
-                                        bool quantizes, bool per_row, bool shifts) {
-    scaling_t scaling = {.scale = (floats_t)load_from_rows(call->scales, row, at, per_row)};
-    scaling.kept = ((floats_t)magnitude_of(scaling.scale) > 0) | (quantizes ? 0 : INT32_MIN);
-    if (shifts)
-        scaling.zero_point =
-            __builtin_convertvector(load_from_rows(call->zero_points, row, at, per_row), floats_t);
-    return scaling;
-}
-
-MO_VECTOR_INLINE floats_t scaled(floats_t value, scaling_t by, bool quantizes, bool shifts) {
-    if (!quantizes)
-        return (floats_t)((ints_t)(shifts ? value - by.zero_point : value) & by.kept) * by.scale;
-    value = (floats_t)((ints_t)(value / by.scale) & by.kept);
-    return shifts ? round_to_even(without_nan(value)) + by.zero_point : value;
-}
-
-MO_VECTOR_INLINE void scale_rows(const mo_codec_call_t *given, bool quantizes, bool per_row,
-                                 bool shifts) {
-    _Static_assert((int)WORDS <= MO_SCALED_RUN, "a run holds a vector");
-    const mo_codec_call_t call = *given;
-    const ptrdiff_t last = call.count - WORDS;
-    for (ptrdiff_t row = 0; row < call.rows; row++) {
-        uint8_t *out = call.out + (call.out_at + row * call.out_pitch) * 4;
-        const uint8_t *in = call.in + (call.in_at + row * call.in_pitch) * 4;
-        scaling_t by = load_scaling(&call, row, 0, quantizes, per_row, shifts);
-        for (ptrdiff_t at = 0;;) {
-            MO_PREFETCH_NEAR(quantizes ? in + at * 4 : out + at * 4,
-                             quantizes ? call.ahead.src : call.ahead.dst);
-            store(out + at * 4, (ints_t)scaled((floats_t)load(in + at * 4), by, quantizes, shifts));
-            if (at == last)
-                break;
-            at = MO_MIN(at + WORDS, last);
-            if (!per_row)
-                by = load_scaling(&call, row, at, quantizes, false, shifts);
-        }
-    }
-}
-
-#define SCALER(name, quantizes)                                                                    \
-    static MO_VECTOR void name(const mo_codec_call_t *call) {                                      \
-        switch (2 * call->scale_per_row + !!call->zero_points.first) {                             \
-        case 0: scale_rows(call, quantizes, false, false); break;                                  \
-        case 1: scale_rows(call, quantizes, false, true); break;                                   \
-        case 2: scale_rows(call, quantizes, true, false); break;                                   \
-        default: scale_rows(call, quantizes, true, true); break;                                   \
-        }                                                                                          \
-    }
-SCALER(quantize, true)
-SCALER(dequantize, false)
 
 /* clang-format off */
 #define HAS(kind) [MO_CODEC_##kind]

@@ -19,7 +19,7 @@ typedef uint64_t quads_t __attribute__((vector_size(VECTOR)));
 typedef float floats_t __attribute__((vector_size(VECTOR)));
 typedef double doubles_t __attribute__((vector_size(VECTOR)));
 
-enum { LANES = VECTOR / 16, WORDS = VECTOR / 4, QUADS = VECTOR / 8 };
+enum { LANES = VECTOR / 16, WORDS = VECTOR / 4, QUADS = VECTOR / 8, VECTOR_PAIR = 2 * VECTOR };
 
 /* How many loads or stores of one size it takes to cover a run. */
 typedef enum { ONE_ACCESS, TWO_ACCESSES, MANY_ACCESSES } cover_t;
