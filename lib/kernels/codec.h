@@ -6,9 +6,9 @@
 #include "base/number.h"
 #include "kernels/prefetch.h"
 
-/* These are the fewest elements that a codec's run may have. A nibble at either end that shares its
- * byte with a neighbour does not count. */
-enum { MO_CODEC_RUN = 64, MO_SCALED_RUN = 16 };
+/* A codec's run has at least MO_CODEC_RUN elements. Those that scale, and those that unpack and
+ * pack nibbles, take shorter runs. */
+enum { MO_CODEC_RUN = 64, MO_SCALED_RUN = 16, MO_NIBBLE_RUN = 4 };
 
 /* What a codec does with the type that it belongs to. */
 typedef enum {
@@ -29,7 +29,7 @@ typedef enum {
     MO_CODEC_UNPACK, /* nibbles to bytes, through the limits' `table` */
     MO_CODEC_PACK,   /* the low nibbles of bytes */
     MO_CODEC_LOOKUP, /* bytes to bytes, through the call's `lookup` */
-    /* These belong to f32, and need runs of only MO_SCALED_RUN. */
+    /* These belong to f32. */
     MO_CODEC_QUANTIZE,
     MO_CODEC_DEQUANTIZE,
     MO_CODEC_KINDS

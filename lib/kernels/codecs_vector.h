@@ -204,7 +204,7 @@ static const mo_codec_t vector_codecs[MO_DTYPE_END][MO_CODEC_KINDS] = {
                  TO_INTEGERS(1, 1)},
     [MO_U8]   = {HAS(DECODE) = decode_u8, HAS(TO_BF16) = u8_to_bf16, FROM_FLOATS(8_bits),
                  TO_INTEGERS(0, 1), HAS(LOOKUP) = lookup, HAS(UNPACK) = unpack,
-                 HAS(PACK) = 2 * VECTOR <= MO_CODEC_RUN ? pack : NULL},
+                 HAS(PACK) = pack},
     [MO_S16]  = {HAS(DECODE) = decode_s16, HAS(TO_BF16) = s16_to_bf16, FROM_FLOATS(16_bits),
                  TO_INTEGERS(1, 2)},
     [MO_U16]  = {HAS(DECODE) = decode_u16, HAS(TO_BF16) = u16_to_bf16, FROM_FLOATS(16_bits),

@@ -38,8 +38,7 @@ static bool suits_codec(const operand_t *operand, ptrdiff_t count, ptrdiff_t row
         count *= rows;
         rows = 1;
     }
-    return operand->stride == 1 &&
-           count >= MO_CODEC_RUN + (has_whole_units(operand, count, rows) ? 0 : 2);
+    return operand->stride == 1 && count >= MO_CODEC_RUN;
 }
 
 static operand_t dense_operand(mo_dtype_t dtype, uint8_t *buffer, ptrdiff_t count) {

@@ -158,6 +158,16 @@ MO_VECTOR_INLINE void store_narrowing(void *at, ints_t a, ints_t b, int from, in
                    4 * (size_t)kept);
 }
 
+/* Packs the low nibbles of so many bytes. */
+enum { PACKED_AT_ONCE = 64 };
+
+MO_VECTOR_INLINE void pack_nibbles(uint8_t *out, const uint8_t *in) {
+    const __m256i weights = _mm256_set1_epi16(0x1001),
+                  a = _mm256_maddubs_epi16((__m256i)(load(in) & 0x0F0F0F0F), weights),
+                  b = _mm256_maddubs_epi16((__m256i)(load(in + VECTOR) & 0x0F0F0F0F), weights);
+    store(out, (ints_t)_mm256_permute4x64_epi64(_mm256_packus_epi16(a, b), 0xD8));
+}
+
 /* Floats. */
 
 MO_VECTOR_INLINE bool has_nan(floats_t a, floats_t b) {

@@ -134,6 +134,14 @@ MO_VECTOR_INLINE void store_narrowing(void *at, ints_t a, ints_t b, int from, in
     store_one_narrowing((uint8_t *)at + VECTOR * to / from, (__m512i)b, from, to);
 }
 
+enum { PACKED_AT_ONCE = 64 };
+
+MO_VECTOR_INLINE void pack_nibbles(uint8_t *out, const uint8_t *in) {
+    const shorts_t pairs = (shorts_t)load(in);
+    store_one_narrowing(
+        out, (__m512i)choose(splat(0x000F000F), (ints_t)pairs, (ints_t)(pairs >> 4)), 2, 1);
+}
+
 /* Floats. */
 
 MO_VECTOR_INLINE bool has_nan(floats_t a, floats_t b) {

@@ -134,6 +134,13 @@ MO_VECTOR_INLINE void store_narrowing(void *at, ints_t a, ints_t b, int from, in
     memcpy(at, &a, (size_t)(2 * VECTOR * to / from));
 }
 
+enum { PACKED_AT_ONCE = 32 };
+
+MO_VECTOR_INLINE void pack_nibbles(uint8_t *out, const uint8_t *in) {
+    const uint8x16x2_t pairs = vld2q_u8(in);
+    vst1q_u8(out, vsliq_n_u8(pairs.val[0], pairs.val[1], 4));
+}
+
 /* Floats. */
 
 MO_VECTOR_INLINE bool has_nan(floats_t a, floats_t b) {
