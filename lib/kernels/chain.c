@@ -87,7 +87,7 @@ static mo_dtype_t add_unpacking(mo_chain_t *chain, const mo_conversion_t *conver
     const mo_dtype_t src = conversion->src, holder = mo_holder_of_nibbles(src);
     const mo_dtype_t bytes =
         !conversion->scaling && size_of(conversion->dst) == 1 ? conversion->dst : holder;
-    for (size_t code = 0; code < sizeof chain->limits.table; code++)
+    for (size_t code = 0; code < 16; code++)
         chain->limits.table[code] =
             bytes == src ? (uint8_t)code
                          : (uint8_t)mo_number_encode(bytes, mo_number_decode(src, code),
@@ -100,9 +100,14 @@ void mo_chain_choose(mo_chain_t *chain, const mo_conversion_t *conversion) {
     const mo_dtype_t dst = conversion->dst, part = mo_traits[dst].scalar;
     const mo_scaling_t scaling = conversion->scaling;
     mo_dtype_t src = conversion->src;
-    *chain = (mo_chain_t){.widest = (uint8_t)size_of(src),
-                          .limits = {least_of(dst), mo_traits[dst].largest,
-                                     .saturate = conversion->saturate, conversion->adds_zero}};
+    chain->count = 0;
+    chain->widest = (uint8_t)size_of(src);
+    chain->limits.low = least_of(dst);
+    chain->limits.high = mo_traits[dst].largest;
+    chain->limits.saturate = conversion->saturate;
+    chain->limits.adds_zero = conversion->adds_zero;
+    if (mo_dtype_is_block(dst) || mo_dtype_is_block(src))
+        return;
     /* f32 cannot add a zero point to 32 bits exactly. */
     if (conversion->zero_points && size_of(scaling == MO_SCALING_QUANTIZE ? dst : src) == 4)
         return;
@@ -112,7 +117,7 @@ void mo_chain_choose(mo_chain_t *chain, const mo_conversion_t *conversion) {
     }
     if (mo_dtype_is_packed(src))
         src = add_unpacking(chain, conversion);
-    if (!conversion->only_packs && (src != dst || scaling))
+    if (!conversion->only_packs && (src != dst || scaling || dst == MO_F32))
         add_real(chain, part, src, scaling);
     if (part != dst)
         add(chain, part, MO_CODEC_TO_COMPLEX, dst);

@@ -8,7 +8,7 @@
 enum { MO_MAX_CODECS = 5 };
 
 typedef struct {
-    int count; /* This is 0 where only the scalar reference can convert. */
+    int count; /* This is 0 for a block type, and where only the scalar reference can convert. */
     mo_codec_id_t codecs[MO_MAX_CODECS];
     uint8_t widest; /* This is the size of the largest element along the way. */
     mo_limits_t limits;
@@ -17,6 +17,11 @@ typedef struct {
 /* Returns a type of one byte that holds every value of a 4-bit type. */
 static inline mo_dtype_t mo_holder_of_nibbles(mo_dtype_t dtype) {
     return mo_traits[dtype].class_of == MO_CLASS_FLOAT ? MO_F8_E5M2 : MO_S8;
+}
+
+static inline bool mo_chain_only_moves_nibbles(const mo_chain_t *chain) {
+    return chain->count == 1 &&
+           (chain->codecs[0].kind == MO_CODEC_UNPACK || chain->codecs[0].kind == MO_CODEC_PACK);
 }
 
 /* The chain is the same for every instruction set. */

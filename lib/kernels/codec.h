@@ -28,7 +28,7 @@ typedef enum {
     /* These belong to u8, and serve all types of one byte. */
     MO_CODEC_UNPACK, /* nibbles to bytes, through the limits' `table` */
     MO_CODEC_PACK,   /* the low nibbles of bytes */
-    MO_CODEC_LOOKUP, /* bytes to bytes, through the call's `lookup` */
+    MO_CODEC_LOOKUP, /* bytes to bytes, through that table too */
     /* These belong to f32. */
     MO_CODEC_QUANTIZE,
     MO_CODEC_DEQUANTIZE,
@@ -45,14 +45,8 @@ typedef struct {
     int64_t low; /* `low` and `high` are the range of an integer destination. */
     uint64_t high;
     bool saturate, adds_zero;
-    uint8_t table[16];
+    uint8_t table[256]; /* what each code becomes; unpacking uses only the first 16 */
 } mo_limits_t;
-
-/* The scales, or the zero points, of rows of elements. */
-typedef struct {
-    const void *first; /* 32 bits each */
-    ptrdiff_t pitch;
-} mo_scale_rows_t;
 
 /* A codec converts `rows` runs of `count` elements. Offsets and pitches are in elements. Input and
  * output never overlap. */
@@ -63,9 +57,11 @@ typedef struct {
     ptrdiff_t count, rows;
     mo_ahead_t ahead;
     const mo_limits_t *limits;
-    const uint8_t *lookup;               /* 256 bytes */
-    mo_scale_rows_t scales, zero_points; /* Without zero points, their `first` is NULL. */
-    bool scale_per_row;                  /* If false, each element has its own scale. */
+    /* The rest is only for the codecs that scale. */
+    const float *scales;
+    const int32_t *zero_points; /* NULL if all are 0 */
+    ptrdiff_t scale_pitch;
+    bool scale_per_row; /* If false, each element has its own scale. */
 } mo_codec_call_t;
 
 typedef void (*mo_codec_t)(const mo_codec_call_t *call);

@@ -17,7 +17,11 @@ enum { WORD_PAIR = 2 * WORDS, QUAD_PAIR = 2 * QUADS };
 #define CODEC(name, from_size, to_size, batch, ...)                                                \
     static MO_VECTOR void name(const mo_codec_call_t *call) {                                      \
         _Static_assert((int)(batch) <= MO_CODEC_RUN, "a run holds a batch");                       \
-        const mo_limits_t limits = *call->limits;                                                  \
+        const mo_limits_t limits = {call->limits->low,                                             \
+                                    call->limits->high,                                            \
+                                    call->limits->saturate,                                        \
+                                    call->limits->adds_zero,                                       \
+                                    {0}};                                                          \
         const mo_ahead_t ahead = call->ahead;                                                      \
         const ptrdiff_t last = call->count - (batch);                                              \
         (void)limits;                                                                              \
@@ -181,7 +185,7 @@ MO_VECTOR_INLINE ints_t look_up(const uint8_t *table, ints_t codes) {
     return found;
 }
 
-CODEC(lookup, 1, 1, VECTOR, store(out, look_up(call->lookup, load(in))))
+CODEC(lookup, 1, 1, VECTOR, store(out, look_up(call->limits->table, load(in))))
 
 /* clang-format off */
 #define HAS(kind) [MO_CODEC_##kind]

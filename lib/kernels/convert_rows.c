@@ -1,274 +1,220 @@
-/* The rows are cut into chunks, each of a few rows or of a part of one row. A chunk goes through
- * all of the codecs before the next chunk starts, and is dense between codecs. It is gathered
- * before the first codec and scattered after the last, unless the codec can reach the elements
- * where they lie. */
+/* The rows are cut into chunks, each of a few rows or of a part of one row. The first codec reads a
+ * chunk where it lies, and the last writes it to its place. Between codecs it is dense. */
 #include "kernels/convert_rows.h"
 
 #include "base/compiler.h"
+#include "base/fpmode.h"
 #include "base/units.h"
+#include "kernels/dispatch.h"
 
 #include <string.h>
 
-/* Where a chunk lies in the source, the destination or a buffer. Offsets are in elements. */
-typedef struct {
-    mo_dtype_t dtype;
-    uint8_t *base;
-    int64_t at, stride, pitch;
-} operand_t;
-
-typedef struct {
-    const mo_convert_work_t *work;
-    ptrdiff_t count, rows;
-    operand_t operands[2]; /* indexed by MO_DST and MO_SRC */
-    int64_t scale_at;
-    bool scales_are_spread; /* The chunk before had the same scales, and has spread them. */
-} chunk_t;
-
-static bool is_one_run(const operand_t *operand, ptrdiff_t count, ptrdiff_t rows) {
-    return rows == 1 || operand->pitch == count;
+static bool is_scaling(mo_codec_id_t id) {
+    return id.kind == MO_CODEC_QUANTIZE || id.kind == MO_CODEC_DEQUANTIZE;
 }
 
-static bool has_whole_units(const operand_t *operand, ptrdiff_t count, ptrdiff_t rows) {
-    return !mo_index_in_unit(operand->dtype, operand->at | count | (rows > 1 ? operand->pitch : 0));
-}
-
-/* Whether a codec can take the rows where they lie, as they are or, if `joined`, as one. */
-static bool suits_codec(const operand_t *operand, ptrdiff_t count, ptrdiff_t rows, bool joined) {
-    if (joined && is_one_run(operand, count, rows)) {
-        count *= rows;
-        rows = 1;
-    }
-    return operand->stride == 1 && count >= MO_CODEC_RUN;
-}
-
-static operand_t dense_operand(mo_dtype_t dtype, uint8_t *buffer, ptrdiff_t count) {
-    return (operand_t){dtype, buffer, 0, 1, count};
-}
-
-static void copy_nibbles(const chunk_t *chunk, operand_t to, operand_t from) {
-    for (ptrdiff_t row = 0; row < chunk->rows; row++) {
-        int64_t out = to.at + row * to.pitch, in = from.at + row * from.pitch;
-        for (ptrdiff_t i = 0; i < chunk->count; i++, out += to.stride, in += from.stride)
-            mo_nibble_store(to.base, out, mo_nibble_load(from.base, in));
-    }
-}
-
-static void copy_elements(const chunk_t *chunk, operand_t to, operand_t from) {
-    const mo_dtype_t dtype = to.dtype;
-    const bool runs = to.stride == 1 && from.stride == 1 &&
-                      has_whole_units(&to, chunk->count, chunk->rows) &&
-                      has_whole_units(&from, chunk->count, chunk->rows);
-    if (!runs && mo_dtype_is_packed(dtype)) {
-        copy_nibbles(chunk, to, from);
-        return;
-    }
-    const mo_nest_loop_t rows = {chunk->rows,
-                                 {mo_byte_of(dtype, to.pitch), mo_byte_of(dtype, from.pitch)}};
-    const mo_nest_loop_t elements = {
-        chunk->count, {mo_byte_of(dtype, to.stride), mo_byte_of(dtype, from.stride)}};
-    mo_move_t move;
-    move.width = (ptrdiff_t)mo_byte_of(dtype, runs ? chunk->count : 1);
-    move.inner = runs ? rows : elements;
-    move.outer = runs ? (mo_nest_loop_t){1, {0}} : rows;
-    move.ahead = chunk->work->ahead;
-    *(to.base == chunk->operands[MO_DST].base ? &move.ahead.src : &move.ahead.dst) = 0;
-    chunk->work->kernels->move[MO_MOVE_COPY](to.base + mo_byte_of(dtype, to.at),
-                                             from.base + mo_byte_of(dtype, from.at), &move);
-}
-
-static void repeat_along_rows(const chunk_t *chunk, uint8_t *buffer, const uint32_t *first,
-                              int64_t pitch) {
-    const ptrdiff_t count = chunk->count, rows = chunk->rows;
-    for (ptrdiff_t row = 0; row < rows; row++, buffer += 4 * count) {
-        uint32_t one;
-        memcpy(&one, first + row * pitch, sizeof one);
-        const uint32_t four[] = {one, one, one, one};
-        for (ptrdiff_t i = 0; i < count - 4; i += 4)
-            memcpy(buffer + 4 * i, four, sizeof four);
-        memcpy(buffer + 4 * (count - 4), four, sizeof four);
-    }
-}
-
-/* Spreads scales or zero points into `buffer`, one for each element of the chunk. A short chunk
- * gets harmless values past its end. */
-static mo_scale_rows_t spread_scales(const chunk_t *chunk, const void *table, uint8_t *buffer) {
-    if (!table || chunk->scales_are_spread)
-        return (mo_scale_rows_t){table ? buffer : NULL, chunk->count};
-    const operand_t from = {MO_U32, (uint8_t *)table, chunk->scale_at,
-                            chunk->work->run.stride[MO_SCALE], chunk->work->rows.stride[MO_SCALE]};
-    for (ptrdiff_t i = chunk->count * chunk->rows; i < MO_CODEC_RUN; i++)
-        memcpy(buffer + 4 * i, table, 4);
-    if (from.stride == 0 && chunk->count >= 4)
-        repeat_along_rows(chunk, buffer, (const uint32_t *)table + from.at, from.pitch);
-    else
-        copy_elements(chunk, dense_operand(MO_U32, buffer, chunk->count), from);
-    return (mo_scale_rows_t){buffer, chunk->count};
-}
-
-/* Gives `call` its scales and zero points. If they can be used where they lie, the call also takes
- * the chunk's own rows. */
-static void add_scales(mo_codec_call_t *call, const chunk_t *chunk) {
-    const mo_convert_work_t *work = chunk->work;
-    const mo_conversion_t *conversion = &work->conversion;
-    const int64_t stride = work->run.stride[MO_SCALE];
-    const ptrdiff_t pitch = (ptrdiff_t)work->rows.stride[MO_SCALE];
-    const bool in_place = (stride == 0 || stride == 1) && chunk->count >= MO_SCALED_RUN &&
-                          chunk->count * chunk->rows >= MO_CODEC_RUN;
-    call->scale_per_row = in_place && stride == 0;
-    if (in_place) {
-        call->count = chunk->count;
-        call->rows = chunk->rows;
-        call->scales = (mo_scale_rows_t){conversion->scales + chunk->scale_at, pitch};
-        call->zero_points = (mo_scale_rows_t){
-            conversion->zero_points ? conversion->zero_points + chunk->scale_at : NULL, pitch};
-    } else {
-        call->scales =
-            spread_scales(chunk, conversion->scales, work->buffers + 2 * work->chunk_bytes);
-        call->zero_points =
-            spread_scales(chunk, conversion->zero_points, work->buffers + 3 * work->chunk_bytes);
-    }
-}
-
-static void run_codec(const chunk_t *chunk, int index, const operand_t *out, const operand_t *in) {
-    const mo_convert_work_t *work = chunk->work;
-    const mo_codec_id_t id = work->chain->codecs[index];
-    const bool joined =
-        is_one_run(out, chunk->count, chunk->rows) && is_one_run(in, chunk->count, chunk->rows);
+/* Takes `count` elements of each of `height` rows through the chain. */
+MO_INLINE void convert_chunk(const mo_row_work_t *work, const mo_converter_t *converter,
+                             uint8_t *dst, const uint8_t *src, const int64_t at[MO_OPERANDS],
+                             ptrdiff_t count, ptrdiff_t height) {
+    const mo_chain_t *chain = &work->chain;
     mo_codec_call_t call;
-    call.out = out->base;
-    call.in = in->base;
-    call.out_at = out->at;
-    call.in_at = in->at;
-    call.out_pitch = out->pitch;
-    call.in_pitch = in->pitch;
-    call.count = joined ? MO_MAX(chunk->count * chunk->rows, MO_CODEC_RUN) : chunk->count;
-    call.rows = joined ? 1 : chunk->rows;
-    call.ahead = (mo_ahead_t){out == &chunk->operands[MO_DST] ? work->ahead.dst : 0,
-                              in == &chunk->operands[MO_SRC] ? work->ahead.src : 0};
-    call.limits = &work->chain->limits;
-    call.lookup = work->buffers + 2 * work->chunk_bytes;
-    if (id.kind == MO_CODEC_QUANTIZE || id.kind == MO_CODEC_DEQUANTIZE)
-        add_scales(&call, chunk);
-    work->kernels->codecs[id.dtype][id.kind](&call);
+    call.limits = &chain->limits;
+    call.in = src;
+    call.in_at = at[MO_SRC];
+    call.in_pitch = work->rows.stride[MO_SRC];
+    call.ahead.src = converter->ahead.src;
+    for (int i = 0;; i++) {
+        const mo_codec_id_t id = chain->codecs[i];
+        const bool is_last = i == chain->count - 1;
+        call.out = is_last ? dst : converter->chunks + (ptrdiff_t)(i % 2) * MO_CHUNK_BYTES;
+        call.out_at = is_last ? at[MO_DST] : 0;
+        call.out_pitch = is_last ? work->rows.stride[MO_DST] : count;
+        call.ahead.dst = is_last ? converter->ahead.dst : 0;
+        const bool joins = call.in_pitch == count && call.out_pitch == count && !is_scaling(id);
+        call.count = joins ? count * height : count;
+        call.rows = joins ? 1 : height;
+        if (is_scaling(id)) {
+            call.scales = converter->scales + at[MO_SCALE];
+            call.zero_points =
+                converter->zero_points ? converter->zero_points + at[MO_SCALE] : NULL;
+            call.scale_pitch = (ptrdiff_t)work->rows.stride[MO_SCALE];
+            call.scale_per_row = work->run.stride[MO_SCALE] == 0;
+        }
+        converter->kernels->codecs[id.dtype][id.kind](&call);
+        if (is_last)
+            return;
+        call.in = call.out;
+        call.in_at = call.ahead.src = 0;
+        call.in_pitch = count;
+    }
 }
 
-static void convert_chunk(const chunk_t *chunk) {
-    const mo_convert_work_t *work = chunk->work;
-    const ptrdiff_t count = chunk->count, rows = chunk->rows;
-    const operand_t *dst = &chunk->operands[MO_DST], *in = &chunk->operands[MO_SRC];
-    /* A codec's input and output must be cut into the same rows. */
-    const bool scatters = !suits_codec(dst, count, rows, true);
-    const bool joins = work->chain->count > 1 || scatters || is_one_run(dst, count, rows);
-    const bool gathers = !suits_codec(in, count, rows, joins) ||
-                         (work->chain->count == 1 && !scatters && !is_one_run(in, count, rows) &&
-                          !suits_codec(dst, count, rows, false));
-    operand_t buffers[2] = {dense_operand(in->dtype, work->buffers, count),
-                            dense_operand(dst->dtype, work->buffers + work->chunk_bytes, count)};
-    int next = 0;
-    if (gathers) {
-        if (count * rows < MO_CODEC_RUN + 2 || mo_dtype_is_packed(in->dtype))
-            memset(work->buffers, 0,
-                   (size_t)MO_MIN(
-                       work->chunk_bytes,
-                       MO_MAX(count * rows, (ptrdiff_t)MO_CODEC_RUN * MO_MAX_ELEMENT_SIZE)));
-        copy_elements(chunk, buffers[0], *in);
-        in = &buffers[next++];
-    }
-    for (int i = 0; i < work->chain->count; i++) {
-        const operand_t *out =
-            i == work->chain->count - 1 && !scatters ? dst : &buffers[next++ % 2];
-        run_codec(chunk, i, out, in);
-        in = out;
-    }
-    if (scatters)
-        copy_elements(chunk, *dst, dense_operand(dst->dtype, in->base, count));
+/* How many of those that are `left` to take next. The last chunk is left long enough for a codec.
+ */
+static ptrdiff_t next_share(ptrdiff_t left, ptrdiff_t room) {
+    return left <= room ? left : left < room + room / 2 ? room / 2 : room;
 }
 
-static void convert_by_reference(const mo_convert_work_t *work, uint8_t *dst, const uint8_t *src,
-                                 const int64_t at[MO_OPERANDS]) {
-    for (int64_t row = 0; row < work->rows.count; row++) {
+static MO_NOINLINE void convert_in_chunks(const mo_row_work_t *work,
+                                          const mo_converter_t *converter, uint8_t *dst,
+                                          const uint8_t *src, const int64_t at[MO_OPERANDS],
+                                          ptrdiff_t room) {
+    const ptrdiff_t length = (ptrdiff_t)work->run.count, height = (ptrdiff_t)work->rows.count;
+    const ptrdiff_t high = length < room ? (int)room / (int)length : 1;
+    for (ptrdiff_t y = 0, taken = 0; y < height; y += taken) {
+        taken = next_share(height - y, high);
+        for (ptrdiff_t x = 0, count = 0; x < length; x += count) {
+            int64_t first[MO_OPERANDS];
+            for (int k = 0; k < MO_OPERANDS; k++)
+                first[k] = at[k] + y * work->rows.stride[k] + x * work->run.stride[k];
+            count = next_share(length - x, room);
+            convert_chunk(work, converter, dst, src, first, count, taken);
+        }
+    }
+}
+
+static void convert_by_reference(const mo_row_work_t *work, const mo_converter_t *converter,
+                                 uint8_t *dst, const uint8_t *src, const int64_t at[MO_OPERANDS]) {
+    mo_conversion_t conversion = work->conversion;
+    conversion.scales = converter->scales;
+    conversion.zero_points = converter->zero_points;
+    mo_convert_scalar(&conversion, dst, src, at, &work->run);
+}
+
+static void code_blocks(const mo_row_work_t *work, const mo_converter_t *converter, uint8_t *dst,
+                        const uint8_t *src, const int64_t at[MO_OPERANDS]) {
+    const mo_conversion_t *conversion = &work->conversion;
+    const bool decodes = mo_dtype_is_block(conversion->src);
+    const mo_dtype_t dtype = decodes ? conversion->src : conversion->dst;
+    (decodes ? converter->kernels->decode_blocks : converter->kernels->encode_blocks)(
+        dtype, dst + mo_byte_of(conversion->dst, at[MO_DST]),
+        src + mo_byte_of(conversion->src, at[MO_SRC]),
+        (ptrdiff_t)(work->run.count >> mo_traits[dtype].unit_shift));
+}
+
+/* Does without a codec what a chain of one nibble codec would. */
+static void move_nibbles(const mo_row_work_t *work, uint8_t *dst, const uint8_t *src,
+                         const int64_t at[MO_OPERANDS]) {
+    const mo_nest_loop_t run = work->run;
+    const uint8_t *table = work->chain.limits.table;
+    int64_t out = at[MO_DST], in = at[MO_SRC], left = run.count;
+    if (work->chain.codecs[0].kind == MO_CODEC_UNPACK)
+        for (; left > 0; left--, out += run.stride[MO_DST], in += run.stride[MO_SRC])
+            dst[out] = table[mo_nibble_load(src, in)];
+    else
+        for (; left > 0; left--, out += run.stride[MO_DST], in += run.stride[MO_SRC])
+            mo_nibble_store(dst, out, src[in] & 0x0F);
+}
+
+static MO_NOINLINE void convert_row_by_row(const mo_row_work_t *work,
+                                           const mo_converter_t *converter, uint8_t *dst,
+                                           const uint8_t *src, const int64_t at[MO_OPERANDS]) {
+    const mo_conversion_t *conversion = &work->conversion;
+    for (int64_t y = 0; y < work->rows.count; y++) {
         int64_t first[MO_OPERANDS];
         for (int k = 0; k < MO_OPERANDS; k++)
-            first[k] = at[k] + row * work->rows.stride[k];
-        mo_convert_scalar(&work->conversion, dst, src, first, &work->run);
+            first[k] = at[k] + y * work->rows.stride[k];
+        if (mo_dtype_is_block(conversion->src) || mo_dtype_is_block(conversion->dst))
+            code_blocks(work, converter, dst, src, first);
+        else if (mo_chain_only_moves_nibbles(&work->chain))
+            move_nibbles(work, dst, src, first);
+        else
+            convert_by_reference(work, converter, dst, src, first);
     }
 }
 
-static void convert_in_chunks(const mo_convert_work_t *work, uint8_t *dst, const uint8_t *src,
-                              const int64_t at[MO_OPERANDS]) {
-    const mo_conversion_t *conversion = &work->conversion;
-    const mo_chain_t *chain = work->chain;
-    const mo_nest_loop_t *run = &work->run, *rows = &work->rows;
-    const ptrdiff_t length = (ptrdiff_t)run->count, height = (ptrdiff_t)rows->count;
-    const ptrdiff_t room = work->chunk_bytes >> __builtin_ctz(chain->widest);
-    chunk_t chunk = {
-        work,
-        length,
-        height,
-        {{conversion->unpacked ? MO_U8 : conversion->dst, dst, at[MO_DST], run->stride[MO_DST],
-          rows->stride[MO_DST]},
-         {conversion->src, (uint8_t *)src, at[MO_SRC], run->stride[MO_SRC], rows->stride[MO_SRC]}},
-        at[MO_SCALE],
-        false};
-    if (chain->count == 1 && suits_codec(&chunk.operands[MO_DST], length, height, false) &&
-        suits_codec(&chunk.operands[MO_SRC], length, height, false)) {
-        run_codec(&chunk, 0, &chunk.operands[MO_DST], &chunk.operands[MO_SRC]);
+static bool suits_codecs(const mo_row_work_t *work, const mo_kernels_t *kernels) {
+    const mo_chain_t *chain = &work->chain;
+    const mo_nest_loop_t *run = &work->run;
+    if (!chain->count || !kernels->codecs[chain->codecs[0].dtype][chain->codecs[0].kind])
+        return false;
+    if (mo_chain_only_moves_nibbles(chain))
+        return run->count >= MO_NIBBLE_RUN && run->stride[MO_DST] == 1 && run->stride[MO_SRC] == 1;
+    MO_ASSERT(run->stride[MO_DST] == 1 && run->stride[MO_SRC] == 1);
+    return run->count * work->rows.count >= MO_CODEC_RUN;
+}
+
+void mo_convert_rows(const mo_row_work_t *work, const mo_converter_t *converter, uint8_t *dst,
+                     const uint8_t *src, const int64_t at[MO_OPERANDS]) {
+    const mo_chain_t *chain = &work->chain;
+    if (!suits_codecs(work, converter->kernels)) {
+        convert_row_by_row(work, converter, dst, src, at);
         return;
     }
-    const ptrdiff_t high = MO_MAX(room / length, 1);
-    for (ptrdiff_t y = 0; y < height; y += high)
-        for (ptrdiff_t x = 0; x < length; x += chunk.count) {
-            /* A row's last part is left long enough for a codec. */
-            const ptrdiff_t left = length - x;
-            chunk.count = left <= room ? left : left < room + room / 2 ? room / 2 : room;
-            chunk.rows = MO_MIN(high, height - y);
-            for (int k = 0; k < 2; k++)
-                chunk.operands[k].at = at[k] + y * rows->stride[k] + x * run->stride[k];
-            chunk.scale_at = at[MO_SCALE] + y * rows->stride[MO_SCALE] + x * run->stride[MO_SCALE];
-            chunk.scales_are_spread =
-                y > 0 && length <= room && rows->stride[MO_SCALE] == 0 && chunk.rows == high;
-            convert_chunk(&chunk);
-        }
-}
-
-/* Converts each of the 256 codes, and then looks the elements up. */
-static MO_NOINLINE void convert_by_lookup(const mo_convert_work_t *given, uint8_t *dst,
-                                          const uint8_t *src, const int64_t at[MO_OPERANDS]) {
-    uint8_t *table = given->buffers + 2 * given->chunk_bytes, *codes = table + given->chunk_bytes;
-    for (int code = 0; code <= UINT8_MAX; code++)
-        codes[code] = (uint8_t)code;
-    mo_chain_t chain = *given->chain;
-    const bool packs = chain.codecs[chain.count - 1].kind == MO_CODEC_PACK;
-    chain.count -= packs;
-    mo_convert_work_t work = *given;
-    work.chain = &chain;
-    work.conversion.unpacked = true;
-    work.run = (mo_nest_loop_t){UINT8_MAX + 1, {1, 1, 0}};
-    work.rows = (mo_nest_loop_t){1, {0}};
-    convert_in_chunks(&work, table, codes, (int64_t[MO_OPERANDS]){0});
-    chain =
-        (mo_chain_t){1 + packs, {{MO_U8, MO_CODEC_LOOKUP}, {MO_U8, MO_CODEC_PACK}}, .widest = 1};
-    work = *given;
-    work.chain = &chain;
-    convert_in_chunks(&work, dst, src, at);
-}
-
-/* Between types of one byte, a lookup beats the way through f32 once there are enough elements. */
-static bool suits_lookup(const mo_convert_work_t *work) {
-    enum { ENOUGH = 2048 };
-    const mo_conversion_t *conversion = &work->conversion;
-    return work->chain->widest > 1 && !conversion->scaling &&
-           mo_traits[conversion->src].bits == 8 && mo_traits[conversion->dst].bits <= 8 &&
-           work->run.count * work->rows.count >= ENOUGH;
-}
-
-void mo_convert_rows(const mo_convert_work_t *work, uint8_t *dst, const uint8_t *src,
-                     const int64_t at[MO_OPERANDS]) {
-    const mo_chain_t *chain = work->chain;
-    if (!chain->count || !work->kernels->codecs[chain->codecs[0].dtype][chain->codecs[0].kind])
-        convert_by_reference(work, dst, src, at);
-    else if (suits_lookup(work))
-        convert_by_lookup(work, dst, src, at);
+    const ptrdiff_t room = MO_CHUNK_BYTES >> __builtin_ctz(chain->widest);
+    if (chain->count == 1 || work->run.count * work->rows.count <= room)
+        convert_chunk(work, converter, dst, src, at, (ptrdiff_t)work->run.count,
+                      (ptrdiff_t)work->rows.count);
     else
-        convert_in_chunks(work, dst, src, at);
+        convert_in_chunks(work, converter, dst, src, at, room);
+}
+
+/* Converts each of the 256 codes, by the chain that the table then replaces. */
+static MO_NOINLINE void tabulate(mo_row_work_t *work, const mo_kernels_t *kernels) {
+    enum { CODES = UINT8_MAX + 1 };
+    mo_chain_t *chain = &work->chain;
+    const bool packs = chain->codecs[chain->count - 1].kind == MO_CODEC_PACK;
+    uint8_t buffers[2][CODES * sizeof(float)];
+    for (int code = 0; code < CODES; code++)
+        buffers[0][code] = (uint8_t)code;
+    mo_fpmode_t mode;
+    mo_fpmode_enter(&mode);
+    const int count = chain->count - packs;
+    for (int i = 0; i < count; i++)
+        kernels->codecs[chain->codecs[i].dtype][chain->codecs[i].kind](
+            &(mo_codec_call_t){buffers[!(i % 2)], buffers[i % 2], .count = CODES, .rows = 1,
+                               .limits = &chain->limits});
+    mo_fpmode_leave(&mode);
+    *chain =
+        (mo_chain_t){1 + packs, {{MO_U8, MO_CODEC_LOOKUP}, {MO_U8, MO_CODEC_PACK}}, .widest = 1};
+    memcpy(chain->limits.table, buffers[count % 2], CODES);
+}
+
+void mo_row_work_init(mo_row_work_t *work, const mo_conversion_t *conversion, int64_t elements) {
+    enum { ENOUGH = 512 };
+    work->conversion = *conversion;
+    mo_chain_choose(&work->chain, conversion);
+    const mo_kernels_t *kernels = mo_kernels();
+    if (work->chain.widest > 1 && !conversion->scaling && mo_traits[conversion->src].bits == 8 &&
+        mo_dtype_size(conversion->dst) == 1 && elements >= ENOUGH &&
+        kernels->codecs[MO_U8][MO_CODEC_LOOKUP])
+        tabulate(work, kernels);
+}
+
+static uint32_t *spread_rows(uint32_t *out, const uint32_t *scales, mo_nest_loop_t run,
+                             mo_nest_loop_t rows) {
+    for (int64_t y = 0; y < rows.count; y++, out += run.count) {
+        const uint32_t *row = scales + y * rows.stride[MO_SCALE];
+        uint32_t one;
+        memcpy(&one, row, sizeof one);
+        const uint32_t four[] = {one, one, one, one};
+        for (int64_t x = 0; x < run.count && !run.stride[MO_SCALE]; x += 4)
+            memcpy(out + x, four, sizeof four);
+        for (int64_t x = 0; x < run.count && run.stride[MO_SCALE]; x++)
+            memcpy(out + x, row + x * run.stride[MO_SCALE], sizeof one);
+    }
+    return out;
+}
+
+/* Returns the end of what it has listed. A loop that stays on the same scales doubles the list. */
+static uint32_t *spread(uint32_t *out, const uint32_t *scales, const mo_nest_loop_t *loops,
+                        int count) {
+    const mo_nest_loop_t *outer = &loops[count - 1];
+    if (count == 1 || (count == 2 && outer->stride[MO_SCALE]))
+        return spread_rows(out, scales, loops[0], count == 1 ? (mo_nest_loop_t){1, {0}} : *outer);
+    if (outer->stride[MO_SCALE]) {
+        for (int64_t i = 0; i < outer->count; i++)
+            out = spread(out, scales + i * outer->stride[MO_SCALE], loops, count - 1);
+        return out;
+    }
+    ptrdiff_t done = spread(out, scales, loops, count - 1) - out;
+    const ptrdiff_t all = done * (ptrdiff_t)outer->count;
+    for (; done < all; done *= 2)
+        memcpy(out + done, out, (size_t)MO_MIN(done, all - done) * sizeof *out);
+    return out + all;
+}
+
+void mo_spread_scales(uint32_t *out, const void *scales, const mo_nest_loop_t *loops, int count) {
+    spread(out, scales, loops, count);
 }

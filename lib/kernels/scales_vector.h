@@ -4,11 +4,10 @@
 
 #include "kernels/elements_vector.h"
 
-MO_VECTOR_INLINE ints_t load_from_rows(mo_scale_rows_t rows, ptrdiff_t row, ptrdiff_t at,
-                                       bool per_row) {
-    const uint8_t *first = (const uint8_t *)rows.first + row * rows.pitch * 4;
+MO_VECTOR_INLINE ints_t load_words(const void *words, ptrdiff_t index, bool per_row) {
+    const uint8_t *first = (const uint8_t *)words + index * 4;
     int32_t one = 0;
-    return per_row ? splat(*(int32_t *)memcpy(&one, first, sizeof one)) : load(first + at * 4);
+    return per_row ? splat(*(int32_t *)memcpy(&one, first, sizeof one)) : load(first);
 }
 
 typedef struct {
@@ -20,11 +19,12 @@ typedef struct {
 
 MO_VECTOR_INLINE scaling_t load_scaling(const mo_codec_call_t *call, ptrdiff_t row, ptrdiff_t at,
                                         bool quantizes, bool per_row, bool shifts) {
-    scaling_t scaling = {.scale = (floats_t)load_from_rows(call->scales, row, at, per_row)};
+    const ptrdiff_t index = row * call->scale_pitch + at;
+    scaling_t scaling = {.scale = (floats_t)load_words(call->scales, index, per_row)};
     scaling.kept = ((floats_t)magnitude_of(scaling.scale) > 0) | (quantizes ? 0 : INT32_MIN);
     if (shifts)
         scaling.zero_point =
-            __builtin_convertvector(load_from_rows(call->zero_points, row, at, per_row), floats_t);
+            __builtin_convertvector(load_words(call->zero_points, index, per_row), floats_t);
     return scaling;
 }
 
@@ -59,7 +59,7 @@ MO_VECTOR_INLINE void scale_rows(const mo_codec_call_t *given, bool quantizes, b
 
 #define SCALER(name, quantizes)                                                                    \
     static MO_VECTOR void name(const mo_codec_call_t *call) {                                      \
-        switch (2 * call->scale_per_row + !!call->zero_points.first) {                             \
+        switch (2 * call->scale_per_row + !!call->zero_points) {                                   \
         case 0: scale_rows(call, quantizes, false, false); break;                                  \
         case 1: scale_rows(call, quantizes, false, true); break;                                   \
         case 2: scale_rows(call, quantizes, true, false); break;                                   \

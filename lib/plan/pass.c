@@ -49,9 +49,17 @@ static void even_out_tile(mo_tile_t *tile) {
     }
 }
 
+/* The bytes that an element takes in scratch, where a block type's is an f32. */
+static int64_t size_in_scratch(mo_dtype_t dtype) {
+    return mo_dtype_is_block(dtype) ? (int64_t)sizeof(float) : size_of(dtype);
+}
+
+static int64_t widest_of(const mo_conversion_t *conversion) {
+    return MO_MAX(size_in_scratch(conversion->dst), size_in_scratch(conversion->src));
+}
+
 __attribute__((unused)) static bool tile_fits_scratch(const tiling_t *tiling) {
-    const mo_route_t *route = &tiling->route;
-    int64_t bytes = MO_MAX(route->moved ? size_of(route->moved) : 0, size_of(route->dst));
+    int64_t bytes = widest_of(&tiling->route.conversion);
     for (int i = 0; i < tiling->tile.box->count; i++)
         bytes *= mo_tile_stored(&tiling->tile, i, MO_DST);
     return bytes <= MO_STRETCHED(MO_STRETCHED(MO_TILE_BYTES));
@@ -101,8 +109,8 @@ static MO_NOINLINE mo_status_t make_pass(const tiling_t *tiling) {
     mo_list_steps(&pass, &tiling->route, tile);
     MO_ASSERT(pass.step_count == 1 || tile_fits_scratch(tiling));
     pass.size = offsetof(mo_pass_t, steps) + (size_t)pass.step_count * sizeof pass.steps[0];
-    pass.dst = tiling->route.dst;
-    pass.src = tiling->route.src;
+    pass.dst = tiling->route.conversion.dst;
+    pass.src = tiling->route.conversion.src;
     pass.prefetching = tiling->prefetching;
     pass.splits_bytes =
         mo_dtype_is_packed(pass.dst) &&
@@ -126,7 +134,7 @@ static MO_NOINLINE mo_status_t make_pass(const tiling_t *tiling) {
  * is lowered to a multiple of `round`, so that the move can split it into two loops. */
 static int64_t rest_of(const tiling_t *tiling, int64_t count, int64_t *take) {
     const int64_t round = MO_MAX_OFFSETS / 5;
-    if (tiling->route.moved && *take > MO_MAX_OFFSETS && *take % round &&
+    if (tiling->route.moves && *take > MO_MAX_OFFSETS && *take % round &&
         mo_nest_common_run(tiling->tile.box) < MO_LANE)
         *take -= *take % round + (*take == count && *take % round < round / 2 ? round : 0);
     const int64_t rest = count % *take;
@@ -161,7 +169,7 @@ static mo_status_t cut_rests(tiling_t *tiling, int index) {
 static mo_status_t plan_long_runs(tiling_t *tiling, const mo_job_t *job) {
     const size_t bytes = MO_MAX(mo_job_bytes(job, MO_DST), mo_job_bytes(job, MO_SRC));
     const int64_t share = (int64_t)MO_MAX(bytes / MOST_SHARES, LEAST_SHARE),
-                  widest = MO_MAX(size_of(tiling->route.dst), size_of(tiling->route.src));
+                  widest = widest_of(&tiling->route.conversion);
     if (bytes >= SHARED_FROM)
         mo_tile_fit(&tiling->tile, (mo_tile_limits_t){{1, 0}, share / widest, INT64_MAX});
     for (int i = MO_MAX_TILE_LOOPS; i < tiling->tile.box->count; i++)
@@ -171,12 +179,13 @@ static mo_status_t plan_long_runs(tiling_t *tiling, const mo_job_t *job) {
 
 /* `is_far` says that the tensors come from main memory, and `is_large` that the destination is best
  * written past the cache. */
-static mo_status_t plan_tiles(tiling_t *tiling, bool is_one_step, bool is_far, bool is_large) {
+static mo_status_t plan_tiles(tiling_t *tiling, bool is_far, bool is_large) {
     const mo_kernels_t *kernels = mo_kernels();
     mo_route_t *route = &tiling->route;
-    const int64_t dst_size = size_of(route->dst), src_size = size_of(route->src);
+    const int64_t dst_size = size_in_scratch(route->conversion.dst),
+                  src_size = size_in_scratch(route->conversion.src);
     /* A kernel that touches each line only once needs neither scratch nor the first-level cache. */
-    route->direct = is_one_step && route->moved && is_far && !is_large &&
+    route->direct = route->is_one_step && route->moves && is_far && !is_large &&
                     kernels->whole_line_width && dst_size >= kernels->whole_line_width;
     const int64_t bytes =
         (int64_t)MO_MIN(MO_TILE_BYTES, kernels->tile_bytes) * (route->direct ? DIRECT_TILES : 1);
@@ -185,10 +194,8 @@ static mo_status_t plan_tiles(tiling_t *tiling, bool is_one_step, bool is_far, b
                                                   bytes / MO_MAX(dst_size, src_size),
                                                   is_large ? FULL_SPEED_RUN : INT64_MAX});
     even_out_tile(&tiling->tile);
-    /* Writing past the cache takes a step of its own, which a route of three has no room for. */
     route->copies_out = route->nontemporal =
-        is_large && !(route->before.dst && route->after.dst) &&
-        mo_tile_dense_run(&tiling->tile, MO_DST) * dst_size / MO_CACHE_LINE >= 2;
+        is_large && mo_tile_dense_run(&tiling->tile, MO_DST) * dst_size / MO_CACHE_LINE >= 2;
     tiling->prefetching = is_far ? MO_PREFETCH_NEXT_TILE : MO_PREFETCH_NOTHING;
     return cut_rests(tiling, 0);
 }
@@ -206,18 +213,18 @@ mo_status_t mo_plan_passes(mo_plan_draft_t *draft, const mo_job_t *job, mo_nest_
     const mo_cache_thresholds_t thresholds = mo_cache_thresholds();
     const size_t dst_bytes = mo_job_bytes(job, MO_DST);
     const bool is_large =
-        dst_bytes >= thresholds.nontemporal_from && !mo_dtype_is_packed(route->dst);
+        dst_bytes >= thresholds.nontemporal_from && mo_unit_elements(conversion.dst) == 1;
     const bool is_far =
         job->far || dst_bytes / 2 + mo_job_bytes(job, MO_SRC) / 2 >= thresholds.prefetch_from / 2;
-    const bool is_one_step = !route->moved || (!route->before.dst && !route->after.dst);
-    const int64_t run = mo_nest_common_run(box) * size_of(route->dst);
+    const int64_t run = mo_nest_common_run(box) * size_in_scratch(conversion.dst);
     int64_t long_run = dst_bytes <= CACHED_SIZE ? MO_CACHE_LINE : UNTILED_RUN;
     if (is_far && !is_large)
         long_run = PREFETCHED_RUN;
     const bool has_long_runs =
-        route->moved ? run >= long_run : !is_large && (run >= long_run || box->count <= 1);
-    if (!is_one_step || box->zeros || !has_long_runs)
-        return plan_tiles(&tiling, is_one_step, is_far, is_large);
+        route->moves ? run >= long_run : !is_large && (run >= long_run || box->count <= 1);
+    if (!route->is_one_step || box->zeros || !has_long_runs ||
+        (conversion.scaling && !mo_scales_suit_codecs(box)))
+        return plan_tiles(&tiling, is_far, is_large);
     route->nontemporal = is_large && run >= UNTILED_RUN;
     tiling.prefetching =
         is_far && run >= PREFETCHED_RUN ? MO_PREFETCH_ALONG_RUNS : MO_PREFETCH_NOTHING;
@@ -238,7 +245,7 @@ static void describe_move(const mo_move_step_t *step, mo_text_t *text) {
 void mo_pass_describe(const mo_pass_t *pass, mo_text_t *text) {
     for (int i = 0; i < pass->step_count; i++) {
         const mo_step_t *step = &pass->steps[i];
-        const mo_conversion_t *conversion = &step->converting.conversion;
+        const mo_conversion_t *conversion = &step->converting.work.conversion;
         mo_text_add(text, "%s", i ? ", " : "");
         if (!step->converts)
             describe_move(&step->moving, text);

@@ -7,7 +7,7 @@
 #define MO_PLAN_PASS_H
 
 #include "base/text.h"
-#include "kernels/chain.h"
+#include "kernels/convert_rows.h"
 #include "kernels/move.h"
 #include "plan/job.h"
 
@@ -17,7 +17,7 @@ enum {
     MO_MAX_OFFSETS = 640, /* the most entries in one of a move's tables */
     MO_MAX_TABLE_LOOPS = 10,
     MO_MAX_TILE_LOOPS = 14,
-    MO_MAX_STEPS = 3
+    MO_MAX_STEPS = 4
 };
 
 #define MO_STRETCHED(size) ((size) + (size) / MO_STRETCH)
@@ -32,9 +32,10 @@ _Static_assert(MO_TILE_BYTES >= MO_MAX_ZEROS * MO_MAX_ELEMENT_SIZE &&
 /* The loops that one operand's table of offsets is made from when its step runs. */
 typedef struct {
     int count;
-    mo_nest_loop_t loops[MO_MAX_TABLE_LOOPS];
-    int64_t last[MO_MAX_TABLE_LOOPS]; /* the offset of each last turn, which may overlap the one
-                                         before */
+    struct {
+        ptrdiff_t count, stride;
+        ptrdiff_t last; /* the offset of the last turn, which may overlap the one before */
+    } loops[MO_MAX_TABLE_LOOPS];
 } mo_table_loops_t;
 
 /* A step that moves bytes. Its offsets and strides are in bytes. */
@@ -51,9 +52,12 @@ typedef struct {
 
 /* A step that converts rows. Its offsets and strides are in elements. */
 typedef struct {
-    mo_conversion_t conversion; /* the scales are set when the step runs */
-    mo_chain_t chain;
-    mo_nest_loop_t run, rows;
+    mo_row_work_t work;
+    /* Scales that change too often to be used where they lie are first spread into scratch, by
+     * these loops and from this offset on. The step's own strides then count in that list. */
+    int spread_count;
+    int64_t spread_at;
+    mo_nest_loop_t spread[MO_MAX_TILE_LOOPS];
 } mo_convert_step_t;
 
 typedef struct {
@@ -91,14 +95,17 @@ void mo_pass_describe(const mo_pass_t *pass, mo_text_t *text);
 
 /* The rest is for the planner itself, from the outside in. */
 
-/* A route says which steps the tiles of a box go through. In order, they are a copy into scratch, a
- * conversion, a move, another conversion and a copy out of scratch. No route has more than three.
- */
+/* Every tile takes the same route, less the stages that it has no need of:
+ *
+ *     load, convert, move, convert, store
+ *
+ * Codecs need long dense runs. So a tensor whose runs are short is loaded into scratch, or stored
+ * from it, as is one of nibbles or of a block type, which a move cannot take. The conversion comes
+ * either before the move or after it. */
 typedef struct {
-    mo_dtype_t dst, src;
-    mo_conversion_t before, after; /* a `dst` of 0 means that there is no such step */
-    mo_dtype_t moved;              /* the type that the layout changes in, or 0 for no move */
-    bool copies_in, copies_out;
+    mo_conversion_t conversion;
+    bool is_one_step, moves;    /* both are for the box as a whole */
+    bool copies_in, copies_out; /* a copy loads, or stores, even where the runs are long */
     bool direct;      /* the tile is too large for scratch, so neither copy may be added */
     bool nontemporal; /* the last step writes past the cache */
 } mo_route_t;
@@ -108,6 +115,9 @@ mo_route_t mo_choose_route(const mo_conversion_t *conversion, const mo_tile_t *t
 
 /* Sets the pass's steps for a tile of its final shape. */
 void mo_list_steps(mo_pass_t *pass, const mo_route_t *route, const mo_tile_t *tile);
+
+/* Whether codecs can use the scales of a simplified nest where they lie, in calls that pay. */
+bool mo_scales_suit_codecs(const mo_nest_t *nest);
 
 /* Each picks the kernel for a tile's nest, which is in elements, and uses the nest up. A move that
  * must be a copy needs no tables. */
@@ -126,9 +136,9 @@ bool mo_is_crowded(const mo_move_step_t *step, int operand);
 static inline void mo_add_table_loop(mo_move_step_t *step, int operand, int64_t count,
                                      int64_t stride, int64_t last) {
     mo_table_loops_t *table = &step->tables[operand];
-    table->loops[table->count].count = count;
-    table->loops[table->count].stride[operand] = stride;
-    table->last[table->count++] = last;
+    table->loops[table->count].count = (ptrdiff_t)count;
+    table->loops[table->count].stride = (ptrdiff_t)stride;
+    table->loops[table->count++].last = (ptrdiff_t)last;
 }
 
 #endif

@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-enum { RECENT_PLANS = 64, RECENT_BYTES = 48 << 10, MOST_KEPT_BYTES = 1 << 20 };
+enum { RECENT_PLANS = 64, RECENT_BYTES = 96 << 10, MOST_KEPT_BYTES = 1 << 20 };
 
 typedef struct {
     mo_plan_draft_t *draft;

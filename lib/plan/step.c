@@ -47,7 +47,7 @@ bool mo_is_crowded(const mo_move_step_t *step, int operand) {
     const mo_table_loops_t *table = &step->tables[operand];
     int64_t lines = 1, sets = 1, finest = CACHE_WAY;
     for (int i = 0; i < table->count; i++) {
-        const int64_t stride = table->loops[i].stride[operand] | CACHE_WAY;
+        const int64_t stride = table->loops[i].stride | CACHE_WAY;
         const int64_t grain = MO_MAX(stride & -stride, MO_CACHE_LINE);
         finest = MO_MIN(finest, grain);
         lines *= table->loops[i].count;
@@ -85,12 +85,10 @@ static bool fit_transposition(mo_move_step_t *step, mo_nest_t *nest, int64_t lea
     step->zeros = (ptrdiff_t)nest->zeros;
     move->rows = (ptrdiff_t)rows.length;
     move->columns = (ptrdiff_t)columns.length;
-    move->row_stride = step->tables[MO_SRC].count == 1 && !nest->zeros
-                           ? (ptrdiff_t)step->tables[MO_SRC].loops[0].stride[MO_SRC]
-                           : 0;
-    move->column_stride = step->tables[MO_DST].count == 1
-                              ? (ptrdiff_t)step->tables[MO_DST].loops[0].stride[MO_DST]
-                              : 0;
+    move->row_stride =
+        step->tables[MO_SRC].count == 1 && !nest->zeros ? step->tables[MO_SRC].loops[0].stride : 0;
+    move->column_stride =
+        step->tables[MO_DST].count == 1 ? step->tables[MO_DST].loops[0].stride : 0;
     /* If the source's rows collide in the cache, the kernel reads each row to its end first. */
     move->reads_in_order = mo_is_crowded(step, MO_SRC);
     /* The offsets of the rows of zeros depend on the source's address, so with zeros the kernel
@@ -116,22 +114,65 @@ static int long_loop(const mo_nest_t *nest, int64_t enough) {
     return longest;
 }
 
-void mo_step_convert(mo_step_t *step, mo_nest_t *nest, const mo_conversion_t *conversion) {
-    mo_convert_step_t *converting = &step->converting;
-    step->converts = true;
-    converting->conversion = *conversion;
-    mo_chain_choose(&converting->chain, conversion);
+bool mo_scales_suit_codecs(const mo_nest_t *nest) {
+    if (nest->count == 0 || (nest->count == 1 && nest->loops[0].stride[MO_SCALE] == 0))
+        return true;
+    const mo_nest_loop_t *run = &nest->loops[0];
+    if (run->count < MO_SCALED_RUN || (run->stride[MO_SCALE] != 0 && run->stride[MO_SCALE] != 1))
+        return false;
+    if (run->count >= MO_CODEC_RUN)
+        return true;
+    /* Short runs are converted as one, so the rows must follow on from each other. */
+    return nest->count > 1 && run[1].stride[MO_DST] == run->count &&
+           run[1].stride[MO_SRC] == run->count &&
+           run->count * run[1].count >= (nest->count == 2 ? MO_CODEC_RUN : FULL_CALL / 4);
+}
+
+/* Spreading gives each element a scale of its own or, in a long run, each stretch of elements that
+ * share a scale. The list ends once the scales only repeat, if it is long enough for a codec. */
+static void plan_spreading(mo_convert_step_t *step, mo_nest_t *nest) {
+    mo_nest_loop_t *loops = nest->loops;
+    const int64_t run = mo_nest_common_run(nest);
+    const int first = loops[0].stride[MO_SCALE] == 0 && loops[0].count >= MO_SCALED_RUN &&
+                      run >= FULL_CALL / 4 && nest->count > 1;
+    int end = nest->count;
+    while (end > first + 1 && loops[end - 1].stride[MO_SCALE] == 0 &&
+           loops[end - 1].stride[MO_DST] >= MO_MIN(run, FULL_CALL / 4) &&
+           loops[end - 1].stride[MO_DST] >= MO_CODEC_RUN)
+        end--;
+    int64_t listed = 1;
+    for (int i = first; i < end; listed *= loops[i++].count) {
+        step->spread[step->spread_count++] = loops[i];
+        loops[i].stride[MO_SCALE] = listed;
+    }
+    step->spread_at = nest->at[MO_SCALE];
+    nest->at[MO_SCALE] = 0;
     mo_nest_simplify(nest);
-    /* Rows that follow on are converted as one. Otherwise short ones are gathered and scattered. */
-    const bool is_short =
-        nest->count && nest->loops[0].count < SHORT_LOOP && mo_nest_common_run(nest) == 1;
-    converting->run = mo_nest_take(nest, is_short ? long_loop(nest, LONG_LOOP) : 0);
-    const int64_t run = converting->run.count;
-    /* Rows that follow on here would have been joined into one run, but for their scales. */
-    const bool follow_on = nest->count && nest->loops[0].stride[MO_DST] == run &&
-                           nest->loops[0].stride[MO_SRC] == run &&
-                           run * nest->loops[0].count >= FULL_CALL / 8;
-    converting->rows = mo_nest_take(nest, follow_on ? 0 : long_loop(nest, FULL_CALL / run));
+}
+
+void mo_step_convert(mo_step_t *step, mo_nest_t *nest, const mo_conversion_t *conversion) {
+    mo_row_work_t *work = &step->converting.work;
+    step->converts = true;
+    step->converting.spread_count = 0;
+    int64_t elements = 1;
+    for (int i = 0; i < nest->count; i++) {
+        elements *= nest->loops[i].count;
+        nest->loops[i].stride[MO_SCALE] *= conversion->scaling != MO_SCALING_NONE;
+    }
+    mo_row_work_init(work, conversion, elements);
+    mo_nest_simplify(nest);
+    if (conversion->scaling && !mo_scales_suit_codecs(nest))
+        plan_spreading(&step->converting, nest);
+    /* Nibbles in runs too short for a codec go one by one, along a loop that pays for starting. */
+    const bool only_moves_nibbles = mo_chain_only_moves_nibbles(&work->chain);
+    const bool goes_one_by_one = only_moves_nibbles && mo_nest_common_run(nest) < MO_NIBBLE_RUN;
+    work->run = mo_nest_take(nest, goes_one_by_one ? long_loop(nest, LONG_LOOP) : 0);
+    const bool must_follow_on = conversion->scaling && work->run.count < MO_CODEC_RUN;
+    work->rows =
+        mo_nest_take(nest, must_follow_on ? 0 : long_loop(nest, FULL_CALL / work->run.count));
+    /* A tile too small for a codec goes from scratch to scratch, which has room for more. */
+    if (work->chain.count && !only_moves_nibbles && elements < MO_CODEC_RUN)
+        work->run.count = MO_CODEC_RUN;
     keep_loops(step, nest);
 }
 

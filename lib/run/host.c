@@ -25,19 +25,14 @@ typedef struct {
     mo_plan_t plan;
 } run_t;
 
-/* A step's arguments for its kernel, completed with this thread's scratch and the job's scales. */
-typedef union {
-    mo_move_t move;
-    mo_convert_work_t work;
-} call_t;
-
 /* One thread at work on one pass. */
 typedef struct {
     const run_t *run;
-    const mo_kernels_t *kernels;
-    mo_scratch_t *scratch;
     const mo_pass_t *pass;
-    call_t calls[MO_MAX_STEPS];
+    mo_scratch_t *scratch;
+    mo_converter_t converter;
+    int64_t spread_at;             /* the offset of the scales that lie spread in scratch, or -1 */
+    mo_move_t moves[MO_MAX_STEPS]; /* each move's arguments, completed with this thread's tables */
 } runner_t;
 
 /* Lists every sum of the loops' offsets. The first loop's turns are followed by `gap` entries,
@@ -48,8 +43,8 @@ static void list_offsets(ptrdiff_t *restrict offsets, const mo_move_step_t *step
     ptrdiff_t length = 1;
     offsets[0] = 0;
     for (int s = 0; s < table->count; s++) {
-        const ptrdiff_t stride = (ptrdiff_t)table->loops[s].stride[operand],
-                        last = length * (ptrdiff_t)(table->loops[s].count - 1);
+        const ptrdiff_t stride = table->loops[s].stride,
+                        last = length * (table->loops[s].count - 1);
         if (length == 1) {
 #pragma GCC unroll 8
             for (ptrdiff_t i = 1; i < last; i++)
@@ -59,7 +54,7 @@ static void list_offsets(ptrdiff_t *restrict offsets, const mo_move_step_t *step
         for (ptrdiff_t i = length; length > 1 && i < last; i++)
             offsets[i] = offsets[i - length] + stride;
         for (ptrdiff_t i = 0; i < length; i++)
-            offsets[last + i] = offsets[i] + (ptrdiff_t)table->last[s];
+            offsets[last + i] = offsets[i] + table->loops[s].last;
         length += last;
         for (; gap > 0; gap--)
             offsets[length++] = 0;
@@ -70,8 +65,7 @@ static void list_offsets(ptrdiff_t *restrict offsets, const mo_move_step_t *step
 static void point_rows_at_zeros(const runner_t *runner, const mo_move_step_t *step,
                                 const uint8_t *src) {
     ptrdiff_t *offsets = runner->scratch->offsets[MO_SRC];
-    const ptrdiff_t data = (ptrdiff_t)step->tables[MO_SRC].loops[0].count,
-                    block = data + step->zeros;
+    const ptrdiff_t data = step->tables[MO_SRC].loops[0].count, block = data + step->zeros;
     for (ptrdiff_t first = 0; first < step->move.rows; first += block)
         for (ptrdiff_t y = data; y < block; y++)
             offsets[first + y] = (ptrdiff_t)((uintptr_t)zeros - (uintptr_t)src);
@@ -87,36 +81,59 @@ static void copy_zeros(const runner_t *runner, const mo_move_step_t *step, const
     move.inner = step->gathers ? outer : inner;
     move.outer = step->gathers ? (mo_nest_loop_t){1, {0}} : outer;
     move.ahead = (mo_ahead_t){data->ahead.dst, 0};
-    runner->kernels->move[MO_MOVE_COPY](dst + (step->gathers ? inner.count : 1) * data->width,
-                                        zeros, &move);
+    runner->converter.kernels->move[MO_MOVE_COPY](
+        dst + (step->gathers ? inner.count : 1) * data->width, zeros, &move);
 }
 
-static void repeat_move(const runner_t *runner, const mo_step_t *step, const mo_move_t *move,
-                        int level, uint8_t *dst, const uint8_t *src) {
+/* A call to memset would take longer than most of these loops, which have no turn at all. */
+static inline void clear_turns(int64_t *turns, int count) {
+    for (int i = 0; i < count; i++)
+        ((volatile int64_t *)turns)[i] = 0;
+}
+
+static void run_move(runner_t *runner, const mo_step_t *step, const mo_move_t *move, uint8_t *dst,
+                     const uint8_t *src) {
     const mo_move_step_t *moving = &step->moving;
-    if (level >= 0) {
-        const mo_nest_loop_t *loop = &step->loops[level];
-        for (int64_t i = 0; i < loop->count; i++)
-            repeat_move(runner, step, move, level - 1, dst + i * loop->stride[MO_DST],
-                        src + i * loop->stride[MO_SRC]);
-        return;
-    }
-    if (moving->zeros && moving->kind == MO_MOVE_TRANSPOSE)
-        point_rows_at_zeros(runner, moving, src);
-    else if (moving->zeros)
-        copy_zeros(runner, moving, move, dst);
-    runner->kernels->move[moving->kind](dst, src, move);
+    const mo_move_kernel_t kernel = runner->converter.kernels->move[moving->kind];
+    int64_t at[MO_OPERANDS] = {step->at[MO_DST], step->at[MO_SRC]}, turns[MO_MAX_TILE_LOOPS];
+    clear_turns(turns, step->loop_count);
+    do {
+        if (moving->zeros && moving->kind == MO_MOVE_TRANSPOSE)
+            point_rows_at_zeros(runner, moving, src + at[MO_SRC]);
+        else if (moving->zeros)
+            copy_zeros(runner, moving, move, dst + at[MO_DST]);
+        kernel(dst + at[MO_DST], src + at[MO_SRC], move);
+    } while (mo_advance(at, turns, step->loops, step->loop_count));
 }
 
-static void repeat_conversion(const mo_step_t *step, const mo_convert_work_t *work, uint8_t *dst,
-                              const uint8_t *src, int64_t at[MO_OPERANDS]) {
+/* Neighbouring tiles often have the same scales, which are then spread only once. */
+static void spread_scales(runner_t *runner, const mo_convert_step_t *step, int64_t at) {
+    const mo_conversion_t *given = &runner->run->job->conversion;
+    uint32_t *scales = runner->scratch->spread[0], *zero_points = runner->scratch->spread[1];
+    if (runner->spread_at == at)
+        return;
+    runner->spread_at = at;
+    mo_spread_scales(scales, given->scales + at, step->spread, step->spread_count);
+    runner->converter.scales = (const float *)(void *)scales;
+    if (!given->zero_points)
+        return;
+    mo_spread_scales(zero_points, given->zero_points + at, step->spread, step->spread_count);
+    runner->converter.zero_points = (const int32_t *)zero_points;
+}
+
+static void run_conversion(runner_t *runner, const mo_step_t *step, uint8_t *dst,
+                           const uint8_t *src, int64_t at[MO_OPERANDS]) {
+    const mo_convert_step_t *converting = &step->converting;
+    if (converting->spread_count) {
+        spread_scales(runner, converting, at[MO_SCALE] + converting->spread_at);
+        at[MO_SCALE] = 0;
+    }
     int64_t turns[MO_MAX_TILE_LOOPS];
-    for (int i = 0; i < step->loop_count; i++)
-        turns[i] = 0;
+    clear_turns(turns, step->loop_count);
     for (int k = 0; k < MO_OPERANDS; k++)
         at[k] += step->at[k];
     do
-        mo_convert_rows(work, dst, src, at);
+        mo_convert_rows(&converting->work, &runner->converter, dst, src, at);
     while (mo_advance(at, turns, step->loops, step->loop_count));
 }
 
@@ -126,18 +143,16 @@ static void run_tile(runner_t *runner, const int64_t at[MO_OPERANDS], mo_ahead_t
     const uint8_t *src = runner->run->src;
     for (int i = 0; i < pass->step_count; i++) {
         const mo_step_t *step = &pass->steps[i];
-        call_t *call = &runner->calls[i];
         const bool is_last = i == pass->step_count - 1;
         int64_t own[] = {is_last ? at[MO_DST] : 0, i == 0 ? at[MO_SRC] : 0, at[MO_SCALE]};
-        uint8_t *dst = is_last ? runner->run->dst : runner->scratch->tiles[i];
-        *(step->converts ? &call->work.ahead : &call->move.ahead) =
+        uint8_t *dst = is_last ? runner->run->dst : runner->scratch->tiles[i % 2];
+        *(step->converts ? &runner->converter.ahead : &runner->moves[i].ahead) =
             (mo_ahead_t){is_last ? ahead.dst : 0, i == 0 ? ahead.src : 0};
         if (step->converts)
-            repeat_conversion(step, &call->work, dst, src, own);
+            run_conversion(runner, step, dst, src, own);
         else
-            repeat_move(runner, step, &call->move, step->loop_count - 1,
-                        dst + mo_byte_of(pass->dst, own[MO_DST]) + step->at[MO_DST],
-                        src + mo_byte_of(pass->src, own[MO_SRC]) + step->at[MO_SRC]);
+            run_move(runner, step, &runner->moves[i], dst + mo_byte_of(pass->dst, own[MO_DST]),
+                     src + mo_byte_of(pass->src, own[MO_SRC]));
         src = dst;
     }
 }
@@ -148,6 +163,11 @@ static void run_tiles(runner_t *runner, mo_share_t share) {
     mo_ahead_t ahead = {0, 0};
     if (pass->prefetching == MO_PREFETCH_ALONG_RUNS)
         ahead = (mo_ahead_t){NEAR_AHEAD, NEAR_AHEAD};
+    if (pass->tile_count == 1) {
+        run_tile(runner, pass->tiles.at,
+                 (mo_ahead_t){ahead.dst, next_slab ? next_slab : ahead.src});
+        return;
+    }
     int64_t at[MO_OPERANDS], next[MO_OPERANDS], turns[MO_MAX_LOOPS];
     mo_nest_seek(&pass->tiles, share.first, next, turns);
     for (int64_t tile = share.first; tile < share.end; tile++) {
@@ -164,16 +184,6 @@ static void run_tiles(runner_t *runner, mo_share_t share) {
     }
 }
 
-static void prepare_conversion(const runner_t *runner, const mo_convert_step_t *step,
-                               mo_convert_work_t *work) {
-    *work =
-        (mo_convert_work_t){runner->kernels, step->conversion, &step->chain,
-                            step->run,       step->rows,       .buffers = runner->scratch->chunks,
-                            MO_CHUNK_BYTES};
-    work->conversion.scales = runner->run->job->conversion.scales;
-    work->conversion.zero_points = runner->run->job->conversion.zero_points;
-}
-
 /* At most one move of a pass is more than a copy, so one pair of tables will do. */
 static void prepare_move(const runner_t *runner, const mo_move_step_t *step, mo_move_t *move) {
     *move = step->move;
@@ -188,24 +198,18 @@ static void prepare_move(const runner_t *runner, const mo_move_step_t *step, mo_
 }
 
 static void run_pass(runner_t *runner, mo_share_t share) {
-    bool converts = false, nontemporal = false;
-    for (int i = 0; i < runner->pass->step_count; i++) {
-        const mo_step_t *step = &runner->pass->steps[i];
-        if (step->converts)
-            prepare_conversion(runner, &step->converting, &runner->calls[i].work);
-        else
-            prepare_move(runner, &step->moving, &runner->calls[i].move);
-        converts |= step->converts;
-        nontemporal |= !step->converts && step->moving.kind == MO_MOVE_NONTEMPORAL;
-    }
-    mo_fpmode_t mode;
-    if (converts)
-        mo_fpmode_enter(&mode);
+    const mo_pass_t *pass = runner->pass;
+    runner->converter.scales = runner->run->job->conversion.scales;
+    runner->converter.zero_points = runner->run->job->conversion.zero_points;
+    runner->spread_at = -1;
+    for (int i = 0; i < pass->step_count; i++)
+        if (!pass->steps[i].converts)
+            prepare_move(runner, &pass->steps[i].moving, &runner->moves[i]);
     run_tiles(runner, share);
-    if (converts)
-        mo_fpmode_leave(&mode);
-    if (nontemporal && runner->kernels->fence)
-        runner->kernels->fence();
+    const mo_step_t *last = &pass->steps[pass->step_count - 1];
+    if (!last->converts && last->moving.kind == MO_MOVE_NONTEMPORAL &&
+        runner->converter.kernels->fence)
+        runner->converter.kernels->fence();
 }
 
 /* The shares move on by one task with each pass, so that passes of few tiles are spread out. */
@@ -213,8 +217,13 @@ static void run_task(int task, void *context) {
     const run_t *run = context;
     runner_t runner;
     runner.run = run;
-    runner.kernels = mo_kernels();
     runner.scratch = run->scratch ? run->scratch : mo_scratch_take();
+    runner.converter.kernels = mo_kernels();
+    runner.converter.chunks = runner.scratch->chunks;
+    const bool computes = !mo_job_copies_bits(run->job);
+    mo_fpmode_t mode;
+    if (computes)
+        mo_fpmode_enter(&mode);
     int turn = task;
     for (runner.pass = NULL; (runner.pass = mo_plan_next(run->plan, runner.pass));) {
         mo_share_t share = {0, task == 0 ? runner.pass->tile_count : 0};
@@ -223,6 +232,8 @@ static void run_task(int task, void *context) {
         if (share.end > share.first)
             run_pass(&runner, share);
     }
+    if (computes)
+        mo_fpmode_leave(&mode);
     if (!run->scratch)
         mo_scratch_return(runner.scratch);
 }

@@ -9,7 +9,7 @@
 #include <stdatomic.h>
 
 enum {
-    MO_CHUNK_BYTES = 4096,
+    MO_MOST_TILE_BYTES = MO_STRETCHED(MO_STRETCHED(MO_TILE_BYTES)),
     /* So many f32 stay in the second-level cache. */
     MO_SLAB_ELEMENTS = 32 << 10,
     /* A slab's buffers have this many bytes for each element. See mo_worker_t. */
@@ -21,10 +21,11 @@ typedef struct mo_scratch {
     _Alignas(MO_CACHE_LINE) atomic_uint holder;
     struct mo_scratch *next; /* the next of the areas that were lent together */
     /* A tile lies here between the steps of a pass. A kernel may read a line past its end. */
-    _Alignas(
-        MO_CACHE_LINE) uint8_t tiles[2][MO_STRETCHED(MO_STRETCHED(MO_TILE_BYTES)) + MO_CACHE_LINE];
-    uint8_t chunks[MO_CHUNK_BUFFERS * MO_CHUNK_BYTES]; /* for a conversion's codecs */
-    ptrdiff_t offsets[2][MO_MAX_OFFSETS];              /* a move's tables, by operand */
+    _Alignas(MO_CACHE_LINE) uint8_t tiles[2][MO_MOST_TILE_BYTES + MO_CACHE_LINE];
+    uint8_t chunks[2 * MO_CHUNK_BYTES];   /* for a conversion's codecs */
+    ptrdiff_t offsets[2][MO_MAX_OFFSETS]; /* a move's tables, by operand */
+    /* A tile's scales and its zero points, if they have to be spread. */
+    uint32_t spread[2][MO_MOST_TILE_BYTES + MO_CODEC_RUN];
     uint8_t slab[MO_SLAB_ELEMENTS * MO_SLAB_BYTES_EACH + MO_CACHE_LINE];
 } mo_scratch_t;
 

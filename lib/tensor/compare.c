@@ -26,7 +26,7 @@ typedef struct {
     const mo_memory_t *tensors[2];
     mo_dtype_t dtypes[2]; /* the tensors' own, or f32 for a block type */
     mo_dtype_t holder;    /* the narrower of f32 and f64 that holds both types exactly, or 0 */
-    mo_chain_t to_holder[2];
+    mo_row_work_t to_holder[2];
     double absolute, relative;
     const mo_workers_t *workers;
     const mo_desc_t *order; /* the buffers hold a slab in this descriptor's order of dims */
@@ -42,25 +42,21 @@ typedef struct {
     bool seeks_worst; /* this is the second look, which finds the worst element's index */
 } comparer_t;
 
-/* Gives a chunk of one tensor as `dtype`. `chain` may be NULL. */
+/* Gives a chunk of one tensor as `dtype`. `work` is NULL, or has the chain for that. */
 static const uint8_t *convert(comparer_t *comparer, int which, mo_dtype_t dtype,
-                              const mo_chain_t *chain, int64_t at, int64_t count) {
+                              mo_row_work_t *work, int64_t at, int64_t count) {
     const mo_conversion_t conversion = {.dst = dtype, .src = comparer->dtypes[which]};
     if (conversion.src == dtype)
         return comparer->bytes[which] + mo_byte_of(dtype, at);
     uint8_t *converted = comparer->worker->codes + (ptrdiff_t)which * CHUNK * MO_MAX_ELEMENT_SIZE;
-    mo_chain_t own;
-    if (!chain)
-        mo_chain_choose(&own, &conversion);
-    mo_convert_rows(&(mo_convert_work_t){mo_kernels(),
-                                         conversion,
-                                         chain ? chain : &own,
-                                         {count, {1, 1, 0}},
-                                         {1, {0}},
-                                         {0, SOURCE_AHEAD},
-                                         comparer->worker->spare,
-                                         MO_CHUNK_BYTES},
-                    converted, comparer->bytes[which], (int64_t[MO_OPERANDS]){[MO_SRC] = at});
+    mo_row_work_t own;
+    if (!work)
+        mo_row_work_init(work = &own, &conversion, count);
+    work->run = (mo_nest_loop_t){count, {1, 1, 0}};
+    work->rows = (mo_nest_loop_t){1, {0}};
+    mo_convert_rows(
+        work, &(mo_converter_t){mo_kernels(), comparer->worker->spare, .ahead.src = SOURCE_AHEAD},
+        converted, comparer->bytes[which], (int64_t[MO_OPERANDS]){[MO_SRC] = at});
     return converted;
 }
 
@@ -305,8 +301,9 @@ static void choose_types(comparer_t *comparer) {
     else if (holds(MO_F64, comparer->dtypes[ACTUAL]) && holds(MO_F64, comparer->dtypes[EXPECTED]))
         comparer->holder = MO_F64;
     for (int k = ACTUAL; k <= EXPECTED && comparer->holder; k++)
-        mo_chain_choose(&comparer->to_holder[k],
-                        &(mo_conversion_t){.dst = comparer->holder, .src = comparer->dtypes[k]});
+        mo_row_work_init(&comparer->to_holder[k],
+                         &(mo_conversion_t){.dst = comparer->holder, .src = comparer->dtypes[k]},
+                         CHUNK);
 }
 
 static mo_status_t compare_tensors(comparer_t *comparer) {

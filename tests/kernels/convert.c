@@ -7,19 +7,19 @@
 #include "support/fixtures.h"
 #include "support/random.h"
 
-enum { CODES = 1 << 16, CHUNK_BYTES = 2048 };
+enum { CODES = 1 << 16 };
 
 static void convert_both_ways(const mo_conversion_t *conversion, uint8_t *got, uint8_t *expected,
                               const uint8_t *src, const int64_t at[MO_OPERANDS], mo_nest_loop_t run,
                               mo_nest_loop_t rows) {
-    static uint8_t buffers[MO_CHUNK_BUFFERS * CHUNK_BYTES];
-    mo_chain_t chain;
-    mo_chain_choose(&chain, conversion);
-    EXPECT(chain.count > 0 || conversion->zero_points, "there is no chain");
-    mo_convert_rows(
-        &(mo_convert_work_t){
-            mo_kernels(), *conversion, &chain, run, rows, {0, 0}, buffers, CHUNK_BYTES},
-        got, src, at);
+    static uint8_t chunks[2 * MO_CHUNK_BYTES];
+    mo_row_work_t work = {.run = run, rows};
+    mo_row_work_init(&work, conversion, run.count * rows.count);
+    EXPECT(work.chain.count > 0 || conversion->zero_points, "there is no chain");
+    mo_convert_rows(&work,
+                    &(mo_converter_t){
+                        mo_kernels(), chunks, conversion->scales, conversion->zero_points, {0, 0}},
+                    got, src, at);
     for (int64_t y = 0; y < rows.count; y++)
         mo_convert_scalar(conversion, expected, src,
                           DIMS(at[0] + y * rows.stride[0], at[1] + y * rows.stride[1],
@@ -75,8 +75,11 @@ TEST_VECTORS(codecs_match_the_reference_on_every_code, ORACLE_REAL_COUNT) {
                 *expected = memset(scratch(2, size), 0, size);
         if ((dst == src && !mo_dtype_is_packed(src)) || (step > 1 && mo_traits[src].bits > 8))
             continue;
-        convert_both_ways(&conversion, got, expected, codes, DIMS(0, 0, 0),
-                          (mo_nest_loop_t){count, {1, step, 0}}, (mo_nest_loop_t){1, {0}});
+        uint8_t few[256] = {0};
+        for (int64_t i = 0; step > 1 && i < count; i++)
+            mo_code_store(src, few, i, mo_code_load(src, codes, i * step));
+        convert_both_ways(&conversion, got, expected, step > 1 ? few : codes, DIMS(0, 0, 0),
+                          (mo_nest_loop_t){count, {1, 1, 0}}, (mo_nest_loop_t){1, {0}});
         for (int64_t i = 0; i < count; i++)
             EXPECT(mo_code_load(dst, got, i) == mo_code_load(dst, expected, i),
                    "%s %llx to %s, saturate %d: %llx, not %llx", mo_dtype_name(src),
@@ -88,11 +91,12 @@ TEST_VECTORS(codecs_match_the_reference_on_every_code, ORACLE_REAL_COUNT) {
 
 /* Guard pages, with the bytes against one of them and so at any alignment, or a little way off. */
 static guarded_t draw_side(random_t *random, mo_dtype_t dtype, int operand, int64_t *at,
-                           mo_nest_loop_t *run, mo_nest_loop_t *rows, size_t *size) {
+                           mo_nest_loop_t *run, mo_nest_loop_t *rows, bool is_free, size_t *size) {
     at[operand] = mo_index_in_unit(dtype, random_in(random, 0, 1));
-    run->stride[operand] = one_in(random, 6) ? 2 : 1;
+    run->stride[operand] = is_free && one_in(random, 6) ? 2 : 1;
+    const bool follows_on = one_in(random, 2) || (!is_free && run->count < MO_CODEC_RUN);
     rows->stride[operand] =
-        run->count * run->stride[operand] + (one_in(random, 2) ? 0 : random_in(random, 1, 3));
+        run->count * run->stride[operand] + (follows_on ? 0 : random_in(random, 1, 3));
     mo_count_bytes(dtype,
                    at[operand] + (run->count - 1) * run->stride[operand] +
                        (rows->count - 1) * rows->stride[operand] + 1,
@@ -135,13 +139,17 @@ TEST_VECTORS(codecs_keep_to_their_rows_at_any_address, 1) {
         mo_nest_loop_t run = {one_in(&random, 4)
                                   ? random_in(&random, 62, 67)
                                   : random_in(&random, 1, longest[random_in(&random, 0, 3)]),
-                              {0, 0, random_in(&random, 0, 2)}};
+                              {0, 0, random_in(&random, 0, 1)}};
+        run.count += conversion.scaling && run.count < MO_SCALED_RUN ? MO_SCALED_RUN : 0;
+        /* Only a conversion that is all in one nibble codec takes any strides. */
+        const bool is_free =
+            !conversion.scaling && mo_dtype_is_packed(src) && mo_traits[dst].bits == 8;
         mo_nest_loop_t rows = {random_in(&random, 1, run.count > 140 ? 2 : 9),
                                {0, 0, random_in(&random, 0, 3)}};
         int64_t at[MO_OPERANDS] = {0};
         size_t size = 0, src_size = 0;
-        const guarded_t to = draw_side(&random, dst, MO_DST, at, &run, &rows, &size),
-                        from = draw_side(&random, src, MO_SRC, at, &run, &rows, &src_size);
+        const guarded_t to = draw_side(&random, dst, MO_DST, at, &run, &rows, is_free, &size),
+                        from = draw_side(&random, src, MO_SRC, at, &run, &rows, is_free, &src_size);
         uint8_t *expected = memcpy(scratch(0, size), to.bytes, size);
         convert_both_ways(&conversion, to.bytes, expected, from.bytes, at, run, rows);
         EXPECT(same_bytes(to.bytes, expected, size), "%s to %s, scaling %d, %d rows of %d",
