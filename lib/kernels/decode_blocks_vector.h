@@ -17,11 +17,7 @@ MO_VECTOR_INLINE floats_t as_floats(ints_t numbers) {
     return __builtin_convertvector(numbers, floats_t);
 }
 
-MO_VECTOR_INLINE void put(uint8_t *out, ptrdiff_t index, floats_t values, bool nontemporal) {
-    if (nontemporal) {
-        store_nontemporal(out + 4 * index, (ints_t)values);
-        return;
-    }
+MO_VECTOR_INLINE void put(uint8_t *out, ptrdiff_t index, floats_t values) {
     if (index % 16 == 0)
         MO_PREFETCH_NEAR(out + 4 * index, MO_BLOCKS_AHEAD);
     store(out + 4 * index, (ints_t)values);
@@ -53,7 +49,7 @@ MO_VECTOR_INLINE ints_t bits_from(ptrdiff_t first) {
 }
 
 MO_VECTOR_INLINE void decode_small(mo_dtype_t dtype, uint8_t *restrict out,
-                                   const uint8_t *restrict block, bool nontemporal) {
+                                   const uint8_t *restrict block) {
     const mo_block_format_t *format = mo_block_format(dtype);
     const floats_t scale =
         format->is_mx ? (floats_t)splat((int32_t)mo_halved_e8m0(*block)) : splat_half(block);
@@ -69,7 +65,7 @@ MO_VECTOR_INLINE void decode_small(mo_dtype_t dtype, uint8_t *restrict out,
         if (format->values)
             code = values_of(format->values, code);
         const floats_t product = as_floats(code - format->zero) * scale;
-        put(out, j, format->minimum_at ? product + minimum : product, nontemporal);
+        put(out, j, format->minimum_at ? product + minimum : product);
     }
 }
 
@@ -163,7 +159,7 @@ MO_VECTOR_INLINE int scale_of_sixteen(mo_dtype_t dtype, const uint8_t *block, in
 }
 
 MO_VECTOR_INLINE void decode_large(mo_dtype_t dtype, uint8_t *restrict out,
-                                   const uint8_t *restrict block, bool nontemporal) {
+                                   const uint8_t *restrict block) {
     const mo_block_format_t *format = mo_block_format(dtype);
     const floats_t d = splat_half(block + format->scale_at),
                    dmin = splat_half(block + format->minimum_at);
@@ -175,14 +171,14 @@ MO_VECTOR_INLINE void decode_large(mo_dtype_t dtype, uint8_t *restrict out,
                              as_floats(load_codes(dtype, block, part, j));
             if (format->minimum_at)
                 value -= dmin * as_floats(splat(scale_of_sixteen(dtype, block, k, true)));
-            put(out, (ptrdiff_t)MO_SMALL_BLOCK * part + j, value, nontemporal);
+            put(out, (ptrdiff_t)MO_SMALL_BLOCK * part + j, value);
         }
 }
 
 /* A block whose scale or minimum is not finite is left to the scalar reference, which gives the
  * same NaNs on every CPU. */
 MO_VECTOR_INLINE void decode_each(mo_dtype_t dtype, bool large, uint8_t *out, const uint8_t *in,
-                                  ptrdiff_t count, bool nontemporal) {
+                                  ptrdiff_t count) {
     const mo_block_format_t *format = mo_block_format(dtype);
     const int first = format->scale_at, second = format->minimum_at ? format->minimum_at : first;
     const size_t size = mo_dtype_size(dtype);
@@ -192,35 +188,26 @@ MO_VECTOR_INLINE void decode_each(mo_dtype_t dtype, bool large, uint8_t *out, co
                         !(is_finite_half(in + first) && is_finite_half(in + second))))
             mo_decode_blocks_scalar(dtype, out, in, 1);
         else if (large)
-            decode_large(dtype, out, in, nontemporal);
+            decode_large(dtype, out, in);
         else
-            decode_small(dtype, out, in, nontemporal);
+            decode_small(dtype, out, in);
     }
 }
 
 #define DECODE_CASE(dtype, large)                                                                  \
     case dtype:                                                                                    \
-        decode_each(dtype, large, out, in, count, nontemporal);                                    \
+        decode_each(dtype, large, out, in, count);                                                 \
         break;
 #define SMALL_CASE(dtype, ...) DECODE_CASE(dtype, false)
 #define LARGE_CASE(dtype, ...) DECODE_CASE(dtype, true)
 
-static MO_VECTOR MO_NOINLINE void decode_any(mo_dtype_t dtype, uint8_t *out, const uint8_t *in,
-                                             ptrdiff_t count, bool nontemporal) {
+static MO_VECTOR void decode_blocks(mo_dtype_t dtype, uint8_t *out, const uint8_t *in,
+                                    ptrdiff_t count) {
     switch (dtype) {
         MO_SMALL_BLOCK_TYPES(SMALL_CASE)
         MO_LARGE_BLOCK_TYPES(LARGE_CASE)
     default: break;
     }
-}
-
-static void decode_blocks(mo_dtype_t dtype, uint8_t *out, const uint8_t *in, ptrdiff_t count) {
-    decode_any(dtype, out, in, count, false);
-}
-
-static void decode_blocks_nontemporal(mo_dtype_t dtype, uint8_t *out, const uint8_t *in,
-                                      ptrdiff_t count) {
-    decode_any(dtype, out, in, count, (uintptr_t)out % MO_CACHE_LINE == 0);
 }
 
 #endif

@@ -10,7 +10,6 @@ static MO_COLD void build(mo_kernels_t *kernels, mo_isa_t isa) {
     *kernels =
         (mo_kernels_t){{mo_copy_scalar, mo_copy_scalar, mo_transpose_scalar, mo_shuffle_scalar},
                        .decode_blocks = mo_decode_blocks_scalar,
-                       .decode_blocks_nontemporal = mo_decode_blocks_scalar,
                        .encode_blocks = mo_encode_blocks_scalar,
                        .find_extremes = mo_find_extremes_scalar,
                        .tile_bytes = SCALAR_TILE_BYTES};

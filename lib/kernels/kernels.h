@@ -25,7 +25,6 @@ typedef struct {
     bool (*all_close)(const mo_float_runs_t *runs);
     int64_t (*count_differing)(const mo_float_runs_t *runs, double *worst);
     mo_block_kernel_t decode_blocks, encode_blocks;
-    mo_block_kernel_t decode_blocks_nontemporal; /* `fence` must follow the last */
     void (*find_extremes)(const mo_extremes_t *call);
     /* The bytes of a tile, which these kernels keep in the first-level cache. */
     int tile_bytes;

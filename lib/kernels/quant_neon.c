@@ -11,7 +11,6 @@
 
 void mo_override_quant_neon(mo_kernels_t *kernels) {
     kernels->decode_blocks = decode_blocks;
-    kernels->decode_blocks_nontemporal = decode_blocks_nontemporal;
     kernels->encode_blocks = encode_blocks;
     kernels->find_extremes = find_extremes;
 }

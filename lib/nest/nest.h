@@ -150,7 +150,8 @@ typedef struct {
     mo_nest_t *box;
     int order[2]
              [MO_MAX_LOOPS]; /* for the destination and the source, their loops, innermost first */
-    int64_t take[MO_MAX_LOOPS]; /* how many turns of each loop a tile has */
+    int64_t take[MO_MAX_LOOPS];  /* how many turns of each loop a tile has */
+    int16_t grain[MO_MAX_LOOPS]; /* a power of two that each take must be a multiple of */
 } mo_tile_t;
 
 typedef struct {
@@ -161,7 +162,8 @@ typedef struct {
     int64_t enough; /* once both runs weigh this much, half of the room will do */
 } mo_tile_limits_t;
 
-/* The tile starts as the whole box, whose loops are in the destination's order. */
+/* The tile starts as the whole box, whose loops are in the destination's order. Its grains are 1.
+ */
 void mo_tile_init(mo_tile_t *tile, mo_nest_t *box);
 
 /* Shrinks the tile to its limits, with runs as long as can be in both tensors. Each take is then a

@@ -19,6 +19,7 @@ void mo_tile_init(mo_tile_t *tile, mo_nest_t *box) {
             order[at] = order[at - 1];
         order[at] = i;
         tile->take[i] = box->loops[i].count;
+        tile->grain[i] = 1;
     }
 }
 
@@ -55,7 +56,7 @@ void mo_tile_fit(mo_tile_t *tile, mo_tile_limits_t limits) {
                        {limits.weight[MO_SRC], .full = !limits.weight[MO_SRC]}};
     int64_t *take = tile->take, volume = box->zeros ? take[0] + box->zeros : 1;
     for (int i = box->zeros != 0; i < box->count; i++)
-        take[i] = 1;
+        volume *= take[i] = tile->grain[i];
     for (;;) {
         const int64_t dst_reach = reach_of(tile, MO_DST, &edges[MO_DST]);
         const int64_t src_reach = reach_of(tile, MO_SRC, &edges[MO_SRC]);

@@ -251,7 +251,7 @@ void mo_job_key(const mo_job_t *job, mo_job_key_t *key) {
 /* The tail of the destination's innermost block, if it lies right after the data of `dim`. */
 static int64_t zeros_after_dim(const mo_job_t *job, int dim) {
     const mo_shape_t *shape = &job->dst->shape;
-    if (job->region || !shape->block_count || shape->after[dim])
+    if (job->region || !shape->block_count || shape->after[dim] || mo_job_has_block_type(job))
         return 0;
     const mo_block_t inner = shape->blocks[shape->block_count - 1];
     if (inner.dim != dim || inner.size > MO_MAX_ZEROS)
@@ -263,8 +263,6 @@ bool mo_boxes_pad(const mo_job_t *job) {
     const mo_desc_t *dst = job->dst;
     if (job->region)
         return true; /* a region has no padding to write */
-    if (mo_job_has_block_type(job))
-        return false;
     for (int d = 0; d < dst->shape.rank && dst->padding_size; d++)
         if (dst->padded[d] != dst->shape.dims[d] + zeros_after_dim(job, d))
             return false;
@@ -280,6 +278,19 @@ static const mo_digits_t *list_scale_digits(const mo_job_t *job, mo_digits_t *di
         digits->all[at++] = (mo_digit_t){.weight = 1};
     }
     return digits;
+}
+
+bool mo_boxes_cut_blocks(const mo_job_t *job) {
+    const int last = job->dst->shape.rank - 1;
+    for (int k = MO_DST; k <= MO_SRC && mo_job_has_block_type(job); k++) {
+        const mo_desc_t *desc = k == MO_DST ? job->dst : job->src;
+        const int64_t block = desc->block[last],
+                      first = job->region ? job->region->first[k][last] : desc->shape.before[last],
+                      unit = mo_unit_elements((k == MO_DST ? job->src : job->dst)->shape.dtype);
+        if (!mo_is_power_of_two((size_t)block) || first & (MO_MIN(block, unit) - 1))
+            return true;
+    }
+    return false;
 }
 
 mo_status_t mo_job_visit_boxes(const mo_job_t *job, mo_box_visitor_t visit, void *context) {

@@ -105,6 +105,10 @@ static inline size_t mo_job_skipped(const mo_job_t *job, int operand) {
 
 mo_status_t mo_job_visit_boxes(const mo_job_t *job, mo_box_visitor_t visit, void *context);
 
+/* Whether one tensor's layout would cut the other's block type between boxes. Such a job has no
+ * plan, and goes by way of rows of f32 (run/slabs.h). */
+bool mo_boxes_cut_blocks(const mo_job_t *job);
+
 /* Whether the boxes' zeros are all the padding that the job has to write. */
 bool mo_boxes_pad(const mo_job_t *job);
 

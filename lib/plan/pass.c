@@ -38,7 +38,8 @@ static void even_out_tile(mo_tile_t *tile) {
     for (int i = 0; i < tile->box->count; i++) {
         const mo_nest_loop_t *loop = &tile->box->loops[i];
         const int64_t take = tile->take[i];
-        const int64_t grain = loop->stride[MO_DST] == 1 || loop->stride[MO_SRC] == 1 ? 16 : 1;
+        const bool is_dense = loop->stride[MO_DST] == 1 || loop->stride[MO_SRC] == 1;
+        const int64_t grain = MO_MAX(is_dense ? 16 : 1, tile->grain[i]);
         if (take == loop->count || loop->count % take == 0 || take < 4 * grain)
             continue;
         const int64_t step = MO_MAX(grain, take / 16);
@@ -132,8 +133,10 @@ static MO_NOINLINE mo_status_t make_pass(const tiling_t *tiling) {
 /* Returns how many turns at a loop's end get a pass of their own. A remainder that is too thin for
  * the vector kernels takes the last whole tile with it. A take that is too long for a move's tables
  * is lowered to a multiple of `round`, so that the move can split it into two loops. */
-static int64_t rest_of(const tiling_t *tiling, int64_t count, int64_t *take) {
-    const int64_t round = MO_MAX_OFFSETS / 5;
+static int64_t rest_of(tiling_t *tiling, int index) {
+    const int64_t count = tiling->tile.box->loops[index].count,
+                  round = MO_MAX(MO_MAX_OFFSETS / 5, tiling->tile.grain[index]);
+    int64_t *take = &tiling->tile.take[index];
     if (tiling->route.moves && *take > MO_MAX_OFFSETS && *take % round &&
         mo_nest_common_run(tiling->tile.box) < MO_LANE)
         *take -= *take % round + (*take == count && *take % round < round / 2 ? round : 0);
@@ -148,7 +151,7 @@ static mo_status_t cut_rests(tiling_t *tiling, int index) {
     int64_t *take = tiling->tile.take, rest = 0, wanted = 0;
     for (; index < box->count; index++) {
         wanted = take[index];
-        if (wanted > 1 && (rest = rest_of(tiling, box->loops[index].count, &take[index])))
+        if (wanted > 1 && (rest = rest_of(tiling, index)))
             break;
     }
     if (index == box->count)
@@ -200,13 +203,50 @@ static mo_status_t plan_tiles(tiling_t *tiling, bool is_far, bool is_large) {
     return cut_rests(tiling, 0);
 }
 
-mo_status_t mo_plan_passes(mo_plan_draft_t *draft, const mo_job_t *job, mo_nest_t *box) {
+/* A tile must not cut a block of a block type. */
+static void keep_blocks_whole(mo_tile_t *tile, mo_dtype_t dtype, int operand) {
+    for (int i = 0; i < tile->box->count && mo_dtype_is_block(dtype); i++) {
+        const mo_nest_loop_t *loop = &tile->box->loops[i];
+        const int64_t stride = mo_abs(loop->stride[operand]),
+                      grain = stride ? MO_MIN(mo_unit_elements(dtype) / stride, loop->count) : 1;
+        tile->grain[i] = (int16_t)MO_MAX(tile->grain[i], grain);
+    }
+}
+
+/* Turns a box of blocks into one of their bytes. */
+static void blocks_to_bytes(mo_nest_t *box, mo_dtype_t dtype) {
+    mo_nest_join_elements(box, mo_unit_elements(dtype));
+    mo_nest_to_bytes(box, size_of(dtype));
+    mo_nest_push_inner(box, (mo_nest_loop_t){size_of(dtype), {1, 1, 0}});
+    mo_nest_simplify(box);
+}
+
+/* Where only the last nibble of each row keeps a box from being copied as bytes, that nibble gets a
+ * pass of its own. */
+static bool has_odd_end(mo_nest_t *box) {
+    if (!box->count || box->zeros || box->loops[0].count < MO_CODEC_RUN ||
+        box->loops[0].count % 2 == 0)
+        return false;
+    box->loops[0].count--;
+    const bool does = mo_nest_has_whole_bytes(box, MO_DST) && mo_nest_has_whole_bytes(box, MO_SRC);
+    box->loops[0].count++;
+    return does;
+}
+
+static MO_NOINLINE mo_status_t plan_box(mo_plan_draft_t *draft, const mo_job_t *job,
+                                        mo_nest_t *box) {
     mo_conversion_t conversion = job->conversion;
+    if (mo_job_copies_bits(job) && mo_dtype_is_block(conversion.dst)) {
+        blocks_to_bytes(box, conversion.dst);
+        conversion.dst = conversion.src = MO_U8;
+    }
     if (mo_job_copies_bits(job) && mo_dtype_is_packed(conversion.dst) && mo_nest_pair_nibbles(box))
         conversion.dst = conversion.src = MO_U8;
     tiling_t tiling;
     tiling.draft = draft;
     mo_tile_init(&tiling.tile, box);
+    keep_blocks_whole(&tiling.tile, conversion.dst, MO_DST);
+    keep_blocks_whole(&tiling.tile, conversion.src, MO_SRC);
     tiling.route = mo_choose_route(&conversion, &tiling.tile);
     mo_route_t *route = &tiling.route;
 
@@ -229,6 +269,17 @@ mo_status_t mo_plan_passes(mo_plan_draft_t *draft, const mo_job_t *job, mo_nest_
     tiling.prefetching =
         is_far && run >= PREFETCHED_RUN ? MO_PREFETCH_ALONG_RUNS : MO_PREFETCH_NOTHING;
     return plan_long_runs(&tiling, job);
+}
+
+mo_status_t mo_plan_passes(mo_plan_draft_t *draft, const mo_job_t *job, mo_nest_t *box) {
+    if (mo_job_copies_bits(job) && mo_dtype_is_packed(job->conversion.dst) && has_odd_end(box)) {
+        mo_nest_t ends;
+        mo_nest_copy(&ends, box);
+        mo_nest_narrow(&ends, 0, --box->loops[0].count, 1);
+        mo_nest_simplify(&ends);
+        MO_TRY(plan_box(draft, job, &ends));
+    }
+    return plan_box(draft, job, box);
 }
 
 static void describe_move(const mo_move_step_t *step, mo_text_t *text) {

@@ -116,7 +116,7 @@ mo_status_t mo_keep_plans(mo_kept_plans_t *kept, const mo_job_t *job) {
     *kept = (mo_kept_plans_t){
         .targets[1] = {.is_kernel = true, .has_scale_table = job->scale_count > 1}};
     mo_job_key(job, &kept->key);
-    for (int i = 0; i < 2 && !mo_job_has_block_type(job); i++) {
+    for (int i = 0; i < (!mo_job_has_block_type(job) ? 2 : !mo_boxes_cut_blocks(job)); i++) {
         mo_plan_t *plan = &kept->plans[i];
         const mo_status_t status =
             make_plan(&(mo_plan_draft_t){.execute = append, plan}, job, kept->targets[i]);

@@ -93,12 +93,11 @@ static bool orders_agree(const mo_tile_t *tile) {
 /* The shortest run on which a conversion does well without a move. */
 static int64_t least_run(const mo_conversion_t *conversion) {
     const mo_dtype_t dst = conversion->dst, src = conversion->src;
-    const bool only_codes_blocks =
-        (mo_dtype_is_block(src) && dst == MO_F32 && !conversion->saturate) ||
-        (mo_dtype_is_block(dst) && src == MO_F32);
-    return only_codes_blocks || (unpacking_converts(conversion) && !mo_dtype_is_packed(dst))
-               ? MO_LANE
-               : MO_CODEC_RUN;
+    if (mo_dtype_is_block(src) && dst == MO_F32 && !conversion->saturate)
+        return mo_unit_elements(src);
+    if (mo_dtype_is_block(dst) && src == MO_F32)
+        return mo_unit_elements(dst);
+    return unpacking_converts(conversion) && !mo_dtype_is_packed(dst) ? MO_LANE : MO_CODEC_RUN;
 }
 
 /* Adds the stage that takes the source into scratch, if there must be one, and takes its part out

@@ -1,12 +1,8 @@
 /* Converting between parts.
  *
- * The kernels for block types convert only between blocks and rows of f32. Any other tensor is
- * reordered from or to such rows in a worker's buffer, and blocks on a device are copied through
- * the host. */
-#include "base/fpmode.h"
-#include "base/isa.h"
+ * Most parts make an ordinary job. Blocks of a block type that lie on a device are copied through
+ * the host. Those that the other part's layout would cut go by way of rows of f32. */
 #include "device/stream.h"
-#include "kernels/dispatch.h"
 #include "layout/measure.h"
 #include "run/slabs.h"
 
@@ -70,87 +66,51 @@ static MO_NOINLINE mo_status_t copy_blocks(const mo_worker_t *worker, mo_part_t 
                          in_bytes(numbers[2], src.desc, dims), 0);
 }
 
-typedef struct {
-    mo_part_job_t part;
-    mo_block_kernel_t kernel;
-    mo_dtype_t dtype; /* the block type */
-} coding_t;
-
-static mo_status_t code_box(mo_nest_t *box, void *context) {
-    const coding_t *coding = context;
-    const mo_job_t *job = &coding->part.job;
-    uint8_t *dst = (uint8_t *)coding->part.places[MO_DST].handle + mo_job_skipped(job, MO_DST);
-    const uint8_t *src =
-        (uint8_t *)coding->part.places[MO_SRC].handle + mo_job_skipped(job, MO_SRC);
-    const mo_nest_loop_t run = mo_nest_take(box, 0);
-    MO_ASSERT(run.stride[MO_DST] == 1 && run.stride[MO_SRC] == 1);
-    const ptrdiff_t blocks = (ptrdiff_t)(run.count / mo_unit_elements(coding->dtype));
-    int64_t turns[MO_MAX_LOOPS] = {0};
-    do
-        coding->kernel(coding->dtype, dst + mo_byte_of(job->conversion.dst, box->at[MO_DST]),
-                       src + mo_byte_of(job->conversion.src, box->at[MO_SRC]), blocks);
-    while (mo_advance(box->at, turns, box->loops, box->count));
-    return MO_OK;
-}
-
-/* Encodes or decodes. One part is blocks and the other is rows of f32, and both are on the host. */
-static MO_NOINLINE void code_on_host(mo_part_t dst, mo_part_t src, const int64_t *dims,
-                                     unsigned how) {
-    const mo_kernels_t *kernels = mo_kernels();
-    const bool decodes = mo_dtype_is_block(src.desc->shape.dtype),
-               nontemporal = decodes && how & MO_COPY_NONTEMPORAL;
-    coding_t coding;
-    mo_part_job_init(&coding.part, dst, src, dims);
-    coding.dtype = (decodes ? src : dst).desc->shape.dtype;
-    coding.kernel = decodes ? kernels->decode_blocks : kernels->encode_blocks;
-    if (nontemporal)
-        coding.kernel = kernels->decode_blocks_nontemporal;
-    mo_fpmode_t mode;
-    mo_fpmode_enter(&mode);
-    (void)mo_job_visit_boxes(&coding.part.job, code_box, &coding);
-    if (nontemporal && kernels->fence)
-        kernels->fence();
-    mo_fpmode_leave(&mode);
-}
-
-/* The same where the blocks may be on a device. */
+/* Encodes or decodes. One part is blocks, which may be on a device, and the other is rows of f32 on
+ * the host. */
 static MO_NOINLINE mo_status_t code(const mo_worker_t *worker, mo_part_t dst, mo_part_t src,
                                     const int64_t *dims, unsigned how) {
     const bool decodes = mo_dtype_is_block(src.desc->shape.dtype);
     const mo_part_t blocks = decodes ? src : dst;
-    if (mo_device_is_host(blocks.place.device)) {
-        code_on_host(dst, src, dims, how);
-        return MO_OK;
-    }
+    if (mo_device_is_host(blocks.place.device))
+        return copy_elements(worker, dst, src, dims, how);
     mo_desc_t desc;
     const mo_part_t staged =
         mo_part_in_buffer(&desc, worker->spare, blocks.desc->shape.dtype, blocks.desc, dims);
     if (decodes)
         MO_TRY(copy_blocks(worker, staged, src, dims));
-    code_on_host(decodes ? dst : staged, decodes ? staged : src, dims, how);
+    MO_TRY(copy_elements(worker, decodes ? dst : staged, decodes ? staged : src, dims, how));
     return decodes ? MO_OK : copy_blocks(worker, dst, staged, dims);
+}
+
+static MO_NOINLINE bool make_one_job(mo_part_t dst, mo_part_t src, const int64_t *dims) {
+    if (!mo_dtype_is_block(dst.desc->shape.dtype) && !mo_dtype_is_block(src.desc->shape.dtype))
+        return true;
+    mo_part_job_t part;
+    mo_part_job_init(&part, dst, src, dims);
+    return mo_device_is_host(dst.place.device) && mo_device_is_host(src.place.device) &&
+           !mo_boxes_cut_blocks(&part.job);
 }
 
 static bool has_rows_of_f32(mo_part_t part) {
     const mo_shape_t *shape = &part.desc->shape;
-    return shape->dtype == MO_F32 && mo_device_is_host(part.place.device) && !shape->block_count &&
-           shape->strides[shape->rank - 1] == 1;
+    return shape->dtype == MO_F32 && mo_device_is_host(part.place.device) && !shape->block_count;
 }
 
 mo_status_t mo_copy_part(const mo_worker_t *worker, mo_part_t dst, mo_part_t src,
                          const int64_t *dims, unsigned how) {
     const bool encodes = mo_dtype_is_block(dst.desc->shape.dtype),
                decodes = mo_dtype_is_block(src.desc->shape.dtype);
-    if (!encodes && !decodes)
+    if (make_one_job(dst, src, dims))
         return copy_elements(worker, dst, src, dims, how);
     if (dst.desc->shape.dtype == src.desc->shape.dtype)
         return copy_blocks(worker, dst, src, dims);
-    if (has_rows_of_f32(src) || (has_rows_of_f32(dst) && !(how & MO_COPY_SATURATING)))
+    if (has_rows_of_f32(src) || has_rows_of_f32(dst))
         return code(worker, dst, src, dims, how);
     /* The descriptor lies in the worker's unused `codes`, to leave the stack for staging. */
     const mo_part_t rows = mo_part_in_buffer((mo_desc_t *)(void *)worker->codes, worker->values,
                                              MO_F32, (decodes ? src : dst).desc, dims);
-    MO_TRY(decodes ? code(worker, rows, src, dims, 0)
+    MO_TRY(decodes ? code(worker, rows, src, dims, dst.desc->shape.dtype == MO_F32 ? how : 0)
                    : copy_elements(worker, rows, src, dims, how & MO_COPY_FAR));
     return encodes ? code(worker, dst, rows, dims, 0) : copy_elements(worker, dst, rows, dims, how);
 }
@@ -184,9 +144,6 @@ mo_status_t mo_run_block_types(const mo_job_t *job, mo_place_t dst, mo_place_t s
                            mo_device_is_host(dst.device) && mo_device_is_host(src.device), stream));
     block_job_t blocks = {job, {dst, src}, workers.far};
     blocks.how |= job->conversion.saturate ? MO_COPY_SATURATING : 0;
-    blocks.how |= mo_job_bytes(job, MO_DST) >= mo_cache_thresholds().nontemporal_from
-                      ? MO_COPY_NONTEMPORAL
-                      : 0;
     mo_slab_t whole = {.start = {0}};
     memcpy(whole.dims, job->region ? job->region->dims : job->dst->shape.dims,
            (size_t)job->dst->shape.rank * sizeof whole.dims[0]);

@@ -7,7 +7,7 @@
 #include "memory/memory.h"
 #include "run/scratch.h"
 
-/* Runs a job between element types in host memory. It leaves the padding, but for the boxes' own
+/* Runs a job in host memory. It leaves the padding, but for the boxes' own
  * zeros. With `scratch`, it runs on this thread in that area. Otherwise it takes areas of its own,
  * and uses the threads of any `stream`. */
 void mo_run_on_host(const mo_job_t *job, uint8_t *dst, const uint8_t *src, mo_scratch_t *scratch,

@@ -1,5 +1,5 @@
-/* Work that takes several stages with a buffer between them, such as decoding blocks and then
- * converting them, goes a slab at a time (plan/grid.h). Each stage is an ordinary job between a
+/* Work that takes several stages with a buffer between them, such as measuring groups and then
+ * scaling them, goes a slab at a time (plan/grid.h). Each stage is an ordinary job between a
  * part of a tensor and a worker's buffer. */
 #ifndef MO_RUN_SLABS_H
 #define MO_RUN_SLABS_H
@@ -72,13 +72,12 @@ typedef struct {
 
 void mo_part_job_init(mo_part_job_t *part, mo_part_t dst, mo_part_t src, const int64_t *dims);
 
-/* Runs one between element types on this thread. It is done on return. */
+/* Runs one on this thread. It is done on return. */
 mo_status_t mo_part_job_run(const mo_part_job_t *part, const mo_worker_t *worker);
 
 enum {
     MO_COPY_SATURATING = 1,
-    MO_COPY_FAR = 2,        /* one of the parts is in main memory, so prefetching pays */
-    MO_COPY_NONTEMPORAL = 4 /* blocks are best decoded past the cache */
+    MO_COPY_FAR = 2 /* one of the parts is in main memory, so prefetching pays */
 };
 
 /* Converts between any two parts, and is done on return. With a block type it may use the worker's
@@ -86,7 +85,8 @@ enum {
 mo_status_t mo_copy_part(const mo_worker_t *worker, mo_part_t dst, mo_part_t src,
                          const int64_t *dims, unsigned how);
 
-/* Runs a job from or to a block type. It is done on return, and does not pad. */
+/* Runs a job from or to a block type that is on a device, or whose blocks its boxes would cut. It
+ * is done on return, and does not pad. */
 mo_status_t mo_run_block_types(const mo_job_t *job, mo_place_t dst, mo_place_t src,
                                mo_stream_t *stream);
 

@@ -18,7 +18,7 @@ static mo_status_t run_on_host(const mo_job_t *job, const mo_memory_t *dst, cons
         from = memcpy(copy, from, job->src->size);
     }
     mo_status_t status = MO_OK;
-    if (MO_UNLIKELY(mo_job_has_block_type(job)))
+    if (MO_UNLIKELY(mo_job_has_block_type(job)) && mo_boxes_cut_blocks(job))
         status = mo_run_block_types(job, dst->binding.place, mo_place_on_host(from), stream);
     else
         mo_run_on_host(job, dst->binding.place.handle, from, NULL, stream);

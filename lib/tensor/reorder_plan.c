@@ -28,8 +28,8 @@ static void copy_scales(mo_reorder_plan_t *plan) {
 static void describe(mo_reorder_plan_t *plan) {
     const mo_job_t *job = &plan->job;
     mo_text_t text = {plan->description, DESCRIPTION_SIZE, 0};
-    if (mo_job_has_block_type(job)) {
-        mo_text_add(&text, "%s to %s, block by block", mo_dtype_name(job->conversion.src),
+    if (mo_boxes_cut_blocks(job)) {
+        mo_text_add(&text, "%s to %s, by way of rows of f32", mo_dtype_name(job->conversion.src),
                     mo_dtype_name(job->conversion.dst));
         return;
     }

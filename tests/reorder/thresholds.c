@@ -40,7 +40,7 @@ static mo_memory_t *create_rows(mo_dtype_t dtype, int64_t pitch) {
     return create_on(NULL, text, MO_ZERO_DATA);
 }
 
-/* Only a row that starts on a cache line is written past the cache, which here is every fourth. */
+/* Only whole cache lines are written past the cache, and these rows start anywhere in one. */
 TEST_VECTORS(blocks_decode_past_the_cache_to_the_same_bytes, 1) {
     use_vector_isa(_i);
     random_t random = {95};
