@@ -280,6 +280,21 @@ static const mo_digits_t *list_scale_digits(const mo_job_t *job, mo_digits_t *di
     return digits;
 }
 
+/* Drops each digit whose steps only go on from those of the next, as the blocks of `aB4b` do. It
+ * would cut boxes for nothing. The digits of `kept_dim` all stay. */
+static void join_digits(mo_digits_t *digits, int rank, int kept_dim) {
+    int kept = 0;
+    for (int d = 0; d < rank; d++) {
+        const int first = digits->first[d], end = digits->first[d + 1];
+        digits->first[d] = (uint8_t)kept;
+        for (const mo_digit_t *digit = &digits->all[first]; digit < &digits->all[end]; digit++)
+            if (digit + 1 == &digits->all[end] || d == kept_dim ||
+                digit->stride != digit[1].extent * digit[1].stride)
+                digits->all[kept++] = *digit;
+    }
+    digits->first[rank] = (uint8_t)kept;
+}
+
 bool mo_boxes_cut_blocks(const mo_job_t *job) {
     const int last = job->dst->shape.rank - 1;
     for (int k = MO_DST; k <= MO_SRC && mo_job_has_block_type(job); k++) {
@@ -300,9 +315,17 @@ mo_status_t mo_job_visit_boxes(const mo_job_t *job, mo_box_visitor_t visit, void
         return MO_OK;
     mo_digits_t digits[MO_OPERANDS];
     mo_index_range_t range = {shape->rank, .dims = region ? region->dims : shape->dims};
+    if (shape->block_count) {
+        range.zeros_dim = shape->blocks[shape->block_count - 1].dim;
+        range.zeros = zeros_after_dim(job, range.zeros_dim);
+    }
+    /* A tile takes the loop before the zeros whole, so its block must keep that loop short. */
+    const bool is_long = range.zeros && shape->dims[range.zeros_dim] + range.zeros > MO_MAX_ZEROS;
     for (int k = MO_DST; k <= MO_SRC; k++) {
         const mo_desc_t *desc = k == MO_DST ? job->dst : job->src;
         mo_desc_list_digits(desc, &digits[k]);
+        if (desc->shape.block_count)
+            join_digits(&digits[k], shape->rank, k == MO_DST && is_long ? range.zeros_dim : -1);
         range.operands[k].digits = &digits[k];
         range.operands[k].first = region ? region->first[k] : desc->shape.before;
         range.operands[k].origin = region ? region->origin[k] : desc->origin;
@@ -310,10 +333,6 @@ mo_status_t mo_job_visit_boxes(const mo_job_t *job, mo_box_visitor_t visit, void
     if (job->conversion.scaling) {
         range.operands[MO_SCALE].digits = list_scale_digits(job, &digits[MO_SCALE]);
         range.operands[MO_SCALE].first = job->groups.first;
-    }
-    if (shape->block_count) {
-        range.zeros_dim = shape->blocks[shape->block_count - 1].dim;
-        range.zeros = zeros_after_dim(job, range.zeros_dim);
     }
     return mo_visit_boxes(&range, visit, context);
 }
