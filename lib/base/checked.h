@@ -37,6 +37,12 @@ static inline bool mo_is_power_of_two(size_t value) {
     return value != 0 && (value & (value - 1)) == 0;
 }
 
+/* Divides a number that is not negative. Most blocks and groups are powers of two, and on some CPUs
+ * a division of 64 bits takes as long as the rest of a small call's checks. */
+static inline int64_t mo_divide(int64_t value, int64_t divisor) {
+    return divisor & (divisor - 1) ? value / divisor : value >> __builtin_ctzll((uint64_t)divisor);
+}
+
 /* `alignment` is a power of two. The sum cannot wrap while both arguments are within
  * MO_MAX_BYTES. */
 static inline size_t mo_align_up(size_t value, size_t alignment) {

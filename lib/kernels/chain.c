@@ -117,7 +117,7 @@ void mo_chain_choose(mo_chain_t *chain, const mo_conversion_t *conversion) {
     }
     if (mo_dtype_is_packed(src))
         src = add_unpacking(chain, conversion);
-    if (!conversion->only_packs && (src != dst || scaling || dst == MO_F32))
+    if (!conversion->only_packs && (src != dst || scaling))
         add_real(chain, part, src, scaling);
     if (part != dst)
         add(chain, part, MO_CODEC_TO_COMPLEX, dst);

@@ -41,8 +41,8 @@ void mo_convert_scalar(const mo_conversion_t *conversion, uint8_t *dst, const ui
     const mo_dtype_t from = mo_traits[conversion->src].scalar;
     const int dst_parts = to == conversion->dst ? 1 : 2,
               src_parts = from == conversion->src ? 1 : 2;
-    const bool copies = conversion->only_packs || (conversion->dst == conversion->src &&
-                                                   !conversion->scaling && to != MO_F32);
+    const bool copies =
+        conversion->only_packs || (conversion->dst == conversion->src && !conversion->scaling);
     const mo_dtype_t stored = conversion->unpacked ? MO_U8 : to;
     for (int64_t i = 0; i < loop->count; i++)
         for (int part = 0; part < dst_parts; part++) {

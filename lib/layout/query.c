@@ -93,8 +93,9 @@ int64_t mo_desc_dim_offset(const mo_desc_t *desc, int dim, int64_t position) {
     for (int b = shape->block_count - 1; b >= 0; b--) {
         int64_t size = shape->blocks[b].size;
         if (shape->blocks[b].dim == dim) {
-            offset += position % size * stride;
-            position /= size;
+            const int64_t outer = mo_divide(position, size);
+            offset += (position - outer * size) * stride;
+            position = outer;
         }
         stride *= size;
     }

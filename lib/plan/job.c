@@ -44,7 +44,9 @@ static void locate_region(mo_region_t *region, int operand, const mo_desc_t *des
         const int64_t position = shape->before[d] + (start ? start[d] : 0);
         const bool plain = desc->block[d] == 1;
         const int64_t within = region->first[operand][d] =
-            plain || region->dims[d] == 1 ? 0 : position % desc->block[d];
+            plain || region->dims[d] == 1
+                ? 0
+                : position - mo_divide(position, desc->block[d]) * desc->block[d];
         *(shape->strides[d] < 0 ? &backwards : &forwards) +=
             plain ? position * shape->strides[d] : mo_desc_dim_offset(desc, d, position - within);
     }
@@ -93,6 +95,29 @@ static size_t region_key(const mo_region_t *region, const mo_desc_t *const descs
         }
     }
     return (size_t)(key - start);
+}
+
+static bool step_alike(const mo_shape_t *a, const mo_shape_t *b, const int64_t *dims) {
+    bool alike = a->block_count == b->block_count;
+    for (int i = 0; alike && i < a->block_count; i++)
+        alike = a->blocks[i].dim == b->blocks[i].dim && a->blocks[i].size == b->blocks[i].size;
+    for (int d = 0; d < a->rank; d++)
+        alike &= dims[d] == 1 || a->strides[d] == b->strides[d];
+    return alike;
+}
+
+bool mo_regions_plan_alike(const mo_job_t *a, const mo_job_t *b) {
+    for (int k = MO_DST; k <= MO_SRC; k++) {
+        const mo_shape_t *ours = &(k == MO_DST ? a->dst : a->src)->shape,
+                         *theirs = &(k == MO_DST ? b->dst : b->src)->shape;
+        if (a->region->origin[k] != b->region->origin[k] ||
+            (ours != theirs && !step_alike(ours, theirs, a->region->dims)))
+            return false;
+        for (int d = 0; ours->block_count && d < ours->rank; d++)
+            if (a->region->first[k][d] != b->region->first[k][d])
+                return false;
+    }
+    return true;
 }
 
 mo_status_t mo_check_conversion(mo_dtype_t dst, mo_dtype_t src) {

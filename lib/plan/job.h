@@ -115,6 +115,10 @@ bool mo_boxes_pad(const mo_job_t *job);
 /* Whether the source's bytes, as they are, would serve as the destination. */
 bool mo_job_is_identity(const mo_job_t *job);
 
+/* Whether two jobs on regions have the same plans, given that their types and dims are the same.
+ * Their tensors may have grown, and their starts may lie anywhere. */
+bool mo_regions_plan_alike(const mo_job_t *a, const mo_job_t *b);
+
 /* Jobs with equal keys have the same plans. */
 typedef struct {
     size_t length;

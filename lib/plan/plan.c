@@ -59,31 +59,16 @@ static recent_t *take_recent(const mo_job_key_t *key, const mo_target_t *target)
     return entry;
 }
 
-/* Gives the job's kept plan if that serves, and otherwise takes an entry. A region's tensors may
- * have grown since its plan was made, so its key is compared. The key is large, hence a frame of
- * its own. */
-static MO_NOINLINE const mo_plan_t *look_up(recent_t **entry, const mo_job_t *job,
-                                            const mo_target_t *target) {
-    const mo_kept_plans_t *kept = job->kept;
-    const int which = target->is_kernel;
-    const bool may_serve =
-        kept && kept->plans[which].size && (!which || targets_equal(&kept->targets[which], target));
-    if (may_serve && !job->region)
-        return &kept->plans[which];
+/* The key is large, hence a frame of its own. */
+static MO_NOINLINE recent_t *take_recent_for(const mo_job_t *job, const mo_target_t *target) {
     mo_job_key_t key;
     mo_job_key(job, &key);
-    if (may_serve && mo_job_keys_equal(&key, &kept->key))
-        return &kept->plans[which];
-    *entry = take_recent(&key, target);
-    return NULL;
+    return take_recent(&key, target);
 }
 
-mo_status_t mo_run_planned(const mo_job_t *job, mo_target_t target, mo_plan_consumer_t execute,
-                           void *context) {
-    recent_t *entry = NULL;
-    const mo_plan_t *kept = look_up(&entry, job, &target);
-    if (kept)
-        return execute(*kept, context);
+static MO_NOINLINE mo_status_t run_recent(const mo_job_t *job, mo_target_t target,
+                                          mo_plan_consumer_t execute, void *context) {
+    recent_t *entry = take_recent_for(job, &target);
     mo_plan_draft_t draft = {.execute = execute, context};
     if (entry) {
         draft.plan = (mo_plan_t){entry->records, entry->size};
@@ -97,6 +82,17 @@ mo_status_t mo_run_planned(const mo_job_t *job, mo_target_t target, mo_plan_cons
     if (entry)
         atomic_store_explicit(&entry->holder, 0, memory_order_release);
     return status;
+}
+
+mo_status_t mo_run_planned(const mo_job_t *job, mo_target_t target, mo_plan_consumer_t execute,
+                           void *context) {
+    const mo_kept_plans_t *kept = job->kept;
+    const int which = target.is_kernel;
+    if (kept && kept->plans[which].size &&
+        (!which || targets_equal(&kept->targets[which], &target)) &&
+        (!job->region || mo_regions_plan_alike(job, kept->job)))
+        return execute(kept->plans[which], context);
+    return run_recent(job, target, execute, context);
 }
 
 /* An executor that only appends to a plan on the heap. */
@@ -114,8 +110,7 @@ static mo_status_t append(mo_plan_t more, void *context) {
 
 mo_status_t mo_keep_plans(mo_kept_plans_t *kept, const mo_job_t *job) {
     *kept = (mo_kept_plans_t){
-        .targets[1] = {.is_kernel = true, .has_scale_table = job->scale_count > 1}};
-    mo_job_key(job, &kept->key);
+        job, .targets[1] = {.is_kernel = true, .has_scale_table = job->scale_count > 1}};
     for (int i = 0; i < (!mo_job_has_block_type(job) ? 2 : !mo_boxes_cut_blocks(job)); i++) {
         mo_plan_t *plan = &kept->plans[i];
         const mo_status_t status =

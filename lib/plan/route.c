@@ -55,10 +55,6 @@ static void add_stage(stages_t *stages, stage_t stage) {
     stages->all[stages->count++] = stage;
 }
 
-static bool changes_bits(const mo_conversion_t *conversion) {
-    return conversion->dst != conversion->src || conversion->scaling;
-}
-
 /* Whether the table that unpacks the source's nibbles can give the destination's codes. */
 static bool unpacking_converts(const mo_conversion_t *conversion) {
     return mo_dtype_is_packed(conversion->src) && !conversion->scaling &&
@@ -93,7 +89,7 @@ static bool orders_agree(const mo_tile_t *tile) {
 /* The shortest run on which a conversion does well without a move. */
 static int64_t least_run(const mo_conversion_t *conversion) {
     const mo_dtype_t dst = conversion->dst, src = conversion->src;
-    if (mo_dtype_is_block(src) && dst == MO_F32 && !conversion->saturate)
+    if (mo_dtype_is_block(src) && dst == MO_F32)
         return mo_unit_elements(src);
     if (mo_dtype_is_block(dst) && src == MO_F32)
         return mo_unit_elements(dst);
@@ -163,7 +159,7 @@ static void list_stages(stages_t *stages, const mo_route_t *route, const mo_tile
         rest.dst = MO_F32;
         rest.saturate = false;
     }
-    const bool converts = changes_bits(&rest) || (decodes && rest.saturate);
+    const bool converts = rest.dst != rest.src || rest.scaling;
     if (!has_runs || !(converts || decodes || encodes || mo_dtype_is_packed(dst)))
         list_with_move(stages, rest, converts, route, tile);
     else if (converts || mo_dtype_is_packed(dst))

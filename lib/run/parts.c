@@ -110,7 +110,7 @@ mo_status_t mo_copy_part(const mo_worker_t *worker, mo_part_t dst, mo_part_t src
     /* The descriptor lies in the worker's unused `codes`, to leave the stack for staging. */
     const mo_part_t rows = mo_part_in_buffer((mo_desc_t *)(void *)worker->codes, worker->values,
                                              MO_F32, (decodes ? src : dst).desc, dims);
-    MO_TRY(decodes ? code(worker, rows, src, dims, dst.desc->shape.dtype == MO_F32 ? how : 0)
+    MO_TRY(decodes ? code(worker, rows, src, dims, 0)
                    : copy_elements(worker, rows, src, dims, how & MO_COPY_FAR));
     return encodes ? code(worker, dst, rows, dims, 0) : copy_elements(worker, dst, rows, dims, how);
 }

@@ -98,13 +98,15 @@ mo_status_t mo_reorder(mo_memory_t *dst, const mo_memory_t *src,
     return mo_job_run(&job, dst, src, stream);
 }
 
-/* For two objects that may share bytes. */
-static bool regions_may_meet(const mo_memory_t *dst, const mo_memory_t *src,
-                             const int64_t *const starts[2], const int64_t *dims) {
-    const mo_place_t *to = &dst->binding.place, *from = &src->binding.place;
-    if (to->handle != from->handle || to->offset != from->offset ||
-        !mo_desc_equal(dst->desc, src->desc))
-        return true;
+static bool are_one_tensor(const mo_memory_t *a, const mo_memory_t *b) {
+    const mo_place_t *x = &a->binding.place, *y = &b->binding.place;
+    return x->handle == y->handle && x->offset == y->offset && mo_places_share_space(x, y) &&
+           (a->desc == b->desc || mo_desc_equal(a->desc, b->desc));
+}
+
+/* Both regions are of one tensor. */
+static bool regions_meet(const mo_memory_t *dst, const int64_t *const starts[2],
+                         const int64_t *dims) {
     for (int d = 0; d < dst->desc->shape.rank; d++)
         if (mo_abs((starts[MO_DST] ? starts[MO_DST][d] : 0) -
                    (starts[MO_SRC] ? starts[MO_SRC][d] : 0)) >= dims[d])
@@ -152,11 +154,10 @@ mo_status_t mo_run_region(mo_memory_t *dst, const mo_memory_t *src, const int64_
     if (region.element_count == 0)
         return MO_OK;
     job.kept = kept;
-    if (!mo_may_share(dst, src, MO_SHARING_BYTES))
-        return run_apart(&job, dst, src, stream);
-    return regions_may_meet(dst, src, starts, dims)
-               ? copy_by_way_of_a_temporary(dst, src, starts, dims, stream)
-               : run_interleaved(&job, dst, src, stream);
+    const bool is_within_one = are_one_tensor(dst, src);
+    if (is_within_one ? regions_meet(dst, starts, dims) : mo_may_share(dst, src, MO_SHARING_BYTES))
+        return copy_by_way_of_a_temporary(dst, src, starts, dims, stream);
+    return (is_within_one ? run_interleaved : run_apart)(&job, dst, src, stream);
 }
 
 mo_status_t mo_reorder_region(mo_memory_t *dst, const int64_t *dst_start, const mo_memory_t *src,

@@ -72,19 +72,20 @@ void bench_odd(int argc, char **argv) {
     (void)argc;
     (void)argv;
     double times[COUNT(neighbours)];
-    print_reorder_heading("small odd shapes, each above its even neighbour", "");
+    printf("\nsmall odd shapes beside their even neighbours, in us\n%9s %9s %6s\n", "odd", "even",
+           "times");
     for (int i = 0; i < COUNT(neighbours); i++) {
-        double ns[2];
+        case_t pair[2];
         for (int even = 0; even < 2; even++) {
             const char *dims = even ? neighbours[i].even : neighbours[i].odd;
-            case_t one = {.scaling = 0};
-            set_dims_in(one.src, neighbours[i].src, dims);
-            set_dims_in(one.dst, neighbours[i].dst, dims);
-            const outcome_t outcome = race_reorder(&one, (race_rules_t){0});
-            puts(outcome.line);
-            ns[even] = outcome.nanoseconds;
+            set_dims_in(pair[even].src, neighbours[i].src, dims);
+            set_dims_in(pair[even].dst, neighbours[i].dst, dims);
         }
-        printf("%9.2f times\n", times[i] = ns[0] / ns[1]);
+        double ns[2];
+        race_two_reorders(pair, ns);
+        times[i] = ns[0] / ns[1];
+        printf("%9.2f %9.2f %6.2f  %s %s | %s\n", ns[0] / 1e3, ns[1] / 1e3, times[i], pair[0].src,
+               pair[0].dst, neighbours[i].even);
     }
     at_most("most of the even shape's time", percentile(times, COUNT(times), 100), 2);
 }

@@ -148,6 +148,21 @@ outcome_t race_reorder(const case_t *one, race_rules_t rules) {
     return outcome;
 }
 
+CONTENDER(second_plan, reorder_t, our_plan(job + 1, 1))
+
+void race_two_reorders(const case_t cases[2], double nanoseconds[2]) {
+    reorder_t jobs[2];
+    for (int i = 0; i < 2; i++) {
+        jobs[i] =
+            (reorder_t){create_with_values(cases[i].dst), .src = create_with_values(cases[i].src)};
+        MUST(mo_reorder_plan_create(&jobs[i].plan, mo_memory_desc(jobs[i].dst),
+                                    mo_memory_desc(jobs[i].src), NULL));
+    }
+    race(jobs, 2, (contender_t[]){our_plan, second_plan}, nanoseconds);
+    release_job(&jobs[0]);
+    release_job(&jobs[1]);
+}
+
 static int by_slowdown(const void *left, const void *right) {
     const double a = ((const outcome_t *)left)->slowdown, b = ((const outcome_t *)right)->slowdown;
     return (a < b) - (a > b);

@@ -32,6 +32,9 @@ typedef struct {
 void print_reorder_heading(const char *title, const char *peer);
 outcome_t race_reorder(const case_t *one, race_rules_t rules);
 
+/* Times two reorders in turns. */
+void race_two_reorders(const case_t cases[2], double nanoseconds[2]);
+
 /* Returns the outcomes, the slowest beside memcpy first. They last until the next call. */
 const outcome_t *race_and_show_worst(const char *title, const case_t *cases, int count, int shown,
                                      race_rules_t rules);

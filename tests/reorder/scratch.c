@@ -18,10 +18,10 @@ static int count_areas(const mo_scratch_t *areas) {
     return areas ? 1 + count_areas(areas->next) : 0;
 }
 
-/* Blocks are decoded a slab at a time, and each slab is then transposed in tiles. */
+/* These layouts cut the blocks, which are therefore converted a slab at a time. */
 static void decode_and_transpose(int index, void *stream) {
-    mo_memory_t *values = create("f32:256x1024"), *blocks = create("q8_0:256x1024"),
-                *result = create("f32:256x1024:ba");
+    mo_memory_t *values = create("f32:256x1024:aB24b"), *blocks = create("q8_0:256x1024"),
+                *result = create("f32:256x1024:Ba24b");
     OK(mo_memory_fill(values, 127 * (index + 1), NULL));
     OK(mo_reorder(blocks, values, NULL, stream));
     OK(mo_reorder(result, blocks, NULL, stream));
