@@ -3,21 +3,22 @@
 #include "device/allocate.h"
 #include "memory/memory.h"
 
-/* Pads a new storage for `desc` and binds it. The call takes the reference even if it fails. */
-static inline mo_status_t bind_owned(mo_memory_t *memory, const mo_desc_t *desc,
-                                     mo_storage_t *storage, unsigned flags) {
+/* Pads a new storage for `desc` and binds it. The call takes the reference even if it fails. The
+ * buffer comes as arguments, because reading back what was just stored would stall. */
+MO_INLINE mo_status_t bind_owned(mo_memory_t *memory, const mo_desc_t *desc, mo_storage_t *storage,
+                                 void *handle, size_t capacity, unsigned flags) {
     atomic_init(&storage->ownership, MO_OWNERSHIP_OWNED);
-    const mo_place_t place = {storage->device, storage->buffer.handle, 0};
+    const mo_place_t place = {memory->binding.place.device, handle, 0};
     mo_status_t status = mo_prepare_new_buffer(place, desc, flags);
     if (status == MO_OK)
-        status = mo_tracking_claim(&storage->claim, memory, place.handle, desc);
-    if (status == MO_OK)
-        mo_memory_bind(memory, desc,
-                       (mo_binding_t){storage, place, .capacity = storage->buffer.capacity,
-                                      .trusted = flags & MO_TRUST_PADDING});
-    else
+        status = mo_tracking_claim(&storage->claim, memory, handle, desc);
+    if (status != MO_OK) {
         mo_storage_release(storage);
-    return status;
+        return status;
+    }
+    mo_memory_bind(memory, desc,
+                   (mo_binding_t){storage, place, capacity, .trusted = flags & MO_TRUST_PADDING});
+    return MO_OK;
 }
 
 static void add_guard(mo_storage_t *storage) {
@@ -26,19 +27,21 @@ static void add_guard(mo_storage_t *storage) {
 }
 
 static mo_status_t allocate_for(mo_memory_t *memory, const mo_desc_t *desc, unsigned flags) {
+    mo_device_t *device = memory->binding.place.device;
     mo_storage_t *storage = NULL;
-    MO_TRY(mo_storage_create(&storage, &memory->embedded, memory->binding.place.device));
-    mo_buffer_t *buffer = &storage->buffer;
-    buffer->capacity = mo_align_up(desc->size, MO_BUFFER_ALIGNMENT);
-    const size_t guard = desc->size && mo_guards_buffers(storage->device) ? MO_GUARD_BYTES : 0;
-    mo_status_t status =
-        mo_device_allocate_guarded(storage->device, buffer->capacity, guard, &buffer->handle);
-    if (status == MO_OK && guard)
+    MO_TRY(mo_storage_create(&storage, &memory->embedded, device));
+    const size_t capacity = mo_align_up(desc->size, MO_BUFFER_ALIGNMENT),
+                 guard = desc->size && mo_guards_buffers(device) ? MO_GUARD_BYTES : 0;
+    const mo_status_t status =
+        mo_device_allocate_guarded(device, capacity, guard, &storage->buffer.handle);
+    if (status != MO_OK) {
+        mo_storage_discard(storage);
+        return status;
+    }
+    storage->buffer.capacity = capacity;
+    if (guard)
         add_guard(storage);
-    if (status == MO_OK)
-        return bind_owned(memory, desc, storage, flags);
-    mo_storage_discard(storage);
-    return status;
+    return bind_owned(memory, desc, storage, storage->buffer.handle, capacity, flags);
 }
 
 mo_status_t mo_memory_create_for(mo_memory_t **out, const mo_desc_t *desc, mo_device_t *device,
@@ -76,7 +79,8 @@ mo_status_t mo_memory_create_recycled(mo_memory_t **out, const mo_desc_t *desc, 
     storage->buffer = *recycled;
     if (guarded)
         add_guard(storage);
-    return mo_memory_keep_if_ok(out, bind_owned(*out, desc, storage, flags));
+    return mo_memory_keep_if_ok(
+        out, bind_owned(*out, desc, storage, recycled->handle, recycled->capacity, flags));
 }
 
 mo_status_t mo_memory_create(mo_memory_t **out, const mo_desc_t *desc, mo_device_t *device,

@@ -83,10 +83,20 @@ mo_status_t mo_memory_take_room(mo_memory_t *memory, const mo_memory_t *other,
  * buffer. */
 static inline void mo_memory_bind(mo_memory_t *memory, const mo_desc_t *desc,
                                   mo_binding_t binding) {
-    if (!memory->binding.storage && !memory->record && desc == memory->desc)
-        memory->binding = binding;
-    else
+    if (memory->binding.storage || memory->record || desc != memory->desc) {
         mo_memory_rebind(memory, desc, (mo_binding_t[]){binding});
+        return;
+    }
+    /* Copying the struct whole would go by way of the stack, and stall on its small fields. */
+    mo_binding_t *own = &memory->binding;
+    own->storage = binding.storage;
+    own->place.handle = binding.place.handle;
+    own->place.offset = binding.place.offset;
+    own->capacity = binding.capacity;
+    own->read_only = binding.read_only;
+    own->any_address = binding.any_address;
+    own->is_part = binding.is_part;
+    own->trusted = binding.trusted;
 }
 
 /* Makes another object on the parent's storage, which starts `offset` bytes further in. */
