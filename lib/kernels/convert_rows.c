@@ -74,6 +74,20 @@ static MO_NOINLINE void convert_in_chunks(const mo_row_work_t *work,
     }
 }
 
+/* A run too short for a codec is converted as the start of one that is long enough. */
+static MO_NOINLINE void convert_short_run(const mo_row_work_t *work,
+                                          const mo_converter_t *converter, uint8_t *dst,
+                                          const uint8_t *src, const int64_t at[MO_OPERANDS]) {
+    const size_t count = (size_t)work->run.count, src_size = mo_dtype_size(work->conversion.src),
+                 dst_size = mo_dtype_size(work->conversion.dst);
+    uint8_t in[MO_CODEC_RUN * MO_MAX_ELEMENT_SIZE], out[sizeof in];
+    memset(in, 0, MO_CODEC_RUN * src_size);
+    memcpy(in, src + (size_t)at[MO_SRC] * src_size, count * src_size);
+    convert_chunk(work, converter, out, in, (int64_t[MO_OPERANDS]){[MO_SCALE] = at[MO_SCALE]},
+                  MO_CODEC_RUN, 1);
+    memcpy(dst + (size_t)at[MO_DST] * dst_size, out, count * dst_size);
+}
+
 static void convert_by_reference(const mo_row_work_t *work, const mo_converter_t *converter,
                                  uint8_t *dst, const uint8_t *src, const int64_t at[MO_OPERANDS]) {
     mo_conversion_t conversion = work->conversion;
@@ -132,7 +146,10 @@ static bool suits_codecs(const mo_row_work_t *work, const mo_kernels_t *kernels)
     if (mo_chain_only_moves_nibbles(chain))
         return run->count >= MO_NIBBLE_RUN && run->stride[MO_DST] == 1 && run->stride[MO_SRC] == 1;
     MO_ASSERT(run->stride[MO_DST] == 1 && run->stride[MO_SRC] == 1);
-    return run->count * work->rows.count >= MO_CODEC_RUN;
+    const mo_conversion_t *conversion = &work->conversion;
+    return run->count * work->rows.count >= MO_CODEC_RUN ||
+           (work->rows.count == 1 && !mo_dtype_is_packed(conversion->src) &&
+            (conversion->unpacked || !mo_dtype_is_packed(conversion->dst)));
 }
 
 void mo_convert_rows(const mo_row_work_t *work, const mo_converter_t *converter, uint8_t *dst,
@@ -143,7 +160,10 @@ void mo_convert_rows(const mo_row_work_t *work, const mo_converter_t *converter,
         return;
     }
     const ptrdiff_t room = MO_CHUNK_BYTES >> __builtin_ctz(chain->widest);
-    if (chain->count == 1 || work->run.count * work->rows.count <= room)
+    const int64_t elements = work->run.count * work->rows.count;
+    if (elements < MO_CODEC_RUN && !mo_chain_only_moves_nibbles(chain))
+        convert_short_run(work, converter, dst, src, at);
+    else if (chain->count == 1 || elements <= room)
         convert_chunk(work, converter, dst, src, at, (ptrdiff_t)work->run.count,
                       (ptrdiff_t)work->rows.count);
     else

@@ -11,7 +11,8 @@ enum { MO_CHUNK_BYTES = 4096 };
 /* What is known of a conversion beforehand. Strides are in elements.
  *
  * `run` is dense in both tensors, and its scales are dense or all the same. It has MO_CODEC_RUN
- * elements, or else the rows follow on from each other and have that many together. A chain that
+ * elements, or else the rows follow on from each other and have that many together. A single
+ * run may be shorter, if that many of its scales can be read. A chain that
  * only unpacks or packs nibbles takes any loops, and a block type takes any run of whole blocks. */
 typedef struct {
     mo_conversion_t conversion; /* its scales are not used */

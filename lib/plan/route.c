@@ -87,13 +87,18 @@ static bool orders_agree(const mo_tile_t *tile) {
 }
 
 /* The shortest run on which a conversion does well without a move. */
-static int64_t least_run(const mo_conversion_t *conversion) {
+static int64_t least_run(const mo_conversion_t *conversion, const mo_tile_t *tile) {
     const mo_dtype_t dst = conversion->dst, src = conversion->src;
     if (mo_dtype_is_block(src) && dst == MO_F32)
         return mo_unit_elements(src);
     if (mo_dtype_is_block(dst) && src == MO_F32)
         return mo_unit_elements(dst);
-    return unpacking_converts(conversion) && !mo_dtype_is_packed(dst) ? MO_LANE : MO_CODEC_RUN;
+    if (mo_dtype_is_packed(src) || mo_dtype_is_packed(dst))
+        return unpacking_converts(conversion) && !mo_dtype_is_packed(dst) ? MO_LANE : MO_CODEC_RUN;
+    int64_t elements = 1;
+    for (int i = 0; i < tile->box->count; i++)
+        elements *= tile->take[i];
+    return MO_MIN(elements, MO_CODEC_RUN);
 }
 
 /* Adds the stage that takes the source into scratch, if there must be one, and takes its part out
@@ -149,7 +154,7 @@ static void list_stages(stages_t *stages, const mo_route_t *route, const mo_tile
     mo_conversion_t rest = route->conversion;
     const mo_dtype_t dst = rest.dst;
     const bool decodes = mo_dtype_is_block(rest.src), encodes = mo_dtype_is_block(dst);
-    const bool has_runs = !tile->box->zeros && common_run(tile) >= least_run(&rest);
+    const bool has_runs = !tile->box->zeros && common_run(tile) >= least_run(&rest, tile);
     stages->count = 0;
     if (decodes) {
         add_stage(stages, (stage_t){CONVERTS, {.dst = MO_F32, .src = rest.src}, SCRATCH_LIKE_SRC});

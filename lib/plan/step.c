@@ -170,9 +170,6 @@ void mo_step_convert(mo_step_t *step, mo_nest_t *nest, const mo_conversion_t *co
     const bool must_follow_on = conversion->scaling && work->run.count < MO_CODEC_RUN;
     work->rows =
         mo_nest_take(nest, must_follow_on ? 0 : long_loop(nest, FULL_CALL / work->run.count));
-    /* A tile too small for a codec goes from scratch to scratch, which has room for more. */
-    if (work->chain.count && !only_moves_nibbles && elements < MO_CODEC_RUN)
-        work->run.count = MO_CODEC_RUN;
     keep_loops(step, nest);
 }
 
