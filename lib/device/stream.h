@@ -32,6 +32,12 @@ struct mo_stream {
 /* Returns how many tasks a job that moves `bytes` is worth. `stream` may be NULL. */
 int mo_stream_task_count(const mo_stream_t *stream, size_t bytes);
 
+/* Whether work on the host of `bytes` neither waits for the stream nor uses its threads. */
+static inline bool mo_stream_stays_out(const mo_stream_t *stream, size_t bytes) {
+    return !stream ||
+           (stream->device == &mo_cpu_device && mo_stream_task_count(stream, bytes) == 1);
+}
+
 /* Runs `count` tasks. A single task runs on the calling thread. */
 void mo_stream_run(const mo_stream_t *stream, int count, mo_task_t task, void *argument);
 

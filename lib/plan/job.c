@@ -34,6 +34,10 @@ static MO_NOINLINE mo_status_t require_whole_units(const mo_desc_t *desc, const 
     return MO_OK;
 }
 
+static int64_t within_block(const mo_desc_t *desc, int dim, int64_t position) {
+    return position - mo_divide(position, desc->block[dim]) * desc->block[dim];
+}
+
 /* Offsets along positive strides go into `skipped`. Those along negative strides stay in `origin`,
  * so that no offset in the plan is negative. */
 static void locate_region(mo_region_t *region, int operand, const mo_desc_t *desc,
@@ -44,9 +48,7 @@ static void locate_region(mo_region_t *region, int operand, const mo_desc_t *des
         const int64_t position = shape->before[d] + (start ? start[d] : 0);
         const bool plain = desc->block[d] == 1;
         const int64_t within = region->first[operand][d] =
-            plain || region->dims[d] == 1
-                ? 0
-                : position - mo_divide(position, desc->block[d]) * desc->block[d];
+            plain || region->dims[d] == 1 ? 0 : within_block(desc, d, position);
         *(shape->strides[d] < 0 ? &backwards : &forwards) +=
             plain ? position * shape->strides[d] : mo_desc_dim_offset(desc, d, position - within);
     }
@@ -97,27 +99,48 @@ static size_t region_key(const mo_region_t *region, const mo_desc_t *const descs
     return (size_t)(key - start);
 }
 
-static bool step_alike(const mo_shape_t *a, const mo_shape_t *b, const int64_t *dims) {
-    bool alike = a->block_count == b->block_count;
-    for (int i = 0; alike && i < a->block_count; i++)
-        alike = a->blocks[i].dim == b->blocks[i].dim && a->blocks[i].size == b->blocks[i].size;
-    for (int d = 0; d < a->rank; d++)
-        alike &= dims[d] == 1 || a->strides[d] == b->strides[d];
-    return alike;
+static bool have_same_blocks(const mo_shape_t *a, const mo_shape_t *b) {
+    bool same = a->block_count == b->block_count;
+    for (int i = 0; same && i < a->block_count; i++)
+        same = a->blocks[i].dim == b->blocks[i].dim && a->blocks[i].size == b->blocks[i].size;
+    return same;
 }
 
-bool mo_regions_plan_alike(const mo_job_t *a, const mo_job_t *b) {
-    for (int k = MO_DST; k <= MO_SRC; k++) {
-        const mo_shape_t *ours = &(k == MO_DST ? a->dst : a->src)->shape,
-                         *theirs = &(k == MO_DST ? b->dst : b->src)->shape;
-        if (a->region->origin[k] != b->region->origin[k] ||
-            (ours != theirs && !step_alike(ours, theirs, a->region->dims)))
-            return false;
-        for (int d = 0; ours->block_count && d < ours->rank; d++)
-            if (a->region->first[k][d] != b->region->first[k][d])
-                return false;
+/* A blocked dim must start at the same place in its block, unless the region has one index on it.
+ */
+static MO_NOINLINE int64_t relocate_on_blocked_dim(const mo_desc_t *planned, const mo_desc_t *desc,
+                                                   int dim, int64_t position, int64_t count) {
+    const int64_t within = count == 1 ? 0 : within_block(desc, dim, position);
+    return count == 1 || within == within_block(desc, dim, planned->shape.before[dim])
+               ? mo_desc_dim_offset(desc, dim, position - within)
+               : -1;
+}
+
+ptrdiff_t mo_region_relocate(const mo_desc_t *planned, const mo_desc_t *desc, const int64_t *start,
+                             const int64_t *dims) {
+    static const int64_t origin[MO_MAX_RANK];
+    const mo_shape_t *shape = &desc->shape;
+    const int rank = shape->rank;
+    start = start ? start : origin;
+    if (desc->origin || planned->origin || desc->overlaps != planned->overlaps ||
+        (desc != planned && !have_same_blocks(shape, &planned->shape)))
+        return -1;
+    int64_t offset = 0;
+    for (int d = 0; d < rank; d++) {
+        if (start[d] < 0 || dims[d] > shape->dims[d] - start[d] ||
+            (shape->strides[d] != planned->shape.strides[d] && dims[d] != 1))
+            return -1;
+        const int64_t position = shape->before[d] + start[d];
+        const int64_t step = MO_LIKELY(desc->block[d] == 1)
+                                 ? position * shape->strides[d]
+                                 : relocate_on_blocked_dim(planned, desc, d, position, dims[d]);
+        if (step < 0)
+            return -1;
+        offset += step;
     }
-    return true;
+    const bool is_odd = mo_index_in_unit(shape->dtype, offset) ||
+                        (mo_dtype_is_packed(shape->dtype) && mo_shape_has_halo(&planned->shape));
+    return is_odd ? -1 : (ptrdiff_t)mo_desc_bytes(desc, offset);
 }
 
 mo_status_t mo_check_conversion(mo_dtype_t dst, mo_dtype_t src) {

@@ -25,6 +25,12 @@ typedef struct {
 mo_status_t mo_region_init(mo_region_t *region, const mo_desc_t *const descs[2],
                            const int64_t *const starts[2], const int64_t *dims);
 
+/* Lets a plan for a region at the origin of `planned` serve one at `start` in `desc`, which has the
+ * same type and rank but may have grown. Returns the bytes to skip, or -1 if the region does not
+ * lie inside or needs another plan. `start` may be NULL, and the region is not empty. */
+ptrdiff_t mo_region_relocate(const mo_desc_t *planned, const mo_desc_t *desc, const int64_t *start,
+                             const int64_t *dims);
+
 /* Which scale an element has. On each dim, `size` indices share a scale, and the next scale is
  * `stride` further on. With a stride of 0, all share one. Index 0 is `first` indices into its
  * group. */
@@ -41,7 +47,7 @@ typedef struct {
     /* If this is not 0, the source is in the cache already, and kernels prefetch the next slab,
      * which lies this many bytes past the source. */
     ptrdiff_t next_slab;
-    const struct mo_kept_plans *kept; /* NULL unless the job is a mo_reorder_plan_t's */
+    const struct mo_kept_plans *kept; /* plans that are known to serve the job, or NULL */
     mo_groups_t groups;               /* set only if the conversion scales */
 } mo_job_t;
 
@@ -99,6 +105,10 @@ static inline size_t mo_job_bytes(const mo_job_t *job, int operand) {
                                           : desc->size;
 }
 
+static inline size_t mo_job_larger_bytes(const mo_job_t *job) {
+    return MO_MAX(mo_job_bytes(job, MO_DST), mo_job_bytes(job, MO_SRC));
+}
+
 static inline size_t mo_job_skipped(const mo_job_t *job, int operand) {
     return job->region ? job->region->skipped[operand] : 0;
 }
@@ -114,10 +124,6 @@ bool mo_boxes_pad(const mo_job_t *job);
 
 /* Whether the source's bytes, as they are, would serve as the destination. */
 bool mo_job_is_identity(const mo_job_t *job);
-
-/* Whether two jobs on regions have the same plans, given that their types and dims are the same.
- * Their tensors may have grown, and their starts may lie anywhere. */
-bool mo_regions_plan_alike(const mo_job_t *a, const mo_job_t *b);
 
 /* Jobs with equal keys have the same plans. */
 typedef struct {

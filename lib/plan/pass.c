@@ -70,6 +70,12 @@ static mo_status_t add_pass(mo_plan_draft_t *draft, mo_pass_t *pass) {
     pass->tile_count = 1;
     for (int i = 0; i < pass->tiles.count; i++)
         pass->tile_count *= pass->tiles.loops[i].count;
+    const mo_step_t *step = &pass->steps[0];
+    pass->is_one_call =
+        pass->tile_count == 1 && pass->step_count == 1 && !step->loop_count &&
+        pass->prefetching == MO_PREFETCH_NOTHING &&
+        (step->converts ? step->converting.work.chain.count <= 1 && !step->converting.spread_count
+                        : step->moving.kind == MO_MOVE_COPY && !step->moving.zeros);
     return mo_plan_add(draft, pass);
 }
 
@@ -170,7 +176,7 @@ static mo_status_t cut_rests(tiling_t *tiling, int index) {
 /* A single step on long runs needs no tiles for the cache. A large job still gets coarse ones, in
  * the destination's order, for threads to share. */
 static mo_status_t plan_long_runs(tiling_t *tiling, const mo_job_t *job) {
-    const size_t bytes = MO_MAX(mo_job_bytes(job, MO_DST), mo_job_bytes(job, MO_SRC));
+    const size_t bytes = mo_job_larger_bytes(job);
     const int64_t share = (int64_t)MO_MAX(bytes / MOST_SHARES, LEAST_SHARE),
                   widest = widest_of(&tiling->route.conversion);
     if (bytes >= SHARED_FROM)

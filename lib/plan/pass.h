@@ -85,6 +85,7 @@ typedef struct {
      * thread, because a neighbouring tile or pass stores the other halves. */
     int64_t tile_count;
     bool splits_bytes;
+    bool is_one_call; /* one call of one kernel does it all, with no scratch */
     mo_nest_t tiles;
     int step_count;
     mo_step_t steps[MO_MAX_STEPS];

@@ -89,8 +89,7 @@ mo_status_t mo_run_planned(const mo_job_t *job, mo_target_t target, mo_plan_cons
     const mo_kept_plans_t *kept = job->kept;
     const int which = target.is_kernel;
     if (kept && kept->plans[which].size &&
-        (!which || targets_equal(&kept->targets[which], &target)) &&
-        (!job->region || mo_regions_plan_alike(job, kept->job)))
+        (!which || targets_equal(&kept->targets[which], &target)))
         return execute(kept->plans[which], context);
     return run_recent(job, target, execute, context);
 }
@@ -110,7 +109,7 @@ static mo_status_t append(mo_plan_t more, void *context) {
 
 mo_status_t mo_keep_plans(mo_kept_plans_t *kept, const mo_job_t *job) {
     *kept = (mo_kept_plans_t){
-        job, .targets[1] = {.is_kernel = true, .has_scale_table = job->scale_count > 1}};
+        .targets[1] = {.is_kernel = true, .has_scale_table = job->scale_count > 1}};
     for (int i = 0; i < (!mo_job_has_block_type(job) ? 2 : !mo_boxes_cut_blocks(job)); i++) {
         mo_plan_t *plan = &kept->plans[i];
         const mo_status_t status =

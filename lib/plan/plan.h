@@ -43,12 +43,11 @@ mo_status_t mo_run_planned(const mo_job_t *job, mo_target_t target, mo_plan_cons
 /* The plans that a mo_reorder_plan_t keeps for its job: one for the host, and one for a kernel on
  * aligned buffers. Either is empty if it would be too large. */
 typedef struct mo_kept_plans {
-    const mo_job_t *job;
     mo_target_t targets[2];
     mo_plan_t plans[2];
 } mo_kept_plans_t;
 
-/* The job must outlive the plans. Drop them afterwards, even on failure. */
+/* Drop them afterwards, even on failure. */
 mo_status_t mo_keep_plans(mo_kept_plans_t *kept, const mo_job_t *job);
 void mo_drop_plans(mo_kept_plans_t *kept);
 

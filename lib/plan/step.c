@@ -232,6 +232,7 @@ void mo_step_move(mo_step_t *step, mo_nest_t *nest, size_t element_size, bool no
     moving->zeros = 0;
     moving->move.width = (ptrdiff_t)size;
     moving->move.may_read_on = false;
+    moving->move.ahead = (mo_ahead_t){0, 0};
     mo_nest_to_bytes(nest, size);
     mo_nest_simplify(nest);
     /* What is dense in both tensors moves as one wider element. */

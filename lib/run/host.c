@@ -16,13 +16,14 @@ _Static_assert(sizeof zeros >= (size_t)MO_MAX_ZEROS * MO_MAX_ELEMENT_SIZE,
 
 /* What all threads of one run have in common. */
 typedef struct {
-    const mo_job_t *job;
+    const mo_conversion_t *conversion; /* it has the scales */
     uint8_t *dst;
     const uint8_t *src;
     mo_scratch_t *scratch; /* the caller's area, or NULL if each task takes one */
     const mo_stream_t *stream;
     int tasks;
     mo_plan_t plan;
+    ptrdiff_t next_slab; /* as in mo_job_t */
 } run_t;
 
 /* One thread at work on one pass. */
@@ -108,7 +109,7 @@ static void run_move(runner_t *runner, const mo_step_t *step, const mo_move_t *m
 
 /* Neighbouring tiles often have the same scales, which are then spread only once. */
 static void spread_scales(runner_t *runner, const mo_convert_step_t *step, int64_t at) {
-    const mo_conversion_t *given = &runner->run->job->conversion;
+    const mo_conversion_t *given = runner->run->conversion;
     uint32_t *scales = runner->scratch->spread[0], *zero_points = runner->scratch->spread[1];
     if (runner->spread_at == at)
         return;
@@ -159,7 +160,7 @@ static void run_tile(runner_t *runner, const int64_t at[MO_OPERANDS], mo_ahead_t
 
 static void run_tiles(runner_t *runner, mo_share_t share) {
     const mo_pass_t *pass = runner->pass;
-    const ptrdiff_t next_slab = runner->run->job->next_slab;
+    const ptrdiff_t next_slab = runner->run->next_slab;
     mo_ahead_t ahead = {0, 0};
     if (pass->prefetching == MO_PREFETCH_ALONG_RUNS)
         ahead = (mo_ahead_t){NEAR_AHEAD, NEAR_AHEAD};
@@ -199,8 +200,8 @@ static void prepare_move(const runner_t *runner, const mo_move_step_t *step, mo_
 
 static void run_pass(runner_t *runner, mo_share_t share) {
     const mo_pass_t *pass = runner->pass;
-    runner->converter.scales = runner->run->job->conversion.scales;
-    runner->converter.zero_points = runner->run->job->conversion.zero_points;
+    runner->converter.scales = runner->run->conversion->scales;
+    runner->converter.zero_points = runner->run->conversion->zero_points;
     runner->spread_at = -1;
     for (int i = 0; i < pass->step_count; i++)
         if (!pass->steps[i].converts)
@@ -220,7 +221,7 @@ static void run_task(int task, void *context) {
     runner.scratch = run->scratch ? run->scratch : mo_scratch_take();
     runner.converter.kernels = mo_kernels();
     runner.converter.chunks = runner.scratch->chunks;
-    const bool computes = !mo_job_copies_bits(run->job);
+    const bool computes = run->conversion->dst != run->conversion->src || run->conversion->scaling;
     mo_fpmode_t mode;
     if (computes)
         mo_fpmode_enter(&mode);
@@ -238,11 +239,43 @@ static void run_task(int task, void *context) {
         mo_scratch_return(runner.scratch);
 }
 
+/* Most small calls are such a pass, and setting up for more would take longer than they do. */
+static void run_one_call(const mo_pass_t *pass, const mo_conversion_t *conversion, uint8_t *dst,
+                         const uint8_t *src) {
+    const mo_step_t *step = &pass->steps[0];
+    const int64_t *first = pass->tiles.at;
+    if (!step->converts) {
+        mo_kernels()->move[MO_MOVE_COPY](
+            dst + mo_byte_of(pass->dst, first[MO_DST]) + step->at[MO_DST],
+            src + mo_byte_of(pass->src, first[MO_SRC]) + step->at[MO_SRC], &step->moving.move);
+        return;
+    }
+    int64_t at[MO_OPERANDS];
+    for (int k = 0; k < MO_OPERANDS; k++)
+        at[k] = first[k] + step->at[k];
+    mo_fpmode_t mode;
+    mo_fpmode_enter(&mode);
+    mo_convert_rows(
+        &step->converting.work,
+        &(mo_converter_t){mo_kernels(), NULL, conversion->scales, conversion->zero_points, {0, 0}},
+        dst, src, at);
+    mo_fpmode_leave(&mode);
+}
+
+void mo_run_plan_on_host(mo_plan_t plan, const mo_conversion_t *conversion, uint8_t *dst,
+                         const uint8_t *src, mo_scratch_t *scratch) {
+    const mo_pass_t *pass = (const void *)plan.records;
+    if (pass->size == plan.size && pass->is_one_call)
+        run_one_call(pass, conversion, dst, src);
+    else
+        run_task(0, &(run_t){conversion, dst, src, scratch, .tasks = 1, plan});
+}
+
 static mo_status_t run_plan(mo_plan_t plan, void *context) {
     run_t *run = context;
     run->plan = plan;
-    if (run->tasks == 1)
-        run_task(0, run);
+    if (run->tasks == 1 && !run->next_slab)
+        mo_run_plan_on_host(plan, run->conversion, run->dst, run->src, run->scratch);
     else
         mo_stream_run(run->stream, run->tasks, run_task, run);
     return MO_OK;
@@ -250,10 +283,10 @@ static mo_status_t run_plan(mo_plan_t plan, void *context) {
 
 void mo_run_on_host(const mo_job_t *job, uint8_t *dst, const uint8_t *src, mo_scratch_t *scratch,
                     const mo_stream_t *stream) {
-    run_t run = {job, dst, src, scratch, stream, .tasks = 1};
+    run_t run = {&job->conversion,           dst, src, scratch, stream, .tasks = 1,
+                 .next_slab = job->next_slab};
     if (stream && !scratch)
-        run.tasks = mo_stream_task_count(
-            stream, MO_MAX(mo_job_bytes(job, MO_DST), mo_job_bytes(job, MO_SRC)));
+        run.tasks = mo_stream_task_count(stream, mo_job_larger_bytes(job));
     if (job->region) {
         run.dst += job->region->skipped[MO_DST];
         run.src += job->region->skipped[MO_SRC];
@@ -262,6 +295,6 @@ void mo_run_on_host(const mo_job_t *job, uint8_t *dst, const uint8_t *src, mo_sc
 }
 
 void mo_run_box_on_host(const mo_job_t *job, mo_nest_t *box, uint8_t *dst, const uint8_t *src) {
-    run_t run = {job, dst, src, .tasks = 1};
+    run_t run = {&job->conversion, dst, src, .tasks = 1};
     (void)mo_plan_passes(&(mo_plan_draft_t){.execute = run_plan, &run}, job, box);
 }

@@ -140,7 +140,7 @@ mo_status_t mo_run_block_types(const mo_job_t *job, mo_place_t dst, mo_place_t s
     if (job->dst->element_count == 0)
         return MO_OK;
     mo_workers_t workers;
-    MO_TRY(mo_workers_take(&workers, MO_MAX(mo_job_bytes(job, MO_DST), mo_job_bytes(job, MO_SRC)),
+    MO_TRY(mo_workers_take(&workers, mo_job_larger_bytes(job),
                            mo_device_is_host(dst.device) && mo_device_is_host(src.device), stream));
     block_job_t blocks = {job, {dst, src}, workers.far};
     blocks.how |= job->conversion.saturate ? MO_COPY_SATURATING : 0;

@@ -5,6 +5,7 @@
 
 #include "launch/batch.h"
 #include "memory/memory.h"
+#include "plan/plan.h"
 #include "run/scratch.h"
 
 /* Runs a job in host memory. It leaves the padding, but for the boxes' own
@@ -13,7 +14,12 @@
 void mo_run_on_host(const mo_job_t *job, uint8_t *dst, const uint8_t *src, mo_scratch_t *scratch,
                     const mo_stream_t *stream);
 
-/* The same for one box of a job, on this thread. The box counts from `dst` and `src`. */
+/* Runs a plan that is not empty, on this thread. The pointers are past what its region skips, and
+ * `scratch` may be NULL. */
+void mo_run_plan_on_host(mo_plan_t plan, const mo_conversion_t *conversion, uint8_t *dst,
+                         const uint8_t *src, mo_scratch_t *scratch);
+
+/* Runs one box of a job, on this thread. The box counts from `dst` and `src`. */
 void mo_run_box_on_host(const mo_job_t *job, mo_nest_t *box, uint8_t *dst, const uint8_t *src);
 
 /* The device that does the work between two places. */
@@ -71,6 +77,16 @@ mo_status_t mo_launch_job(const mo_job_t *job, const mo_place_t places[2],
 mo_status_t mo_count_launches(const mo_job_t *job, mo_device_t *device, long *launches);
 
 /* Whether two objects overlap, which decides whether a job may run between them. */
+
+/* Whether both lie in host memory, where not even their spans meet, nor the files that they map. */
+static inline bool mo_lie_apart_on_host(const mo_memory_t *dst, const mo_memory_t *src) {
+    const mo_place_t *to = &dst->binding.place, *from = &src->binding.place;
+    const uintptr_t distance = (uintptr_t)to->handle - (uintptr_t)from->handle;
+    mo_file_bytes_t bytes;
+    return mo_device_is_host(to->device) && mo_device_is_host(from->device) &&
+           distance >= src->desc->size && -distance >= dst->desc->size &&
+           !mo_file_bytes_of(dst, &bytes);
+}
 
 /* It says yes where it cannot tell quickly. */
 bool mo_may_share(const mo_memory_t *a, const mo_memory_t *b, mo_sharing_t sharing);

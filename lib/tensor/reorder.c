@@ -160,6 +160,29 @@ mo_status_t mo_run_region(mo_memory_t *dst, const mo_memory_t *src, const int64_
     return (is_within_one ? run_interleaved : run_apart)(&job, dst, src, stream);
 }
 
+mo_status_t mo_run_planned_region(const mo_job_t *planned, mo_memory_t *dst, const mo_memory_t *src,
+                                  const int64_t *const starts[2], mo_stream_t *stream) {
+    const int64_t *dims = planned->region->dims;
+    const mo_plan_t plan = planned->kept->plans[0];
+    ptrdiff_t to = -1, from = -1;
+    const bool serves =
+        planned->region->element_count &&
+        (to = mo_region_relocate(planned->dst, dst->desc, starts[MO_DST], dims)) >= 0 &&
+        (from = mo_region_relocate(planned->src, src->desc, starts[MO_SRC], dims)) >= 0;
+    /* The commonest call needs no job of its own, and making one would double its time. */
+    if (serves && plan.size &&
+        (!stream || mo_stream_stays_out(stream, mo_job_larger_bytes(planned))) &&
+        src->binding.storage && dst->binding.storage && !dst->binding.read_only &&
+        (dst == src
+             ? mo_device_is_host(dst->binding.place.device) && !regions_meet(dst, starts, dims)
+             : mo_lie_apart_on_host(dst, src))) {
+        mo_run_plan_on_host(plan, &planned->conversion, (uint8_t *)dst->binding.place.handle + to,
+                            (uint8_t *)src->binding.place.handle + from, NULL);
+        return MO_OK;
+    }
+    return mo_run_region(dst, src, starts, dims, serves ? planned->kept : NULL, stream);
+}
+
 mo_status_t mo_reorder_region(mo_memory_t *dst, const int64_t *dst_start, const mo_memory_t *src,
                               const int64_t *src_start, const int64_t *dims, mo_stream_t *stream) {
     MO_USE(dst, MO_TOUCHES, stream);

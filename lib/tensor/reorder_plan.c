@@ -130,7 +130,7 @@ static mo_status_t run_region(const mo_reorder_plan_t *plan, mo_memory_t *dst,
         return require_desc("destination", dst, plan->job.dst);
     if (!is_alike(src->desc, plan->job.src))
         return require_desc("source", src, plan->job.src);
-    return mo_run_region(dst, src, starts, plan->region.dims, &plan->kept, stream);
+    return mo_run_planned_region(&plan->job, dst, src, starts, stream);
 }
 
 mo_status_t mo_reorder_plan_run(const mo_reorder_plan_t *plan, mo_memory_t *dst,
