@@ -9,6 +9,7 @@ typedef struct {
     mo_bundle_t bundle;
     mo_stream_t *stream;
     void *queue;
+    mo_memory_t *const *objects;
 } device_bundle_t;
 
 mo_device_t *mo_device_to_quantize_on(mo_memory_t *const objects[MO_QUANT_OPERANDS]) {
@@ -29,8 +30,8 @@ static void *queue_of(const mo_bundle_t *bundle) {
 static MO_NOINLINE mo_status_t launch(const mo_bundle_t *bundle, int to, const mo_rule_t *rule) {
     const mo_slab_t *extent = bundle->extent;
     mo_part_job_t part;
-    mo_part_job_init(&part, mo_part_of(bundle->objects[to], extent->start),
-                     mo_part_of(bundle->objects[MO_SRC], extent->start), extent->dims);
+    mo_part_job_init(&part, mo_bundle_part(bundle, to, extent->start),
+                     mo_bundle_part(bundle, MO_SRC, extent->start), extent->dims);
     part.job.conversion = bundle->job->conversion;
     part.job.conversion.dst = part.job.dst->shape.dtype;
     mo_bundle_set_groups(&part.job, bundle, extent);
@@ -40,7 +41,7 @@ static MO_NOINLINE mo_status_t launch(const mo_bundle_t *bundle, int to, const m
 }
 
 static mo_status_t measure(mo_bundle_t *bundle) {
-    const mo_rule_t rule = mo_rule_of(bundle->job);
+    const mo_rule_t rule = bundle->job->arithmetic;
     const mo_place_t extremes = mo_table_array(&bundle->table, MO_HIGH_ARRAY);
     const int64_t words = (bundle->job->rule == MO_SCALES_MINMAX ? 2 : 1) * bundle->table.count;
     MO_TRY(mo_queue_clear(&extremes, (size_t)words * sizeof(uint32_t), queue_of(bundle)));
@@ -54,20 +55,21 @@ static mo_status_t add_rule(mo_batch_t *batch, const void *op) {
 
 static mo_status_t apply_rule(mo_bundle_t *bundle, int op) {
     const mo_quant_job_t *job = bundle->job;
-    const bool has_tensor_scale = bundle->objects[MO_TENSOR_SCALE] && op != MO_OP_TENSOR_SCALE;
+    const bool has_tensor_scale = bundle->job->descs[MO_TENSOR_SCALE] && op != MO_OP_TENSOR_SCALE;
     if (op == MO_OP_FINISH && !has_tensor_scale && job->rule != MO_SCALES_MINMAX)
         return MO_OK;
     mo_batch_t batch;
     MO_TRY(mo_batch_start(&batch, bundle->table.place.device, queue_of(bundle), (mo_variant_t){0}));
     mo_batch_set_buffer(&batch, MO_SCALE, bundle->table.place.handle, 0);
-    batch.arguments.header.rule = mo_rule_of(job);
+    batch.arguments.header.rule = job->arithmetic;
     batch.arguments.header.group_count = (uint32_t)bundle->table.count;
     batch.arguments.header.flags = (has_tensor_scale ? MO_HAS_TENSOR_SCALE : 0U) |
                                    (mo_quant_reads_zero_points(job) ? MO_HAS_ZERO_POINTS : 0U);
     return mo_batch_run(&batch, add_rule, &op);
 }
 
-static mo_status_t exchange(mo_bundle_t *bundle, const mo_part_job_t *part) {
+static mo_status_t exchange(mo_bundle_t *bundle, const mo_part_job_t *part, int operand) {
+    (void)operand;
     return mo_queue_transfer(&part->job, part->places, ((device_bundle_t *)bundle)->stream);
 }
 
@@ -76,7 +78,7 @@ static mo_status_t convert(mo_bundle_t *bundle) {
 }
 
 static mo_status_t run_bundles(mo_bundle_t *bundle, const mo_grid_t *bundles, mo_slab_t *extent) {
-    if (bundle->objects[MO_TENSOR_SCALE]) {
+    if (bundle->job->descs[MO_TENSOR_SCALE]) {
         mo_bundle_start(bundle, bundles->whole.dims, &bundles->whole);
         MO_TRY(mo_bundle_get_tensor_scale(bundle));
     }
@@ -100,7 +102,7 @@ static mo_status_t pad_and_submit(const device_bundle_t *run, const mo_memory_t 
     const mo_memory_t *held[MO_QUANT_OPERANDS + 1] = {table};
     int count = 1;
     for (int k = 0; k < MO_QUANT_OPERANDS; k++) {
-        const mo_memory_t *object = run->bundle.objects[k];
+        const mo_memory_t *object = run->objects[k];
         if (object)
             held[count++] = object;
         if (object && status == MO_OK && mo_quant_writes(run->bundle.job, k) &&
@@ -121,8 +123,10 @@ mo_status_t mo_quantize_on_device(const mo_quant_job_t *job,
         &bundles, NULL,
         &(mo_grid_limits_t){
             {job->descs[MO_SRC], job->descs[MO_DST]}, INT64_MAX, job->group, MOST_GROUPS, 0});
+    mo_place_t places[MO_QUANT_OPERANDS];
+    mo_list_places(places, objects);
     device_bundle_t run = {
-        {&executor, job, .objects = objects}, stream, mo_stream_queue(stream, device)};
+        {&executor, job, .places = places}, stream, mo_stream_queue(stream, device), objects};
     /* The first bundle is as large as any, so its table will serve them all. */
     mo_slab_t extent;
     mo_grid_slab(&bundles, 0, &extent);

@@ -19,7 +19,7 @@ _Static_assert(MO_FIRST_ARRAY_WORD * sizeof(float) <= MO_CACHE_LINE,
 typedef struct {
     const mo_quant_job_t *job;
     const mo_grid_t *bundles;
-    mo_memory_t *const *objects;
+    const mo_place_t *places;
     const mo_workers_t *workers;
     bool shares_slabs; /* the workers share each bundle's slabs, and do not each take whole bundles
                         */
@@ -49,11 +49,11 @@ static bool is_worth_reordering(const mo_quant_job_t *job) {
 
 /* The source must be rows of f32. A bundle of many short rows that lie far apart is still copied,
  * because they would crowd each other out of the cache before they are converted. */
-static bool can_measure_in_place(const mo_memory_t *src, const mo_grid_t *slabs) {
-    const mo_shape_t *shape = &src->desc->shape;
+static bool can_measure_in_place(mo_part_t src, const mo_grid_t *slabs) {
+    const mo_shape_t *shape = &src.desc->shape;
     const int inner = shape->rank ? shape->order[shape->rank - 1] : -1;
-    return shape->dtype == MO_F32 && mo_device_is_host(src->binding.place.device) &&
-           !shape->block_count && inner >= 0 && shape->strides[inner] == 1 &&
+    return shape->dtype == MO_F32 && mo_device_is_host(src.place.device) && !shape->block_count &&
+           inner >= 0 && shape->strides[inner] == 1 &&
            (slabs->count > 1 || slabs->slab_dims[inner] == shape->dims[inner] ||
             mo_grid_volume(slabs) <= CACHED_ROWS * slabs->slab_dims[inner]);
 }
@@ -103,7 +103,7 @@ static mo_status_t measure_box(mo_nest_t *box, void *context) {
 static mo_status_t measure_slab(const mo_slab_t *slab, const mo_worker_t *worker, void *context) {
     const host_bundle_t *host = context;
     const run_t *run = host->run;
-    mo_part_t values = mo_part_of(run->objects[MO_SRC], slab->start);
+    mo_part_t values = mo_bundle_part(&host->bundle, MO_SRC, slab->start);
     mo_desc_t desc;
     if (!host->reads_in_place) {
         const mo_part_t copy =
@@ -121,7 +121,7 @@ static mo_status_t measure_slab(const mo_slab_t *slab, const mo_worker_t *worker
         &(mo_extremes_t){
             high, run->job->rule == MO_SCALES_MINMAX ? high + host->bundle.table.count : NULL,
             (uint8_t *)values.place.handle + mo_job_skipped(&part.job, MO_SRC),
-            .limit = mo_rule_of(run->job).limit});
+            .limit = run->job->arithmetic.limit});
 }
 
 /* Where the workers share the slabs, the owner is the first, and gathers the others' extremes. */
@@ -150,7 +150,8 @@ static mo_status_t apply_rule(mo_bundle_t *bundle, int op) {
     return MO_OK;
 }
 
-static mo_status_t exchange(mo_bundle_t *bundle, const mo_part_job_t *part) {
+static mo_status_t exchange(mo_bundle_t *bundle, const mo_part_job_t *part, int operand) {
+    (void)operand;
     return mo_part_job_run(part, ((host_bundle_t *)bundle)->owner);
 }
 
@@ -182,8 +183,8 @@ static mo_status_t convert_slab(const mo_slab_t *slab, const mo_worker_t *worker
     const host_bundle_t *host = context;
     const run_t *run = host->run;
     const mo_quant_job_t *job = run->job;
-    const mo_part_t dst = mo_part_of(run->objects[MO_DST], slab->start);
-    mo_part_t src = mo_part_of(run->objects[MO_SRC], slab->start);
+    const mo_part_t dst = mo_bundle_part(&host->bundle, MO_DST, slab->start);
+    mo_part_t src = mo_bundle_part(&host->bundle, MO_SRC, slab->start);
     mo_desc_t of_values, of_codes;
     if (!host->reads_in_place && host->slabs.count == 1) /* measuring has left them in the worker */
         src = mo_part_in_buffer(&of_values, worker->values, MO_F32, src.desc, slab->dims);
@@ -225,7 +226,7 @@ static void start_bundle(host_bundle_t *host, const run_t *run, const int64_t *g
     const mo_quant_job_t *job = run->job;
     host->bundle.stages = &executor;
     host->bundle.job = job;
-    host->bundle.objects = run->objects;
+    host->bundle.places = run->places;
     host->bundle.table.place =
         mo_place_on_host(memcpy(worker->spare, &run->tensor_scale, sizeof(float)));
     mo_bundle_start(&host->bundle, group, extent);
@@ -235,7 +236,8 @@ static void start_bundle(host_bundle_t *host, const run_t *run, const int64_t *g
                  &(mo_grid_limits_t){{mo_real_desc(job), mo_quantized_desc(job)},
                                      .most_elements = slab_capacity(job, run->workers->capacity)});
     host->reads_in_place =
-        job->rule == MO_SCALES_GIVEN || can_measure_in_place(run->objects[MO_SRC], &host->slabs);
+        job->rule == MO_SCALES_GIVEN ||
+        can_measure_in_place(mo_bundle_part(&host->bundle, MO_SRC, NULL), &host->slabs);
 }
 
 static mo_status_t run_bundle(const mo_slab_t *extent, const mo_worker_t *worker, void *context) {
@@ -268,11 +270,11 @@ static bool bundles_keep_apart(const mo_quant_job_t *job, const mo_grid_t *bundl
 }
 
 mo_status_t mo_quantize_on_host(const mo_quant_job_t *job, const mo_grid_t *bundles,
-                                mo_memory_t *const objects[MO_QUANT_OPERANDS],
+                                const mo_place_t places[MO_QUANT_OPERANDS],
                                 const mo_workers_t *workers) {
     run_t run = {
-        job, bundles, objects, workers, .reorders = is_worth_reordering(job), .tensor_scale = 1};
-    if (objects[MO_TENSOR_SCALE])
+        job, bundles, places, workers, .reorders = is_worth_reordering(job), .tensor_scale = 1};
+    if (job->descs[MO_TENSOR_SCALE])
         MO_TRY(get_tensor_scale(&run));
     const bool are_few = bundles->count < 2 * (int64_t)workers->count &&
                          mo_grid_volume(bundles) > slab_capacity(job, workers->capacity);

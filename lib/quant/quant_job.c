@@ -98,6 +98,20 @@ static mo_status_t check_rule(const mo_quant_job_t *job) {
     return scales == MO_E8M0 ? MO_OK : refuse_type(job, MO_SCALE, "e8m0 for the MX rules");
 }
 
+static float float_of(mo_dtype_t dtype, uint64_t code) {
+    return mo_float_of((uint32_t)mo_number_encode(MO_F32, mo_number_decode(dtype, code), false));
+}
+
+static mo_rule_t arithmetic_of(const mo_quant_job_t *job) {
+    const mo_dtype_t dtype = job->conversion.dst;
+    const uint64_t largest = mo_traits[dtype].largest;
+    const bool counts_non_finite = job->rule == MO_SCALES_MX || job->rule == MO_SCALES_MX_CEIL;
+    return (mo_rule_t){
+        (int32_t)job->rule, counts_non_finite ? INT32_MAX : (int32_t)mo_traits[MO_F32].largest,
+        mo_traits[dtype].class_of == MO_CLASS_SIGNED ? float_of(dtype, largest + 1) : 0,
+        float_of(dtype, largest)};
+}
+
 static mo_status_t take_rule(mo_quant_job_t *job, const mo_quant_t *quant) {
     if ((int)quant->rule < MO_SCALES_GIVEN || quant->rule > MO_SCALES_NVFP4)
         return MO_INVALID("%d is not a rule for scales", (int)quant->rule);
@@ -108,6 +122,7 @@ static mo_status_t take_rule(mo_quant_job_t *job, const mo_quant_t *quant) {
     job->written = 1U << MO_DST;
     if (job->rule == MO_SCALES_GIVEN)
         return MO_OK;
+    job->arithmetic = arithmetic_of(job);
     job->written |= 1U << MO_SCALE;
     if (job->rule == MO_SCALES_MINMAX)
         job->written |= 1U << MO_ZERO_POINT;

@@ -2,6 +2,7 @@
 #ifndef MO_QUANT_QUANT_JOB_H
 #define MO_QUANT_QUANT_JOB_H
 
+#include "launch/batch.h"
 #include "plan/grid.h"
 #include "plan/job.h"
 
@@ -14,6 +15,7 @@ typedef struct {
     const mo_desc_t *descs[MO_QUANT_OPERANDS];
     mo_conversion_t conversion; /* without scales */
     mo_scale_rule_t rule;       /* MO_SCALES_GIVEN to dequantise */
+    mo_rule_t arithmetic;       /* the rule as the kernels take it; all zeros for given scales */
     unsigned written;           /* a bit for each operand */
     int64_t group[MO_MAX_RANK]; /* none is larger than its dim, unless that is 0 */
 } mo_quant_job_t;

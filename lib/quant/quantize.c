@@ -89,8 +89,10 @@ static MO_NOINLINE mo_status_t run_on_host(const mo_quant_job_t *job, const mo_g
         planned = &bundles;
     }
     mo_status_t status = check_given(job, list->objects, &workers);
+    mo_place_t places[MO_QUANT_OPERANDS];
+    mo_list_places(places, list->objects);
     if (status == MO_OK)
-        status = mo_quantize_on_host(job, planned, list->objects, &workers);
+        status = mo_quantize_on_host(job, planned, places, &workers);
     return mo_finish_operands(list, &workers, status);
 }
 

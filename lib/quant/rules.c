@@ -18,23 +18,21 @@ static inline uint32_t add(uint32_t a, uint32_t b) {
 
 #include "kernels/rules_code.h"
 
-static float float_of(mo_dtype_t dtype, uint64_t code) {
-    return mo_float_of((uint32_t)mo_number_encode(MO_F32, mo_number_decode(dtype, code), false));
-}
-
-mo_rule_t mo_rule_of(const mo_quant_job_t *job) {
-    const mo_dtype_t dtype = mo_quantized_type(&job->conversion);
-    const uint64_t largest = mo_traits[dtype].largest;
-    const bool counts_non_finite = job->rule == MO_SCALES_MX || job->rule == MO_SCALES_MX_CEIL;
-    return (mo_rule_t){(int32_t)job->rule, counts_non_finite ? F32_MAGNITUDE : F32_LARGEST,
-                       mo_traits[dtype].class_of == MO_CLASS_SIGNED ? float_of(dtype, largest + 1)
-                                                                    : 0,
-                       float_of(dtype, largest)};
+/* The commonest rule is worth vectors. Returns how many scales it has set. */
+static int64_t divide_in_fours(float *scales, const uint32_t *high, int64_t count, float steps) {
+    float four __attribute__((vector_size(4 * sizeof(float))));
+    int64_t done = 0;
+    for (; count - done >= 4; done += 4) {
+        memcpy(&four, high + done, sizeof four);
+        four /= steps;
+        memcpy(scales + done, &four, sizeof four);
+    }
+    return done;
 }
 
 static MO_NOINLINE void apply_rule(const mo_quant_job_t *job, const mo_scale_table_t *table,
                                    int op) {
-    const mo_rule_t rule = mo_rule_of(job);
+    const mo_rule_t rule = job->arithmetic;
     const int64_t count = table->count;
     const bool by_sign = job->rule == MO_SCALES_MINMAX,
                reads_zero_points = mo_quant_reads_zero_points(job);
@@ -50,7 +48,10 @@ static MO_NOINLINE void apply_rule(const mo_quant_job_t *job, const mo_scale_tab
     }
     if (op == MO_OP_SCALES) {
         const float usual_steps = absmax_steps(&rule, 0);
-        for (int64_t i = 0; i < count; i++) {
+        const bool only_divides =
+            job->rule == MO_SCALES_ABSMAX && !reads_zero_points && tensor_scale_bits == F32_ONE;
+        for (int64_t i = only_divides ? divide_in_fours(scales, high, count, usual_steps) : 0;
+             i < count; i++) {
             const float steps =
                 reads_zero_points ? absmax_steps(&rule, zero_points[i]) : usual_steps;
             scales[i] = mo_float_of(

@@ -32,14 +32,14 @@ enum { LOAD, STORE };
 
 /* Copies between the table and the scales, the zero points or the tensor scale. */
 static MO_NOINLINE mo_status_t exchange(mo_bundle_t *bundle, int operand, int direction) {
-    const mo_memory_t *object = bundle->objects[operand];
+    const mo_desc_t *desc = bundle->job->descs[operand];
     const bool is_tensor_scale = operand == MO_TENSOR_SCALE;
-    const int64_t *dims = is_tensor_scale ? object->desc->shape.dims : bundle->groups.dims;
-    const mo_part_t theirs = mo_part_of(object, is_tensor_scale ? NULL : bundle->groups.start);
+    const int64_t *dims = is_tensor_scale ? desc->shape.dims : bundle->groups.dims;
+    const mo_part_t theirs =
+        mo_bundle_part(bundle, operand, is_tensor_scale ? NULL : bundle->groups.start);
     mo_desc_t dense;
-    mo_part_t ours =
-        mo_part_in_buffer(&dense, NULL, operand == MO_ZERO_POINT ? MO_S32 : MO_F32,
-                          is_tensor_scale ? object->desc : mo_real_desc(bundle->job), dims);
+    mo_part_t ours = mo_part_in_buffer(&dense, NULL, operand == MO_ZERO_POINT ? MO_S32 : MO_F32,
+                                       is_tensor_scale ? desc : mo_real_desc(bundle->job), dims);
     ours.place = bundle->table.place;
     if (!is_tensor_scale)
         ours.place = mo_table_array(&bundle->table,
@@ -48,7 +48,7 @@ static MO_NOINLINE mo_status_t exchange(mo_bundle_t *bundle, int operand, int di
     mo_part_job_init(&part, direction == STORE ? theirs : ours, direction == STORE ? ours : theirs,
                      dims);
     part.job.conversion.saturate = direction == STORE;
-    return bundle->stages->exchange(bundle, &part);
+    return bundle->stages->exchange(bundle, &part, operand);
 }
 
 static mo_status_t compute_and_store(mo_bundle_t *bundle, int op, int operand) {
@@ -63,15 +63,18 @@ mo_status_t mo_bundle_get_tensor_scale(mo_bundle_t *bundle) {
                : exchange(bundle, MO_TENSOR_SCALE, LOAD);
 }
 
-/* Computed scales are stored and loaded again, so that the elements are scaled by what was kept. */
+/* Computed scales that storing rounds are loaded again, so that the elements are scaled by what was
+ * kept. */
 mo_status_t mo_bundle_run(mo_bundle_t *bundle) {
     const mo_quant_job_t *job = bundle->job;
     if (mo_quant_reads_zero_points(job))
         MO_TRY(exchange(bundle, MO_ZERO_POINT, LOAD));
     if (mo_quant_writes(job, MO_SCALE))
         MO_TRY(compute_and_store(bundle, MO_OP_SCALES, MO_SCALE));
-    MO_TRY(exchange(bundle, MO_SCALE, LOAD));
-    MO_TRY(bundle->stages->apply_rule(bundle, MO_OP_FINISH));
+    if (!mo_quant_writes(job, MO_SCALE) || job->descs[MO_SCALE]->shape.dtype != MO_F32)
+        MO_TRY(exchange(bundle, MO_SCALE, LOAD));
+    if (job->descs[MO_TENSOR_SCALE] || job->rule > MO_SCALES_ABSMAX)
+        MO_TRY(bundle->stages->apply_rule(bundle, MO_OP_FINISH));
     if (mo_quant_writes(job, MO_ZERO_POINT))
         MO_TRY(exchange(bundle, MO_ZERO_POINT, STORE));
     return bundle->stages->convert(bundle);

@@ -16,8 +16,8 @@ typedef struct {
     mo_status_t (*measure)(mo_bundle_t *bundle);
     /* Does MO_OP_SCALES, MO_OP_FINISH or MO_OP_TENSOR_SCALE on the table. */
     mo_status_t (*apply_rule)(mo_bundle_t *bundle, int op);
-    /* Runs a job between the table and one of the objects. */
-    mo_status_t (*exchange)(mo_bundle_t *bundle, const mo_part_job_t *part);
+    /* Runs a job between the table and an operand. */
+    mo_status_t (*exchange)(mo_bundle_t *bundle, const mo_part_job_t *part, int operand);
     /* Converts the bundle's elements, with the table's scales. */
     mo_status_t (*convert)(mo_bundle_t *bundle);
 } mo_quant_stages_t;
@@ -26,14 +26,25 @@ typedef struct {
 struct mo_bundle {
     const mo_quant_stages_t *stages;
     const mo_quant_job_t *job;
-    mo_memory_t *const *objects; /* by operand */
-    mo_scale_table_t table;      /* the executor sets its place */
+    const mo_place_t *places; /* by operand */
+    mo_scale_table_t table;   /* the executor sets its place */
     /* mo_bundle_start sets the rest. */
     const int64_t *group;
     const mo_slab_t *extent;      /* in the tensor's indices */
     mo_slab_t groups;             /* in the scales' indices */
     int64_t strides[MO_MAX_RANK]; /* of the table's arrays, which are in the real tensor's order */
 };
+
+static inline mo_part_t mo_bundle_part(const mo_bundle_t *bundle, int operand,
+                                       const int64_t *start) {
+    return (mo_part_t){bundle->job->descs[operand], bundle->places[operand], start};
+}
+
+static inline void mo_list_places(mo_place_t places[MO_QUANT_OPERANDS],
+                                  mo_memory_t *const objects[]) {
+    for (int k = 0; k < MO_QUANT_OPERANDS; k++)
+        places[k] = objects[k] ? objects[k]->binding.place : mo_place_on_host(NULL);
+}
 
 /* `group` is the job's own or, for the tensor scale, the whole extent. */
 void mo_bundle_start(mo_bundle_t *bundle, const int64_t *group, const mo_slab_t *extent);
@@ -53,7 +64,7 @@ void mo_plan_bundles_for_host(mo_grid_t *bundles, const mo_quant_job_t *job, int
 
 /* It does not pad. */
 mo_status_t mo_quantize_on_host(const mo_quant_job_t *job, const mo_grid_t *bundles,
-                                mo_memory_t *const objects[MO_QUANT_OPERANDS],
+                                const mo_place_t places[MO_QUANT_OPERANDS],
                                 const mo_workers_t *workers);
 
 /* The device that has both tensors and a kernel, if the other objects are there too or on the host.
@@ -66,10 +77,6 @@ mo_device_t *mo_device_to_quantize_on(mo_memory_t *const objects[MO_QUANT_OPERAN
 mo_status_t mo_quantize_on_device(const mo_quant_job_t *job,
                                   mo_memory_t *const objects[MO_QUANT_OPERANDS],
                                   mo_stream_t *stream);
-
-/* The rules' arithmetic. */
-
-mo_rule_t mo_rule_of(const mo_quant_job_t *job);
 
 /* What the device's kernel does for `op`, on a table in host memory. */
 void mo_apply_rule_on_host(const mo_quant_job_t *job, const mo_scale_table_t *table, int op);
