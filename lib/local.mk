@@ -68,7 +68,8 @@ lib_libinternal_la_SOURCES = \
     lib/plan/shuffle.c lib/plan/step.c \
     lib/quant/on_device.c lib/quant/on_host.c lib/quant/operands.c lib/quant/operands.h \
     lib/quant/quant_job.c lib/quant/quant_job.h lib/quant/quantize.c lib/quant/rules.c \
-    lib/quant/sequence.c lib/quant/sequence.h lib/quant/split.c \
+    lib/quant/script.c lib/quant/script.h lib/quant/sequence.c lib/quant/sequence.h \
+    lib/quant/split.c \
     lib/run/host.c lib/run/overlap.c lib/run/parts.c lib/run/run.h lib/run/scratch.c \
     lib/run/scratch.h lib/run/slabs.c lib/run/slabs.h lib/run/staging.c lib/run/transfer.c \
     lib/tensor/column.c lib/tensor/column.h lib/tensor/compare.c lib/tensor/element.c \

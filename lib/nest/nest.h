@@ -63,6 +63,13 @@ static inline int64_t mo_nest_common_run(const mo_nest_t *nest) {
     return run;
 }
 
+/* Starts some loops for mo_advance. The stores are volatile so that they do not become a call to
+ * memset, which would take longer than most nests of a small call. */
+static inline void mo_clear_turns(int64_t *turns, int count) {
+    for (int i = 0; i < count; i++)
+        ((volatile int64_t *)turns)[i] = 0;
+}
+
 /* Steps `at` to the next turn of some loops, whose turns so far are in `turns`. Returns false after
  * the last turn. */
 static inline bool mo_advance(int64_t at[MO_OPERANDS], int64_t *turns, const mo_nest_loop_t *loops,

@@ -94,9 +94,7 @@ mo_status_t mo_run_planned(const mo_job_t *job, mo_target_t target, mo_plan_cons
     return run_recent(job, target, execute, context);
 }
 
-/* An executor that only appends to a plan on the heap. */
-static mo_status_t append(mo_plan_t more, void *context) {
-    mo_plan_t *plan = context;
+mo_status_t mo_plan_append(mo_plan_t *plan, mo_plan_t more) {
     if (plan->size + more.size > MOST_KEPT_BYTES)
         return MO_OVERFLOW;
     uint8_t *longer = realloc(plan->records, plan->size + more.size);
@@ -105,6 +103,14 @@ static mo_status_t append(mo_plan_t more, void *context) {
     memcpy(longer + plan->size, more.records, more.size);
     *plan = (mo_plan_t){longer, plan->size + more.size};
     return MO_OK;
+}
+
+static mo_status_t append(mo_plan_t more, void *plan) {
+    return mo_plan_append(plan, more);
+}
+
+mo_status_t mo_plan_for_host(mo_plan_t *plan, const mo_job_t *job) {
+    return make_plan(&(mo_plan_draft_t){.execute = append, plan}, job, (mo_target_t){0});
 }
 
 mo_status_t mo_keep_plans(mo_kept_plans_t *kept, const mo_job_t *job) {

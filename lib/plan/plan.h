@@ -51,6 +51,13 @@ typedef struct mo_kept_plans {
 mo_status_t mo_keep_plans(mo_kept_plans_t *kept, const mo_job_t *job);
 void mo_drop_plans(mo_kept_plans_t *kept);
 
+/* Adds records to a plan on the heap, which starts empty. MO_OVERFLOW, with no message, if the plan
+ * would be too large to keep. */
+mo_status_t mo_plan_append(mo_plan_t *plan, mo_plan_t more);
+
+/* Appends the passes of a job. */
+mo_status_t mo_plan_for_host(mo_plan_t *plan, const mo_job_t *job);
+
 /* A draft is a plan that is being written. Whenever it is full, `execute` takes its records. */
 typedef struct {
     mo_plan_t plan;

@@ -84,18 +84,24 @@ static int32_t *extremes_of(const host_bundle_t *host, const mo_worker_t *worker
     return mo_table_array(&table, MO_HIGH_ARRAY).handle;
 }
 
-static mo_status_t measure_box(mo_nest_t *box, void *context) {
-    const mo_extremes_t *first = context;
-    mo_extremes_t call = *first;
-    call.run = mo_nest_take(box, 0);
-    call.rows = mo_nest_take(box, 0);
-    int64_t turns[MO_MAX_LOOPS] = {0};
+void mo_measure_box(const mo_nest_t *box, mo_extremes_t first) {
+    static const mo_nest_loop_t once = {1, {1, 1, 0}};
+    mo_extremes_t call = first;
+    call.run = box->count > 0 ? box->loops[0] : once;
+    call.rows = box->count > 1 ? box->loops[1] : once;
+    int64_t at[MO_OPERANDS], turns[MO_MAX_LOOPS];
+    memcpy(at, box->at, sizeof at);
+    mo_clear_turns(turns, box->count - 2);
     do {
-        call.values = first->values + box->at[MO_SRC] * (int64_t)sizeof(float);
-        call.high = first->high + box->at[MO_SCALE];
-        call.low = first->low ? first->low + box->at[MO_SCALE] : NULL;
+        call.values = first.values + at[MO_SRC] * (int64_t)sizeof(float);
+        call.high = first.high + at[MO_SCALE];
+        call.low = first.low ? first.low + at[MO_SCALE] : NULL;
         mo_kernels()->find_extremes(&call);
-    } while (mo_advance(box->at, turns, box->loops, box->count));
+    } while (mo_advance(at, turns, box->loops + 2, box->count - 2));
+}
+
+static mo_status_t measure_box(mo_nest_t *box, void *first) {
+    mo_measure_box(box, *(const mo_extremes_t *)first);
     return MO_OK;
 }
 

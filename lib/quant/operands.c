@@ -41,13 +41,17 @@ mo_status_t mo_take_workers_for(mo_workers_t *workers, const mo_operand_list_t *
     return mo_workers_take(workers, bytes, mo_operands_are_on_host(list), stream);
 }
 
+mo_status_t mo_pad_operands(const mo_operand_list_t *list, mo_stream_t *stream) {
+    for (int i = 0; i < list->count; i++)
+        if (is_written(list, i) && list->objects[i]->desc->padding_size)
+            MO_TRY(mo_memory_write_pattern(list->objects[i], NULL, stream));
+    return MO_OK;
+}
+
 mo_status_t mo_finish_operands(const mo_operand_list_t *list, const mo_workers_t *workers,
                                mo_status_t status) {
     mo_workers_return(workers);
-    for (int i = 0; i < list->count && status == MO_OK; i++)
-        if (is_written(list, i) && list->objects[i]->desc->padding_size)
-            status = mo_memory_write_pattern(list->objects[i], NULL, workers->stream);
-    return status;
+    return status == MO_OK ? mo_pad_operands(list, workers->stream) : status;
 }
 
 static MO_COLD mo_status_t refuse(const mo_scan_t *scan, const mo_slab_t *slab, mo_part_t values,

@@ -23,6 +23,9 @@ bool mo_operands_are_on_host(const mo_operand_list_t *list);
 mo_status_t mo_take_workers_for(mo_workers_t *workers, const mo_operand_list_t *list,
                                 mo_stream_t *stream);
 
+/* Pads the objects that are written. */
+mo_status_t mo_pad_operands(const mo_operand_list_t *list, mo_stream_t *stream);
+
 /* Returns the workers and, if the work went well, pads what it wrote. */
 mo_status_t mo_finish_operands(const mo_operand_list_t *list, const mo_workers_t *workers,
                                mo_status_t status);

@@ -2,11 +2,13 @@
 #include "base/sized.h"
 #include "device/stream.h"
 #include "quant/operands.h"
-#include "quant/sequence.h"
+#include "quant/script.h"
 
 struct mo_quant_plan {
     mo_quant_job_t job; /* its descriptors are references */
     mo_grid_t bundles;  /* on the host */
+    mo_script_t script;
+    ptrdiff_t skipped[MO_QUANT_OPERANDS]; /* the bytes before where the script counts from */
 };
 
 static int64_t find_not_finite(const void *values, int64_t count, const void *context) {
@@ -161,14 +163,41 @@ mo_status_t mo_quant_plan_create(mo_quant_plan_t **out, const mo_desc_t *dst, co
         mo_plan_bundles_for_host(&plan->bundles, &job, MO_SLAB_ELEMENTS);
     for (int k = 0; k < MO_QUANT_OPERANDS; k++)
         mo_desc_retain(job.descs[k]);
-    *out = plan;
-    return MO_OK;
+    const mo_status_t status = mo_script_record(&plan->script, &plan->job);
+    for (int k = 0; k < MO_QUANT_OPERANDS && plan->script.count; k++) {
+        const mo_desc_t *desc = job.descs[k];
+        plan->skipped[k] = desc ? mo_region_relocate(desc, desc, NULL, desc->shape.dims) : 0;
+        if (plan->skipped[k] < 0)
+            mo_script_drop(&plan->script);
+    }
+    if (status == MO_OK)
+        *out = plan;
+    else
+        mo_quant_plan_release(plan);
+    return status;
 }
 
 static MO_COLD mo_status_t refuse_object(int operand, const mo_desc_t *given,
                                          const mo_desc_t *planned) {
     return MO_INVALID("the plan has %s as its %s, not %s", planned ? MO_TEXT_OF(planned) : "NULL",
                       mo_quant_roles[operand], given ? MO_TEXT_OF(given) : "NULL");
+}
+
+/* Returns false, having written nothing, unless the objects are plainly right for the script. */
+static bool run_script(const mo_quant_plan_t *plan, mo_memory_t *const objects[]) {
+    uint8_t *operands[MO_QUANT_OPERANDS] = {NULL};
+    for (int k = 0; k < MO_QUANT_OPERANDS; k++) {
+        if (!objects[k])
+            continue;
+        if (!objects[k]->binding.storage || objects[k]->record)
+            return false;
+        operands[k] = (uint8_t *)objects[k]->binding.place.handle + plan->skipped[k];
+        for (int other = 0; other < MO_QUANT_OPERANDS && mo_quant_writes(&plan->job, k); other++)
+            if (objects[k]->binding.read_only ||
+                (other != k && objects[other] && !mo_lie_apart_on_host(objects[k], objects[other])))
+                return false;
+    }
+    return mo_script_run(&plan->script, &plan->job, operands, true);
 }
 
 mo_status_t mo_quant_plan_run(const mo_quant_plan_t *plan, mo_memory_t *dst, const mo_memory_t *src,
@@ -183,11 +212,17 @@ mo_status_t mo_quant_plan_run(const mo_quant_plan_t *plan, mo_memory_t *dst, con
         if (given != planned && !mo_desc_equal(given, planned))
             return refuse_object(k, given, planned);
     }
+    if (plan->script.count && mo_stream_stays_out(stream, 0) && run_script(plan, objects))
+        return mo_pad_operands(&(mo_operand_list_t){objects, mo_quant_roles, MO_QUANT_OPERANDS,
+                                                    plan->job.written, NULL},
+                               NULL);
     return run(&plan->job, &plan->bundles, objects, stream, MO_CALLER);
 }
 
 void mo_quant_plan_release(mo_quant_plan_t *plan) {
     for (int k = 0; plan && k < MO_QUANT_OPERANDS; k++)
         mo_desc_release((mo_desc_t *)plan->job.descs[k]);
+    if (plan)
+        mo_script_drop(&plan->script);
     free(plan);
 }

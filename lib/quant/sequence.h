@@ -5,6 +5,7 @@
 #ifndef MO_QUANT_SEQUENCE_H
 #define MO_QUANT_SEQUENCE_H
 
+#include "kernels/extremes.h"
 #include "quant/quant_job.h"
 #include "run/slabs.h"
 
@@ -58,9 +59,12 @@ mo_status_t mo_bundle_get_tensor_scale(mo_bundle_t *bundle);
 
 mo_status_t mo_bundle_run(mo_bundle_t *bundle);
 
-/* The two executors. The tensor is not empty. */
+/* The executors on the host and on a device. The tensor is not empty. */
 
 void mo_plan_bundles_for_host(mo_grid_t *bundles, const mo_quant_job_t *job, int64_t capacity);
+
+/* Raises the extremes for a box's values. `first` is for offsets of 0. */
+void mo_measure_box(const mo_nest_t *box, mo_extremes_t first);
 
 /* It does not pad. */
 mo_status_t mo_quantize_on_host(const mo_quant_job_t *job, const mo_grid_t *bundles,

@@ -86,18 +86,12 @@ static void copy_zeros(const runner_t *runner, const mo_move_step_t *step, const
         dst + (step->gathers ? inner.count : 1) * data->width, zeros, &move);
 }
 
-/* A call to memset would take longer than most of these loops, which have no turn at all. */
-static inline void clear_turns(int64_t *turns, int count) {
-    for (int i = 0; i < count; i++)
-        ((volatile int64_t *)turns)[i] = 0;
-}
-
 static void run_move(runner_t *runner, const mo_step_t *step, const mo_move_t *move, uint8_t *dst,
                      const uint8_t *src) {
     const mo_move_step_t *moving = &step->moving;
     const mo_move_kernel_t kernel = runner->converter.kernels->move[moving->kind];
     int64_t at[MO_OPERANDS] = {step->at[MO_DST], step->at[MO_SRC]}, turns[MO_MAX_TILE_LOOPS];
-    clear_turns(turns, step->loop_count);
+    mo_clear_turns(turns, step->loop_count);
     do {
         if (moving->zeros && moving->kind == MO_MOVE_TRANSPOSE)
             point_rows_at_zeros(runner, moving, src + at[MO_SRC]);
@@ -130,7 +124,7 @@ static void run_conversion(runner_t *runner, const mo_step_t *step, uint8_t *dst
         at[MO_SCALE] = 0;
     }
     int64_t turns[MO_MAX_TILE_LOOPS];
-    clear_turns(turns, step->loop_count);
+    mo_clear_turns(turns, step->loop_count);
     for (int k = 0; k < MO_OPERANDS; k++)
         at[k] += step->at[k];
     do
