@@ -29,18 +29,14 @@ mo_status_t mo_device_allocate_guarded(mo_device_t *device, size_t size, size_t 
             device->backend.free(device->state, *handle, size + guard);
         return MO_DEVICE_ERROR;
     }
-    size_t live = atomic_fetch_add_explicit(&device->live_bytes, size, memory_order_relaxed) + size;
-    size_t peak = atomic_load_explicit(&device->peak_bytes, memory_order_relaxed);
-    while (peak < live && !atomic_compare_exchange_weak(&device->peak_bytes, &peak, live)) {
-    }
+    mo_device_count_allocated(device, size);
     return MO_OK;
 }
 
 void mo_device_free_guarded(mo_device_t *device, void *handle, size_t size, size_t guard) {
     if (size == 0)
         return;
-    MO_ASSERT(size <= mo_device_live_bytes(device));
-    atomic_fetch_sub_explicit(&device->live_bytes, size, memory_order_relaxed);
+    mo_device_count_freed(device, size);
     device->backend.free(device->state, handle, size + guard);
 }
 

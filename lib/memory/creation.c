@@ -1,5 +1,6 @@
 /* Making objects, on a buffer that the library allocates or on bytes that exist already. */
 #include "base/checked.h"
+#include "base/sanitizer.h"
 #include "device/allocate.h"
 #include "memory/memory.h"
 
@@ -44,8 +45,34 @@ static mo_status_t allocate_for(mo_memory_t *memory, const mo_desc_t *desc, unsi
     return bind_owned(memory, desc, storage, storage->buffer.handle, capacity, flags);
 }
 
+/* A small buffer on the CPU follows its object in one allocation, which saves a fifth of the time.
+ * If the object moves to another buffer, so few bytes can wait until it goes. */
+enum { MOST_BYTES_WITHIN = 16 << 10 };
+
+MO_INLINE mo_status_t create_with_buffer_within(mo_memory_t **out, const mo_desc_t *desc,
+                                                unsigned flags) {
+    const size_t capacity = mo_align_up(desc->size, MO_BUFFER_ALIGNMENT);
+    mo_memory_t *memory = malloc(sizeof *memory + MO_BUFFER_ALIGNMENT + capacity);
+    if (!memory)
+        return MO_FAIL(MO_OUT_OF_MEMORY, "cpu cannot allocate %zu bytes", capacity);
+    mo_object_init(memory, desc, false, &mo_cpu_device);
+    mo_storage_t *storage = mo_storage_init(&memory->embedded, true, &mo_cpu_device);
+    uint8_t *buffer = (uint8_t *)(memory + 1);
+    buffer += -(uintptr_t)buffer % MO_BUFFER_ALIGNMENT;
+    storage->has_buffer_within = true;
+    storage->buffer.handle = buffer;
+    storage->buffer.capacity = capacity;
+    mo_device_count_allocated(&mo_cpu_device, capacity);
+    *out = memory;
+    return mo_memory_keep_if_ok(out, bind_owned(memory, desc, storage, buffer, capacity, flags));
+}
+
 mo_status_t mo_memory_create_for(mo_memory_t **out, const mo_desc_t *desc, mo_device_t *device,
                                  unsigned flags, const void *caller) {
+    /* The checker and the sanitizers need a buffer of its own, to see a write past either end. */
+    if (mo_device_or_cpu(device) == &mo_cpu_device && desc->size &&
+        desc->size <= MOST_BYTES_WITHIN && !mo_modes_on() && !mo_sanitizer_present())
+        return create_with_buffer_within(out, desc, flags);
     MO_TRY(mo_memory_new(out, desc, device, caller));
     return mo_memory_keep_if_ok(out, allocate_for(*out, desc, flags));
 }

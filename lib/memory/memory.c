@@ -26,15 +26,7 @@ static inline mo_status_t create(mo_memory_t **out, const mo_desc_t *desc, bool 
     mo_memory_t *memory = malloc(sizeof *memory);
     if (!memory)
         return MO_NO_MEMORY_FOR("a memory object");
-    memory->desc = lent ? (mo_desc_t *)desc : mo_desc_retain(desc);
-    memory->desc_is_lent = lent;
-    memory->has_annex = false;
-    memory->mapping = MO_NOT_A_MAPPING;
-    memory->binding = (mo_binding_t){.place.device = mo_device_hold(mo_device_or_cpu(device))};
-    memory->label = NULL;
-    memory->record = NULL;
-    mo_refcount_init(&memory->references);
-    atomic_init(&memory->embedded.shares_allocation, false);
+    mo_object_init(memory, desc, lent, device);
     *out = memory;
     const unsigned modes = mo_modes_on();
     return MO_UNLIKELY(modes) && caller ? start_watching(out, modes, caller) : MO_OK;

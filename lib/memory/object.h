@@ -71,6 +71,20 @@ struct mo_memory {
 /* With malloc's header and the alignment of the buffer, a larger object would pass 256 bytes. */
 _Static_assert(sizeof(struct mo_memory) <= 168, "an object must stay small");
 
+/* Sets up an object that has no buffer. */
+static inline void mo_object_init(mo_memory_t *memory, const mo_desc_t *desc, bool lent,
+                                  mo_device_t *device) {
+    memory->desc = lent ? (mo_desc_t *)desc : mo_desc_retain(desc);
+    memory->desc_is_lent = lent;
+    memory->has_annex = false;
+    memory->mapping = MO_NOT_A_MAPPING;
+    memory->binding = (mo_binding_t){.place.device = mo_device_hold(mo_device_or_cpu(device))};
+    memory->label = NULL;
+    memory->record = NULL;
+    mo_refcount_init(&memory->references);
+    atomic_init(&memory->embedded.shares_allocation, false);
+}
+
 /* Returns the object's growth record, which is an empty one if the object has no annex. */
 static inline const mo_growth_record_t *mo_object_room(const mo_memory_t *memory) {
     static const mo_growth_record_t empty;

@@ -16,6 +16,8 @@ void mo_storage_destroy(mo_storage_t *storage) {
     mo_claim_drop(&storage->claim);
     if (buffer->release)
         buffer->release(buffer->handle, buffer->context);
+    else if (storage->has_buffer_within)
+        mo_device_count_freed(storage->device, buffer->capacity);
     else if (mo_storage_ownership(storage) == MO_OWNERSHIP_OWNED)
         mo_device_free_guarded(storage->device, buffer->handle, buffer->capacity,
                                storage->guarded ? MO_GUARD_BYTES : 0);

@@ -16,7 +16,9 @@ typedef struct mo_storage {
     /* To save an allocation, an object's first storage is embedded in the object. Either may
      * outlive the other, so this is set while both live, and the last to go calls free. */
     atomic_bool shares_allocation;
-    bool guarded; /* The checker's MO_GUARD_BYTES follow the buffer. */
+    bool guarded;           /* The checker's MO_GUARD_BYTES follow the buffer. */
+    bool has_buffer_within; /* The buffer is part of the allocation that the storage is embedded in.
+                             */
     /* The next three fields change only while one object is the sole holder, and adopts what it had
      * borrowed. Tracking may read `ownership` meanwhile. */
     bool read_only;
@@ -36,7 +38,7 @@ static inline mo_storage_t *mo_storage_init(mo_storage_t *storage, bool embedded
                                             mo_device_t *device) {
     mo_refcount_init(&storage->references);
     atomic_init(&storage->shares_allocation, embedded);
-    storage->guarded = false;
+    storage->guarded = storage->has_buffer_within = false;
     storage->watch = NULL;
     atomic_init(&storage->ownership, MO_OWNERSHIP_BORROWED);
     storage->read_only = false;
