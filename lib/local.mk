@@ -45,7 +45,7 @@ lib_libinternal_la_SOURCES = \
     lib/kernels/kernels.h lib/kernels/move.h lib/kernels/move_scalar.c lib/kernels/moves_avx2.c \
     lib/kernels/moves_avx512.c lib/kernels/moves_neon.c lib/kernels/nibbles_vector.h \
     lib/kernels/nontemporal_vector.h lib/kernels/ops_avx2.h lib/kernels/ops_avx512.h \
-    lib/kernels/ops_neon.h lib/kernels/prefetch.h lib/kernels/quant_avx2.c \
+    lib/kernels/ops_neon.h lib/kernels/pairs_x86.h lib/kernels/prefetch.h lib/kernels/quant_avx2.c \
     lib/kernels/quant_avx512.c lib/kernels/quant_neon.c lib/kernels/rules_code.h \
     lib/kernels/scales_vector.h lib/kernels/shuffle_vector.h lib/kernels/transpose_avx512.h \
     lib/kernels/transpose_lanes.h lib/kernels/transpose_vector.h lib/kernels/transpose_widths.h \

@@ -108,8 +108,8 @@ DECODER(decode_bf16, 2, with_plain_nans(load_bf16(in)))
 #define ENCODER(name, size, ...)                                                                   \
     CODEC(name, 4, size, WORD_PAIR, const float_pair_t pair = load_floats(in); __VA_ARGS__)
 ENCODER(encode_bool, 1, store_booleans(out, pair))
-ENCODER(encode_8_bits, 1, store_integers(out, pair, 1, &limits))
-ENCODER(encode_16_bits, 2, store_integers(out, pair, 2, &limits))
+ENCODER(encode_8_bits, 1, store_integers(out, pair, 1, (int32_t)limits.low, (int32_t)limits.high))
+ENCODER(encode_16_bits, 2, store_integers(out, pair, 2, (int32_t)limits.low, (int32_t)limits.high))
 ENCODER(encode_s32, 4, store_s32(out, pair))
 ENCODER(encode_e2m1, 1, const float zero = limits.adds_zero ? 0 : -0.0F;
         store_small_floats(out, (float_pair_t){pair.a + zero, pair.b + zero}, MO_F4_E2M1, true))
@@ -128,15 +128,17 @@ ENCODER(encode_f32, 4, store_floats(out, within(pair, FLT_MAX, limits.saturate))
 #define FROM_BF16(name, size, ...)                                                                 \
     CODEC(name, 2, size, WORD_PAIR, const float_pair_t pair = load_bf16(in); __VA_ARGS__)
 FROM_BF16(bf16_to_bool, 1, store_booleans(out, pair))
-FROM_BF16(bf16_to_8_bits, 1, store_integers(out, pair, 1, &limits))
-FROM_BF16(bf16_to_16_bits, 2, store_integers(out, pair, 2, &limits))
+FROM_BF16(bf16_to_8_bits, 1,
+          store_integers(out, pair, 1, (int32_t)limits.low, (int32_t)limits.high))
+FROM_BF16(bf16_to_16_bits, 2,
+          store_integers(out, pair, 2, (int32_t)limits.low, (int32_t)limits.high))
 FROM_BF16(bf16_to_s32, 4, store_s32(out, pair))
 FROM_BF16(bf16_to_f16, 2, store_f16s(out, within(pair, 65504, limits.saturate)))
 
 #define TO_BF16(name, size, loaded) CODEC(name, size, 2, WORD_PAIR, store_bf16(out, loaded))
-TO_BF16(bool_to_bf16, 1, load_booleans(in))
-TO_BF16(s8_to_bf16, 1, load_integers(in, 1, true))
-TO_BF16(u8_to_bf16, 1, load_integers(in, 1, false))
+CODEC(bool_to_bf16, 1, 2, WORD_PAIR, store_exact_bf16(out, load_booleans(in)))
+CODEC(s8_to_bf16, 1, 2, WORD_PAIR, store_exact_bf16(out, load_integers(in, 1, true)))
+CODEC(u8_to_bf16, 1, 2, WORD_PAIR, store_exact_bf16(out, load_integers(in, 1, false)))
 TO_BF16(s16_to_bf16, 2, load_integers(in, 2, true))
 TO_BF16(u16_to_bf16, 2, load_integers(in, 2, false))
 TO_BF16(s32_to_bf16, 4, load_words_to_odd(in, true))

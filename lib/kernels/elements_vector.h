@@ -8,14 +8,6 @@
 
 enum { F32_MANTISSA = 23, F32_BIAS = 127, F32_INFINITY = 0x7F800000, F32_QUIET = 0x400000 };
 
-typedef struct {
-    floats_t a, b;
-} float_pair_t;
-
-typedef struct {
-    doubles_t a, b;
-} double_pair_t;
-
 MO_VECTOR_INLINE void store_both(uint8_t *out, ints_t a, ints_t b, int from, int to) {
     if (from > to) {
         store_narrowing(out, a, b, from, to);
@@ -58,17 +50,6 @@ MO_VECTOR_INLINE float_pair_t within(float_pair_t pair, float largest, bool satu
     return with_plain_nans(pair);
 }
 
-MO_VECTOR_INLINE floats_t without_nan(floats_t value) {
-    return (floats_t)((ints_t)value & (value == value)); /* NOLINT(misc-redundant-expression) */
-}
-
-MO_VECTOR_INLINE float_pair_t load_integers(const uint8_t *in, int size, bool is_signed) {
-    return (float_pair_t){
-        __builtin_convertvector(load_widening(in, size, 4, is_signed), floats_t),
-        __builtin_convertvector(load_widening(in + (ptrdiff_t)WORDS * size, size, 4, is_signed),
-                                floats_t)};
-}
-
 MO_VECTOR_INLINE float_pair_t load_booleans(const uint8_t *in) {
     const float_pair_t pair = load_integers(in, 1, false);
     return (float_pair_t){clamp(pair.a, 0, 1), clamp(pair.b, 0, 1)};
@@ -77,13 +58,6 @@ MO_VECTOR_INLINE float_pair_t load_booleans(const uint8_t *in) {
 MO_VECTOR_INLINE void store_booleans(uint8_t *out, float_pair_t pair) {
     store_narrowing(out, lesser(magnitude_of(pair.a), splat(1), 4, true),
                     lesser(magnitude_of(pair.b), splat(1), 4, true), 4, 1);
-}
-
-MO_VECTOR_INLINE void store_integers(uint8_t *out, float_pair_t pair, int size,
-                                     const mo_limits_t *limits) {
-    const float low = (float)(int32_t)limits->low, high = (float)(int32_t)limits->high;
-    store_narrowing(out, to_ints(clamp(without_nan(pair.a), low, high)),
-                    to_ints(clamp(without_nan(pair.b), low, high)), 4, size);
 }
 
 /* The largest float below 2^31 lacks only the lowest bits of the largest integer. */
@@ -98,26 +72,6 @@ MO_VECTOR_INLINE void store_s32(uint8_t *out, float_pair_t pair) {
 
 MO_VECTOR_INLINE float_pair_t from_f16s(shorts_t codes) {
     return (float_pair_t){from_f16(codes, 0), from_f16(codes, 1)};
-}
-
-MO_VECTOR_INLINE void store_f16s(uint8_t *out, float_pair_t pair) {
-    store_f16(out, pair.a);
-    store_f16(out + VECTOR / 2, pair.b);
-}
-
-MO_VECTOR_INLINE float_pair_t load_bf16(const uint8_t *in) {
-    return (float_pair_t){(floats_t)((words_t)load_widening(in, 2, 4, false) << 16),
-                          (floats_t)((words_t)load_widening(in + VECTOR / 2, 2, 4, false) << 16)};
-}
-
-/* NaNs have no payload here, so rounding cannot carry into the sign. */
-MO_VECTOR_INLINE ints_t to_bf16(floats_t value) {
-    const words_t bits = (words_t)value;
-    return (ints_t)((bits + (bits >> 16 & 1) + 0x7FFF) >> 16);
-}
-
-MO_VECTOR_INLINE void store_bf16(uint8_t *out, float_pair_t pair) {
-    store_narrowing(out, to_bf16(pair.a), to_bf16(pair.b), 4, 2);
 }
 
 /* Loads 32-bit integers. Those that f32 cannot hold are rounded to odd, as with_sticky_bit does. */

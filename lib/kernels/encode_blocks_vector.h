@@ -112,11 +112,10 @@ MO_VECTOR_INLINE ints_t to_ggml_e2m1(floats_t value) {
 
 MO_VECTOR_INLINE ints_t to_code(mo_dtype_t dtype, floats_t steps) {
     const mo_block_format_t *format = mo_block_format(dtype);
-    const int32_t nearly_half = 0x3EFFFFFF;
     if (format->is_mx)
         return to_ggml_e2m1(steps);
     if (format->code_bits == 8)
-        return truncated(steps + (floats_t)(((ints_t)steps & INT32_MIN) | nearly_half));
+        return to_ints_away(steps);
     return lesser(truncated(steps + ((float)format->zero + 0.5F)),
                   splat((1 << format->code_bits) - 1), 4, true);
 }

@@ -224,4 +224,6 @@ MO_VECTOR_INLINE floats_t narrow_doubles(doubles_t a, doubles_t b) {
     return _mm256_set_m128(_mm256_cvtpd_ps(b), _mm256_cvtpd_ps(a));
 }
 
+#include "kernels/pairs_x86.h"
+
 #endif

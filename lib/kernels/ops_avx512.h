@@ -193,4 +193,6 @@ MO_VECTOR_INLINE floats_t narrow_doubles(doubles_t a, doubles_t b) {
                                         _mm512_cvtpd_ps((__m512d)b), 1);
 }
 
+#include "kernels/pairs_x86.h"
+
 #endif

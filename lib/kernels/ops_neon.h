@@ -116,7 +116,7 @@ MO_VECTOR_INLINE ints_t load_widening(const void *at, int from, int to, bool is_
         return load(at);
     uint64_t narrow = 0;
     memcpy(&narrow, at, (size_t)(VECTOR * from / to));
-    ints_t vector = (ints_t)(quads_t){narrow, 0};
+    ints_t vector = to == 2 * from ? load_lane(at, 8) : (ints_t)(quads_t){narrow, 0};
     if (from <= 1)
         vector = WIDEN(8, 16);
     if (from <= 2 && to > 2)
@@ -188,6 +188,59 @@ MO_VECTOR_INLINE doubles_t load_f32_as_doubles(const void *at) {
 
 MO_VECTOR_INLINE floats_t narrow_doubles(doubles_t a, doubles_t b) {
     return (floats_t)vcvt_high_f32_f64(vcvt_f32_f64((float64x2_t)a), (float64x2_t)b);
+}
+
+/* Pairs of vectors; pairs_x86.h says what each does. */
+
+MO_VECTOR_INLINE float_pair_t load_integers(const uint8_t *in, int size, bool is_signed) {
+    if (size == 4)
+        return (float_pair_t){__builtin_convertvector(load(in), floats_t),
+                              __builtin_convertvector(load(in + VECTOR), floats_t)};
+    const ints_t halves = load_widening(in, size, 2, is_signed);
+    if (is_signed)
+        return (float_pair_t){vcvtq_f32_s32(vmovl_s16(vget_low_s16((int16x8_t)halves))),
+                              vcvtq_f32_s32(vmovl_high_s16((int16x8_t)halves))};
+    return (float_pair_t){vcvtq_f32_u32(vmovl_u16(vget_low_u16((uint16x8_t)halves))),
+                          vcvtq_f32_u32(vmovl_high_u16((uint16x8_t)halves))};
+}
+
+/* The conversion saturates by itself, and gives 0 for NaN. */
+MO_VECTOR_INLINE void store_integers(uint8_t *out, float_pair_t pair, int size, int32_t least,
+                                     int32_t most) {
+    const ints_t a = to_ints(pair.a), b = to_ints(pair.b);
+    if (size == 2) {
+        store_narrowing(out, greater(lesser(a, splat(most), 4, true), splat(least), 4),
+                        greater(lesser(b, splat(most), 4, true), splat(least), 4), 4, 2);
+        return;
+    }
+    const int16x8_t halves = vqmovn_high_s32(vqmovn_s32((int32x4_t)a), (int32x4_t)b);
+    vst1_u8(out, (uint8x8_t)vmovn_s16(vmaxq_s16(vminq_s16(halves, vdupq_n_s16((int16_t)most)),
+                                                vdupq_n_s16((int16_t)least))));
+}
+
+MO_VECTOR_INLINE void store_f16s(uint8_t *out, float_pair_t pair) {
+    store(out, (ints_t)vcvt_high_f16_f32(vcvt_f16_f32(pair.a), pair.b));
+}
+
+MO_VECTOR_INLINE float_pair_t load_bf16(const uint8_t *in) {
+    const uint16x8_t codes = (uint16x8_t)load(in);
+    return (float_pair_t){(floats_t)vshll_n_u16(vget_low_u16(codes), 16),
+                          (floats_t)vshll_high_n_u16(codes, 16)};
+}
+
+/* A value rounds up if its low half, with the last bit of its high half added, is past 0x8000. */
+MO_VECTOR_INLINE void store_bf16(uint8_t *out, float_pair_t pair) {
+    const uint16x8_t low = vuzp1q_u16((uint16x8_t)pair.a, (uint16x8_t)pair.b),
+                     high = vuzp2q_u16((uint16x8_t)pair.a, (uint16x8_t)pair.b);
+    store(out, (ints_t)(high - vcgtq_u16(low | (high & 1), vdupq_n_u16(0x8000))));
+}
+
+MO_VECTOR_INLINE void store_exact_bf16(uint8_t *out, float_pair_t pair) {
+    store(out, (ints_t)vuzp2q_u16((uint16x8_t)pair.a, (uint16x8_t)pair.b));
+}
+
+MO_VECTOR_INLINE ints_t to_ints_away(floats_t value) {
+    return (ints_t)vcvtaq_s32_f32(value);
 }
 
 #endif

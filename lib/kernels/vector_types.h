@@ -19,6 +19,14 @@ typedef uint64_t quads_t __attribute__((vector_size(VECTOR)));
 typedef float floats_t __attribute__((vector_size(VECTOR)));
 typedef double doubles_t __attribute__((vector_size(VECTOR)));
 
+typedef struct {
+    floats_t a, b;
+} float_pair_t;
+
+typedef struct {
+    doubles_t a, b;
+} double_pair_t;
+
 enum { LANES = VECTOR / 16, WORDS = VECTOR / 4, QUADS = VECTOR / 8, VECTOR_PAIR = 2 * VECTOR };
 
 /* How many loads or stores of one size it takes to cover a run. */
@@ -54,6 +62,10 @@ MO_VECTOR_INLINE ints_t splat_of(uint64_t value, int bytes) {
 /* `mask` is the result of a comparison. */
 MO_VECTOR_INLINE ints_t choose(ints_t mask, ints_t yes, ints_t no) {
     return (mask & yes) | (~mask & no);
+}
+
+MO_VECTOR_INLINE floats_t without_nan(floats_t value) {
+    return (floats_t)((ints_t)value & (value == value)); /* NOLINT(misc-redundant-expression) */
 }
 
 /* Adding this to a double below 2^51 leaves that double, rounded to even, in the sum's lowest
