@@ -61,7 +61,8 @@ static void add_by_way_of_f32(mo_chain_t *chain, mo_dtype_t dst, mo_dtype_t src,
 }
 
 static bool fuses_with_bf16(mo_dtype_t dtype) {
-    return dtype == MO_F16 || (!is_float(dtype) && size_of(dtype) <= 2) || dtype == MO_S32;
+    return dtype == MO_F16 || dtype == MO_F8_E4M3 || (!is_float(dtype) && size_of(dtype) <= 2) ||
+           dtype == MO_S32;
 }
 
 /* Adds the codecs between two real types. An element of `src` has whole bytes. */
@@ -88,10 +89,10 @@ static mo_dtype_t add_unpacking(mo_chain_t *chain, const mo_conversion_t *conver
     const mo_dtype_t bytes =
         !conversion->scaling && size_of(conversion->dst) == 1 ? conversion->dst : holder;
     for (size_t code = 0; code < 16; code++)
-        chain->limits.table[code] =
-            bytes == src ? (uint8_t)code
-                         : (uint8_t)mo_number_encode(bytes, mo_number_decode(src, code),
-                                                     conversion->saturate);
+        chain->table[code] = bytes == src
+                                 ? (uint8_t)code
+                                 : (uint8_t)mo_number_encode(bytes, mo_number_decode(src, code),
+                                                             conversion->saturate);
     add(chain, MO_U8, MO_CODEC_UNPACK, bytes);
     return bytes;
 }

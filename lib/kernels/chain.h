@@ -12,6 +12,7 @@ typedef struct {
     mo_codec_id_t codecs[MO_MAX_CODECS];
     uint8_t widest; /* This is the size of the largest element along the way. */
     mo_limits_t limits;
+    uint8_t table[256];
 } mo_chain_t;
 
 /* Returns a type of one byte that holds every value of a 4-bit type. */

@@ -26,7 +26,7 @@ typedef enum {
     MO_CODEC_TO_32_BITS,
     MO_CODEC_TO_64_BITS,
     /* These belong to u8, and serve all types of one byte. */
-    MO_CODEC_UNPACK, /* nibbles to bytes, through the limits' `table` */
+    MO_CODEC_UNPACK, /* nibbles to bytes, through the call's `table` */
     MO_CODEC_PACK,   /* the low nibbles of bytes */
     MO_CODEC_LOOKUP, /* bytes to bytes, through that table too */
     /* These belong to f32. */
@@ -45,7 +45,6 @@ typedef struct {
     int64_t low; /* `low` and `high` are the range of an integer destination. */
     uint64_t high;
     bool saturate, adds_zero;
-    uint8_t table[256]; /* what each code becomes; unpacking uses only the first 16 */
 } mo_limits_t;
 
 /* A codec converts `rows` runs of `count` elements. Offsets and pitches are in elements. Input and
@@ -57,6 +56,8 @@ typedef struct {
     ptrdiff_t count, rows;
     mo_ahead_t ahead;
     const mo_limits_t *limits;
+    const uint8_t
+        *table; /* what each code becomes: 16 of them for unpacking, and 256 for a lookup */
     /* The rest is only for the codecs that scale. */
     const float *scales;
     const int32_t *zero_points; /* NULL if all are 0 */

@@ -11,34 +11,58 @@
 
 enum { WORD_PAIR = 2 * WORDS, QUAD_PAIR = 2 * QUADS };
 
-/* Defines a codec from what it does to a batch of elements at `in` and `out`. A run's last batch
- * comes in a second turn and overlaps the batch before, so no byte outside the run is touched and
- * no mask is needed. */
-#define CODEC(name, from_size, to_size, batch, ...)                                                \
-    static MO_VECTOR void name(const mo_codec_call_t *call) {                                      \
-        _Static_assert((int)(batch) <= MO_CODEC_RUN, "a run holds a batch");                       \
-        const mo_limits_t limits = {call->limits->low,                                             \
-                                    call->limits->high,                                            \
-                                    call->limits->saturate,                                        \
-                                    call->limits->adds_zero,                                       \
-                                    {0}};                                                          \
-        const mo_ahead_t ahead = call->ahead;                                                      \
-        const ptrdiff_t last = call->count - (batch);                                              \
-        (void)limits;                                                                              \
-        MO_ASSERT(last >= 0);                                                                      \
-        for (ptrdiff_t row = 0; row < call->rows; row++) {                                         \
-            uint8_t *const to = call->out + (call->out_at + row * call->out_pitch) * (to_size);    \
-            const uint8_t *const from =                                                            \
-                call->in + (call->in_at + row * call->in_pitch) * (from_size);                     \
-            for (ptrdiff_t at = 0, end = last; end <= last + 1; at = last, end++)                  \
-                for (; at < end; at += (batch)) {                                                  \
-                    uint8_t *const out = to + at * (to_size);                                      \
-                    const uint8_t *const in = from + at * (from_size);                             \
-                    prefetch_batch(in, ahead.src, (batch) * (from_size));                          \
-                    prefetch_batch(out, ahead.dst, (batch) * (to_size));                           \
+/* Does a statement for each batch of elements at `in` and `out`, `unrolled` batches at a time. A
+ * run's last ones come in a second turn and overlap those before, so no byte outside the run is
+ * touched and no mask is needed. */
+#define EACH_BATCH(from_size, to_size, batch, unrolled, ...)                                       \
+    for (ptrdiff_t row = 0, last = call.count - (ptrdiff_t)(batch) * (unrolled); row < call.rows;  \
+         row++) {                                                                                  \
+        uint8_t *const to = call.out + (call.out_at + row * call.out_pitch) * (to_size);           \
+        const uint8_t *const from = call.in + (call.in_at + row * call.in_pitch) * (from_size);    \
+        for (ptrdiff_t at = 0, end = last; end <= last + 1; at = last, end++)                      \
+            for (; at < end; at += (ptrdiff_t)(batch) * (unrolled)) {                              \
+                prefetch_batch(from + at * (from_size), call.ahead.src,                            \
+                               (batch) * (unrolled) * (from_size));                                \
+                prefetch_batch(to + at * (to_size), call.ahead.dst,                                \
+                               (batch) * (unrolled) * (to_size));                                  \
+                _Pragma("GCC unroll 8") for (ptrdiff_t i = 0; i < (unrolled); i++) {               \
+                    uint8_t *const out = to + (at + i * (batch)) * (to_size);                      \
+                    const uint8_t *const in = from + (at + i * (batch)) * (from_size);             \
                     __VA_ARGS__;                                                                   \
                 }                                                                                  \
+            }                                                                                      \
+    }
+
+/* The copies let the compiler keep these in registers, which any store might otherwise change. */
+#define START_CODEC(batch)                                                                         \
+    _Static_assert((int)(batch) <= MO_CODEC_RUN, "a run holds a batch");                           \
+    MO_ASSERT(given->count >= MO_CODEC_RUN);                                                       \
+    const mo_codec_call_t call = *given;                                                           \
+    __attribute__((unused)) const mo_limits_t limits = *given->limits
+
+/* With narrow vectors, the loop itself would cost as much as one batch. */
+#define UNROLLED(batch) (VECTOR > 16 ? 1 : MO_MAX(MO_MIN(32 / (batch), 8), 1))
+
+/* Defines a codec from what it does to a batch. */
+#define CODEC(name, from_size, to_size, batch, ...)                                                \
+    static MO_VECTOR void name(const mo_codec_call_t *given) {                                     \
+        START_CODEC(batch);                                                                        \
+        EACH_BATCH(from_size, to_size, batch, UNROLLED(batch), __VA_ARGS__)                        \
+    }
+
+/* Defines a codec whose batches take `care`. It first runs as if there were no NaN, and only notes
+ * any that it meets. If there was one, or values are to saturate, it runs with care. */
+#define CAREFUL_CODEC(name, from_size, to_size, batch, ...)                                        \
+    static MO_VECTOR void name(const mo_codec_call_t *given) {                                     \
+        START_CODEC(batch);                                                                        \
+        if (!limits.saturate) {                                                                    \
+            care_t care = {.is_taken = false};                                                     \
+            EACH_BATCH(from_size, to_size, batch, UNROLLED(batch), __VA_ARGS__)                    \
+            if (MO_LIKELY(!has_nan(care.nans, care.nans)))                                         \
+                return;                                                                            \
         }                                                                                          \
+        care_t care = {.is_taken = true, limits.saturate};                                         \
+        EACH_BATCH(from_size, to_size, batch, 1, __VA_ARGS__)                                      \
     }
 
 /* If `ahead` is 0 this prefetches the batch itself, which costs less than a branch. */
@@ -98,29 +122,40 @@ DECODER(decode_s32, 4, load_integers(in, 4, true))
 DECODER(odd_s32, 4, load_words_to_odd(in, true))
 DECODER(odd_u32, 4, load_words_to_odd(in, false))
 DECODER(decode_e4m3, 1, load_e4m3(in))
-DECODER(decode_e5m2, 1, with_plain_nans(from_f16s((shorts_t)load_widening(in, 1, 2, false) << 8)))
 DECODER(decode_e4m3fnuz, 1, load_e4m3fnuz(in))
 DECODER(decode_e5m2fnuz, 1, load_e5m2fnuz(in))
 DECODER(decode_e8m0, 1, load_e8m0(in))
-DECODER(decode_f16, 2, with_plain_nans(from_f16s((shorts_t)load(in))))
-DECODER(decode_bf16, 2, with_plain_nans(load_bf16(in)))
+
+#define CAREFUL_DECODER(name, size, loaded)                                                        \
+    CAREFUL_CODEC(name, size, 4, WORD_PAIR, store_floats(out, with_plain_nans(loaded, &care)))
+CAREFUL_DECODER(decode_e5m2, 1, from_f16s((shorts_t)load_widening(in, 1, 2, false) << 8))
+CAREFUL_DECODER(decode_f16, 2, from_f16s((shorts_t)load(in)))
+CAREFUL_DECODER(decode_bf16, 2, load_bf16(in))
+
+#define LOW_AND_HIGH (int32_t) limits.low, (int32_t)limits.high
+#define F16_LARGEST 65504
+#define BF16_LARGEST 0x1.FEp127F
 
 #define ENCODER(name, size, ...)                                                                   \
     CODEC(name, 4, size, WORD_PAIR, const float_pair_t pair = load_floats(in); __VA_ARGS__)
 ENCODER(encode_bool, 1, store_booleans(out, pair))
-ENCODER(encode_8_bits, 1, store_integers(out, pair, 1, (int32_t)limits.low, (int32_t)limits.high))
-ENCODER(encode_16_bits, 2, store_integers(out, pair, 2, (int32_t)limits.low, (int32_t)limits.high))
+ENCODER(encode_8_bits, 1, store_integers(out, pair, 1, LOW_AND_HIGH))
+ENCODER(encode_16_bits, 2, store_integers(out, pair, 2, LOW_AND_HIGH))
 ENCODER(encode_s32, 4, store_s32(out, pair))
-ENCODER(encode_e2m1, 1, const float zero = limits.adds_zero ? 0 : -0.0F;
-        store_small_floats(out, (float_pair_t){pair.a + zero, pair.b + zero}, MO_F4_E2M1, true))
-ENCODER(encode_e4m3, 1, store_small_floats(out, pair, MO_F8_E4M3, limits.saturate))
-ENCODER(encode_e5m2, 1, store_small_floats(out, pair, MO_F8_E5M2, limits.saturate))
-ENCODER(encode_e4m3fnuz, 1, store_small_floats(out, pair, MO_F8_E4M3FNUZ, limits.saturate))
-ENCODER(encode_e5m2fnuz, 1, store_small_floats(out, pair, MO_F8_E5M2FNUZ, limits.saturate))
 ENCODER(encode_e8m0, 1, store_e8m0(out, pair, limits.saturate))
-ENCODER(encode_f16, 2, store_f16s(out, within(pair, 65504, limits.saturate)))
-ENCODER(encode_bf16, 2, store_bf16(out, within(pair, 0x1.FEp127F, limits.saturate)))
-ENCODER(encode_f32, 4, store_floats(out, within(pair, FLT_MAX, limits.saturate)))
+
+#define CAREFUL_ENCODER(name, size, ...)                                                           \
+    CAREFUL_CODEC(name, 4, size, WORD_PAIR, const float_pair_t pair = load_floats(in); __VA_ARGS__)
+CAREFUL_ENCODER(encode_e2m1, 1, const float zero = limits.adds_zero ? 0 : -0.0F;
+                store_small_floats(out, (float_pair_t){pair.a + zero, pair.b + zero}, MO_F4_E2M1,
+                                   &care))
+CAREFUL_ENCODER(encode_e4m3, 1, store_small_floats(out, pair, MO_F8_E4M3, &care))
+CAREFUL_ENCODER(encode_e5m2, 1, store_small_floats(out, pair, MO_F8_E5M2, &care))
+CAREFUL_ENCODER(encode_e4m3fnuz, 1, store_small_floats(out, pair, MO_F8_E4M3FNUZ, &care))
+CAREFUL_ENCODER(encode_e5m2fnuz, 1, store_small_floats(out, pair, MO_F8_E5M2FNUZ, &care))
+CAREFUL_ENCODER(encode_f16, 2, store_f16s(out, within(pair, F16_LARGEST, &care)))
+CAREFUL_ENCODER(encode_bf16, 2, store_bf16(out, within(pair, BF16_LARGEST, &care)))
+CAREFUL_ENCODER(encode_f32, 4, store_floats(out, within(pair, FLT_MAX, &care)))
 
 /* bf16 has codecs that decode and encode in one step. It is in wide use, and so cheap to convert
  * that a second codec would double the cost. */
@@ -128,22 +163,27 @@ ENCODER(encode_f32, 4, store_floats(out, within(pair, FLT_MAX, limits.saturate))
 #define FROM_BF16(name, size, ...)                                                                 \
     CODEC(name, 2, size, WORD_PAIR, const float_pair_t pair = load_bf16(in); __VA_ARGS__)
 FROM_BF16(bf16_to_bool, 1, store_booleans(out, pair))
-FROM_BF16(bf16_to_8_bits, 1,
-          store_integers(out, pair, 1, (int32_t)limits.low, (int32_t)limits.high))
-FROM_BF16(bf16_to_16_bits, 2,
-          store_integers(out, pair, 2, (int32_t)limits.low, (int32_t)limits.high))
+FROM_BF16(bf16_to_8_bits, 1, store_integers(out, pair, 1, LOW_AND_HIGH))
+FROM_BF16(bf16_to_16_bits, 2, store_integers(out, pair, 2, LOW_AND_HIGH))
 FROM_BF16(bf16_to_s32, 4, store_s32(out, pair))
-FROM_BF16(bf16_to_f16, 2, store_f16s(out, within(pair, 65504, limits.saturate)))
+CAREFUL_CODEC(bf16_to_e4m3, 2, 1, WORD_PAIR,
+              store_small_floats(out, load_bf16(in), MO_F8_E4M3, &care))
+CAREFUL_CODEC(bf16_to_f16, 2, 2, WORD_PAIR,
+              store_f16s(out, within(load_bf16(in), F16_LARGEST, &care)))
+
+#define EXACTLY_TO_BF16(name, loaded) CODEC(name, 1, 2, WORD_PAIR, store_exact_bf16(out, loaded))
+EXACTLY_TO_BF16(bool_to_bf16, load_booleans(in))
+EXACTLY_TO_BF16(s8_to_bf16, load_integers(in, 1, true))
+EXACTLY_TO_BF16(u8_to_bf16, load_integers(in, 1, false))
+EXACTLY_TO_BF16(e4m3_to_bf16, load_e4m3(in))
 
 #define TO_BF16(name, size, loaded) CODEC(name, size, 2, WORD_PAIR, store_bf16(out, loaded))
-CODEC(bool_to_bf16, 1, 2, WORD_PAIR, store_exact_bf16(out, load_booleans(in)))
-CODEC(s8_to_bf16, 1, 2, WORD_PAIR, store_exact_bf16(out, load_integers(in, 1, true)))
-CODEC(u8_to_bf16, 1, 2, WORD_PAIR, store_exact_bf16(out, load_integers(in, 1, false)))
 TO_BF16(s16_to_bf16, 2, load_integers(in, 2, true))
 TO_BF16(u16_to_bf16, 2, load_integers(in, 2, false))
 TO_BF16(s32_to_bf16, 4, load_words_to_odd(in, true))
 TO_BF16(u32_to_bf16, 4, load_words_to_odd(in, false))
-TO_BF16(f16_to_bf16, 2, within(from_f16s((shorts_t)load(in)), 0x1.FEp127F, limits.saturate))
+CAREFUL_CODEC(f16_to_bf16, 2, 2, WORD_PAIR,
+              store_bf16(out, within(from_f16s((shorts_t)load(in)), BF16_LARGEST, &care)))
 
 #define WIDE(name, from_size, to_size, loaded, ...)                                                \
     CODEC(name, from_size, to_size, QUAD_PAIR, const double_pair_t pair = loaded; __VA_ARGS__)
@@ -155,8 +195,9 @@ WIDE_TO_F32(decode_u64, 8, load_wide_integers(in, 8, false, true))
 WIDE_TO_F32(odd_s64, 8, rounded_to_odd(load_wide_integers(in, 8, true, true), false))
 WIDE_TO_F32(odd_u64, 8, rounded_to_odd(load_wide_integers(in, 8, false, true), false))
 WIDE_TO_F32(odd_f64, 8, rounded_to_odd(load_doubles(in), true))
-WIDE(decode_f64, 8, 4, load_doubles(in), store_as_f32(out, pair, false))
-WIDE(f64_to_f32, 8, 4, load_doubles(in), store_as_f32(out, pair, limits.saturate))
+CAREFUL_CODEC(f64_to_f32, 8, 4, QUAD_PAIR, store_as_f32(out, load_doubles(in), &care))
+CAREFUL_CODEC(decode_f64, 8, 4, QUAD_PAIR, care.saturates = false;
+              store_as_f32(out, load_doubles(in), &care))
 WIDE(s32_to_f64, 4, 8, load_wide_integers(in, 4, true, false), store_doubles(out, pair))
 WIDE(u32_to_f64, 4, 8, load_wide_integers(in, 4, false, false), store_doubles(out, pair))
 WIDE(s64_to_f64, 8, 8, load_wide_integers(in, 8, true, false), store_doubles(out, pair))
@@ -173,7 +214,7 @@ WIDE(f64_to_s64, 8, 8, load_doubles(in), store_longs(out, pair, true))
 WIDE(f64_to_u64, 8, 8, load_doubles(in), store_longs(out, pair, false))
 
 CODEC(c64_to_c128, 8, 16, QUADS, store_as_f64(out, load_f32_widened(in), limits.saturate))
-CODEC(c128_to_c64, 16, 8, QUADS, store_as_f32(out, load_doubles(in), limits.saturate))
+CAREFUL_CODEC(c128_to_c64, 16, 8, QUADS, store_as_f32(out, load_doubles(in), &care))
 CODEC(f32_to_c64, 4, 8, QUADS, store(out, load_widening(in, 4, 8, false)))
 CODEC(f64_to_c128, 8, 16, 1, memcpy(memset(out, 0, 16), in, 8))
 
@@ -187,7 +228,7 @@ MO_VECTOR_INLINE ints_t look_up(const uint8_t *table, ints_t codes) {
     return found;
 }
 
-CODEC(lookup, 1, 1, VECTOR, store(out, look_up(call->limits->table, load(in))))
+CODEC(lookup, 1, 1, VECTOR, store(out, look_up(call->table, load(in))))
 
 /* clang-format off */
 #define HAS(kind) [MO_CODEC_##kind]
@@ -226,7 +267,8 @@ static const mo_codec_t vector_codecs[MO_DTYPE_END][MO_CODEC_KINDS] = {
     [MO_U64]  = {HAS(DECODE) = decode_u64, HAS(DECODE_TO_ODD) = odd_u64, HAS(ENCODE) = encode_u64,
                  HAS(TO_F64) = u64_to_f64, HAS(FROM_F64) = f64_to_u64, TO_INTEGERS(0, 8)},
     [MO_F4_E2M1] = {HAS(ENCODE) = encode_e2m1},
-    [MO_F8_E4M3] = {HAS(DECODE) = decode_e4m3, HAS(ENCODE) = encode_e4m3},
+    [MO_F8_E4M3] = {HAS(DECODE) = decode_e4m3, HAS(ENCODE) = encode_e4m3,
+                    HAS(TO_BF16) = e4m3_to_bf16, HAS(FROM_BF16) = bf16_to_e4m3},
     [MO_F8_E5M2] = {HAS(DECODE) = decode_e5m2, HAS(ENCODE) = encode_e5m2},
     [MO_F8_E4M3FNUZ] = {HAS(DECODE) = decode_e4m3fnuz, HAS(ENCODE) = encode_e4m3fnuz},
     [MO_F8_E5M2FNUZ] = {HAS(DECODE) = decode_e5m2fnuz, HAS(ENCODE) = encode_e5m2fnuz},

@@ -20,6 +20,7 @@ MO_INLINE void convert_chunk(const mo_row_work_t *work, const mo_converter_t *co
     const mo_chain_t *chain = &work->chain;
     mo_codec_call_t call;
     call.limits = &chain->limits;
+    call.table = chain->table;
     call.in = src;
     call.in_at = at[MO_SRC];
     call.in_pitch = work->rows.stride[MO_SRC];
@@ -111,7 +112,7 @@ static void code_blocks(const mo_row_work_t *work, const mo_converter_t *convert
 static void move_nibbles(const mo_row_work_t *work, uint8_t *dst, const uint8_t *src,
                          const int64_t at[MO_OPERANDS]) {
     const mo_nest_loop_t run = work->run;
-    const uint8_t *table = work->chain.limits.table;
+    const uint8_t *table = work->chain.table;
     int64_t out = at[MO_DST], in = at[MO_SRC], left = run.count;
     if (work->chain.codecs[0].kind == MO_CODEC_UNPACK)
         for (; left > 0; left--, out += run.stride[MO_DST], in += run.stride[MO_SRC])
@@ -188,7 +189,7 @@ static MO_NOINLINE void tabulate(mo_row_work_t *work, const mo_kernels_t *kernel
     mo_fpmode_leave(&mode);
     *chain =
         (mo_chain_t){1 + packs, {{MO_U8, MO_CODEC_LOOKUP}, {MO_U8, MO_CODEC_PACK}}, .widest = 1};
-    memcpy(chain->limits.table, buffers[count % 2], CODES);
+    memcpy(chain->table, buffers[count % 2], CODES);
 }
 
 void mo_row_work_init(mo_row_work_t *work, const mo_conversion_t *conversion, int64_t elements) {

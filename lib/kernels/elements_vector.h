@@ -36,18 +36,30 @@ MO_VECTOR_INLINE floats_t with_plain_nan(floats_t value) {
     return (floats_t)(((ints_t)value & ~(is_nan & (F32_QUIET - 1))) | (is_nan & F32_QUIET));
 }
 
-MO_VECTOR_INLINE float_pair_t with_plain_nans(float_pair_t pair) {
-    if (MO_UNLIKELY(has_nan(pair.a, pair.b)))
+/* NaNs are rare, so a codec mends them only in a second run over elements that had one. */
+typedef struct {
+    bool is_taken, saturates;
+    floats_t nans; /* without care, a word of this becomes NaN once a NaN has been met */
+} care_t;
+
+MO_VECTOR_INLINE bool must_mend_nans(float_pair_t pair, care_t *care) {
+    if (!care->is_taken)
+        care->nans = note_nans(care->nans, pair.a, pair.b);
+    return care->is_taken && MO_UNLIKELY(has_nan(pair.a, pair.b));
+}
+
+MO_VECTOR_INLINE float_pair_t with_plain_nans(float_pair_t pair, care_t *care) {
+    if (must_mend_nans(pair, care))
         return (float_pair_t){with_plain_nan(pair.a), with_plain_nan(pair.b)};
     return pair;
 }
 
 /* Prepares floats for a type whose own rounding does the rest: saturates them if asked to, and
  * clears the payloads of NaNs. */
-MO_VECTOR_INLINE float_pair_t within(float_pair_t pair, float largest, bool saturate) {
-    if (saturate)
+MO_VECTOR_INLINE float_pair_t within(float_pair_t pair, float largest, care_t *care) {
+    if (care->saturates)
         pair = (float_pair_t){clamp(pair.a, -largest, largest), clamp(pair.b, -largest, largest)};
-    return with_plain_nans(pair);
+    return with_plain_nans(pair, care);
 }
 
 MO_VECTOR_INLINE float_pair_t load_booleans(const uint8_t *in) {
@@ -176,11 +188,12 @@ MO_VECTOR_INLINE ints_t with_nan_code(ints_t code, floats_t value, format_t form
 }
 
 MO_VECTOR_INLINE void store_small_floats(uint8_t *out, float_pair_t pair, mo_dtype_t dtype,
-                                         bool saturate) {
+                                         care_t *care) {
     const format_t format = format_of(dtype);
+    const bool saturate = care->saturates || !format.nan;
     ints_t a = to_small_float(pair.a, format, saturate),
            b = to_small_float(pair.b, format, saturate);
-    if (MO_UNLIKELY(has_nan(pair.a, pair.b))) {
+    if (must_mend_nans(pair, care)) {
         a = with_nan_code(a, pair.a, format);
         b = with_nan_code(b, pair.b, format);
     }
@@ -247,9 +260,9 @@ MO_VECTOR_INLINE double_pair_t rounded_to_odd(double_pair_t pair, bool may_be_ti
     return (double_pair_t){to_odd_float(pair.a, may_be_tiny), to_odd_float(pair.b, may_be_tiny)};
 }
 
-MO_VECTOR_INLINE void store_as_f32(uint8_t *out, double_pair_t pair, bool saturate) {
+MO_VECTOR_INLINE void store_as_f32(uint8_t *out, double_pair_t pair, care_t *care) {
     const floats_t value = narrow_doubles(pair.a, pair.b);
-    store(out, (ints_t)within((float_pair_t){value, value}, FLT_MAX, saturate).a);
+    store(out, (ints_t)within((float_pair_t){value, value}, FLT_MAX, care).a);
 }
 
 MO_VECTOR_INLINE doubles_t to_f64(doubles_t value, bool saturate) {

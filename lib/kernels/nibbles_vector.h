@@ -48,7 +48,7 @@ MO_VECTOR_INLINE void unpack_run(uint8_t *out, const uint8_t *in, bool starts_hi
 }
 
 MO_VECTOR_INLINE void unpack_rows(const mo_codec_call_t *call, int batch) {
-    const ints_t table = load_in_each_lane(call->limits->table);
+    const ints_t table = load_in_each_lane(call->table);
     const ptrdiff_t last = call->count - batch;
     int64_t first = call->in_at;
     uint8_t *out = call->out + call->out_at;

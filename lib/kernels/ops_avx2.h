@@ -174,6 +174,11 @@ MO_VECTOR_INLINE bool has_nan(floats_t a, floats_t b) {
     return _mm256_movemask_ps(_mm256_cmp_ps(a, b, _CMP_UNORD_Q));
 }
 
+/* Returns `seen`, with a NaN in it if either of the others has one. */
+MO_VECTOR_INLINE floats_t note_nans(floats_t seen, floats_t a, floats_t b) {
+    return _mm256_or_ps(seen, _mm256_cmp_ps(a, b, _CMP_UNORD_Q));
+}
+
 /* Both clamps leave a NaN as a NaN. */
 MO_VECTOR_INLINE floats_t clamp(floats_t value, float low, float high) {
     return _mm256_min_ps(_mm256_set1_ps(high), _mm256_max_ps(_mm256_set1_ps(low), value));

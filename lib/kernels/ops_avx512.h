@@ -148,6 +148,11 @@ MO_VECTOR_INLINE bool has_nan(floats_t a, floats_t b) {
     return _mm512_cmp_ps_mask((__m512)a, (__m512)b, _CMP_UNORD_Q);
 }
 
+MO_VECTOR_INLINE floats_t note_nans(floats_t seen, floats_t a, floats_t b) {
+    return (floats_t)_mm512_mask_mov_ps(
+        (__m512)seen, _mm512_cmp_ps_mask((__m512)a, (__m512)b, _CMP_UNORD_Q), (__m512)splat(-1));
+}
+
 MO_VECTOR_INLINE floats_t clamp(floats_t value, float low, float high) {
     return (floats_t)_mm512_min_ps(_mm512_set1_ps(high),
                                    _mm512_max_ps(_mm512_set1_ps(low), (__m512)value));

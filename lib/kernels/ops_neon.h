@@ -147,6 +147,10 @@ MO_VECTOR_INLINE bool has_nan(floats_t a, floats_t b) {
     return __builtin_isnan(vmaxvq_f32(vmaxq_f32((float32x4_t)a, (float32x4_t)b)));
 }
 
+MO_VECTOR_INLINE floats_t note_nans(floats_t seen, floats_t a, floats_t b) {
+    return vmaxq_f32(seen, vmaxq_f32(a, b));
+}
+
 MO_VECTOR_INLINE floats_t clamp(floats_t value, float low, float high) {
     return (floats_t)vminq_f32(vmaxq_f32((float32x4_t)value, vdupq_n_f32(low)), vdupq_n_f32(high));
 }
