@@ -218,17 +218,11 @@ CAREFUL_CODEC(c128_to_c64, 16, 8, QUADS, store_as_f32(out, load_doubles(in), &ca
 CODEC(f32_to_c64, 4, 8, QUADS, store(out, load_widening(in, 4, 8, false)))
 CODEC(f64_to_c128, 8, 16, 1, memcpy(memset(out, 0, 16), in, 8))
 
-MO_VECTOR_INLINE ints_t look_up(const uint8_t *table, ints_t codes) {
-    ints_t found = splat(0);
-#pragma GCC unroll 16
-    for (int first = 0; first < 256; first += 16) {
-        found |= pick(load_in_each_lane(table + first), prepare_picks(codes, 0));
-        codes = (ints_t)((bytes_t)codes - 16);
-    }
-    return found;
+static MO_VECTOR void lookup(const mo_codec_call_t *given) {
+    START_CODEC(VECTOR);
+    const lookup_t table = load_lookup(call.table);
+    EACH_BATCH(1, 1, VECTOR, UNROLLED(VECTOR), store(out, look_up(&table, load(in))))
 }
-
-CODEC(lookup, 1, 1, VECTOR, store(out, look_up(call->table, load(in))))
 
 /* clang-format off */
 #define HAS(kind) [MO_CODEC_##kind]

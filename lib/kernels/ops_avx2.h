@@ -158,6 +158,33 @@ MO_VECTOR_INLINE void store_narrowing(void *at, ints_t a, ints_t b, int from, in
                    4 * (size_t)kept);
 }
 
+/* A table of 256 bytes, in the form that `look_up` needs. Here a row holds the bits in which 16
+ * entries differ from the 16 before, within each half of the table. */
+typedef struct {
+    ints_t rows[16];
+} lookup_t;
+
+MO_VECTOR_INLINE lookup_t load_lookup(const uint8_t *table) {
+    lookup_t lookup;
+    for (int row = 0; row < 16; row++, table += 16)
+        lookup.rows[row] =
+            load_in_each_lane(table) ^ (row % 8 ? load_in_each_lane(table - 16) : splat(0));
+    return lookup;
+}
+
+/* A pick gives zero for a negative index, so each code sums the rows up to its own. */
+MO_VECTOR_INLINE ints_t look_up(const lookup_t *lookup, ints_t codes) {
+    ints_t index = codes & 0x7F7F7F7F, low = splat(0), high = low;
+#pragma GCC unroll 8
+    for (int row = 0; row < 8; row++) {
+        low ^= pick(lookup->rows[row], index);
+        high ^= pick(lookup->rows[row + 8], index);
+        index = (ints_t)((bytes_t)index - 16);
+        __asm__("" : "+x"(index), "+x"(low), "+x"(high)); /* or the compiler spills all eight */
+    }
+    return (ints_t)_mm256_blendv_epi8((__m256i)low, (__m256i)high, (__m256i)codes);
+}
+
 /* Packs the low nibbles of so many bytes. */
 enum { PACKED_AT_ONCE = 64 };
 

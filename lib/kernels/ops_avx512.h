@@ -134,6 +134,31 @@ MO_VECTOR_INLINE void store_narrowing(void *at, ints_t a, ints_t b, int from, in
     store_one_narrowing((uint8_t *)at + VECTOR * to / from, (__m512i)b, from, to);
 }
 
+typedef struct {
+    ints_t quarters[4];
+} lookup_t;
+
+MO_VECTOR_INLINE lookup_t load_lookup(const uint8_t *table) {
+    return (lookup_t){{load(table), load(table + 64), load(table + 128), load(table + 192)}};
+}
+
+/* Bits 0 to 6 of each index choose two neighbouring entries. */
+MO_VECTOR_INLINE shorts_t look_up_twos(const lookup_t *lookup, shorts_t index) {
+    const __m512i *quarters = (const __m512i *)lookup->quarters;
+    return (shorts_t)_mm512_mask_blend_epi16(
+        _mm512_movepi16_mask((__m512i)(index << 9)),
+        _mm512_permutex2var_epi16(quarters[0], (__m512i)index, quarters[1]),
+        _mm512_permutex2var_epi16(quarters[2], (__m512i)index, quarters[3]));
+}
+
+/* The even codes and the odd ones each find their two entries, and their lowest bit picks one. */
+MO_VECTOR_INLINE ints_t look_up(const lookup_t *lookup, ints_t codes) {
+    const shorts_t both = (shorts_t)codes;
+    const shorts_t even = look_up_twos(lookup, both >> 1) >> (both << 3 & 8),
+                   odd = look_up_twos(lookup, both >> 9) << (~both >> 5 & 8);
+    return choose(splat(0x00FF00FF), (ints_t)even, (ints_t)odd);
+}
+
 enum { PACKED_AT_ONCE = 64 };
 
 MO_VECTOR_INLINE void pack_nibbles(uint8_t *out, const uint8_t *in) {

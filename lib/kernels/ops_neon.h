@@ -134,6 +134,24 @@ MO_VECTOR_INLINE void store_narrowing(void *at, ints_t a, ints_t b, int from, in
     memcpy(at, &a, (size_t)(2 * VECTOR * to / from));
 }
 
+typedef struct {
+    uint8x16x4_t quarters[4];
+} lookup_t;
+
+MO_VECTOR_INLINE lookup_t load_lookup(const uint8_t *table) {
+    return (lookup_t){{vld1q_u8_x4(table), vld1q_u8_x4(table + 64), vld1q_u8_x4(table + 128),
+                       vld1q_u8_x4(table + 192)}};
+}
+
+MO_VECTOR_INLINE ints_t look_up(const lookup_t *lookup, ints_t codes) {
+    uint8x16_t found = vqtbl4q_u8(lookup->quarters[0], (uint8x16_t)codes);
+#pragma GCC unroll 3
+    for (int quarter = 1; quarter < 4; quarter++)
+        found = vqtbx4q_u8(found, lookup->quarters[quarter],
+                           (uint8x16_t)codes - (uint8_t)(64 * quarter));
+    return (ints_t)found;
+}
+
 enum { PACKED_AT_ONCE = 32 };
 
 MO_VECTOR_INLINE void pack_nibbles(uint8_t *out, const uint8_t *in) {
