@@ -6,21 +6,26 @@
 #include "kernels/blocks.h"
 #include "kernels/prefetch.h"
 
-/* Runs the statement for each vector of `count` elements, whose first is `j`. */
-#define EACH_VECTOR(count) _Pragma("GCC unroll 8") for (ptrdiff_t j = 0; j < (count); j += WORDS)
-
-MO_VECTOR_INLINE ints_t load_bytes(const uint8_t *at) {
-    return load_widening(at, 1, 4, false);
+/* Codes are worked out sixteen at a time, as signed bytes, and only then widened. */
+MO_VECTOR_INLINE lane_t load_codes(const uint8_t *at) {
+    lane_t codes;
+    memcpy(&codes, at, sizeof codes);
+    return codes;
 }
 
-MO_VECTOR_INLINE floats_t as_floats(ints_t numbers) {
-    return __builtin_convertvector(numbers, floats_t);
+/* Returns `count` bits of each byte, from bit `first` on. */
+MO_VECTOR_INLINE lane_t load_bits(const uint8_t *at, int first, int count) {
+    return load_codes(at) >> first & (uint8_t)((1 << count) - 1);
 }
 
-MO_VECTOR_INLINE void put(uint8_t *out, ptrdiff_t index, floats_t values) {
-    if (index % 16 == 0)
-        MO_PREFETCH_NEAR(out + 4 * index, MO_BLOCKS_AHEAD);
-    store(out + 4 * index, (ints_t)values);
+/* Stores sixteen codes times the scale, plus the addend if there is one. */
+MO_VECTOR_INLINE void put(uint8_t *out, lane_t codes, floats_t scale, const floats_t *addend) {
+    MO_PREFETCH_NEAR(out, MO_BLOCKS_AHEAD);
+#pragma GCC unroll 4
+    for (int part = 0; part < 16 / WORDS; part++) {
+        const floats_t product = floats_of_bytes(codes, part) * scale;
+        store(out + (ptrdiff_t)part * VECTOR, (ints_t)(addend ? product + *addend : product));
+    }
 }
 
 MO_VECTOR_INLINE uint16_t half_at(const uint8_t *at) {
@@ -37,15 +42,17 @@ MO_VECTOR_INLINE floats_t splat_half(const uint8_t *at) {
     return from_f16((shorts_t){0} + half_at(at), 0);
 }
 
-/* Looks up 4-bit codes in a table of signed bytes. */
-MO_VECTOR_INLINE ints_t values_of(const int8_t table[16], ints_t codes) {
-    return pick(load_in_each_lane(table), codes << 24) >> 24;
+/* Returns 16 where bit i of two bytes is set, and otherwise 0. */
+MO_VECTOR_INLINE lane_t load_fifth_bits(const uint8_t *at) {
+    typedef uint16_t halves_t __attribute__((vector_size(16)));
+    const lane_t bytes = {0, 0, 0, 0, 0, 0, 0, 0, 1, 1, 1, 1, 1, 1, 1, 1},
+                 bits = {1, 2, 4, 8, 16, 32, 64, 128, 1, 2, 4, 8, 16, 32, 64, 128};
+    return (lane_t)((pick_in_lane((lane_t)((halves_t){0} + half_at(at)), bytes) & bits) == bits) &
+           16;
 }
 
-MO_VECTOR_INLINE ints_t bits_from(ptrdiff_t first) {
-    static const int32_t bits[16] = {1,   2,   4,    8,    16,   32,   64,    128,
-                                     256, 512, 1024, 2048, 4096, 8192, 16384, 32768};
-    return load(bits + first);
+MO_VECTOR_INLINE lane_t values_of(const int8_t table[16], lane_t codes) {
+    return pick_in_lane(load_codes((const uint8_t *)table), codes);
 }
 
 MO_VECTOR_INLINE void decode_small(mo_dtype_t dtype, uint8_t *restrict out,
@@ -54,37 +61,38 @@ MO_VECTOR_INLINE void decode_small(mo_dtype_t dtype, uint8_t *restrict out,
     const floats_t scale =
         format->is_mx ? (floats_t)splat((int32_t)mo_halved_e8m0(*block)) : splat_half(block);
     const floats_t minimum = splat_half(block + format->minimum_at);
-    EACH_VECTOR(MO_SMALL_BLOCK) {
-        ints_t code = format->code_bits == 8
-                          ? load_widening(block + format->codes_at + j, 1, 4, true)
-                          : load_bytes(block + format->codes_at + j % 16) >> (int)(j / 16 * 4) & 15;
-        if (format->fifth_bits_at) {
-            const ints_t own = splat(half_at(block + format->fifth_bits_at + j / 16 * 2));
-            code |= lesser((own & bits_from(j % 16)) << 4, splat(16), 4, true);
-        }
+#pragma GCC unroll 2
+    for (ptrdiff_t half = 0; half < 2; half++) {
+        lane_t codes = format->code_bits == 8
+                           ? load_codes(block + format->codes_at + 16 * half)
+                           : load_bits(block + format->codes_at, 4 * (int)half, 4);
+        if (format->fifth_bits_at)
+            codes |= load_fifth_bits(block + format->fifth_bits_at + 2 * half);
         if (format->values)
-            code = values_of(format->values, code);
-        const floats_t product = as_floats(code - format->zero) * scale;
-        put(out, j, format->minimum_at ? product + minimum : product);
+            codes = values_of(format->values, codes);
+        put(out + 64 * half, codes - format->zero, scale, format->minimum_at ? &minimum : NULL);
     }
 }
 
-/* Each large block type has two functions of a block `b`. NAME_codes loads a vector of codes, from
+/* Each large block type has two functions of a block `b`. NAME_codes loads the sixteen codes from
  * element 32 `part` + `j` on. NAME_scale gives the scale, or the minimum, of the 16 elements from
  * 16 `k` on. */
 
-/* Loads the bytes that hold a vector of 2-bit codes. */
-MO_VECTOR_INLINE ints_t load_pairs(const uint8_t *codes, int part, ptrdiff_t j) {
-    return load_bytes(codes + (ptrdiff_t)(part / 4) * 32 + j);
+MO_VECTOR_INLINE lane_t load_two_bits(const uint8_t *codes, int part, ptrdiff_t j) {
+    return load_bits(codes + (ptrdiff_t)(part / 4) * 32 + j, part % 4 * 2, 2);
 }
 
-MO_VECTOR_INLINE ints_t load_four_bits(const uint8_t *codes, int part, ptrdiff_t j) {
-    return load_bytes(codes + (ptrdiff_t)(part / 2) * 32 + j) >> part % 2 * 4 & 15;
+MO_VECTOR_INLINE lane_t load_four_bits(const uint8_t *codes, int part, ptrdiff_t j) {
+    return load_bits(codes + (ptrdiff_t)(part / 2) * 32 + j, part % 2 * 4, 4);
 }
 
-MO_VECTOR_INLINE ints_t iq4_xs_codes(const uint8_t *b, int part, ptrdiff_t j) {
-    return values_of(mo_iq4_values,
-                     load_bytes(b + (8 + 16 * part) + j % 16) >> (int)(j / 16 * 4) & 15);
+/* Returns `value` where a bit of each byte is set, and otherwise 0. */
+MO_VECTOR_INLINE lane_t load_flags(const uint8_t *at, int bit, uint8_t value) {
+    return (lane_t)((load_codes(at) & (uint8_t)(1 << bit)) != 0) & value;
+}
+
+MO_VECTOR_INLINE lane_t iq4_xs_codes(const uint8_t *b, int part, ptrdiff_t j) {
+    return values_of(mo_iq4_values, load_bits(b + (8 + 16 * part), (int)(j / 4), 4));
 }
 
 MO_VECTOR_INLINE int iq4_xs_scale(const uint8_t *b, int k, bool minimum) {
@@ -94,17 +102,16 @@ MO_VECTOR_INLINE int iq4_xs_scale(const uint8_t *b, int k, bool minimum) {
                          (half_at(b + 2) << 4 >> 2 * part & 48) - 32;
 }
 
-MO_VECTOR_INLINE ints_t q2_k_codes(const uint8_t *b, int part, ptrdiff_t j) {
-    return load_pairs(b + 16, part, j) >> part % 4 * 2 & 3;
+MO_VECTOR_INLINE lane_t q2_k_codes(const uint8_t *b, int part, ptrdiff_t j) {
+    return load_two_bits(b + 16, part, j);
 }
 
 MO_VECTOR_INLINE int q2_k_scale(const uint8_t *b, int k, bool minimum) {
     return b[k] >> 4 * minimum & 15;
 }
 
-MO_VECTOR_INLINE ints_t q3_k_codes(const uint8_t *b, int part, ptrdiff_t j) {
-    return (load_pairs(b + 32, part, j) >> part % 4 * 2 & 3) -
-           (~load_bytes(b + j) << 2 >> part & 4);
+MO_VECTOR_INLINE lane_t q3_k_codes(const uint8_t *b, int part, ptrdiff_t j) {
+    return (load_two_bits(b + 32, part, j) | load_flags(b + j, part, 4)) - 4;
 }
 
 MO_VECTOR_INLINE int q3_k_scale(const uint8_t *b, int k, bool minimum) {
@@ -113,7 +120,7 @@ MO_VECTOR_INLINE int q3_k_scale(const uint8_t *b, int k, bool minimum) {
                : (b[96 + k % 8] >> k / 8 * 4 & 15) + (b[104 + k % 4] << 4 >> k / 4 * 2 & 48) - 32;
 }
 
-MO_VECTOR_INLINE ints_t q4_k_codes(const uint8_t *b, int part, ptrdiff_t j) {
+MO_VECTOR_INLINE lane_t q4_k_codes(const uint8_t *b, int part, ptrdiff_t j) {
     return load_four_bits(b + 16, part, j);
 }
 
@@ -121,17 +128,17 @@ MO_VECTOR_INLINE int q4_k_scale(const uint8_t *b, int k, bool minimum) {
     return mo_six_bits(b + 4, k / 2, minimum);
 }
 
-MO_VECTOR_INLINE ints_t q5_k_codes(const uint8_t *b, int part, ptrdiff_t j) {
-    return load_four_bits(b + 48, part, j) | (load_bytes(b + 16 + j) << 4 >> part & 16);
+MO_VECTOR_INLINE lane_t q5_k_codes(const uint8_t *b, int part, ptrdiff_t j) {
+    return load_four_bits(b + 48, part, j) | load_flags(b + 16 + j, part, 16);
 }
 
 MO_VECTOR_INLINE int q5_k_scale(const uint8_t *b, int k, bool minimum) {
     return q4_k_scale(b, k, minimum);
 }
 
-MO_VECTOR_INLINE ints_t q6_k_codes(const uint8_t *b, int part, ptrdiff_t j) {
-    return ((load_bytes(b + (part / 4 * 64 + part % 2 * 32) + j) >> part / 2 % 2 * 4 & 15) |
-            (load_pairs(b + 128, part, j) << 4 >> part % 4 * 2 & 48)) -
+MO_VECTOR_INLINE lane_t q6_k_codes(const uint8_t *b, int part, ptrdiff_t j) {
+    return (load_bits(b + (part / 4 * 64 + part % 2 * 32) + j, part / 2 % 2 * 4, 4) |
+            load_two_bits(b + 128, part, j) << 4) -
            32;
 }
 
@@ -144,10 +151,11 @@ MO_VECTOR_INLINE int q6_k_scale(const uint8_t *b, int k, bool minimum) {
 #define SCALE_CASE(dtype, name, ...) case dtype: return name##_scale(block, k, minimum);
 /* clang-format on */
 
-MO_VECTOR_INLINE ints_t load_codes(mo_dtype_t dtype, const uint8_t *block, int part, ptrdiff_t j) {
+MO_VECTOR_INLINE lane_t sixteen_codes(mo_dtype_t dtype, const uint8_t *block, int part,
+                                      ptrdiff_t j) {
     switch (dtype) {
         MO_LARGE_BLOCK_TYPES(CODES_CASE)
-    default: return splat(0);
+    default: return (lane_t){0};
     }
 }
 
@@ -158,21 +166,22 @@ MO_VECTOR_INLINE int scale_of_sixteen(mo_dtype_t dtype, const uint8_t *block, in
     }
 }
 
+MO_VECTOR_INLINE floats_t times(floats_t scale, int number) {
+    return scale * __builtin_convertvector(splat(number), floats_t);
+}
+
 MO_VECTOR_INLINE void decode_large(mo_dtype_t dtype, uint8_t *restrict out,
                                    const uint8_t *restrict block) {
     const mo_block_format_t *format = mo_block_format(dtype);
     const floats_t d = splat_half(block + format->scale_at),
-                   dmin = splat_half(block + format->minimum_at);
-#pragma GCC unroll 8
-    for (int part = 0; part < 8; part++)
-        EACH_VECTOR(MO_SMALL_BLOCK) {
-            const int k = 2 * part + (int)j / 16;
-            floats_t value = d * as_floats(splat(scale_of_sixteen(dtype, block, k, false))) *
-                             as_floats(load_codes(dtype, block, part, j));
-            if (format->minimum_at)
-                value -= dmin * as_floats(splat(scale_of_sixteen(dtype, block, k, true)));
-            put(out, (ptrdiff_t)MO_SMALL_BLOCK * part + j, value);
-        }
+                   less_dmin = -splat_half(block + format->minimum_at);
+#pragma GCC unroll 16
+    for (int k = 0; k < 16; k++) {
+        const floats_t addend = times(less_dmin, scale_of_sixteen(dtype, block, k, true));
+        put(out + (ptrdiff_t)64 * k, sixteen_codes(dtype, block, k / 2, (ptrdiff_t)(k % 2) * 16),
+            times(d, scale_of_sixteen(dtype, block, k, false)),
+            format->minimum_at ? &addend : NULL);
+    }
 }
 
 /* A block whose scale or minimum is not finite is left to the scalar reference, which gives the

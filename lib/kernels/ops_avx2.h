@@ -238,6 +238,12 @@ MO_VECTOR_INLINE doubles_t from_longs(longs_t value, bool is_signed) {
     return from_small_longs(high) * 0x1p32 + from_small_longs(value & UINT32_MAX);
 }
 
+/* Converts a vector's worth of a lane's signed bytes, from byte `part` * WORDS on. */
+MO_VECTOR_INLINE floats_t floats_of_bytes(lane_t bytes, int part) {
+    return _mm256_cvtepi32_ps(
+        _mm256_cvtepi8_epi32(part ? _mm_srli_si128((__m128i)bytes, 8) : (__m128i)bytes));
+}
+
 /* Converts the first or the second half of a vector of f16. */
 MO_VECTOR_INLINE floats_t from_f16(shorts_t codes, int half) {
     return _mm256_cvtph_ps(half ? _mm256_extracti128_si256((__m256i)codes, 1)

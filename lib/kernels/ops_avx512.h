@@ -205,6 +205,11 @@ MO_VECTOR_INLINE doubles_t from_longs(longs_t value, bool is_signed) {
                      : __builtin_convertvector((quads_t)value, doubles_t);
 }
 
+MO_VECTOR_INLINE floats_t floats_of_bytes(lane_t bytes, int part) {
+    (void)part;
+    return __builtin_convertvector((ints_t)_mm512_cvtepi8_epi32((__m128i)bytes), floats_t);
+}
+
 MO_VECTOR_INLINE floats_t from_f16(shorts_t codes, int half) {
     return (floats_t)_mm512_cvtph_ps(half ? _mm512_extracti64x4_epi64((__m512i)codes, 1)
                                           : _mm512_castsi512_si256((__m512i)codes));

@@ -195,6 +195,12 @@ MO_VECTOR_INLINE doubles_t from_longs(longs_t value, bool is_signed) {
                                  : vcvtq_f64_u64((uint64x2_t)value));
 }
 
+/* Each byte goes to the top of a word, which is then read with 24 bits of fraction. */
+MO_VECTOR_INLINE floats_t floats_of_bytes(lane_t bytes, int part) {
+    const words_t picks = ((words_t){0, 1, 2, 3} + 4 * (uint32_t)part) << 24 | 0xFFFFFF;
+    return vcvtq_n_f32_s32((int32x4_t)vqtbl1q_u8(bytes, (uint8x16_t)picks), 24);
+}
+
 MO_VECTOR_INLINE floats_t from_f16(shorts_t codes, int half) {
     const float16x8_t both = (float16x8_t)codes;
     return (floats_t)(half ? vcvt_high_f32_f16(both) : vcvt_f32_f16(vget_low_f16(both)));
@@ -259,6 +265,10 @@ MO_VECTOR_INLINE void store_bf16(uint8_t *out, float_pair_t pair) {
 
 MO_VECTOR_INLINE void store_exact_bf16(uint8_t *out, float_pair_t pair) {
     store(out, (ints_t)vuzp2q_u16((uint16x8_t)pair.a, (uint16x8_t)pair.b));
+}
+
+MO_VECTOR_INLINE lane_t pick_in_lane(lane_t table, lane_t picks) {
+    return vqtbl1q_u8(table, picks);
 }
 
 MO_VECTOR_INLINE ints_t to_ints_away(floats_t value) {

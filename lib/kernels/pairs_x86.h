@@ -42,6 +42,11 @@ MO_VECTOR_INLINE void store_exact_bf16(uint8_t *out, float_pair_t pair) {
     store_narrowing(out, (ints_t)((words_t)pair.a >> 16), (ints_t)((words_t)pair.b >> 16), 4, 2);
 }
 
+/* Byte i of the result is byte picks[i] of the table. */
+MO_VECTOR_INLINE lane_t pick_in_lane(lane_t table, lane_t picks) {
+    return (lane_t)_mm_shuffle_epi8((__m128i)table, (__m128i)picks);
+}
+
 /* Rounds halves away from zero. */
 MO_VECTOR_INLINE ints_t to_ints_away(floats_t value) {
     const int32_t nearly_half = 0x3EFFFFFF;

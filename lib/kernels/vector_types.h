@@ -19,6 +19,8 @@ typedef uint64_t quads_t __attribute__((vector_size(VECTOR)));
 typedef float floats_t __attribute__((vector_size(VECTOR)));
 typedef double doubles_t __attribute__((vector_size(VECTOR)));
 
+typedef uint8_t lane_t __attribute__((vector_size(16)));
+
 typedef struct {
     floats_t a, b;
 } float_pair_t;
