@@ -49,4 +49,27 @@ static inline void mo_unlock(mo_lock_t lock) {
  * threads left behind. */
 unsigned mo_fork_count(void);
 
+/* A latch is never waited for, and may be held for long. It is 0 while it is open, and otherwise
+ * one more than mo_fork_count was when it was taken. So a forked child finds it free. */
+typedef atomic_uint mo_latch_t;
+
+typedef enum {
+    MO_LATCH_BUSY,
+    MO_LATCH_TAKEN,
+    MO_LATCH_ABANDONED /* it is taken, from a thread that a fork left behind in the middle of its
+                          work */
+} mo_latching_t;
+
+static inline mo_latching_t mo_latch_take(mo_latch_t *latch) {
+    const unsigned mine = mo_fork_count() + 1;
+    if (atomic_load_explicit(latch, memory_order_relaxed) == mine)
+        return MO_LATCH_BUSY;
+    const unsigned earlier = atomic_exchange_explicit(latch, mine, memory_order_acquire);
+    return earlier == mine ? MO_LATCH_BUSY : earlier ? MO_LATCH_ABANDONED : MO_LATCH_TAKEN;
+}
+
+static inline void mo_latch_open(mo_latch_t *latch) {
+    atomic_store_explicit(latch, 0, memory_order_release);
+}
+
 #endif

@@ -23,10 +23,9 @@ static mo_status_t make_plan(mo_plan_draft_t *draft, const mo_job_t *job, mo_tar
                             : mo_job_visit_boxes(job, plan_box, &(planning_t){draft, job});
 }
 
-/* An entry belongs to the thread that has set `holder`, for as long as its job runs. */
+/* An entry belongs to the thread that has its latch, for as long as its job runs. */
 typedef struct {
-    /* 0 while the entry is idle. Otherwise one more than mo_fork_count was when it was taken. */
-    _Alignas(MO_CACHE_LINE) atomic_uint holder;
+    _Alignas(MO_CACHE_LINE) mo_latch_t latch;
     mo_target_t target;
     size_t size; /* of the plan; 0 if the entry has none */
     mo_job_key_t key;
@@ -45,12 +44,11 @@ static recent_t *take_recent(const mo_job_key_t *key, const mo_target_t *target)
     for (size_t i = 0; i < key->length; i++)
         sum = sum * 3 + (uint64_t)key->words[i];
     recent_t *entry = &entries[(sum * UINT64_C(0x9E3779B97F4A7C15) >> 56) % RECENT_PLANS];
-    const unsigned mine = mo_fork_count() + 1;
-    const unsigned earlier = atomic_exchange_explicit(&entry->holder, mine, memory_order_acquire);
-    if (earlier == mine)
+    const mo_latching_t latching = mo_latch_take(&entry->latch);
+    if (latching == MO_LATCH_BUSY)
         return NULL;
-    /* A holder from before a fork is gone, and may have left the entry half written. */
-    if (earlier || !mo_job_keys_equal(&entry->key, key) || !targets_equal(&entry->target, target)) {
+    if (latching == MO_LATCH_ABANDONED || !mo_job_keys_equal(&entry->key, key) ||
+        !targets_equal(&entry->target, target)) {
         memcpy(&entry->key, key,
                offsetof(mo_job_key_t, words) + key->length * sizeof key->words[0]);
         entry->target = *target;
@@ -80,7 +78,7 @@ static MO_NOINLINE mo_status_t run_recent(const mo_job_t *job, mo_target_t targe
     if (status == MO_OK)
         status = mo_plan_hand_over(&draft);
     if (entry)
-        atomic_store_explicit(&entry->holder, 0, memory_order_release);
+        mo_latch_open(&entry->latch);
     return status;
 }
 

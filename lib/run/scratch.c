@@ -1,6 +1,5 @@
 #include "run/scratch.h"
 
-#include "base/lock.h"
 #include "base/os.h"
 
 #include <stdlib.h>
@@ -49,11 +48,8 @@ static mo_scratch_t *area_at(size_t index) {
                                                         : NULL;
 }
 
-/* An area that was taken before a fork belongs to a thread that is gone, so it counts as idle. */
 static bool try_to_take(mo_scratch_t *area) {
-    const unsigned mine = mo_fork_count() + 1;
-    if (atomic_load_explicit(&area->holder, memory_order_relaxed) == mine ||
-        atomic_exchange_explicit(&area->holder, mine, memory_order_acquire) == mine)
+    if (mo_latch_take(&area->latch) == MO_LATCH_BUSY)
         return false;
     area->next = NULL;
     return true;
@@ -95,6 +91,6 @@ void mo_scratch_return(mo_scratch_t *areas) {
     while (areas) {
         mo_scratch_t *area = areas;
         areas = area->next;
-        atomic_store_explicit(&area->holder, 0, memory_order_release);
+        mo_latch_open(&area->latch);
     }
 }

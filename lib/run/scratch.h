@@ -3,10 +3,9 @@
 #ifndef MO_RUN_SCRATCH_H
 #define MO_RUN_SCRATCH_H
 
+#include "base/lock.h"
 #include "kernels/convert_rows.h"
 #include "plan/pass.h"
-
-#include <stdatomic.h>
 
 enum {
     MO_MOST_TILE_BYTES = MO_STRETCHED(MO_STRETCHED(MO_TILE_BYTES)),
@@ -17,8 +16,7 @@ enum {
 };
 
 typedef struct mo_scratch {
-    /* 0 while the area is idle. Otherwise one more than mo_fork_count was when it was taken. */
-    _Alignas(MO_CACHE_LINE) atomic_uint holder;
+    _Alignas(MO_CACHE_LINE) mo_latch_t latch;
     struct mo_scratch *next; /* the next of the areas that were lent together */
     /* A tile lies here between the steps of a pass. A kernel may read a line past its end. */
     _Alignas(MO_CACHE_LINE) uint8_t tiles[2][MO_MOST_TILE_BYTES + MO_CACHE_LINE];
