@@ -11,7 +11,7 @@ lib_libinternal_la_SOURCES = \
     lib/base/checked.h lib/base/compiler.h lib/base/error.c lib/base/error.h lib/base/fpmode.h \
     lib/base/huge_pages.c lib/base/isa.c lib/base/isa.h lib/base/lock.c lib/base/lock.h \
     lib/base/number.c lib/base/number.h lib/base/number_code.h lib/base/number_text.c \
-    lib/base/number_text.h lib/base/os.h lib/base/os_files.c lib/base/os_libc.c \
+    lib/base/number_text.h lib/base/os.h lib/base/os_cpu.c lib/base/os_files.c lib/base/os_libc.c \
     lib/base/os_loader.c lib/base/os_memory.c lib/base/os_posix.h lib/base/os_threads.c \
     lib/base/os_windows.h lib/base/os_windows_files.c lib/base/os_windows_process.c \
     lib/base/os_windows_text.c lib/base/portable.h lib/base/quote.c lib/base/quote.h \

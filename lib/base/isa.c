@@ -2,6 +2,7 @@
 #include "base/isa.h"
 
 #include "base/error.h"
+#include "base/os.h"
 #include "base/text.h"
 
 #include <memobj/cpu.h>
@@ -39,6 +40,17 @@ static bool is_intel(void) {
     unsigned a = 0, b = 0, c = 0, d = 0;
     return __get_cpuid(0, &a, &b, &c, &d) && b == signature_INTEL_ebx;
 }
+
+/* Intel lists its caches in one leaf and AMD in another, in the same form. */
+static size_t cache_size(int level) {
+    const unsigned leaf = is_intel() ? 4 : 0x8000001D, most_caches = 8;
+    unsigned a = 0, b = 0, c = 0, d = 0;
+    for (unsigned i = 0; i < most_caches && __get_cpuid_count(leaf, i, &a, &b, &c, &d) && a & 31;
+         i++)
+        if ((int)(a >> 5 & 7) == level)
+            return (size_t)((b >> 22) + 1) * ((b >> 12 & 1023) + 1) * ((b & 4095) + 1) * (c + 1);
+    return 0;
+}
 #else
 static mo_isa_t best_isa(void) {
 #if defined(__aarch64__)
@@ -50,6 +62,10 @@ static mo_isa_t best_isa(void) {
 
 static bool is_intel(void) {
     return false;
+}
+
+static size_t cache_size(int level) {
+    return mo_os_cache_size(level);
 }
 #endif
 
@@ -85,14 +101,24 @@ mo_status_t mo_cpu_set_isa(mo_isa_t isa) {
 }
 
 /* On a Xeon the third-level cache is slow to reach, so prefetching pays as soon as the data
- * outgrows the second level, and one core gains nothing from non-temporal stores. On Zen it is the
- * other way round. */
+ * outgrows the second level, and one core gains nothing from non-temporal stores. Elsewhere the
+ * last level keeps up, and both pay only once the data no longer fits its share of that. */
+static MO_COLD mo_cache_thresholds_t find_thresholds(void) {
+    enum { USUAL_SECOND = 1 << 20, USUAL_LAST = 32 << 20 };
+    const size_t second = cache_size(2), third = cache_size(3);
+    if (is_intel())
+        return (mo_cache_thresholds_t){3 * (second ? second : USUAL_SECOND), SIZE_MAX};
+    const size_t last = third ? third : second > USUAL_SECOND * (size_t)2 ? second : USUAL_LAST;
+    return (mo_cache_thresholds_t){last / 2, last / 4};
+}
+
+/* The answer is kept because CPUID traps in a virtual machine. */
 mo_cache_thresholds_t mo_cache_thresholds(void) {
-    /* The answer is kept because CPUID traps in a virtual machine. */
-    static atomic_int intel = UNPROBED;
-    if (atomic_load_explicit(&intel, memory_order_relaxed) == UNPROBED)
-        intel = is_intel();
-    return atomic_load_explicit(&intel, memory_order_relaxed)
-               ? (mo_cache_thresholds_t){3 << 20, SIZE_MAX}
-               : (mo_cache_thresholds_t){16 << 20, 8 << 20};
+    static atomic_size_t prefetch_from, nontemporal_from;
+    if (MO_UNLIKELY(!atomic_load_explicit(&prefetch_from, memory_order_acquire))) {
+        const mo_cache_thresholds_t found = find_thresholds();
+        nontemporal_from = found.nontemporal_from;
+        prefetch_from = found.prefetch_from;
+    }
+    return (mo_cache_thresholds_t){prefetch_from, nontemporal_from};
 }

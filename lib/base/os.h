@@ -24,12 +24,20 @@ bool mo_os_is_mapped(const void *start, size_t size);
 /* Gives the machine's memory in bytes. A figure that is unknown is left unchanged. */
 void mo_os_measure_memory(uint64_t *total, uint64_t *available);
 
+/* The CPU. */
+
+/* Count the machine's cores, and those that this thread may run on. Both return at least 1. */
+size_t mo_os_count_cores(void);
+size_t mo_os_count_allowed_cores(void);
+
+/* The bytes of the second-level or the third-level cache, or 0 if they are not known. */
+size_t mo_os_cache_size(int level);
+
+bool mo_os_has_arm_bf16(void);
+
 /* Threads. base/lock.h builds the locks from these. */
 
 #define MO_THREAD_LOCAL _Thread_local
-
-/* Counts the machine's cores, whether or not this process may use them all. Returns at least 1. */
-size_t mo_os_count_cores(void);
 
 /* Lets other threads run. The pause grows with the number of failed `attempts`. */
 void mo_os_pause(unsigned attempts);

@@ -11,11 +11,6 @@
 #endif
 
 /* Yielding alone would spin for ever over a thread of lower real-time priority. */
-size_t mo_os_count_cores(void) {
-    const long cores = sysconf(_SC_NPROCESSORS_ONLN);
-    return cores > 0 ? (size_t)cores : 1;
-}
-
 void mo_os_pause(unsigned attempts) {
     enum { YIELDS = 64, LONGEST_NANOSECONDS = 1000000 };
     if (attempts < YIELDS) {

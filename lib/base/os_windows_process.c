@@ -40,6 +40,24 @@ size_t mo_os_count_cores(void) {
     return cores > 0 ? cores : 1;
 }
 
+/* A process that spans several groups of processors has no mask. */
+size_t mo_os_count_allowed_cores(void) {
+    DWORD_PTR allowed = 0, all = 0;
+    return GetProcessAffinityMask(GetCurrentProcess(), &allowed, &all) && allowed && allowed != all
+               ? (size_t)__builtin_popcountll(allowed)
+               : mo_os_count_cores();
+}
+
+/* Only x86 is built for, where the CPU itself is asked. */
+size_t mo_os_cache_size(int level) {
+    (void)level;
+    return 0;
+}
+
+bool mo_os_has_arm_bf16(void) {
+    return false;
+}
+
 void mo_os_pause(unsigned attempts) {
     enum { YIELDS = 64 };
     if (attempts < YIELDS)
