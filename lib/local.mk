@@ -27,9 +27,9 @@ lib_libinternal_la_SOURCES = \
     lib/device/opencl_calls.h lib/device/opencl_driver.c lib/device/opencl_driver.h \
     lib/device/opencl_kernels.c lib/device/opencl_kernels.h lib/device/place.c lib/device/place.h \
     lib/device/registry.c lib/device/self_test.c lib/device/self_test.h lib/device/stream.c \
-    lib/device/stream.h lib/device/vendor.c lib/device/vendor.h lib/device/vendor_api.h \
-    lib/device/vendor_compiler.c lib/device/vendor_compiler.h lib/device/vendor_table.c \
-    lib/device/vendor_table.h \
+    lib/device/stream.h lib/device/threads.c lib/device/vendor.c lib/device/vendor.h \
+    lib/device/vendor_api.h lib/device/vendor_compiler.c lib/device/vendor_compiler.h \
+    lib/device/vendor_table.c lib/device/vendor_table.h \
     lib/exchange/dlpack.c lib/exchange/dlpack.h lib/exchange/dlpack_abi.h lib/exchange/export.c \
     lib/exchange/file.c lib/exchange/import.c \
     lib/fill/fill.c lib/fill/fill.h lib/fill/remote.c \

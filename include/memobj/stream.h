@@ -28,6 +28,14 @@ typedef void (*mo_parallel_for_t)(int count, mo_task_t task, void *argument, voi
 MO_API mo_status_t mo_stream_create_parallel(mo_stream_t **out, int threads,
                                              mo_parallel_for_t parallel_for, void *context);
 
+/** A CPU stream that splits large jobs among `threads` threads: the caller's, and others of its
+ * own. 0 means one for each core that the calling thread may run on. Work on it is done on return.
+ *
+ * A thread starts when a job first needs it, sleeps when idle, and ends with the stream. A forked
+ * child may go on using the stream, and starts threads of its own. Where a thread cannot be
+ * started, or another caller's job has them all, the calling thread does the work. */
+MO_API mo_status_t mo_stream_create_threads(mo_stream_t **out, int threads);
+
 /** A new in-order queue of the device. On the CPU it is a stream of one thread. */
 MO_API mo_status_t mo_stream_create(mo_stream_t **out, mo_device_t *device);
 

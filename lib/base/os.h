@@ -39,6 +39,19 @@ bool mo_os_has_arm_bf16(void);
 
 #define MO_THREAD_LOCAL _Thread_local
 
+/* A thread of the library's own, which takes no signals. */
+typedef struct mo_thread mo_thread_t;
+
+/* Returns NULL if no thread can be started. */
+mo_thread_t *mo_os_start_thread(void (*run)(mo_thread_t *self, void *argument), void *argument);
+
+/* A thread sleeps until it is woken. A waking that comes first ends its next sleep at once. */
+void mo_os_sleep(mo_thread_t *self);
+void mo_os_wake(mo_thread_t *thread);
+
+/* Waits for the thread to end, unless a fork has left it behind, and frees its record. */
+void mo_os_free_thread(mo_thread_t *thread, bool is_gone);
+
 /* Lets other threads run. The pause grows with the number of failed `attempts`. */
 void mo_os_pause(unsigned attempts);
 

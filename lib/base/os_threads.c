@@ -1,14 +1,84 @@
-/* Waiting for other threads, and hearing of a fork or a thread's end. */
+/* Starting threads and waiting for them, and hearing of a fork or a thread's end. */
 #include "base/os_posix.h"
 
 #ifndef _WIN32
 #include <pthread.h>
 #include <sched.h>
+#include <signal.h>
+#include <stdlib.h>
 #include <time.h>
 #include <unistd.h>
 #ifndef __APPLE__
 #include <sys/syscall.h>
 #endif
+
+struct mo_thread {
+    pthread_t id;
+    pthread_mutex_t mutex;
+    pthread_cond_t woken;
+    bool is_woken;
+    void (*run)(mo_thread_t *self, void *argument);
+    void *argument;
+};
+
+static void *run_thread(void *self) {
+    mo_thread_t *thread = self;
+    thread->run(thread, thread->argument);
+    return NULL;
+}
+
+mo_thread_t *mo_os_start_thread(void (*run)(mo_thread_t *self, void *argument), void *argument) {
+    enum { STACK_BYTES = 1 << 20 }; /* It also holds the program's thread-local variables. */
+    mo_thread_t *thread = malloc(sizeof *thread);
+    pthread_attr_t attributes;
+    if (!thread || pthread_attr_init(&attributes) != 0) {
+        free(thread);
+        return NULL;
+    }
+    *thread = (mo_thread_t){
+        .mutex = PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, false, run, argument};
+    mo_os_stay_loaded();
+    pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    /* A new thread inherits the mask. A fault in its own work must still reach a handler. */
+    sigset_t blocked, before;
+    sigfillset(&blocked);
+    sigdelset(&blocked, SIGBUS);
+    sigdelset(&blocked, SIGSEGV);
+    pthread_sigmask(SIG_SETMASK, &blocked, &before);
+    const bool started = pthread_create(&thread->id, &attributes, run_thread, thread) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_attr_destroy(&attributes);
+    if (!started)
+        free(thread);
+    return started ? thread : NULL;
+}
+
+void mo_os_sleep(mo_thread_t *self) {
+    pthread_mutex_lock(&self->mutex);
+    while (!self->is_woken)
+        pthread_cond_wait(&self->woken, &self->mutex);
+    self->is_woken = false;
+    pthread_mutex_unlock(&self->mutex);
+}
+
+void mo_os_wake(mo_thread_t *thread) {
+    pthread_mutex_lock(&thread->mutex);
+    thread->is_woken = true;
+    pthread_mutex_unlock(&thread->mutex);
+    pthread_cond_signal(&thread->woken);
+}
+
+void mo_os_free_thread(mo_thread_t *thread, bool is_gone) {
+    if (!is_gone) {
+        int cancelling = 0;
+        pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancelling);
+        pthread_join(thread->id, NULL);
+        pthread_setcancelstate(cancelling, NULL);
+        pthread_cond_destroy(&thread->woken);
+        pthread_mutex_destroy(&thread->mutex);
+    }
+    free(thread);
+}
 
 /* Yielding alone would spin for ever over a thread of lower real-time priority. */
 void mo_os_pause(unsigned attempts) {

@@ -58,6 +58,48 @@ bool mo_os_has_arm_bf16(void) {
     return false;
 }
 
+struct mo_thread {
+    HANDLE handle, woken;
+    void (*run)(mo_thread_t *self, void *argument);
+    void *argument;
+};
+
+static DWORD WINAPI run_thread(void *self) {
+    mo_thread_t *thread = self;
+    thread->run(thread, thread->argument);
+    return 0;
+}
+
+mo_thread_t *mo_os_start_thread(void (*run)(mo_thread_t *self, void *argument), void *argument) {
+    mo_thread_t *thread = malloc(sizeof *thread);
+    if (!thread)
+        return NULL;
+    *thread = (mo_thread_t){NULL, CreateEventW(NULL, FALSE, FALSE, NULL), run, argument};
+    mo_os_stay_loaded();
+    if (thread->woken && (thread->handle = CreateThread(NULL, 0, run_thread, thread, 0, NULL)))
+        return thread;
+    if (thread->woken)
+        CloseHandle(thread->woken);
+    free(thread);
+    return NULL;
+}
+
+void mo_os_sleep(mo_thread_t *self) {
+    WaitForSingleObject(self->woken, INFINITE);
+}
+
+void mo_os_wake(mo_thread_t *thread) {
+    SetEvent(thread->woken);
+}
+
+void mo_os_free_thread(mo_thread_t *thread, bool is_gone) {
+    (void)is_gone;
+    WaitForSingleObject(thread->handle, INFINITE);
+    CloseHandle(thread->handle);
+    CloseHandle(thread->woken);
+    free(thread);
+}
+
 void mo_os_pause(unsigned attempts) {
     enum { YIELDS = 64 };
     if (attempts < YIELDS)

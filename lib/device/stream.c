@@ -129,6 +129,8 @@ void mo_stream_release(mo_stream_t *stream) {
     if (work)
         (void)mo_device_finish(stream->device, stream->queue, MO_OK);
     mo_held_let_go(&stream->held, work);
+    if (stream->release_context)
+        stream->release_context(stream->context);
     if (stream->owns_queue)
         stream->device->backend.destroy_queue(stream->device->state, stream->queue);
     leave(stream);

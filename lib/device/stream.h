@@ -13,7 +13,8 @@ struct mo_stream {
     int threads;
     mo_parallel_for_t parallel_for;
     void *context;
-    void *queue; /* NULL stands for the device's own queue. */
+    void (*release_context)(void *context); /* NULL if the context is the caller's */
+    void *queue;                            /* NULL stands for the device's own queue. */
     bool owns_queue;
 
     mo_refcount_t references; /* Counts the user's references. The last one closes the stream. */

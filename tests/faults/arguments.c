@@ -316,6 +316,9 @@ TEST(device_calls_refuse_bad_arguments) {
     BAD(mo_device_create(&device, "own", &backend, NULL));
     BAD(mo_stream_create(NULL, NULL));
     BAD(mo_stream_wrap(NULL, NULL, NULL));
+    BAD(mo_stream_create_threads(NULL, 1));
+    BAD(mo_stream_create_threads(&stream, -1));
+    BAD(mo_stream_create_threads(&stream, 1025));
     BAD(mo_stream_create_parallel(NULL, 1, mo_openmp_parallel_for, NULL));
     BAD(mo_stream_create_parallel(&stream, 1, NULL, NULL));
     BAD(mo_stream_create_parallel(&stream, 0, mo_openmp_parallel_for, NULL));

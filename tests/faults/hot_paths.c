@@ -59,6 +59,25 @@ TEST(queueing_a_planned_reorder_allocates_nothing) {
     RELEASE(dst, src);
 }
 
+TEST(work_goes_on_where_no_thread_can_be_started) {
+    mo_memory_t *src = create("f32:1024x1024"),
+                *dst = create_on(NULL, "bf16:1024x1024:ba", MO_ZERO_DATA);
+    mo_stream_t *stream = NULL;
+    OK(mo_memory_fill(src, 3, NULL));
+    OK(mo_stream_create_threads(&stream, 4));
+    fail_call(1, true);
+    const mo_status_t status = mo_reorder(dst, src, NULL, stream);
+    const bool was_refused = call_failed();
+    fail_call(0, false);
+    ck_assert(was_refused);
+    OK(status);
+    mo_comparison_t comparison = {.struct_size = sizeof comparison};
+    OK(mo_memory_compare(dst, src, 0, 0, &comparison, NULL));
+    ck_assert_int_eq(comparison.differing, 0);
+    mo_stream_release(stream);
+    RELEASE(src, dst);
+}
+
 TEST(quantising_allocates_nothing) {
     mo_memory_t *dst = create("s4:512x576:BA16a64b2a"), *scales = create("f16:512x5"),
                 *src = create_on(NULL, "bf16:512x576", MO_ZERO_DATA);
