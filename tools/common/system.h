@@ -36,20 +36,4 @@ bool name_matches(const char *name, const char *pattern);
  * Half of a surrogate pair becomes U+FFFD. Returns SIZE_MAX if this system cannot convert. */
 size_t utf16_to_utf8(char *out, const char *in, size_t size, bool big_endian);
 
-long count_cores(void);
-
-/* Runs each task on a thread of its own. A task whose thread cannot be started runs on the
- * caller's. */
-enum { MOST_THREADS = 16 }; /* more would only wait for memory */
-void run_on_threads(int count, mo_task_t task, void *argument, void *context);
-
-static inline mo_status_t create_stream_on_all_cores(mo_stream_t **out) {
-    const long cores = count_cores();
-    return mo_stream_create_parallel(out,
-                                     cores < 1              ? 1
-                                     : cores > MOST_THREADS ? MOST_THREADS
-                                                            : (int)cores,
-                                     run_on_threads, NULL);
-}
-
 #endif

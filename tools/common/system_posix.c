@@ -9,7 +9,6 @@
 #include <fnmatch.h>
 #include <iconv.h>
 #include <locale.h>
-#include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -113,39 +112,6 @@ size_t utf16_to_utf8(char *out, const char *in, size_t size, bool big_endian) {
         end = stpcpy(end, "\xEF\xBF\xBD");
     iconv_close(converter);
     return (size_t)(end - out);
-}
-
-long count_cores(void) {
-    return sysconf(_SC_NPROCESSORS_ONLN);
-}
-
-typedef struct {
-    pthread_t thread;
-    bool started;
-    int index;
-    mo_task_t task;
-    void *argument;
-} turn_t;
-
-static void *run_turn(void *given) {
-    const turn_t *turn = given;
-    turn->task(turn->index, turn->argument);
-    return NULL;
-}
-
-void run_on_threads(int count, mo_task_t task, void *argument, void *context) {
-    (void)context;
-    turn_t turns[MOST_THREADS];
-    for (int i = 0; i < count; i++) {
-        turns[i] = (turn_t){.index = i, task, argument};
-        turns[i].started =
-            i > 0 && pthread_create(&turns[i].thread, NULL, run_turn, &turns[i]) == 0;
-    }
-    for (int i = 0; i < count; i++)
-        if (turns[i].started)
-            pthread_join(turns[i].thread, NULL);
-        else
-            task(i, argument);
 }
 
 #endif

@@ -159,35 +159,4 @@ size_t utf16_to_utf8(char *out, const char *in, size_t size, bool big_endian) {
     return (size_t)written;
 }
 
-long count_cores(void) {
-    SYSTEM_INFO system;
-    GetSystemInfo(&system);
-    return (long)system.dwNumberOfProcessors;
-}
-
-typedef struct {
-    mo_task_t task;
-    void *argument;
-    LONG count, taken;
-} tasks_t;
-
-static void CALLBACK take_tasks(TP_CALLBACK_INSTANCE *instance, void *context, TP_WORK *work) {
-    (void)instance, (void)work;
-    tasks_t *tasks = context;
-    for (LONG next; (next = InterlockedIncrement(&tasks->taken)) <= tasks->count;)
-        tasks->task((int)next - 1, tasks->argument);
-}
-
-void run_on_threads(int count, mo_task_t task, void *argument, void *context) {
-    (void)context;
-    tasks_t tasks = {task, argument, count, 0};
-    TP_WORK *work = CreateThreadpoolWork(take_tasks, &tasks, NULL);
-    for (int i = 1; work && i < count; i++)
-        SubmitThreadpoolWork(work);
-    take_tasks(NULL, &tasks, NULL);
-    if (work) {
-        WaitForThreadpoolWorkCallbacks(work, FALSE);
-        CloseThreadpoolWork(work);
-    }
-}
 #endif

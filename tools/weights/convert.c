@@ -299,7 +299,7 @@ static void review_output(const request_t *request) {
 
 static int convert(request_t *request) {
     if (mo_weights_open(&request->weights, request->paths[0], MO_TRUST_PADDING) != MO_OK ||
-        create_stream_on_all_cores(&request->stream) != MO_OK)
+        mo_stream_create_threads(&request->stream, 0) != MO_OK)
         return complain(EXIT_FAILURE, "%s", mo_last_error());
     const output_kind_t output = judge_output(request->paths[1], request->weights);
     if (output == OUTPUT_IS_REFUSED)

@@ -166,7 +166,7 @@ int diff_command(int argc, char **argv) {
     if (!read_arguments(&(syntax_t){"diff", "two files", options, take_tolerance, &request, 2, 2},
                         argc, argv, request.paths))
         return EXIT_USAGE;
-    mo_status_t status = create_stream_on_all_cores(&request.stream);
+    mo_status_t status = mo_stream_create_threads(&request.stream, 0);
     for (int k = 0; k < 2 && status == MO_OK; k++)
         status = mo_weights_open(&request.weights[k], request.paths[k], MO_TRUST_PADDING);
     for (int k = 0; k < 2 && status == MO_OK; k++)
