@@ -18,29 +18,38 @@ typedef struct {
     ints_t needs_reference;
 } batch_t;
 
-/* Maps the bits of floats to integers that are in the same order. The same call maps them back. */
-MO_VECTOR_INLINE ints_t in_order(ints_t bits) {
-    return bits ^ (ints_t)((words_t)(bits >> 31) >> 1);
-}
-
-/* Finds the greatest magnitude of each block or, with `low`, its highest and its lowest value. */
-MO_VECTOR_INLINE void find_ranges(ints_t *high, ints_t *low, const uint8_t *in, ptrdiff_t count) {
-    ints_t highs[WORDS], lows[WORDS];
+/* Finds the greatest magnitude of each block or, with `low`, its highest and its lowest value.
+ *
+ * As integers, the bits of positive floats are in order and those of negative ones in reverse. So
+ * the greatest signed word is the highest value, unless all are negative, and the greatest unsigned
+ * word is the lowest, unless all are positive. In either exception it is the least signed word,
+ * which is looked for only if `may_have_one_sign` says that it matters. Otherwise zero takes its
+ * place. */
+MO_VECTOR_INLINE void find_ranges(ints_t *high, ints_t *low, bool may_have_one_sign,
+                                  const uint8_t *in, ptrdiff_t count) {
+    ints_t highs[WORDS], lows[WORDS], nearest[WORDS];
+#pragma GCC unroll 4
     for (ptrdiff_t b = 0; b < WORDS; b++) {
         const uint8_t *block = in + MO_MIN(b, count - 1) * BLOCK_OF_F32;
-        ints_t top = splat(INT32_MIN), bottom = splat(INT32_MAX);
+        ints_t top = splat(0), bottom = top, least = top;
 #pragma GCC unroll 8
         for (ptrdiff_t at = 0; at < BLOCK_OF_F32; at += VECTOR) {
-            const ints_t key = low ? in_order(load(block + at)) : load(block + at) & INT32_MAX;
-            top = at ? most(top, key) : key;
-            bottom = at ? lesser(bottom, key, 4, true) : key;
+            const ints_t bits = low ? load(block + at) : load(block + at) & INT32_MAX;
+            top = at ? most(top, bits) : bits;
+            bottom = at ? greater_unsigned(bottom, bits) : bits;
+            least = at ? lesser(least, bits, 4, true) : bits;
         }
         highs[b] = top;
-        lows[b] = ~bottom;
+        lows[b] = bottom ^ INT32_MIN;
+        nearest[b] = ~least;
     }
-    *high = in_order(fold(highs));
-    if (low)
-        *low = in_order(~fold(lows));
+    *high = fold(highs);
+    if (!low)
+        return;
+    const ints_t otherwise = may_have_one_sign ? ~fold(nearest) : splat(0),
+                 bottom = fold(lows) ^ INT32_MIN;
+    *high = choose(*high < 0, otherwise, *high);
+    *low = choose(bottom < 0, bottom, otherwise);
 }
 
 /* Where two values of a block differ only in their sign, the first one counts, as in ggml. */
@@ -74,7 +83,7 @@ MO_VECTOR_INLINE batch_t plan_batch(mo_dtype_t dtype, const uint8_t *in, ptrdiff
     const mo_block_format_t *format = mo_block_format(dtype);
     const bool by_sign = format->zero || format->minimum_at;
     ints_t high, low = splat(0);
-    find_ranges(&high, by_sign ? &low : NULL, in, count);
+    find_ranges(&high, by_sign ? &low : NULL, format->minimum_at, in, count);
     if (format->is_mx)
         return plan_mxfp4(high);
     const ints_t above = high & INT32_MAX, below = low & INT32_MAX, peak = most(above, below);

@@ -125,6 +125,10 @@ MO_VECTOR_INLINE ints_t greater(ints_t a, ints_t b, int bytes) {
     }
 }
 
+MO_VECTOR_INLINE ints_t greater_unsigned(ints_t a, ints_t b) {
+    return (ints_t)_mm256_max_epu32((__m256i)a, (__m256i)b);
+}
+
 /* Loads elements of `from` bytes, and widens them into a vector of elements of `to` bytes. */
 MO_VECTOR_INLINE ints_t load_widening(const void *at, int from, int to, bool is_signed) {
     if (from == to)

@@ -106,6 +106,10 @@ MO_VECTOR_INLINE ints_t greater(ints_t a, ints_t b, int bytes) {
     }
 }
 
+MO_VECTOR_INLINE ints_t greater_unsigned(ints_t a, ints_t b) {
+    return (ints_t)_mm512_max_epu32((__m512i)a, (__m512i)b);
+}
+
 MO_VECTOR_INLINE ints_t load_widening(const void *at, int from, int to, bool is_signed) {
     switch (10 * from + to) {
     case 12: return BY_SIGN(cvtep, 8_epi16, _mm256_loadu_si256(at));

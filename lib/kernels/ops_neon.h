@@ -107,6 +107,10 @@ MO_VECTOR_INLINE ints_t greater(ints_t a, ints_t b, int bytes) {
     }
 }
 
+MO_VECTOR_INLINE ints_t greater_unsigned(ints_t a, ints_t b) {
+    return UNSIGNED(vmaxq, 32, 4);
+}
+
 #define WIDEN(bits, count)                                                                         \
     (is_signed ? (ints_t)vmovl_s##bits(vget_low_s##bits((int##bits##x##count##_t)vector))          \
                : (ints_t)vmovl_u##bits(vget_low_u##bits((uint##bits##x##count##_t)vector)))
