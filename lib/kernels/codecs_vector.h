@@ -11,25 +11,33 @@
 
 enum { WORD_PAIR = 2 * WORDS, QUAD_PAIR = 2 * QUADS };
 
-/* Does a statement for each batch of elements at `in` and `out`, `unrolled` batches at a time. A
- * run's last ones come in a second turn and overlap those before, so no byte outside the run is
- * touched and no mask is needed. */
+/* Does a statement for `count` batches from element `at` on, each of which is at `in` and `out`. */
+#define BATCHES(count, from_size, to_size, batch, ...)                                             \
+    prefetch_batches(to + at * (to_size), (count) * (batch) * (to_size), from + at * (from_size),  \
+                     (count) * (batch) * (from_size), call.ahead);                                 \
+    _Pragma("GCC unroll 8") for (ptrdiff_t i = 0; i < (count); i++) {                              \
+        uint8_t *const out = to + (at + i * (batch)) * (to_size);                                  \
+        const uint8_t *const in = from + (at + i * (batch)) * (from_size);                         \
+        __VA_ARGS__;                                                                               \
+    }
+
+/* Does it for every batch of the call, `unrolled` at a time while there are that many. A run's last
+ * batch comes in a second turn and overlaps the one before, so no byte outside the run is touched
+ * and no mask is needed. */
 #define EACH_BATCH(from_size, to_size, batch, unrolled, ...)                                       \
-    for (ptrdiff_t row = 0, last = call.count - (ptrdiff_t)(batch) * (unrolled); row < call.rows;  \
-         row++) {                                                                                  \
+    for (ptrdiff_t row = 0, last = call.count - (batch); row < call.rows; row++) {                 \
         uint8_t *const to = call.out + (call.out_at + row * call.out_pitch) * (to_size);           \
         const uint8_t *const from = call.in + (call.in_at + row * call.in_pitch) * (from_size);    \
-        for (ptrdiff_t at = 0, end = last; end <= last + 1; at = last, end++)                      \
-            for (; at < end; at += (ptrdiff_t)(batch) * (unrolled)) {                              \
-                prefetch_batch(from + at * (from_size), call.ahead.src,                            \
-                               (batch) * (unrolled) * (from_size));                                \
-                prefetch_batch(to + at * (to_size), call.ahead.dst,                                \
-                               (batch) * (unrolled) * (to_size));                                  \
-                _Pragma("GCC unroll 8") for (ptrdiff_t i = 0; i < (unrolled); i++) {               \
-                    uint8_t *const out = to + (at + i * (batch)) * (to_size);                      \
-                    const uint8_t *const in = from + (at + i * (batch)) * (from_size);             \
-                    __VA_ARGS__;                                                                   \
-                }                                                                                  \
+        const ptrdiff_t stretch = (ptrdiff_t)(unrolled) * (batch);                                 \
+        ptrdiff_t at = 0;                                                                          \
+        for (; (unrolled) > 1 && at <= call.count - stretch; at += stretch) {                      \
+            BATCHES(unrolled, from_size, to_size, batch, __VA_ARGS__)                              \
+        }                                                                                          \
+        if ((unrolled) > 1 && at == call.count)                                                    \
+            continue;                                                                              \
+        for (ptrdiff_t end = last; end <= last + 1; at = last, end++)                              \
+            for (; at < end; at += (batch)) {                                                      \
+                BATCHES(1, from_size, to_size, batch, __VA_ARGS__)                                 \
             }                                                                                      \
     }
 
@@ -41,7 +49,7 @@ enum { WORD_PAIR = 2 * WORDS, QUAD_PAIR = 2 * QUADS };
     __attribute__((unused)) const mo_limits_t limits = *given->limits
 
 /* With narrow vectors, the loop itself would cost as much as one batch. */
-#define UNROLLED(batch) (VECTOR > 16 ? 1 : MO_MAX(MO_MIN(32 / (batch), 8), 1))
+#define UNROLLED(batch) (VECTOR > 16 ? 1 : MO_MIN(MO_CODEC_RUN / (batch), 8))
 
 /* Defines a codec from what it does to a batch. */
 #define CODEC(name, from_size, to_size, batch, ...)                                                \
@@ -65,11 +73,17 @@ enum { WORD_PAIR = 2 * WORDS, QUAD_PAIR = 2 * QUADS };
         EACH_BATCH(from_size, to_size, batch, 1, __VA_ARGS__)                                      \
     }
 
-/* If `ahead` is 0 this prefetches the batch itself, which costs less than a branch. */
-MO_VECTOR_INLINE void prefetch_batch(const uint8_t *at, ptrdiff_t ahead, int bytes) {
-    MO_PREFETCH_NEAR(at, ahead);
-    if (bytes > MO_CACHE_LINE)
-        MO_PREFETCH_NEAR(at, ahead + MO_CACHE_LINE);
+/* With nothing ahead, x86 prefetches the batches themselves, which costs less than a branch. */
+MO_VECTOR_INLINE void prefetch_batches(const uint8_t *out, int out_bytes, const uint8_t *in,
+                                       int in_bytes, mo_ahead_t ahead) {
+    if (VECTOR == 16 && MO_LIKELY(!(ahead.dst | ahead.src)))
+        return;
+#pragma GCC unroll 4
+    for (int at = 0; at < in_bytes; at += MO_CACHE_LINE)
+        MO_PREFETCH_NEAR(in + at, ahead.src);
+#pragma GCC unroll 4
+    for (int at = 0; at < out_bytes; at += MO_CACHE_LINE)
+        MO_PREFETCH_NEAR(out + at, ahead.dst);
 }
 
 /* Integer to integer: widen, clamp and narrow. */

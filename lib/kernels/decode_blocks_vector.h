@@ -20,7 +20,8 @@ MO_VECTOR_INLINE lane_t load_bits(const uint8_t *at, int first, int count) {
 
 /* Stores sixteen codes times the scale, plus the addend if there is one. */
 MO_VECTOR_INLINE void put(uint8_t *out, lane_t codes, floats_t scale, const floats_t *addend) {
-    MO_PREFETCH_NEAR(out, MO_BLOCKS_AHEAD);
+    if (VECTOR > 16) /* Arm's cores write whole lines without reading them first. */
+        MO_PREFETCH_NEAR(out, MO_BLOCKS_AHEAD);
 #pragma GCC unroll 4
     for (int part = 0; part < 16 / WORDS; part++) {
         const floats_t product = floats_of_bytes(codes, part) * scale;

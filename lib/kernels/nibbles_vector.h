@@ -24,8 +24,19 @@ MO_VECTOR_INLINE ints_t load_nibbles(const uint8_t *in, bool starts_high, int co
     return zip((ints_t)pairs, (ints_t)(pairs >> 4), 1, false) & 0x0F0F0F0F;
 }
 
+/* A vector of one lane is zipped in order, so there a batch is two of them. */
+enum { UNPACKED_AT_ONCE = LANES == 1 ? VECTOR_PAIR : VECTOR };
+
 MO_VECTOR_INLINE void unpack_batch(uint8_t *out, const uint8_t *in, bool starts_high, ints_t table,
                                    int count) {
+    if (count == VECTOR_PAIR) {
+        const bytes_t pairs = (bytes_t)load(in), next = starts_high ? (bytes_t)load(in + 1) : pairs;
+        const ints_t high = pick(table, (ints_t)(pairs >> 4)),
+                     low = pick(table, (ints_t)(next & 15));
+        store(out, starts_high ? zip(high, low, 1, false) : zip(low, high, 1, false));
+        store(out + VECTOR, starts_high ? zip(high, low, 1, true) : zip(low, high, 1, true));
+        return;
+    }
     const ints_t bytes = pick(table, load_nibbles(in, starts_high, count));
     if (count == VECTOR)
         store(out, bytes);
@@ -39,7 +50,7 @@ MO_VECTOR_INLINE void unpack_run(uint8_t *out, const uint8_t *in, bool starts_hi
     MO_PREFETCH_NEAR(in, call->ahead.src);
 #pragma GCC unroll 2
     for (ptrdiff_t at = 0; at < last; at += batch, in += batch / 2) {
-        if (batch == VECTOR) {
+        if (batch == UNPACKED_AT_ONCE) {
             MO_PREFETCH_NEAR(in, call->ahead.src + batch);
             MO_PREFETCH_NEAR(out + at, call->ahead.dst);
         }
@@ -67,8 +78,8 @@ MO_VECTOR_INLINE void unpack_rows(const mo_codec_call_t *call, int batch) {
 static MO_VECTOR void unpack(const mo_codec_call_t *given) {
     const mo_codec_call_t call = *given;
     MO_ASSERT(call.count >= MO_NIBBLE_RUN);
-    if (call.count >= VECTOR)
-        unpack_rows(&call, VECTOR);
+    if (call.count >= UNPACKED_AT_ONCE)
+        unpack_rows(&call, UNPACKED_AT_ONCE);
     else if (call.count >= 16)
         unpack_rows(&call, 16);
     else if (call.count >= 8)

@@ -98,10 +98,19 @@ MO_VECTOR_INLINE void transpose_patch(lines_t columns, lines_t rows, patch_t pat
         prefetch_lines(rows, patch.down / patch.width, patch);
     if (MO_UNLIKELY(columns.ahead) && y * patch.width % MO_CACHE_LINE < patch.down)
         prefetch_lines(columns, patch.across / patch.width, patch);
-    if (patch.across > MO_LANE)
+    if (patch.across > MO_LANE) {
         transpose_wide(columns, rows, patch);
-    else
-        transpose_narrow(columns, rows, patch);
+        return;
+    }
+    /* A patch that is taller than a vector is a stack of them, for the loops' sake. */
+    const patch_t part = {patch.width, patch.across, MO_MIN(patch.down, VECTOR), patch.listed};
+    transpose_narrow(columns, rows, part);
+#pragma GCC unroll 3
+    for (ptrdiff_t done = VECTOR; done < patch.down; done += VECTOR) {
+        columns.base += VECTOR;
+        rows = lines_from(rows, VECTOR / patch.width, 0, part);
+        transpose_narrow(columns, rows, part);
+    }
 }
 
 /* Transposes columns `first` to `end` a strip at a time, so that each column is written in
@@ -150,7 +159,7 @@ MO_VECTOR_INLINE void transpose(lines_t columns, lines_t rows, const mo_move_t *
         go_across(columns, rows, height, strided, done);
     else if (strides)
         go_down(columns, rows, height, strided, 0, done);
-    else if (down == VECTOR && move->reads_in_order)
+    else if (down >= VECTOR && move->reads_in_order)
         go_across(columns, rows, height, widest, done);
     else
         go_down(columns, rows, height, widest, 0, done);
@@ -173,7 +182,9 @@ MO_VECTOR_INLINE void transpose_repeatedly(uint8_t *dst, const uint8_t *src, con
                                  move->column_stride, move->ahead.dst};
         const lines_t rows = {src + i * move->inner.stride[MO_SRC], move->src_at, move->row_stride,
                               move->ahead.src};
-        if (LANES > 1 && move->rows * width >= VECTOR)
+        if (LANES == 1 && width >= 4 && move->rows * width >= MO_CACHE_LINE)
+            transpose(columns, rows, move, width, MO_CACHE_LINE);
+        else if (LANES > 1 && move->rows * width >= VECTOR)
             transpose(columns, rows, move, width, VECTOR);
         else if (move->rows * width >= MO_LANE || width == 8)
             transpose(columns, rows, move, width, MO_LANE);

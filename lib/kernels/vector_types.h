@@ -48,7 +48,9 @@ MO_VECTOR_INLINE ints_t load(const void *at) {
 }
 
 MO_VECTOR_INLINE void store(void *at, ints_t vector) {
-    memcpy(at, &vector, sizeof vector);
+    /* With a memcpy, GCC would not pair neighbouring stores for NEON. */
+    typedef ints_t __attribute__((aligned(1), may_alias)) unaligned_t;
+    *(unaligned_t *)at = vector;
 }
 
 MO_VECTOR_INLINE ints_t splat(int32_t value) {
