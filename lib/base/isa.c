@@ -106,19 +106,22 @@ mo_status_t mo_cpu_set_isa(mo_isa_t isa) {
 static MO_COLD mo_cache_thresholds_t find_thresholds(void) {
     enum { USUAL_SECOND = 1 << 20, USUAL_LAST = 32 << 20 };
     const size_t second = cache_size(2), third = cache_size(3);
-    if (is_intel())
-        return (mo_cache_thresholds_t){3 * (second ? second : USUAL_SECOND), SIZE_MAX};
     const size_t last = third ? third : second > USUAL_SECOND * (size_t)2 ? second : USUAL_LAST;
-    return (mo_cache_thresholds_t){last / 2, last / 4};
+    /* A server's last level serves dozens of cores, so one thread gets only a share of it. */
+    const size_t share = MO_MIN(last, USUAL_LAST) / 2;
+    if (is_intel())
+        return (mo_cache_thresholds_t){3 * (second ? second : USUAL_SECOND), SIZE_MAX, share};
+    return (mo_cache_thresholds_t){share, share / 2, share};
 }
 
 /* The answer is kept because CPUID traps in a virtual machine. */
 mo_cache_thresholds_t mo_cache_thresholds(void) {
-    static atomic_size_t prefetch_from, nontemporal_from;
+    static atomic_size_t prefetch_from, nontemporal_from, uncached_from;
     if (MO_UNLIKELY(!atomic_load_explicit(&prefetch_from, memory_order_acquire))) {
         const mo_cache_thresholds_t found = find_thresholds();
         nontemporal_from = found.nontemporal_from;
+        uncached_from = found.uncached_from;
         prefetch_from = found.prefetch_from;
     }
-    return (mo_cache_thresholds_t){prefetch_from, nontemporal_from};
+    return (mo_cache_thresholds_t){prefetch_from, nontemporal_from, uncached_from};
 }

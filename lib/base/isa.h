@@ -6,8 +6,9 @@
 
 /* The sizes in bytes from which a reorder on this CPU should treat memory differently. */
 typedef struct {
-    size_t prefetch_from;    /* This counts the source and the destination together. */
+    size_t prefetch_from;    /* This and the last count the source and the destination together. */
     size_t nontemporal_from; /* of a destination */
+    size_t uncached_from;    /* The data no longer stays in the last level. */
 } mo_cache_thresholds_t;
 
 mo_cache_thresholds_t mo_cache_thresholds(void);

@@ -132,7 +132,7 @@ static MO_NOINLINE mo_status_t make_pass(const tiling_t *tiling) {
             loop->stride[k] *= tile->take[i];
     }
     mo_nest_simplify(&pass.tiles);
-    return (pass.prefetching == MO_PREFETCH_NEXT_TILE ? add_in_bands : add_pass)(tiling->draft,
+    return (pass.prefetching >= MO_PREFETCH_NEXT_TILE ? add_in_bands : add_pass)(tiling->draft,
                                                                                  &pass);
 }
 
@@ -186,26 +186,51 @@ static mo_status_t plan_long_runs(tiling_t *tiling, const mo_job_t *job) {
     return bytes >= SHARED_FROM ? cut_rests(tiling, 0) : make_pass(tiling);
 }
 
-/* `is_far` says that the tensors come from main memory, and `is_large` that the destination is best
- * written past the cache. */
-static mo_status_t plan_tiles(tiling_t *tiling, bool is_far, bool is_large) {
+/* Where the tensors are likely to lie. */
+typedef struct {
+    bool is_far;      /* beyond the caches that keep up with the core */
+    bool is_uncached; /* in main memory */
+    bool is_large;    /* the destination is best written past the cache */
+} distance_t;
+
+static distance_t distance_of(const mo_job_t *job) {
+    const mo_cache_thresholds_t thresholds = mo_cache_thresholds();
+    const size_t dst_bytes = mo_job_bytes(job, MO_DST),
+                 half = dst_bytes / 2 + mo_job_bytes(job, MO_SRC) / 2;
+    return (distance_t){job->far || half >= thresholds.prefetch_from / 2,
+                        job->far || half >= thresholds.uncached_from / 2,
+                        dst_bytes >= thresholds.nontemporal_from};
+}
+
+/* The bits of an element, rounded up. */
+static int64_t bits_of(mo_dtype_t dtype) {
+    return mo_ceil_div(8 * size_of(dtype), mo_unit_elements(dtype));
+}
+
+static mo_status_t plan_tiles(tiling_t *tiling, distance_t distance) {
     const mo_kernels_t *kernels = mo_kernels();
     mo_route_t *route = &tiling->route;
-    const int64_t dst_size = size_in_scratch(route->conversion.dst),
-                  src_size = size_in_scratch(route->conversion.src);
+    const mo_conversion_t *conversion = &route->conversion;
+    const int64_t dst_size = size_in_scratch(conversion->dst);
     /* A kernel that touches each line only once needs neither scratch nor the first-level cache. */
-    route->direct = route->is_one_step && route->moves && is_far && !is_large &&
+    route->direct = route->is_one_step && route->moves && !distance.is_large &&
                     kernels->whole_line_width && dst_size >= kernels->whole_line_width;
     const int64_t bytes =
         (int64_t)MO_MIN(MO_TILE_BYTES, kernels->tile_bytes) * (route->direct ? DIRECT_TILES : 1);
     /* Reading main memory and writing past the cache overlap better with a smaller tile. */
-    mo_tile_fit(&tiling->tile, (mo_tile_limits_t){{dst_size, src_size},
-                                                  bytes / MO_MAX(dst_size, src_size),
-                                                  is_large ? FULL_SPEED_RUN : INT64_MAX});
+    mo_tile_fit(&tiling->tile,
+                (mo_tile_limits_t){{bits_of(conversion->dst), bits_of(conversion->src)},
+                                   bytes / widest_of(conversion),
+                                   distance.is_large ? 8 * FULL_SPEED_RUN : INT64_MAX});
     even_out_tile(&tiling->tile);
     route->copies_out = route->nontemporal =
-        is_large && mo_tile_dense_run(&tiling->tile, MO_DST) * dst_size / MO_CACHE_LINE >= 2;
-    tiling->prefetching = is_far ? MO_PREFETCH_NEXT_TILE : MO_PREFETCH_NOTHING;
+        distance.is_large &&
+        mo_tile_dense_run(&tiling->tile, MO_DST) * dst_size / MO_CACHE_LINE >= 2;
+    tiling->prefetching = distance.is_far ? MO_PREFETCH_NEXT_TILE : MO_PREFETCH_NOTHING;
+    /* From the last level, the hardware prefetches a direct tile's long rows better than we can. */
+    if (route->direct && distance.is_far && !distance.is_uncached)
+        tiling->prefetching =
+            mo_nest_common_run(tiling->tile.box) > 1 ? MO_PREFETCH_NEXT_DST : MO_PREFETCH_NOTHING;
     return cut_rests(tiling, 0);
 }
 
@@ -256,21 +281,18 @@ static MO_NOINLINE mo_status_t plan_box(mo_plan_draft_t *draft, const mo_job_t *
     tiling.route = mo_choose_route(&conversion, &tiling.tile);
     mo_route_t *route = &tiling.route;
 
-    const mo_cache_thresholds_t thresholds = mo_cache_thresholds();
-    const size_t dst_bytes = mo_job_bytes(job, MO_DST);
-    const bool is_large =
-        dst_bytes >= thresholds.nontemporal_from && mo_unit_elements(conversion.dst) == 1;
-    const bool is_far =
-        job->far || dst_bytes / 2 + mo_job_bytes(job, MO_SRC) / 2 >= thresholds.prefetch_from / 2;
+    distance_t distance = distance_of(job);
+    distance.is_large &= mo_unit_elements(conversion.dst) == 1;
+    const bool is_far = distance.is_far, is_large = distance.is_large;
     const int64_t run = mo_nest_common_run(box) * size_in_scratch(conversion.dst);
-    int64_t long_run = dst_bytes <= CACHED_SIZE ? MO_CACHE_LINE : UNTILED_RUN;
+    int64_t long_run = mo_job_bytes(job, MO_DST) <= CACHED_SIZE ? MO_CACHE_LINE : UNTILED_RUN;
     if (is_far && !is_large)
         long_run = PREFETCHED_RUN;
     const bool has_long_runs =
         route->moves ? run >= long_run : !is_large && (run >= long_run || box->count <= 1);
     if (!route->is_one_step || box->zeros || !has_long_runs ||
         (conversion.scaling && !mo_scales_suit_codecs(box)))
-        return plan_tiles(&tiling, is_far, is_large);
+        return plan_tiles(&tiling, distance);
     route->nontemporal = is_large && run >= UNTILED_RUN;
     tiling.prefetching =
         is_far && run >= PREFETCHED_RUN ? MO_PREFETCH_ALONG_RUNS : MO_PREFETCH_NOTHING;

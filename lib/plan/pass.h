@@ -74,7 +74,8 @@ typedef struct {
 typedef enum {
     MO_PREFETCH_NOTHING,
     MO_PREFETCH_ALONG_RUNS,
-    MO_PREFETCH_NEXT_TILE
+    MO_PREFETCH_NEXT_TILE,
+    MO_PREFETCH_NEXT_DST /* only where the next tile goes */
 } mo_prefetching_t;
 
 typedef struct {

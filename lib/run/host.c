@@ -169,10 +169,12 @@ static void run_tiles(runner_t *runner, mo_share_t share) {
         memcpy(at, next, sizeof at);
         const bool has_next =
             tile + 1 < share.end && mo_advance(next, turns, pass->tiles.loops, pass->tiles.count);
-        if (pass->prefetching == MO_PREFETCH_NEXT_TILE)
+        if (pass->prefetching >= MO_PREFETCH_NEXT_TILE)
             ahead = (mo_ahead_t){
                 has_next ? (ptrdiff_t)mo_byte_of(pass->dst, next[MO_DST] - at[MO_DST]) : 0,
                 has_next ? (ptrdiff_t)mo_byte_of(pass->src, next[MO_SRC] - at[MO_SRC]) : 0};
+        if (pass->prefetching == MO_PREFETCH_NEXT_DST)
+            ahead.src = 0;
         if (next_slab)
             ahead.src = next_slab;
         run_tile(runner, at, ahead);
