@@ -1,8 +1,12 @@
 /* Fitting a shuffle to a nest: it serves interleaved channels, reversed dims and short runs.
  *
  * A patch is the smallest part of the nest that has runs of a lane or more in both tensors. Where
- * its bytes go is listed once, and the kernel repeats that for every patch, four at a time. */
+ * its bytes go is listed once, and the kernel repeats that for every patch, four at a time.
+ *
+ * A run of the source may have small gaps, whose bytes are loaded and dropped. They lie between two
+ * elements that are near each other, and so on a page that can be read. */
 #include "base/checked.h"
+#include "base/sanitizer.h"
 #include "plan/pass.h"
 
 enum { MAX_PATCH = MO_MAX_LANES * MO_LANE, NO_BYTE = -1 };
@@ -10,6 +14,7 @@ enum { MAX_PATCH = MO_MAX_LANES * MO_LANE, NO_BYTE = -1 };
 typedef struct {
     const mo_nest_t *nest;
     int64_t width, zeros;       /* the bytes of an element, and of the block tail after it */
+    int64_t widest_gap;         /* the bytes that a run of the source may skip at once */
     int64_t take[MO_MAX_LOOPS]; /* the turns of each loop */
     int64_t run[2];             /* by operand, as are the next two */
     uint64_t in_run[2];         /* the loops that make up a run */
@@ -20,22 +25,31 @@ static int64_t stored(const patch_t *patch, int index, int operand) {
     return patch->take[index] + (index == 0 && operand == MO_DST ? patch->nest->zeros : 0);
 }
 
-/* Measures one tensor's run. Returns the loop that would make it longer, or -1. */
+/* Measures one tensor's run, from its first byte to its last. Returns the loop that would make it
+ * longer, or -1. */
 static int measure_run(patch_t *patch, int operand) {
     const mo_nest_t *nest = patch->nest;
-    patch->run[operand] = patch->width + (operand == MO_DST ? patch->zeros : 0);
+    const int64_t widest_gap = operand == MO_SRC ? patch->widest_gap : 0;
+    int64_t *run = &patch->run[operand];
+    *run = patch->width + (operand == MO_DST ? patch->zeros : 0);
     patch->in_run[operand] = 0;
-    for (int i = 0; i < nest->count; i++) {
-        if (mo_abs(nest->loops[i].stride[operand]) != patch->run[operand] ||
-            patch->in_run[operand] >> i & 1)
-            continue;
-        patch->run[operand] *= stored(patch, i, operand);
-        patch->in_run[operand] |= UINT64_C(1) << i;
-        if (patch->take[i] < nest->loops[i].count)
-            return i;
-        i = -1;
+    for (;;) {
+        int next = -1;
+        int64_t stride = *run + widest_gap + 1;
+        for (int i = 0; i < nest->count; i++) {
+            const int64_t own = mo_abs(nest->loops[i].stride[operand]);
+            if (own >= *run && own < stride && !(patch->in_run[operand] >> i & 1)) {
+                next = i;
+                stride = own;
+            }
+        }
+        if (next < 0)
+            return -1;
+        *run += (stored(patch, next, operand) - 1) * stride;
+        patch->in_run[operand] |= UINT64_C(1) << next;
+        if (patch->take[next] < nest->loops[next].count)
+            return next;
     }
-    return -1;
 }
 
 static int64_t lanes_of(const patch_t *patch, int operand) {
@@ -50,10 +64,11 @@ static bool find_patch(patch_t *patch, bool whole) {
     for (int operand = 0; operand < 2; operand++)
         for (int next;
              (next = measure_run(patch, operand)) >= 0 && patch->run[operand] < MO_LANE;) {
-            const int64_t step = patch->run[operand] / patch->take[next];
-            const int64_t wanted =
-                whole ? MO_LANE / mo_gcd(step, MO_LANE) : mo_ceil_div(MO_LANE, step);
-            patch->take[next] = MO_MIN(wanted, nest->loops[next].count);
+            const int64_t step = mo_abs(nest->loops[next].stride[operand]);
+            const int64_t enough =
+                              patch->take[next] + mo_ceil_div(MO_LANE - patch->run[operand], step),
+                          grain = whole ? MO_LANE / mo_gcd(step, MO_LANE) : 1;
+            patch->take[next] = MO_MIN(mo_ceil_div(enough, grain) * grain, nest->loops[next].count);
         }
     measure_run(patch, MO_DST);
     for (int operand = 0; operand < 2; operand++) {
@@ -219,10 +234,13 @@ bool mo_fit_shuffle(mo_move_step_t *step, mo_nest_t *nest, int most_picks) {
     patch.width = step->move.width;
     patch.zeros = step->zeros;
     bool found = false;
-    for (int whole = 1; whole >= 0 && !found; whole--)
-        found = find_patch(&patch, whole) &&
+    /* A sanitizer would blame a load from a gap that its owner has poisoned. */
+    for (int attempt = 0; attempt < (mo_sanitizer_present() ? 2 : 4) && !found; attempt++) {
+        patch.widest_gap = attempt < 2 ? 0 : MO_LANE / 2;
+        found = find_patch(&patch, attempt % 2 == 0) &&
                 lanes_of(&patch, MO_DST) * lanes_of(&patch, MO_SRC) <= most_picks &&
                 beats_copying(&patch);
+    }
     if (!found)
         return false;
     step->shuffle.outputs = (int)lanes_of(&patch, MO_DST);
