@@ -86,8 +86,7 @@ static void add_real(mo_chain_t *chain, mo_dtype_t dst, mo_dtype_t src, mo_scali
  * is a type that holds every value. */
 static mo_dtype_t add_unpacking(mo_chain_t *chain, const mo_conversion_t *conversion) {
     const mo_dtype_t src = conversion->src, holder = mo_holder_of_nibbles(src);
-    const mo_dtype_t bytes =
-        !conversion->scaling && size_of(conversion->dst) == 1 ? conversion->dst : holder;
+    const mo_dtype_t bytes = mo_unpacking_converts(conversion) ? conversion->dst : holder;
     for (size_t code = 0; code < 16; code++)
         chain->table[code] = bytes == src
                                  ? (uint8_t)code

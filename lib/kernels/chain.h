@@ -2,6 +2,7 @@
 #ifndef MO_KERNELS_CHAIN_H
 #define MO_KERNELS_CHAIN_H
 
+#include "base/units.h"
 #include "kernels/codec.h"
 #include "kernels/convert.h"
 
@@ -18,6 +19,12 @@ typedef struct {
 /* Returns a type of one byte that holds every value of a 4-bit type. */
 static inline mo_dtype_t mo_holder_of_nibbles(mo_dtype_t dtype) {
     return mo_traits[dtype].class_of == MO_CLASS_FLOAT ? MO_F8_E5M2 : MO_S8;
+}
+
+/* Whether the table that unpacks the source's nibbles can give the destination's codes. */
+static inline bool mo_unpacking_converts(const mo_conversion_t *conversion) {
+    return mo_dtype_is_packed(conversion->src) && !conversion->scaling &&
+           mo_dtype_size(conversion->dst) == 1;
 }
 
 static inline bool mo_chain_only_moves_nibbles(const mo_chain_t *chain) {

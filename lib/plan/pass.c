@@ -4,7 +4,6 @@
 #include "base/isa.h"
 #include "base/units.h"
 #include "kernels/dispatch.h"
-#include "plan/plan.h"
 
 /* These are in bytes, but for the last. */
 enum {
@@ -70,10 +69,11 @@ static mo_status_t add_pass(mo_plan_draft_t *draft, mo_pass_t *pass) {
     pass->tile_count = 1;
     for (int i = 0; i < pass->tiles.count; i++)
         pass->tile_count *= pass->tiles.loops[i].count;
+    memcpy(pass->arrays, draft->arrays, sizeof pass->arrays);
     const mo_step_t *step = &pass->steps[0];
     pass->is_one_call =
-        pass->tile_count == 1 && pass->step_count == 1 && !step->loop_count &&
-        pass->prefetching == MO_PREFETCH_NOTHING &&
+        !pass->arrays[MO_DST] && !pass->arrays[MO_SRC] && pass->tile_count == 1 &&
+        pass->step_count == 1 && !step->loop_count && pass->prefetching == MO_PREFETCH_NOTHING &&
         (step->converts ? step->converting.work.chain.count <= 1 && !step->converting.spread_count
                         : step->moving.kind == MO_MOVE_COPY && !step->moving.zeros);
     return mo_plan_add(draft, pass);
@@ -252,6 +252,11 @@ static void blocks_to_bytes(mo_nest_t *box, mo_dtype_t dtype) {
     mo_nest_simplify(box);
 }
 
+static bool copies_nibbles(const mo_job_t *job) {
+    return mo_job_copies_bits(job) && mo_dtype_is_packed(job->conversion.dst) &&
+           !job->conversion.unpacked;
+}
+
 /* Where only the last nibble of each row keeps a box from being copied as bytes, that nibble gets a
  * pass of its own. */
 static bool has_odd_end(mo_nest_t *box) {
@@ -271,7 +276,7 @@ static MO_NOINLINE mo_status_t plan_box(mo_plan_draft_t *draft, const mo_job_t *
         blocks_to_bytes(box, conversion.dst);
         conversion.dst = conversion.src = MO_U8;
     }
-    if (mo_job_copies_bits(job) && mo_dtype_is_packed(conversion.dst) && mo_nest_pair_nibbles(box))
+    if (copies_nibbles(job) && mo_nest_pair_nibbles(box))
         conversion.dst = conversion.src = MO_U8;
     tiling_t tiling;
     tiling.draft = draft;
@@ -300,7 +305,7 @@ static MO_NOINLINE mo_status_t plan_box(mo_plan_draft_t *draft, const mo_job_t *
 }
 
 mo_status_t mo_plan_passes(mo_plan_draft_t *draft, const mo_job_t *job, mo_nest_t *box) {
-    if (mo_job_copies_bits(job) && mo_dtype_is_packed(job->conversion.dst) && has_odd_end(box)) {
+    if (copies_nibbles(job) && has_odd_end(box)) {
         mo_nest_t ends;
         mo_nest_copy(&ends, box);
         mo_nest_narrow(&ends, 0, --box->loops[0].count, 1);
@@ -308,6 +313,20 @@ mo_status_t mo_plan_passes(mo_plan_draft_t *draft, const mo_job_t *job, mo_nest_
         MO_TRY(plan_box(draft, job, &ends));
     }
     return plan_box(draft, job, box);
+}
+
+typedef struct {
+    mo_plan_draft_t *draft;
+    const mo_job_t *job;
+} planning_t;
+
+static mo_status_t visit_box(mo_nest_t *box, void *context) {
+    const planning_t *planning = context;
+    return mo_plan_passes(planning->draft, planning->job, box);
+}
+
+mo_status_t mo_plan_boxes(mo_plan_draft_t *draft, const mo_job_t *job) {
+    return mo_job_visit_boxes(job, visit_box, &(planning_t){draft, job});
 }
 
 static void describe_move(const mo_move_step_t *step, mo_text_t *text) {

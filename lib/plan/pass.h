@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "kernels/convert_rows.h"
 #include "kernels/move.h"
-#include "plan/job.h"
+#include "plan/plan.h"
 
 enum {
     MO_TILE_BYTES = 16 << 10,
@@ -86,7 +86,8 @@ typedef struct {
      * thread, because a neighbouring tile or pass stores the other halves. */
     int64_t tile_count;
     bool splits_bytes;
-    bool is_one_call; /* one call of one kernel does it all, with no scratch */
+    mo_array_t arrays[2]; /* by operand */
+    bool is_one_call;     /* one call of one kernel does it all, with no scratch */
     mo_nest_t tiles;
     int step_count;
     mo_step_t steps[MO_MAX_STEPS];

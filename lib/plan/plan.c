@@ -8,19 +8,10 @@
 
 enum { RECENT_PLANS = 64, RECENT_BYTES = 96 << 10, MOST_KEPT_BYTES = 1 << 20 };
 
-typedef struct {
-    mo_plan_draft_t *draft;
-    const mo_job_t *job;
-} planning_t;
-
-static mo_status_t plan_box(mo_nest_t *box, void *context) {
-    const planning_t *planning = context;
-    return mo_plan_passes(planning->draft, planning->job, box);
-}
-
 static mo_status_t make_plan(mo_plan_draft_t *draft, const mo_job_t *job, mo_target_t target) {
-    return target.is_kernel ? mo_plan_launches(draft, job, target)
-                            : mo_job_visit_boxes(job, plan_box, &(planning_t){draft, job});
+    if (target.is_kernel)
+        return mo_plan_launches(draft, job, target);
+    return mo_job_wants_images(job) ? mo_plan_by_images(draft, job) : mo_plan_boxes(draft, job);
 }
 
 /* An entry belongs to the thread that has its latch, for as long as its job runs. */

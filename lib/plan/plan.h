@@ -58,6 +58,9 @@ mo_status_t mo_plan_append(mo_plan_t *plan, mo_plan_t more);
 /* Appends the passes of a job. */
 mo_status_t mo_plan_for_host(mo_plan_t *plan, const mo_job_t *job);
 
+/* Where an operand of a pass lies. mo_plan_by_images says what an image is. */
+typedef enum { MO_IN_TENSOR, MO_IN_DST_IMAGE, MO_IN_SRC_IMAGE } mo_array_t;
+
 /* A draft is a plan that is being written. Whenever it is full, `execute` takes its records. */
 typedef struct {
     mo_plan_t plan;
@@ -65,6 +68,7 @@ typedef struct {
     mo_plan_consumer_t execute;
     void *context;
     bool has_overflowed;
+    mo_array_t arrays[2]; /* by operand, for the passes that are being added */
 } mo_plan_draft_t;
 
 /* Executes the records that the draft holds, and empties it. */
@@ -89,6 +93,18 @@ static inline mo_status_t mo_plan_add(mo_plan_draft_t *draft, const void *record
 
 /* Adds the passes of one box, which it may change. */
 mo_status_t mo_plan_passes(mo_plan_draft_t *draft, const mo_job_t *job, mo_nest_t *box);
+
+/* Odd dims and blocks cut a tensor of nibbles into short runs, which are slow to unpack and to
+ * pack. So a small one is unpacked whole into an image, which has its layout but a byte for each
+ * element. The boxes then work on images, and the destination's is packed whole at the end. Images
+ * lie in scratch, so all of the plan must run on one thread and in one area. */
+enum { MO_IMAGE_BYTES = 96 << 10 };
+
+bool mo_job_wants_images(const mo_job_t *job);
+mo_status_t mo_plan_by_images(mo_plan_draft_t *draft, const mo_job_t *job);
+
+/* Adds the passes of all of a job's boxes. */
+mo_status_t mo_plan_boxes(mo_plan_draft_t *draft, const mo_job_t *job);
 
 /* Adds the drawn nests of a whole job, and of its padding. */
 mo_status_t mo_plan_launches(mo_plan_draft_t *draft, const mo_job_t *job, mo_target_t target);

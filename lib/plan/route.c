@@ -55,12 +55,6 @@ static void add_stage(stages_t *stages, stage_t stage) {
     stages->all[stages->count++] = stage;
 }
 
-/* Whether the table that unpacks the source's nibbles can give the destination's codes. */
-static bool unpacking_converts(const mo_conversion_t *conversion) {
-    return mo_dtype_is_packed(conversion->src) && !conversion->scaling &&
-           mo_dtype_size(conversion->dst) == 1;
-}
-
 /* The elements that follow each other in both tensors, within the tile. */
 static int64_t common_run(const mo_tile_t *tile) {
     int64_t run = 1;
@@ -94,7 +88,8 @@ static int64_t least_run(const mo_conversion_t *conversion, const mo_tile_t *til
     if (mo_dtype_is_block(dst) && src == MO_F32)
         return mo_unit_elements(dst);
     if (mo_dtype_is_packed(src) || mo_dtype_is_packed(dst))
-        return unpacking_converts(conversion) && !mo_dtype_is_packed(dst) ? MO_LANE : MO_CODEC_RUN;
+        return mo_unpacking_converts(conversion) && !mo_dtype_is_packed(dst) ? MO_LANE
+                                                                             : MO_CODEC_RUN;
     int64_t elements = 1;
     for (int i = 0; i < tile->box->count; i++)
         elements *= tile->take[i];
@@ -107,7 +102,7 @@ static int64_t least_run(const mo_conversion_t *conversion, const mo_tile_t *til
 static void add_loading(stages_t *stages, mo_conversion_t *rest, const mo_route_t *route,
                         bool wants_runs, bool has_runs) {
     stage_t stage = {CONVERTS, {.dst = rest->src, .src = rest->src}, SCRATCH_LIKE_SRC};
-    if (unpacking_converts(rest)) {
+    if (mo_unpacking_converts(rest)) {
         stage.conversion = *rest;
         stage.conversion.unpacked = mo_dtype_is_packed(rest->dst);
         rest->src = rest->dst;
@@ -128,7 +123,7 @@ static void list_with_move(stages_t *stages, mo_conversion_t rest, bool converts
     const bool is_loaded = stages->count > 0, encodes = mo_dtype_is_block(route->conversion.dst);
     const bool src_has_runs = is_loaded || has_long_runs(tile, MO_SRC),
                dst_has_runs = encodes || has_long_runs(tile, MO_DST);
-    converts &= !unpacking_converts(&rest);
+    converts &= !mo_unpacking_converts(&rest);
     const bool first =
         converts &&
         (tile->box->zeros || is_better_converted_first(&rest, tile, src_has_runs, dst_has_runs));
@@ -156,6 +151,10 @@ static void list_stages(stages_t *stages, const mo_route_t *route, const mo_tile
     const bool decodes = mo_dtype_is_block(rest.src), encodes = mo_dtype_is_block(dst);
     const bool has_runs = !tile->box->zeros && common_run(tile) >= least_run(&rest, tile);
     stages->count = 0;
+    if (rest.unpacked || rest.only_packs) {
+        add_stage(stages, (stage_t){CONVERTS, rest, IN_DST});
+        return;
+    }
     if (decodes) {
         add_stage(stages, (stage_t){CONVERTS, {.dst = MO_F32, .src = rest.src}, SCRATCH_LIKE_SRC});
         rest.src = MO_F32;

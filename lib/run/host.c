@@ -30,6 +30,8 @@ typedef struct {
 typedef struct {
     const run_t *run;
     const mo_pass_t *pass;
+    uint8_t *dst; /* the tensors, or their images */
+    const uint8_t *src;
     mo_scratch_t *scratch;
     mo_converter_t converter;
     int64_t spread_at;             /* the offset of the scales that lie spread in scratch, or -1 */
@@ -135,12 +137,12 @@ static void run_conversion(runner_t *runner, const mo_step_t *step, uint8_t *dst
 /* The first step reads the source, the last writes the destination, and scratch lies between. */
 static void run_tile(runner_t *runner, const int64_t at[MO_OPERANDS], mo_ahead_t ahead) {
     const mo_pass_t *pass = runner->pass;
-    const uint8_t *src = runner->run->src;
+    const uint8_t *src = runner->src;
     for (int i = 0; i < pass->step_count; i++) {
         const mo_step_t *step = &pass->steps[i];
         const bool is_last = i == pass->step_count - 1;
         int64_t own[] = {is_last ? at[MO_DST] : 0, i == 0 ? at[MO_SRC] : 0, at[MO_SCALE]};
-        uint8_t *dst = is_last ? runner->run->dst : runner->scratch->tiles[i % 2];
+        uint8_t *dst = is_last ? runner->dst : runner->scratch->tiles[i % 2];
         *(step->converts ? &runner->converter.ahead : &runner->moves[i].ahead) =
             (mo_ahead_t){is_last ? ahead.dst : 0, i == 0 ? ahead.src : 0};
         if (step->converts)
@@ -194,11 +196,19 @@ static void prepare_move(const runner_t *runner, const mo_move_step_t *step, mo_
     move->shuffle = &step->shuffle;
 }
 
+static uint8_t *image_in(mo_scratch_t *scratch, mo_array_t array) {
+    return scratch->images[array == MO_IN_DST_IMAGE ? MO_DST : MO_SRC];
+}
+
 static void run_pass(runner_t *runner, mo_share_t share) {
     const mo_pass_t *pass = runner->pass;
     runner->converter.scales = runner->run->conversion->scales;
     runner->converter.zero_points = runner->run->conversion->zero_points;
     runner->spread_at = -1;
+    runner->dst =
+        pass->arrays[MO_DST] ? image_in(runner->scratch, pass->arrays[MO_DST]) : runner->run->dst;
+    runner->src =
+        pass->arrays[MO_SRC] ? image_in(runner->scratch, pass->arrays[MO_SRC]) : runner->run->src;
     for (int i = 0; i < pass->step_count; i++)
         if (!pass->steps[i].converts)
             prepare_move(runner, &pass->steps[i].moving, &runner->moves[i]);
@@ -281,13 +291,17 @@ void mo_run_on_host(const mo_job_t *job, uint8_t *dst, const uint8_t *src, mo_sc
                     const mo_stream_t *stream) {
     run_t run = {&job->conversion,           dst, src, scratch, stream, .tasks = 1,
                  .next_slab = job->next_slab};
-    if (stream && !scratch)
+    if (!scratch && mo_job_wants_images(job))
+        run.scratch = mo_scratch_take();
+    if (stream && !run.scratch)
         run.tasks = mo_stream_task_count(stream, mo_job_larger_bytes(job));
     if (job->region) {
         run.dst += job->region->skipped[MO_DST];
         run.src += job->region->skipped[MO_SRC];
     }
     (void)mo_run_planned(job, (mo_target_t){0}, run_plan, &run); /* the host cannot fail */
+    if (run.scratch != scratch)
+        mo_scratch_return(run.scratch);
 }
 
 void mo_run_box_on_host(const mo_job_t *job, mo_nest_t *box, uint8_t *dst, const uint8_t *src) {

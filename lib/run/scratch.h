@@ -24,6 +24,7 @@ typedef struct mo_scratch {
     ptrdiff_t offsets[2][MO_MAX_OFFSETS]; /* a move's tables, by operand */
     /* A tile's scales and its zero points, if they have to be spread. */
     uint32_t spread[2][MO_MOST_TILE_BYTES + MO_CODEC_RUN];
+    _Alignas(MO_CACHE_LINE) uint8_t images[2][MO_IMAGE_BYTES]; /* by operand */
     uint8_t slab[MO_SLAB_ELEMENTS * MO_SLAB_BYTES_EACH + MO_CACHE_LINE];
 } mo_scratch_t;
 
