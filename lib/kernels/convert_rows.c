@@ -9,6 +9,8 @@
 
 #include <string.h>
 
+enum { ENCODED_TOGETHER = 1024 }; /* elements */
+
 static bool is_scaling(mo_codec_id_t id) {
     return id.kind == MO_CODEC_QUANTIZE || id.kind == MO_CODEC_DEQUANTIZE;
 }
@@ -108,6 +110,29 @@ static void code_blocks(const mo_row_work_t *work, const mo_converter_t *convert
         (ptrdiff_t)(work->run.count >> mo_traits[dtype].unit_shift));
 }
 
+/* An encoder works out the scales of many blocks at once. So short rows that follow on in the
+ * source are encoded together, and then copied to their places. */
+static MO_NOINLINE void encode_short_rows(const mo_row_work_t *work,
+                                          const mo_converter_t *converter, uint8_t *dst,
+                                          const uint8_t *src, const int64_t at[MO_OPERANDS]) {
+    uint8_t blocks[ENCODED_TOGETHER * 2]; /* no block type takes two bytes for an element */
+    const mo_dtype_t dtype = work->conversion.dst;
+    const int64_t length = work->run.count, pitch = mo_byte_of(dtype, work->rows.stride[MO_DST]),
+                  width = mo_byte_of(dtype, length), high = ENCODED_TOGETHER / (int)length;
+    for (int64_t y = 0; y < work->rows.count; y += high) {
+        mo_move_t move;
+        move.inner = (mo_nest_loop_t){MO_MIN(high, work->rows.count - y), {pitch, width}};
+        move.outer = (mo_nest_loop_t){1, {0}};
+        move.ahead = (mo_ahead_t){converter->ahead.dst, 0};
+        move.width = (ptrdiff_t)width;
+        converter->kernels->encode_blocks(
+            dtype, blocks, src + mo_byte_of(MO_F32, at[MO_SRC] + y * length),
+            (ptrdiff_t)(move.inner.count * length >> mo_traits[dtype].unit_shift));
+        converter->kernels->move[MO_MOVE_COPY](dst + mo_byte_of(dtype, at[MO_DST]) + y * pitch,
+                                               blocks, &move);
+    }
+}
+
 /* Does without a codec what a chain of one nibble codec would. */
 static void move_nibbles(const mo_row_work_t *work, uint8_t *dst, const uint8_t *src,
                          const int64_t at[MO_OPERANDS]) {
@@ -126,6 +151,11 @@ static MO_NOINLINE void convert_row_by_row(const mo_row_work_t *work,
                                            const mo_converter_t *converter, uint8_t *dst,
                                            const uint8_t *src, const int64_t at[MO_OPERANDS]) {
     const mo_conversion_t *conversion = &work->conversion;
+    if (mo_dtype_is_block(conversion->dst) && work->rows.count > 1 &&
+        work->run.count < ENCODED_TOGETHER / 2 && work->rows.stride[MO_SRC] == work->run.count) {
+        encode_short_rows(work, converter, dst, src, at);
+        return;
+    }
     for (int64_t y = 0; y < work->rows.count; y++) {
         int64_t first[MO_OPERANDS];
         for (int k = 0; k < MO_OPERANDS; k++)
