@@ -21,7 +21,8 @@ static void transpose_on(mo_stream_t *stream, int seed) {
     int wrong = 0;
     for (int i = 0; i < SIDE * SIDE; i++)
         wrong += to[i] != i % SIDE * SIDE + i / SIDE + seed;
-    ck_assert_int_eq(wrong, 0);
+    /* A ck_assert takes a lock even if it passes, and a forked child might find that taken. */
+    EXPECT(wrong == 0, "%d elements are wrong", wrong);
     RELEASE(src, dst);
 }
 
