@@ -27,6 +27,11 @@ MO_VECTOR_INLINE ints_t load_lanes(const uint8_t *const at[LANES], ptrdiff_t off
     return (ints_t)_mm512_inserti32x4(vector, load_part(at[3] + offset, bytes), 3);
 }
 
+MO_VECTOR_INLINE ints_t load_halves(const void *first, const void *second) {
+    return (ints_t)_mm512_inserti64x4(_mm512_castsi256_si512(_mm256_loadu_si256(first)),
+                                      _mm256_loadu_si256(second), 1);
+}
+
 MO_VECTOR_INLINE ints_t load_in_each_lane(const void *at) {
     return (ints_t)_mm512_broadcast_i32x4(_mm_loadu_si128(at));
 }

@@ -36,6 +36,24 @@ MO_VECTOR_INLINE void transpose_tall(corner_t corner, ptrdiff_t width, size_t ac
             store_masked(corner.dst + corner.dst_at[x], data[x], corner.mask);
 }
 
+/* Loads half a vector from each row, which takes half as many loads as two tall patches do. */
+MO_VECTOR_INLINE void transpose_halves(corner_t corner, ptrdiff_t width) {
+    const ptrdiff_t n = MO_LANE / width;
+    ints_t upper[MO_LANE], lower[MO_LANE];
+#pragma GCC unroll 8
+    for (ptrdiff_t y = 0; y < n; y++)
+        upper[y] = load_halves(row_of(corner, y), row_of(corner, y + n));
+    transpose_lanes(upper, width);
+#pragma GCC unroll 8
+    for (ptrdiff_t y = 0; y < n; y++)
+        lower[y] = load_halves(row_of(corner, y + 2 * n), row_of(corner, y + 3 * n));
+    transpose_lanes(lower, width);
+#pragma GCC unroll 16
+    for (ptrdiff_t x = 0; x < 2 * n; x++)
+        store_masked(corner.dst + corner.dst_at[x], unzip_lanes(upper[x % n], lower[x % n], x >= n),
+                     corner.mask);
+}
+
 /* Loads a whole vector from each row, so that each cache line is touched once, however the lines
  * crowd the cache. Only elements of 4 bytes or more make few enough rows for the registers. */
 MO_VECTOR_INLINE void transpose_square(corner_t corner, ptrdiff_t width) {
@@ -73,6 +91,8 @@ MO_VECTOR_INLINE void transpose_strip(corner_t whole, const mo_move_t *move, ptr
             MO_PREFETCH_FAR(corner.dst + corner.dst_at[i], dst_ahead + VECTOR - 1);
         if (across == VECTOR)
             transpose_square(corner, width);
+        else if (across == VECTOR / 2)
+            transpose_halves(corner, width);
         else
             transpose_tall(corner, width, (size_t)across, stored);
         if (y == last)
@@ -85,6 +105,8 @@ MO_VECTOR_INLINE void transpose_strips(corner_t whole, const mo_move_t *move, pt
     ptrdiff_t x = 0;
     for (; width >= 4 && count >= wide && count - x > wide / 2; x += wide)
         transpose_strip(whole, move, width, VECTOR, MO_MIN(x, count - wide), wide);
+    for (; width >= 2 && count >= 2 * n && count - x > n; x += 2 * n)
+        transpose_strip(whole, move, width, VECTOR / 2, MO_MIN(x, count - 2 * n), 2 * n);
     const bool halves = count < n && !move->may_read_on;
     for (; !halves && x < count && (count - x > n / 2 || width >= 4); x += n)
         transpose_strip(whole, move, width, MO_LANE, MO_MAX(MO_MIN(x, count - n), 0),
