@@ -5,11 +5,16 @@ import time
 from collections.abc import Callable
 
 
-def race(contenders: list[Callable[[], object]], rounds: int) -> list[float]:
-    """Each one's median microseconds, after a run that warms the cache for it."""
+def race(contenders: list[Callable[[], object]], rounds: int, pause: float = 0) -> list[float]:
+    """Each one's median microseconds, after a run that warms the cache for it.
+
+    A pause of so many seconds before that lets the last one's threads stop spinning.
+    """
     samples: list[list[float]] = [[] for _ in contenders]
     for _ in range(rounds):
         for contender, times in zip(contenders, samples, strict=True):
+            if pause:
+                time.sleep(pause)
             contender()
             start = time.perf_counter()
             contender()

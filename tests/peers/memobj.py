@@ -126,8 +126,8 @@ class Memory:
             library.mo_desc_release(desc)
 
 
-def reorder(dst: Memory, src: Memory) -> None:
-    call("mo_reorder", dst, src, None, None)
+def reorder(dst: Memory, src: Memory, stream: c_void_p | None = None) -> None:
+    call("mo_reorder", dst, src, None, stream)
 
 
 def quant(rule: int, group: Sequence[int], *objects: Memory | None, flags: int = 0) -> Quant:
