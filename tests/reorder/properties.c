@@ -64,6 +64,48 @@ TEST_EACH_ISA(interleaved_rows_match_the_oracle) {
     }
 }
 
+/* Pixels with spare channels, and steps, make gaps. Guard pages lie against both ends of the
+ * source. */
+TEST_EACH_ISA(sources_with_small_gaps_match_the_oracle) {
+    use_isa(_i);
+    static const mo_dtype_t types[] = {MO_U8, MO_U8, MO_BF16, MO_F32};
+    random_t random = {161};
+    for (int i = 0; i < scaled_down_over(COUNT(types), 120); i++) {
+        const int64_t dims[] = {1, random_in(&random, 1, 4), random_in(&random, 8, 20),
+                                random_in(&random, 50, 140)};
+        const mo_dtype_t type = types[i % COUNT(types)];
+        trial_t trial = {named(one_in(&random, 4) ? MO_F16 : type, dims, i % 3 ? "acdb" : "abcd"),
+                         named(type, dims, "acdb"), .options.struct_size = sizeof trial.options};
+        int64_t *strides = trial.src.strides;
+        strides[1] = one_in(&random, 4) ? -1 : random_in(&random, 1, 2);
+        strides[3] = (llabs(strides[1]) * dims[1] + random_in(&random, 1, 3)) *
+                     (one_in(&random, 4) ? -1 : 1);
+        strides[0] = strides[2] = llabs(strides[3]) * dims[3] + random_in(&random, 0, 9);
+        trial.src.strided = true;
+        oracle_finish(&trial.src);
+        check_trial(&random, &trial, NULL);
+    }
+}
+
+/* These sizes lie on both sides of the largest tensor that is unpacked whole. */
+TEST_VECTORS(odd_tensors_of_nibbles_match_the_oracle, 1) {
+    use_vector_isa(_i);
+    static const char *const layouts[] = {"abcd",   "abdc",   "dcba",
+                                          "abcD8d", "abCd4c", "abDC16c8d2c"};
+    static const mo_dtype_t types[] = {MO_S4, MO_U4, MO_F4_E2M1, MO_S8, MO_BF16};
+    random_t random = {162};
+    for (int i = 0; i < scaled_down_over(COUNT(types), 30); i++) {
+        const int64_t row = random_in(&random, 3, 70) | 1,
+                      dims[] = {1, 3, random_in(&random, 20000, 40000) / row | 1, row};
+        const mo_dtype_t pair[] = {types[i % COUNT(types)], types[random_in(&random, 0, 2)]};
+        const trial_t trial = {
+            named(pair[i % 2], dims, layouts[random_in(&random, 0, COUNT(layouts) - 1)]),
+            named(pair[!(i % 2)], dims, layouts[random_in(&random, 0, COUNT(layouts) - 1)]),
+            .options.struct_size = sizeof trial.options};
+        check_trial(&random, &trial, NULL);
+    }
+}
+
 static const struct {
     int64_t dims[4];
     const char *src_layout, *dst_layout;
