@@ -30,6 +30,12 @@ void mo_os_measure_memory(uint64_t *total, uint64_t *available);
 size_t mo_os_count_cores(void);
 size_t mo_os_count_allowed_cores(void);
 
+/* The core that this thread is on, or -1 if that is not known. */
+int mo_os_current_core(void);
+
+/* Moves this thread to another of its allowed cores, if it is on `core` and has another. */
+void mo_os_leave_core(int core);
+
 /* The bytes of the second-level or the third-level cache, or 0 if they are not known. */
 size_t mo_os_cache_size(int level);
 

@@ -29,6 +29,14 @@ size_t mo_os_count_allowed_cores(void) {
     return mo_os_count_cores();
 }
 
+int mo_os_current_core(void) {
+    return -1;
+}
+
+void mo_os_leave_core(int core) {
+    (void)core;
+}
+
 size_t mo_os_cache_size(int level) {
     return ask_system(level == 2 ? "hw.l2cachesize" : "hw.l3cachesize");
 }
@@ -37,11 +45,28 @@ bool mo_os_has_arm_bf16(void) {
     return ask_system("hw.optional.arm.FEAT_BF16");
 }
 #else
+enum { CORE_SETS = 8 }; /* for 8,192 cores, which is the most that Linux is built for */
+
 size_t mo_os_count_allowed_cores(void) {
-    cpu_set_t allowed[8]; /* for 8,192 cores, which is the most that Linux is built for */
+    cpu_set_t allowed[CORE_SETS];
     return sched_getaffinity(0, sizeof allowed, allowed) == 0
                ? (size_t)CPU_COUNT_S(sizeof allowed, allowed)
                : mo_os_count_cores();
+}
+
+int mo_os_current_core(void) {
+    return sched_getcpu();
+}
+
+void mo_os_leave_core(int core) {
+    cpu_set_t allowed[CORE_SETS];
+    if (core < 0 || sched_getcpu() != core || sched_getaffinity(0, sizeof allowed, allowed) != 0)
+        return;
+    CPU_CLR_S((size_t)core, sizeof allowed, allowed);
+    if (sched_setaffinity(0, sizeof allowed, allowed) != 0)
+        return;
+    CPU_SET_S((size_t)core, sizeof allowed, allowed);
+    sched_setaffinity(0, sizeof allowed, allowed);
 }
 
 /* The first two entries are the first level's, for data and for code. A size reads as "1024K". */

@@ -48,6 +48,14 @@ size_t mo_os_count_allowed_cores(void) {
                : mo_os_count_cores();
 }
 
+int mo_os_current_core(void) {
+    return -1;
+}
+
+void mo_os_leave_core(int core) {
+    (void)core;
+}
+
 /* Only x86 is built for, where the CPU itself is asked. */
 size_t mo_os_cache_size(int level) {
     (void)level;

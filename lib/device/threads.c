@@ -22,6 +22,7 @@ enum { IDLE, ASLEEP, OFFERED, WORKING, DISMISSED };
 
 typedef struct {
     atomic_int state;
+    atomic_int callers_core; /* where the last offer came from, or -1 */
     int index;
     mo_task_t task; /* The caller sets this and the argument before it makes an offer. */
     void *argument;
@@ -33,6 +34,7 @@ typedef struct {
     mo_latch_t latch; /* The thread that holds it has the helpers to itself. */
     unsigned forks;   /* mo_fork_count when the helpers were started */
     int count;
+    bool has_enough_cores;
     helper_t helpers[];
 } team_t;
 
@@ -40,9 +42,12 @@ static bool changes(helper_t *helper, int from, int to) {
     return atomic_compare_exchange_strong(&helper->state, &from, to);
 }
 
+/* Linux may start or wake a thread on its waker's core, most of all in a virtual machine, and then
+ * leave the two to take turns there for many milliseconds. So a helper steps aside first. */
 static void help(mo_thread_t *self, void *argument) {
     helper_t *helper = argument;
     for (uint64_t awake_since = mo_os_nanoseconds(); helper->state != DISMISSED;) {
+        mo_os_leave_core(helper->callers_core);
         if (helper->state == OFFERED && changes(helper, OFFERED, WORKING)) {
             helper->task(helper->index, helper->argument);
             helper->state = IDLE;
@@ -56,9 +61,12 @@ static void help(mo_thread_t *self, void *argument) {
     }
 }
 
-static void tell(helper_t *helper, int state) {
-    if (atomic_exchange(&helper->state, state) == ASLEEP)
+/* Returns whether the helper had to be woken. */
+static bool tell(helper_t *helper, int state) {
+    const bool was_asleep = atomic_exchange(&helper->state, state) == ASLEEP;
+    if (was_asleep)
         mo_os_wake(helper->thread);
+    return was_asleep;
 }
 
 /* In a forked child the threads are gone already. */
@@ -78,15 +86,20 @@ static void dismiss(team_t *team) {
 static void share(team_t *team, int count, mo_task_t task, void *argument) {
     if (team->forks != mo_fork_count())
         dismiss(team);
+    const int core = team->has_enough_cores ? mo_os_current_core() : -1;
+    bool has_roused = false;
     for (int i = 1; i < count; i++) {
         helper_t *helper = &team->helpers[i - 1];
         helper->index = i;
         helper->task = task;
         helper->argument = argument;
-        tell(helper, OFFERED);
+        helper->callers_core = core;
+        has_roused |= tell(helper, OFFERED) || !helper->thread;
         if (!helper->thread)
             helper->thread = mo_os_start_thread(help, helper);
     }
+    if (has_roused)
+        mo_os_pause(0); /* A helper that has landed on this core can now leave it. */
     task(0, argument);
     for (int i = count - 1; i > 0; i--)
         if (changes(&team->helpers[i - 1], OFFERED, IDLE))
@@ -119,13 +132,15 @@ mo_status_t mo_stream_create_threads(mo_stream_t **out, int threads) {
     if (threads < 0 || threads > MOST_THREADS)
         return MO_INVALID("a stream has 1 to %d threads, or 0 for one on each core, not %d",
                           MOST_THREADS, threads);
+    const size_t cores = mo_os_count_allowed_cores();
     if (threads == 0)
-        threads = (int)MO_MIN(mo_os_count_allowed_cores(), MOST_THREADS);
+        threads = (int)MO_MIN(cores, MOST_THREADS);
     team_t *team = calloc(1, sizeof *team + (size_t)(threads - 1) * sizeof team->helpers[0]);
     if (!team)
         return MO_NO_MEMORY_FOR("a stream's threads");
     team->forks = mo_fork_count();
     team->count = threads - 1;
+    team->has_enough_cores = (size_t)threads <= cores;
     const mo_status_t status = mo_stream_create_parallel(out, threads, run_tasks, team);
     if (status == MO_OK)
         (*out)->release_context = release_team;
