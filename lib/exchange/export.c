@@ -1,7 +1,7 @@
 /* Exporting objects as DLPack tensors. */
 #include "exchange/dlpack.h"
 #include "memory/memory.h"
-#include "tensor/reorder.h"
+#include "tensor/copy.h"
 
 #include <string.h>
 

@@ -6,8 +6,8 @@
 #include "base/compiler.h"
 #include "layout/view_shapes.h"
 #include "memory/memory.h"
+#include "tensor/copy.h"
 #include "tensor/in_place.h"
-#include "tensor/reorder.h"
 
 #include <memobj/growth.h>
 

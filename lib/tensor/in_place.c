@@ -4,7 +4,7 @@
 #include "layout/measure.h"
 #include "layout/view_shapes.h"
 #include "memory/memory.h"
-#include "tensor/reorder.h"
+#include "tensor/copy.h"
 
 /* The objects through which a change is written. All of them are made before anything is written,
  * so that a lack of memory loses nothing. */

@@ -5,7 +5,7 @@
 #include "device/stream.h"
 #include "memory/memory.h"
 #include "plan/grid.h"
-#include "tensor/reorder.h"
+#include "tensor/copy.h"
 
 enum { SLAB_BYTES = 4 << 20 };
 

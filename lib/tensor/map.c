@@ -1,7 +1,7 @@
 /* Mapping a tensor for the host. A device's tensor is copied down, and back up when it is unmapped.
  */
 #include "memory/memory.h"
-#include "tensor/reorder.h"
+#include "tensor/copy.h"
 
 /* The two copies of a mapped tensor. Each covers every stored position, padding included. */
 typedef struct {

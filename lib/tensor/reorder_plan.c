@@ -1,7 +1,7 @@
 /* The public plans of reorders. Each is a job with its own copy of what the caller lent it, and the
  * plans that were worked out for that job. */
 #include "run/run.h"
-#include "tensor/reorder.h"
+#include "tensor/copy.h"
 
 #include <stdio.h>
 #include <string.h>

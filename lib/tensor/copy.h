@@ -1,6 +1,6 @@
 /* Running a checked job on two objects. */
-#ifndef MO_TENSOR_REORDER_H
-#define MO_TENSOR_REORDER_H
+#ifndef MO_TENSOR_COPY_H
+#define MO_TENSOR_COPY_H
 
 #include "memory/memory.h"
 #include "plan/plan.h"
