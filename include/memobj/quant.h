@@ -23,7 +23,11 @@ typedef enum {
     MO_SCALES_MINMAX = 2, /**< ONNX DynamicQuantizeLinear's, likewise; it writes zero points too */
     MO_SCALES_MX = 3,     /**< OCP Microscaling 1.0's, in e8m0; a NaN makes its group's scale NaN */
     MO_SCALES_MX_CEIL = 4, /**< the same, but A / M rounded up, as in cuBLAS, so nothing clips */
-    MO_SCALES_NVFP4 = 5    /**< A / M over `tensor_scale`, in f8_e4m3 and at least 2^-6 */
+    MO_SCALES_NVFP4 = 5,   /**< A / M over `tensor_scale`, in f8_e4m3 and at least 2^-6 */
+    /** For a signed integer type with no zero points. The value of magnitude A becomes the type's
+     * least code, as q4_0 uses -8, so a scale may be negative. Of two such values, the positive one
+     * counts. It leaves out NaN and infinity. */
+    MO_SCALES_FULL_RANGE = 6
 } mo_scale_rule_t;
 
 /** MO_SCALES_NVFP4 reads `tensor_scale`, as the other rules do. Otherwise it writes it first. */

@@ -29,6 +29,12 @@ MO_FUNCTION uint32_t minmax_scale(const mo_rule_t *rule, uint32_t high, uint32_t
     return divide(add(divide(high, F32_TWO), divide(low, F32_TWO)), mo_bits_of(steps * 0.5F));
 }
 
+/* The signs are set apart, so that a group of zeros gets a scale of +0. */
+MO_FUNCTION uint32_t full_range_scale(const mo_rule_t *rule, uint32_t high, uint32_t low) {
+    const uint32_t size = divide(MO_MAX(high, low), mo_bits_of(-rule->least));
+    return size && high >= low ? size | ~(uint32_t)F32_MAGNITUDE : size;
+}
+
 /* Counts the codes from the zero point to the nearer end of the range. If there are none in one
  * direction, as in a float type's rule or an unsigned type without zero points, no scale could help
  * there, so the other direction counts. */
@@ -43,6 +49,7 @@ MO_FUNCTION uint32_t compute_scale(const mo_rule_t *rule, uint32_t high, uint32_
                                    float steps, uint32_t tensor_scale) {
     const uint32_t over = tensor_scale & F32_MAGNITUDE;
     uint32_t scale = rule->kind == MO_SCALES_MINMAX ? minmax_scale(rule, high, low)
+                     : rule->kind == MO_SCALES_FULL_RANGE ? full_range_scale(rule, high, low)
                      : rule->limit == F32_MAGNITUDE ? mx_scale(rule, high)
                                                     : divide(high, mo_bits_of(steps));
     if (over != F32_ONE)

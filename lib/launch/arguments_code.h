@@ -39,7 +39,8 @@ typedef struct {
 } mo_launch_nest_t;
 
 typedef struct {
-    int32_t kind;         /* a mo_scale_rule_t */
+    uint16_t kind;        /* a mo_scale_rule_t */
+    uint16_t by_sign;     /* 1 if the positive and the negative values are measured apart */
     int32_t limit;        /* A magnitude counts only if its bits are at most this. */
     /* These are the quantised type's limits. `least` is 0 unless that type is a signed integer. */
     float least, largest;

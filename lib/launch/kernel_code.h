@@ -11,7 +11,7 @@ MO_FUNCTION void raise_extreme(MO_GLOBAL uint32_t *extreme, uint32_t magnitude) 
 MO_FUNCTION void measure_tile(const work_t *work, uint32_t item) {
     const axis_t *x = &work->tile.x, *y = &work->tile.y;
     const uint32_t limit = (uint32_t)work->header.rule.limit;
-    const bool by_sign = work->header.rule.kind == MO_SCALES_MINMAX;
+    const bool by_sign = work->header.rule.by_sign != 0;
     uint32_t run = x->stride[SCALE] ? 1 : MO_MIN(1U << x->shift, 16U);
     if (!has_stride(x, SCALE, 0))
         run = MO_MIN(run, x->loops[0] & (0 - x->loops[0]));
@@ -43,7 +43,7 @@ MO_FUNCTION void apply_rule(const work_t *work, uint32_t item) {
     MO_GLOBAL uint32_t *zero_points = table_array(work, MO_ZERO_POINTS_ARRAY);
     MO_GLOBAL const uint32_t *high = table_array(work, MO_HIGH_ARRAY),
                              *low = table_array(work, MO_LOW_ARRAY);
-    const bool by_sign = rule->kind == MO_SCALES_MINMAX;
+    const bool by_sign = rule->by_sign != 0;
     const bool has_zero_points = (work->header.flags & MO_HAS_ZERO_POINTS) != 0;
     for (uint32_t i = work->tile.x.first + item; i < end; i += MO_ITEMS)
         if (kind == MO_OP_TENSOR_SCALE) {
@@ -53,7 +53,7 @@ MO_FUNCTION void apply_rule(const work_t *work, uint32_t item) {
             scales[i] = compute_scale(rule, high[i], by_sign ? low[i] : 0, steps, tensor_scale);
         } else {
             scales[i] = apply_tensor_scale(scales[i], tensor_scale);
-            if (by_sign)
+            if (rule->kind == MO_SCALES_MINMAX)
                 zero_points[i] = (uint32_t)compute_zero_point(rule, low[i], scales[i]);
         }
 }

@@ -118,7 +118,8 @@ static void define_settings(mo_text_t *text, const mo_backend_t *backend, mo_var
                     {"MO_CLASS_FLOAT", MO_CLASS_FLOAT},
                     {"MO_SCALES_MINMAX", MO_SCALES_MINMAX},
                     {"MO_SCALES_MX_CEIL", MO_SCALES_MX_CEIL},
-                    {"MO_SCALES_NVFP4", MO_SCALES_NVFP4}};
+                    {"MO_SCALES_NVFP4", MO_SCALES_NVFP4},
+                    {"MO_SCALES_FULL_RANGE", MO_SCALES_FULL_RANGE}};
     for (size_t i = 0; i < MO_COUNT(settings); i++)
         mo_text_add(text, "#define %s %d\n", settings[i].name, settings[i].value);
     mo_text_add(text, "#define MO_CELL uint%d_t\n", is_narrow ? 32 : 64);

@@ -43,7 +43,7 @@ static MO_NOINLINE mo_status_t launch(const mo_bundle_t *bundle, int to, const m
 static mo_status_t measure(mo_bundle_t *bundle) {
     const mo_rule_t rule = bundle->job->arithmetic;
     const mo_place_t extremes = mo_table_array(&bundle->table, MO_HIGH_ARRAY);
-    const int64_t words = (bundle->job->rule == MO_SCALES_MINMAX ? 2 : 1) * bundle->table.count;
+    const int64_t words = (bundle->job->arithmetic.by_sign ? 2 : 1) * bundle->table.count;
     MO_TRY(mo_queue_clear(&extremes, (size_t)words * sizeof(uint32_t), queue_of(bundle)));
     return launch(bundle, MO_SRC, &rule);
 }

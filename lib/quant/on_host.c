@@ -124,10 +124,10 @@ static mo_status_t measure_slab(const mo_slab_t *slab, const mo_worker_t *worker
         extremes_of(host, worker) + mo_bundle_set_groups(&part.job, &host->bundle, slab);
     return mo_job_visit_boxes(
         &part.job, measure_box,
-        &(mo_extremes_t){
-            high, run->job->rule == MO_SCALES_MINMAX ? high + host->bundle.table.count : NULL,
-            (uint8_t *)values.place.handle + mo_job_skipped(&part.job, MO_SRC),
-            .limit = run->job->arithmetic.limit});
+        &(mo_extremes_t){high,
+                         run->job->arithmetic.by_sign ? high + host->bundle.table.count : NULL,
+                         (uint8_t *)values.place.handle + mo_job_skipped(&part.job, MO_SRC),
+                         .limit = run->job->arithmetic.limit});
 }
 
 /* Where the workers share the slabs, the owner is the first, and gathers the others' extremes. */
@@ -135,7 +135,7 @@ static mo_status_t measure(mo_bundle_t *bundle) {
     host_bundle_t *host = (host_bundle_t *)bundle;
     const mo_workers_t *workers = host->run->workers;
     const int helpers = host->run->shares_slabs ? workers->count - 1 : 0;
-    const int64_t words = (bundle->job->rule == MO_SCALES_MINMAX ? 2 : 1) * bundle->table.count;
+    const int64_t words = (bundle->job->arithmetic.by_sign ? 2 : 1) * bundle->table.count;
     int32_t *all = memset(extremes_of(host, host->owner), 0, (size_t)words * sizeof *all);
     for (int i = 1; i <= helpers; i++) {
         const mo_worker_t helper = mo_worker(workers, i);

@@ -79,6 +79,16 @@ static mo_status_t check_minmax(const mo_quant_job_t *job) {
     return MO_OK;
 }
 
+static mo_status_t check_full_range(const mo_quant_job_t *job) {
+    if (mo_traits[job->conversion.dst].class_of != MO_CLASS_SIGNED)
+        return refuse_type(job, MO_DST, "of a signed integer type for MO_SCALES_FULL_RANGE");
+    if (job->descs[MO_SCALE]->shape.dtype == MO_E8M0)
+        return refuse_type(job, MO_SCALE, "of a type with a sign for MO_SCALES_FULL_RANGE");
+    return job->descs[MO_ZERO_POINT]
+               ? refuse_type(job, MO_ZERO_POINT, "NULL for MO_SCALES_FULL_RANGE")
+               : MO_OK;
+}
+
 static mo_status_t check_rule(const mo_quant_job_t *job) {
     const mo_dtype_t quantized = job->conversion.dst, scales = job->descs[MO_SCALE]->shape.dtype;
     if (mo_traits[quantized].bits > 16 || quantized == MO_E8M0)
@@ -88,6 +98,8 @@ static mo_status_t check_rule(const mo_quant_job_t *job) {
             mo_dtype_name(quantized));
     if (job->rule == MO_SCALES_MINMAX)
         return check_minmax(job);
+    if (job->rule == MO_SCALES_FULL_RANGE)
+        return check_full_range(job);
     if (job->rule == MO_SCALES_ABSMAX)
         return MO_OK;
     if (is_integer(quantized))
@@ -107,13 +119,14 @@ static mo_rule_t arithmetic_of(const mo_quant_job_t *job) {
     const uint64_t largest = mo_traits[dtype].largest;
     const bool counts_non_finite = job->rule == MO_SCALES_MX || job->rule == MO_SCALES_MX_CEIL;
     return (mo_rule_t){
-        (int32_t)job->rule, counts_non_finite ? INT32_MAX : (int32_t)mo_traits[MO_F32].largest,
+        (uint16_t)job->rule, job->rule == MO_SCALES_MINMAX || job->rule == MO_SCALES_FULL_RANGE,
+        counts_non_finite ? INT32_MAX : (int32_t)mo_traits[MO_F32].largest,
         mo_traits[dtype].class_of == MO_CLASS_SIGNED ? float_of(dtype, largest + 1) : 0,
         float_of(dtype, largest)};
 }
 
 static mo_status_t take_rule(mo_quant_job_t *job, const mo_quant_t *quant) {
-    if ((int)quant->rule < MO_SCALES_GIVEN || quant->rule > MO_SCALES_NVFP4)
+    if ((int)quant->rule < MO_SCALES_GIVEN || quant->rule > MO_SCALES_FULL_RANGE)
         return MO_INVALID("%d is not a rule for scales", (int)quant->rule);
     job->rule = job->conversion.scaling == MO_SCALING_QUANTIZE ? quant->rule : MO_SCALES_GIVEN;
     job->conversion.saturate = (quant->flags & MO_SATURATE) || job->rule != MO_SCALES_GIVEN;

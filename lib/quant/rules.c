@@ -34,8 +34,7 @@ static MO_NOINLINE void apply_rule(const mo_quant_job_t *job, const mo_scale_tab
                                    int op) {
     const mo_rule_t rule = job->arithmetic;
     const int64_t count = table->count;
-    const bool by_sign = job->rule == MO_SCALES_MINMAX,
-               reads_zero_points = mo_quant_reads_zero_points(job);
+    const bool by_sign = rule.by_sign, reads_zero_points = mo_quant_reads_zero_points(job);
     float *tensor_scale = table->place.handle,
           *scales = mo_table_array(table, MO_SCALES_ARRAY).handle;
     int32_t *zero_points = mo_table_array(table, MO_ZERO_POINTS_ARRAY).handle;
@@ -61,7 +60,7 @@ static MO_NOINLINE void apply_rule(const mo_quant_job_t *job, const mo_scale_tab
     }
     for (int64_t i = 0; i < count && tensor_scale_bits != F32_ONE; i++)
         scales[i] = mo_float_of(apply_tensor_scale(mo_bits_of(scales[i]), tensor_scale_bits));
-    for (int64_t i = 0; i < count && by_sign; i++)
+    for (int64_t i = 0; i < count && job->rule == MO_SCALES_MINMAX; i++)
         zero_points[i] = compute_zero_point(&rule, low[i], mo_bits_of(scales[i]));
     /* A group of zeros gives the same codes with a scale of 1, and a subnormal divisor is very
      * slow. */

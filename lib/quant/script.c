@@ -149,7 +149,7 @@ static bool looks_right(const mo_quant_job_t *job, int array, const uint8_t *loa
 
 static void measure_values(const mo_stage_t *stage, const mo_quant_job_t *job,
                            const mo_scale_table_t *table, const uint8_t *values) {
-    const bool by_sign = job->rule == MO_SCALES_MINMAX;
+    const bool by_sign = job->arithmetic.by_sign;
     int32_t *high = mo_table_array(table, MO_HIGH_ARRAY).handle;
     memset(high, 0, (size_t)table->count * sizeof *high << by_sign);
     for (const measured_t *record = NULL; (record = mo_plan_next(stage->plan, record));)

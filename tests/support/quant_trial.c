@@ -10,6 +10,13 @@
 
 static void draw_types(random_t *random, quant_trial_t *trial, int types[QUANT_PARTS]) {
     const mo_scale_rule_t rule = trial->rule;
+    if (rule == MO_SCALES_FULL_RANGE) {
+        types[REAL] = ONE_OF(random, MO_F32, MO_BF16, MO_S8);
+        types[QUANTIZED] = types[ZERO_POINTS] = ONE_OF(random, MO_S4, MO_S4, MO_S8, MO_S16);
+        types[SCALES] = ONE_OF(random, MO_F32, MO_F16, MO_BF16, MO_F8_E4M3);
+        trial->has_tensor_scale = one_in(random, 12);
+        return;
+    }
     const bool is_float = rule >= MO_SCALES_MX || (rule != MO_SCALES_MINMAX && one_in(random, 3));
     types[REAL] = ONE_OF(random, MO_F32, MO_F32, MO_F32, MO_BF16, MO_F16, MO_F64, MO_S8);
     types[QUANTIZED] = is_float ? ONE_OF(random, MO_F4_E2M1, MO_F4_E2M1, MO_F8_E4M3, MO_F8_E5M2,
@@ -32,7 +39,7 @@ void draw_quant_trial(random_t *random, quant_trial_t *trial, int rank, const in
     memset(trial, 0, sizeof *trial);
     const bool quantizes = !one_in(random, 3);
     trial->rule =
-        quantizes ? (mo_scale_rule_t)random_in(random, 0, MO_SCALES_NVFP4) : MO_SCALES_GIVEN;
+        quantizes ? (mo_scale_rule_t)random_in(random, 0, MO_SCALES_FULL_RANGE) : MO_SCALES_GIVEN;
     trial->flags = (quantizes ? MO_QUANTIZE : MO_DEQUANTIZE) |
                    (one_in(random, 3) ? MO_SATURATE : 0) |
                    (one_in(random, 3) ? MO_GIVEN_TENSOR_SCALE : 0);
@@ -165,6 +172,8 @@ static void expect_scale(const model_t *model, const int64_t *which) {
         scale = width == 0 ? 1
                            : (isinf(width) ? (float)(high / 2 - low / 2) : width) /
                                  (model->largest - model->least) * (isinf(width) ? 2.0F : 1.0F);
+    if (rule == MO_SCALES_FULL_RANGE)
+        scale = peak / model->least == 0 ? 0 : (-low > high ? low : high) / model->least;
     if (rule == MO_SCALES_MX || rule == MO_SCALES_MX_CEIL)
         scale = mx_scale(peak, model->largest, rule == MO_SCALES_MX_CEIL);
     scale = model->tensor_scale == 0 ? 0 : scale / model->tensor_scale;
