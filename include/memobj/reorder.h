@@ -41,10 +41,17 @@ MO_API mo_status_t mo_reorder(mo_memory_t *dst, const mo_memory_t *src,
  *
  * A region may cut a layout's blocks and start on an odd nibble, but takes a block type's blocks
  * whole. A NULL start is the origin. Where the two overlap, the result is as if the source had been
- * read first, which takes a temporary buffer. */
+ * read first. Within one tensor that goes a slab at a time; between two views it takes a temporary
+ * buffer of the region's size. */
 MO_API mo_status_t mo_reorder_region(mo_memory_t *dst, const int64_t *dst_start,
                                      const mo_memory_t *src, const int64_t *src_start,
                                      const int64_t *dims, mo_stream_t *stream);
+
+/** As mo_reorder_region. Flags: MO_SATURATE. */
+MO_API mo_status_t mo_reorder_region_with_flags(mo_memory_t *dst, const int64_t *dst_start,
+                                                const mo_memory_t *src, const int64_t *src_start,
+                                                const int64_t *dims, unsigned flags,
+                                                mo_stream_t *stream);
 
 /** Gives `take` the bytes that mo_reorder would store in a tensor of the dense descriptor `desc`,
  * padding too. They come in order, a slab at a time.
@@ -74,6 +81,12 @@ MO_API mo_status_t mo_reorder_plan_run(const mo_reorder_plan_t *plan, mo_memory_
 /** A plan for regions of `dims` elements, for hot loops. */
 MO_API mo_status_t mo_reorder_plan_create_region(mo_reorder_plan_t **out, const mo_desc_t *dst,
                                                  const mo_desc_t *src, const int64_t *dims);
+
+/** As mo_reorder_plan_create_region. Flags: MO_SATURATE. */
+MO_API mo_status_t mo_reorder_plan_create_region_with_flags(mo_reorder_plan_t **out,
+                                                            const mo_desc_t *dst,
+                                                            const mo_desc_t *src,
+                                                            const int64_t *dims, unsigned flags);
 
 /** As mo_reorder_region, with the plan's dims. The objects need only the plan's types and rank, so
  * they may have grown; it is fastest while their strides and blocks are the plan's. */

@@ -266,9 +266,12 @@ mo_status_t mo_job_init(mo_job_t *job, const mo_desc_t *dst, const mo_desc_t *sr
 }
 
 mo_status_t mo_job_init_region(mo_job_t *job, mo_region_t *region, const mo_desc_t *const descs[2],
-                               const int64_t *const starts[2], const int64_t *dims) {
+                               const int64_t *const starts[2], const int64_t *dims,
+                               unsigned flags) {
     const mo_desc_t *dst = descs[MO_DST], *src = descs[MO_SRC];
+    MO_TRY(mo_check_flags(flags, MO_SATURATE));
     mo_job_start(job, dst, src);
+    job->conversion.saturate = flags & MO_SATURATE;
     job->region = region;
     MO_TRY(mo_region_init(region, descs, starts, dims));
     MO_TRY(mo_check_conversion(dst->shape.dtype, src->shape.dtype));

@@ -66,9 +66,9 @@ static inline void mo_job_start(mo_job_t *job, const mo_desc_t *dst, const mo_de
 mo_status_t mo_job_init(mo_job_t *job, const mo_desc_t *dst, const mo_desc_t *src,
                         const mo_reorder_options_t *options);
 
-/* The job points to `region`, which this fills in. */
+/* The job points to `region`, which this fills in. The only flag is MO_SATURATE. */
 mo_status_t mo_job_init_region(mo_job_t *job, mo_region_t *region, const mo_desc_t *const descs[2],
-                               const int64_t *const starts[2], const int64_t *dims);
+                               const int64_t *const starts[2], const int64_t *dims, unsigned flags);
 
 /* The checks that those make, for other calls to use. */
 mo_status_t mo_check_same_dims(const mo_desc_t *dst, const mo_desc_t *src);

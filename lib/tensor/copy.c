@@ -96,11 +96,9 @@ static bool are_one_tensor(const mo_memory_t *a, const mo_memory_t *b) {
 }
 
 /* Both regions are of one tensor. */
-static bool regions_meet(const mo_memory_t *dst, const int64_t *const starts[2],
-                         const int64_t *dims) {
-    for (int d = 0; d < dst->desc->shape.rank; d++)
-        if (mo_abs((starts[MO_DST] ? starts[MO_DST][d] : 0) -
-                   (starts[MO_SRC] ? starts[MO_SRC][d] : 0)) >= dims[d])
+static bool regions_meet(const mo_region_copy_t *copy) {
+    for (int d = 0; d < copy->dst->desc->shape.rank; d++)
+        if (mo_abs(mo_start_of(copy, MO_DST, d) - mo_start_of(copy, MO_SRC, d)) >= copy->dims[d])
             return false;
     return true;
 }
@@ -122,54 +120,110 @@ static MO_NOINLINE mo_status_t create_temporary(mo_memory_t **out, const mo_memo
     return status;
 }
 
-static mo_status_t copy_by_way_of_a_temporary(mo_memory_t *dst, const mo_memory_t *src,
-                                              const int64_t *const starts[2], const int64_t *dims,
-                                              mo_stream_t *stream) {
+static mo_status_t copy_by_way_of_a_temporary(const mo_region_copy_t *copy) {
     mo_memory_t *between = NULL;
-    MO_TRY(create_temporary(&between, src, dims));
-    mo_status_t status = mo_copy_region(between, NULL, src, starts[MO_SRC], dims, stream);
+    MO_TRY(create_temporary(&between, copy->src, copy->dims));
+    mo_region_copy_t back = *copy;
+    back.src = between;
+    back.starts[MO_SRC] = NULL;
+    mo_status_t status =
+        mo_copy_region(between, NULL, copy->src, copy->starts[MO_SRC], copy->dims, copy->stream);
     if (status == MO_OK)
-        status = mo_copy_region(dst, starts[MO_DST], between, NULL, dims, stream);
+        status = mo_run_region(&back, NULL);
     mo_memory_release(between);
     return status;
 }
 
-mo_status_t mo_run_region(mo_memory_t *dst, const mo_memory_t *src, const int64_t *const starts[2],
-                          const int64_t *dims, const mo_kept_plans_t *kept, mo_stream_t *stream) {
+/* On the host, the slab waits in a worker's buffer. */
+static MO_NOINLINE mo_status_t shift_slab(const mo_region_copy_t *copy,
+                                          const mo_workers_t *workers) {
+    if (!workers)
+        return copy_by_way_of_a_temporary(copy);
+    const mo_worker_t worker = mo_worker(workers, 0);
+    const mo_desc_t *like = copy->dst->desc;
+    mo_desc_t desc;
+    const mo_part_t between =
+        mo_part_in_buffer(&desc, worker.values, like->shape.dtype, like, copy->dims);
+    MO_TRY(
+        mo_copy_part(&worker, between, mo_part_of(copy->src, copy->starts[MO_SRC]), copy->dims, 0));
+    return mo_copy_part(&worker, mo_part_of(copy->dst, copy->starts[MO_DST]), between, copy->dims,
+                        0);
+}
+
+/* Moves a region within one tensor, a slab at a time. On each dim the slabs go in order from the
+ * end that the region moves towards, so none is overwritten before it has been read. */
+static MO_NOINLINE mo_status_t shift(const mo_region_copy_t *copy) {
+    enum { DEVICE_SLAB_BYTES = 16 << 20 };
+    const mo_desc_t *desc = copy->dst->desc;
+    const bool on_host = mo_device_is_host(copy->dst->binding.place.device);
+    const int64_t bytes = on_host ? MO_SLAB_ELEMENTS * (int64_t)sizeof(float) : DEVICE_SLAB_BYTES;
+    mo_slab_t slab = {.start = {0}};
+    memcpy(slab.dims, copy->dims, (size_t)desc->shape.rank * sizeof slab.dims[0]);
+    mo_grid_t grid;
+    mo_grid_init(&grid, &slab,
+                 &(mo_grid_limits_t){{desc, desc},
+                                     .most_elements = mo_element_of(desc->shape.dtype, bytes)});
+    mo_workers_t workers;
+    if (on_host)
+        MO_TRY(mo_workers_take(&workers, 0, true, copy->stream));
+    mo_status_t status = MO_OK;
+    for (int64_t i = 0; i < grid.count && status == MO_OK; i++) {
+        int64_t starts[2][MO_MAX_RANK];
+        mo_grid_slab(&grid, i, &slab);
+        for (int d = 0; d < desc->shape.rank; d++) {
+            const int64_t to = mo_start_of(copy, MO_DST, d), from = mo_start_of(copy, MO_SRC, d),
+                          within = to > from ? copy->dims[d] - slab.start[d] - slab.dims[d]
+                                             : slab.start[d];
+            starts[MO_DST][d] = to + within;
+            starts[MO_SRC][d] = from + within;
+        }
+        status = shift_slab(
+            &(mo_region_copy_t){
+                copy->dst, copy->src, {starts[MO_DST], starts[MO_SRC]}, slab.dims, 0, copy->stream},
+            on_host ? &workers : NULL);
+    }
+    if (on_host)
+        mo_workers_return(&workers);
+    return status;
+}
+
+mo_status_t mo_run_region(const mo_region_copy_t *copy, const mo_kept_plans_t *kept) {
+    mo_memory_t *dst = copy->dst;
+    const mo_memory_t *src = copy->src;
     MO_TRY(mo_memory_require_buffer(src));
     MO_TRY(mo_memory_require_writable(dst));
     mo_job_t job;
     mo_region_t region;
-    MO_TRY(mo_job_init_region(&job, &region, (const mo_desc_t *[]){dst->desc, src->desc}, starts,
-                              dims));
+    MO_TRY(mo_job_init_region(&job, &region, (const mo_desc_t *[]){dst->desc, src->desc},
+                              copy->starts, copy->dims, copy->flags));
     if (region.element_count == 0)
         return MO_OK;
     job.kept = kept;
-    const bool is_within_one = are_one_tensor(dst, src);
-    if (is_within_one ? regions_meet(dst, starts, dims) : mo_may_share(dst, src, MO_SHARING_BYTES))
-        return copy_by_way_of_a_temporary(dst, src, starts, dims, stream);
-    return (is_within_one ? run_interleaved : run_apart)(&job, dst, src, stream);
+    if (are_one_tensor(dst, src))
+        return regions_meet(copy) ? shift(copy) : run_interleaved(&job, dst, src, copy->stream);
+    return mo_may_share(dst, src, MO_SHARING_BYTES) ? copy_by_way_of_a_temporary(copy)
+                                                    : run_apart(&job, dst, src, copy->stream);
 }
 
-mo_status_t mo_run_planned_region(const mo_job_t *planned, mo_memory_t *dst, const mo_memory_t *src,
-                                  const int64_t *const starts[2], mo_stream_t *stream) {
-    const int64_t *dims = planned->region->dims;
+mo_status_t mo_run_planned_region(const mo_job_t *planned, const mo_region_copy_t *copy) {
+    const mo_memory_t *dst = copy->dst, *src = copy->src;
     const mo_plan_t plan = planned->kept->plans[0];
-    ptrdiff_t to = -1, from = -1;
-    const bool serves =
-        planned->region->element_count &&
-        (to = mo_region_relocate(planned->dst, dst->desc, starts[MO_DST], dims)) >= 0 &&
-        (from = mo_region_relocate(planned->src, src->desc, starts[MO_SRC], dims)) >= 0;
+    const ptrdiff_t to = planned->region->element_count
+                             ? mo_region_relocate(planned->dst, dst->desc, copy->starts[MO_DST],
+                                                  copy->dims)
+                             : -1,
+                    from = to >= 0 ? mo_region_relocate(planned->src, src->desc,
+                                                        copy->starts[MO_SRC], copy->dims)
+                                   : -1;
     /* The commonest call needs no job of its own, and making one would double its time. */
-    if (serves && plan.size &&
-        (!stream || mo_stream_stays_out(stream, mo_job_larger_bytes(planned))) &&
+    if (from >= 0 && plan.size &&
+        (!copy->stream || mo_stream_stays_out(copy->stream, mo_job_larger_bytes(planned))) &&
         src->binding.storage && dst->binding.storage && !dst->binding.read_only &&
-        (dst == src
-             ? mo_device_is_host(dst->binding.place.device) && !regions_meet(dst, starts, dims)
-             : mo_lie_apart_on_host(dst, src))) {
+        (dst == src ? mo_device_is_host(dst->binding.place.device) && !regions_meet(copy)
+                    : mo_lie_apart_on_host(dst, src))) {
         mo_run_plan_on_host(plan, &planned->conversion, (uint8_t *)dst->binding.place.handle + to,
                             (uint8_t *)src->binding.place.handle + from, NULL);
         return MO_OK;
     }
-    return mo_run_region(dst, src, starts, dims, serves ? planned->kept : NULL, stream);
+    return mo_run_region(copy, from >= 0 ? planned->kept : NULL);
 }

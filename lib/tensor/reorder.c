@@ -19,6 +19,15 @@ mo_status_t mo_reorder_region(mo_memory_t *dst, const int64_t *dst_start, const 
     return mo_copy_region(dst, dst_start, src, src_start, dims, stream);
 }
 
+mo_status_t mo_reorder_region_with_flags(mo_memory_t *dst, const int64_t *dst_start,
+                                         const mo_memory_t *src, const int64_t *src_start,
+                                         const int64_t *dims, unsigned flags, mo_stream_t *stream) {
+    MO_USE(dst, MO_TOUCHES, stream);
+    MO_USE(src, MO_READS_PART, stream);
+    return mo_run_region(&(mo_region_copy_t){dst, src, {dst_start, src_start}, dims, flags, stream},
+                         NULL);
+}
+
 /* Where there is padding, only equal descriptors are sure to mean the same by it. */
 static bool already_fits(const mo_memory_t *memory, const mo_desc_t *desc, size_t alignment) {
     mo_job_t job;

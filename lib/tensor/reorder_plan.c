@@ -96,6 +96,12 @@ static mo_status_t hold_region(mo_desc_t **out, const mo_desc_t *desc, const int
 
 mo_status_t mo_reorder_plan_create_region(mo_reorder_plan_t **out, const mo_desc_t *dst,
                                           const mo_desc_t *src, const int64_t *dims) {
+    return mo_reorder_plan_create_region_with_flags(out, dst, src, dims, 0);
+}
+
+mo_status_t mo_reorder_plan_create_region_with_flags(mo_reorder_plan_t **out, const mo_desc_t *dst,
+                                                     const mo_desc_t *src, const int64_t *dims,
+                                                     unsigned flags) {
     MO_CLEAR_OUT(out);
     MO_REQUIRE(dst);
     MO_REQUIRE(src);
@@ -104,7 +110,7 @@ mo_status_t mo_reorder_plan_create_region(mo_reorder_plan_t **out, const mo_desc
     mo_job_t job;
     mo_region_t region = {0};
     mo_status_t status = mo_job_init_region(&job, &region, (const mo_desc_t *[]){grown, src},
-                                            (const int64_t *[]){NULL, NULL}, dims);
+                                            (const int64_t *[]){NULL, NULL}, dims, flags);
     if (status == MO_OK)
         status = create_plan(out, &job);
     mo_desc_release(grown);
@@ -130,7 +136,13 @@ static mo_status_t run_region(const mo_reorder_plan_t *plan, mo_memory_t *dst,
         return require_desc("destination", dst, plan->job.dst);
     if (!is_alike(src->desc, plan->job.src))
         return require_desc("source", src, plan->job.src);
-    return mo_run_planned_region(&plan->job, dst, src, starts, stream);
+    const mo_region_copy_t copy = {dst,
+                                   src,
+                                   {starts[MO_DST], starts[MO_SRC]},
+                                   plan->region.dims,
+                                   plan->job.conversion.saturate ? MO_SATURATE : 0U,
+                                   stream};
+    return mo_run_planned_region(&plan->job, &copy);
 }
 
 mo_status_t mo_reorder_plan_run(const mo_reorder_plan_t *plan, mo_memory_t *dst,
