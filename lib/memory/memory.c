@@ -94,13 +94,18 @@ static char **label_slot(mo_memory_t *memory) {
     return memory->has_annex ? &memory->annex->label : &memory->label;
 }
 
-mo_status_t mo_memory_take_room(mo_memory_t *memory, const mo_memory_t *other,
-                                const mo_growth_record_t *room) {
-    if (!memory->has_annex && room->kind != MO_NO_ROOM_RECORDED) {
-        mo_annex_t *annex = NULL;
-        MO_TRY(mo_annex_create(&annex));
-        attach_annex(memory, annex);
-    }
+mo_status_t mo_memory_add_annex(mo_memory_t *memory) {
+    mo_annex_t *annex = NULL;
+    if (memory->has_annex)
+        return MO_OK;
+    MO_TRY(mo_annex_create(&annex));
+    attach_annex(memory, annex);
+    return MO_OK;
+}
+
+void mo_memory_take_room(mo_memory_t *memory, const mo_memory_t *other,
+                         const mo_growth_record_t *room) {
+    MO_ASSERT(memory->has_annex || room->kind == MO_NO_ROOM_RECORDED);
     mo_storage_t *old_storage = mo_storage_retain(memory->binding.storage);
     if (other != memory)
         mo_memory_share_binding(memory, other->desc, other);
@@ -108,7 +113,6 @@ mo_status_t mo_memory_take_room(mo_memory_t *memory, const mo_memory_t *other,
         memory->annex->room = *room;
     /* This comes last, because the storage's callback may use or release this object. */
     mo_storage_release(old_storage);
-    return MO_OK;
 }
 
 void mo_memory_mark_as_shared_file(mo_memory_t *memory, mo_annex_t *annex) {

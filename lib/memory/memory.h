@@ -74,10 +74,13 @@ void mo_memory_rebind(mo_memory_t *memory, const mo_desc_t *desc, const mo_bindi
 /* Gives `memory` a descriptor and the buffer of `other`, which may be the same object. */
 void mo_memory_share_binding(mo_memory_t *memory, const mo_desc_t *desc, const mo_memory_t *other);
 
+/* Gives the object an annex, if it has none yet. */
+mo_status_t mo_memory_add_annex(mo_memory_t *memory);
+
 /* Records the room of `memory`, which first takes the descriptor and buffer of `other` if that is
- * another object. Fails, changing nothing, if there is no memory for the record. */
-mo_status_t mo_memory_take_room(mo_memory_t *memory, const mo_memory_t *other,
-                                const mo_growth_record_t *room);
+ * another object. A record of any room needs an annex. */
+void mo_memory_take_room(mo_memory_t *memory, const mo_memory_t *other,
+                         const mo_growth_record_t *room);
 
 /* Does what mo_memory_rebind does, but inline for the commonest case: a new object's first
  * buffer. */

@@ -88,7 +88,8 @@ static mo_status_t create_with_room(mo_memory_t **out, const mo_memory_t *like, 
     return status;
 }
 
-/* A change of dims or of buffer, as it is worked out. */
+/* A change of one object's dims or buffer. It is prepared first, which may fail and changes
+ * nothing, and then committed. */
 typedef struct {
     int64_t available[MO_MAX_RANK]; /* The dims that the present buffer has room for. */
     /* Says whether the object keeps its buffer. */
@@ -96,11 +97,14 @@ typedef struct {
     mo_growth_record_t to_record; /* What the object is to remember afterwards. */
     int64_t room[MO_MAX_RANK];    /* The dims that a new buffer is to have room for. */
     const void *caller;
+    /* What has been prepared: a new buffer with the data, new dims in place, or only a record. */
+    mo_memory_t *moved;
+    mo_dims_change_t change;
+    bool only_records;
 } growth_t;
 
 static mo_status_t start_growth(growth_t *growth, const mo_memory_t *memory, const int64_t *dims,
-                                mo_stream_t *stream, const void *caller) {
-    growth->caller = caller;
+                                mo_stream_t *stream) {
     MO_TRY(mo_memory_require_buffer(memory));
     MO_TRY(mo_memory_require_rebindable(memory));
     const mo_shape_t *shape = &memory->desc->shape;
@@ -150,41 +154,37 @@ static void choose_room(growth_t *growth, const mo_shape_t *shape, const int64_t
     }
 }
 
-static mo_status_t move(mo_memory_t *memory, const int64_t *dims, const growth_t *growth,
-                        unsigned flags, mo_stream_t *stream) {
+static mo_status_t prepare_move(growth_t *growth, mo_memory_t *memory, const int64_t *dims,
+                                unsigned flags, mo_stream_t *stream) {
     /* This is the checker's last chance to see the old buffer, so all of the buffer is checked. */
     MO_TRY(mo_use_for(memory, MO_READS, stream, growth->caller));
-    mo_memory_t *moved = NULL;
-    MO_TRY(create_with_room(&moved, memory, dims, growth->room, flags));
+    if (growth->to_record.kind != MO_NO_ROOM_RECORDED)
+        MO_TRY(mo_memory_add_annex(memory));
+    MO_TRY(create_with_room(&growth->moved, memory, dims, growth->room, flags));
     int64_t kept[MO_MAX_RANK] = {0};
     for (int d = 0; d < memory->desc->shape.rank; d++)
         kept[d] = MO_MIN(dims[d], memory->desc->shape.dims[d]);
-    mo_status_t status = mo_copy_region(moved, NULL, memory, NULL, kept, stream);
-    if (status == MO_OK)
-        status = mo_memory_take_room(memory, moved, &growth->to_record);
-    mo_memory_release(moved);
-    return status;
+    return mo_memory_keep_if_ok(&growth->moved,
+                                mo_copy_region(growth->moved, NULL, memory, NULL, kept, stream));
 }
 
-mo_status_t mo_memory_reserve(mo_memory_t *memory, const int64_t *dims, mo_stream_t *stream) {
-    MO_USE(memory, MO_READS_PART, stream);
-    growth_t growth;
-    MO_TRY(start_growth(&growth, memory, dims, stream, MO_CALLER));
+static mo_status_t prepare_reserving(growth_t *growth, mo_memory_t *memory, const int64_t *dims,
+                                     unsigned flags, mo_stream_t *stream) {
+    MO_TRY(start_growth(growth, memory, dims, stream));
     const mo_shape_t *shape = &memory->desc->shape;
-    start_record(&growth, memory);
+    start_record(growth, memory);
     for (int d = 0; d < shape->rank; d++)
-        growth.to_record.dims[d] = MO_MAX(growth.to_record.dims[d], dims[d]);
-    if (growth.stays) {
-        if (mo_object_room(memory)->kind != MO_ROOM_IN_FILE)
-            MO_TRY(mo_memory_take_room(memory, memory, &growth.to_record));
-        return MO_OK;
+        growth->to_record.dims[d] = MO_MAX(growth->to_record.dims[d], dims[d]);
+    if (growth->stays) {
+        growth->only_records = mo_object_room(memory)->kind != MO_ROOM_IN_FILE;
+        return growth->only_records ? mo_memory_add_annex(memory) : MO_OK;
     }
-    choose_room(&growth, shape, shape->dims);
+    choose_room(growth, shape, shape->dims);
     /* choose_room rounds the room down to whole blocks of a block type. A request for a part of a
      * block is put back here, so that the move refuses it. */
     for (int d = 0; d < shape->rank; d++)
-        growth.room[d] = MO_MAX(growth.room[d], dims[d]);
-    return move(memory, shape->dims, &growth, 0, stream);
+        growth->room[d] = MO_MAX(growth->room[d], dims[d]);
+    return prepare_move(growth, memory, shape->dims, flags, stream);
 }
 
 /* Room that was reserved for quite another shape would multiply with the new dims. */
@@ -195,45 +195,90 @@ static bool outgrows_reservation(const growth_t *growth, int rank, const int64_t
     return false;
 }
 
-mo_status_t mo_memory_set_dims(mo_memory_t *memory, const int64_t *dims, unsigned flags,
-                               mo_stream_t *stream) {
-    MO_USE(memory, MO_READS_PART, stream);
-    MO_TRY(mo_check_flags(flags, MO_ZERO_DATA));
-    growth_t growth;
-    MO_TRY(start_growth(&growth, memory, dims, stream, MO_CALLER));
-    if (growth.stays)
-        return mo_set_dims_in_place(memory, dims, flags, stream, growth.caller);
+static mo_status_t prepare_dims(growth_t *growth, mo_memory_t *memory, const int64_t *dims,
+                                unsigned flags, mo_stream_t *stream) {
+    MO_TRY(start_growth(growth, memory, dims, stream));
+    if (growth->stays)
+        return mo_dims_change_prepare(&growth->change, memory, dims, flags, stream, growth->caller);
     const mo_shape_t *shape = &memory->desc->shape;
-    start_record(&growth, memory);
-    if (outgrows_reservation(&growth, shape->rank, dims))
-        memset(growth.to_record.dims, 0, sizeof growth.to_record.dims);
-    choose_room(&growth, shape, dims);
-    const mo_status_t status = move(memory, dims, &growth, flags, stream);
+    start_record(growth, memory);
+    if (outgrows_reservation(growth, shape->rank, dims))
+        memset(growth->to_record.dims, 0, sizeof growth->to_record.dims);
+    choose_room(growth, shape, dims);
+    const mo_status_t status = prepare_move(growth, memory, dims, flags, stream);
     if (status != MO_OUT_OF_MEMORY && status != MO_OVERFLOW)
         return status;
     for (int d = 0; d < shape->rank; d++) {
-        growth.room[d] = dims[d];
-        growth.to_record.dims[d] = 0;
+        growth->room[d] = dims[d];
+        growth->to_record.dims[d] = 0;
     }
-    return move(memory, dims, &growth, flags, stream);
+    return prepare_move(growth, memory, dims, flags, stream);
 }
 
-mo_status_t mo_memory_make_writable(mo_memory_t *memory, mo_stream_t *stream) {
-    MO_USE(memory, MO_READS_PART, stream);
+static mo_status_t prepare_writing(growth_t *growth, mo_memory_t *memory, const int64_t *dims,
+                                   unsigned flags, mo_stream_t *stream) {
+    (void)dims;
     MO_TRY(mo_memory_require_buffer(memory));
     bool shared = false;
     MO_TRY(is_shared_after_wait(&shared, memory, stream));
     if (!shared && !memory->binding.read_only && !memory->desc->overlaps)
         return MO_OK;
     const mo_shape_t *shape = &memory->desc->shape;
-    growth_t growth;
-    MO_TRY(start_growth(&growth, memory, shape->dims, NULL, MO_CALLER));
-    start_record(&growth, memory);
-    choose_room(&growth, shape, shape->dims);
+    MO_TRY(start_growth(growth, memory, shape->dims, NULL));
+    start_record(growth, memory);
+    choose_room(growth, shape, shape->dims);
     /* An object that has never grown has nothing to remember, and so needs no record. */
     if (mo_object_room(memory)->kind != MO_ROOM_RESERVED)
-        growth.to_record.kind = MO_NO_ROOM_RECORDED;
-    return move(memory, shape->dims, &growth, 0, stream);
+        growth->to_record.kind = MO_NO_ROOM_RECORDED;
+    return prepare_move(growth, memory, shape->dims, flags, stream);
+}
+
+typedef mo_status_t (*preparer_t)(growth_t *growth, mo_memory_t *memory, const int64_t *dims,
+                                  unsigned flags, mo_stream_t *stream);
+
+static void commit(const growth_t *growth, mo_memory_t *memory) {
+    if (growth->moved || growth->only_records)
+        mo_memory_take_room(memory, growth->moved ? growth->moved : memory, &growth->to_record);
+    else if (growth->change.desc)
+        mo_memory_share_binding(memory, growth->change.desc, memory);
+}
+
+static void begin(growth_t *growth, const void *caller) {
+    growth->caller = caller;
+    growth->moved = NULL;
+    growth->change = (mo_dims_change_t){0};
+    growth->only_records = false;
+}
+
+static mo_status_t grow(mo_memory_t *memory, preparer_t prepare, const int64_t *dims,
+                        unsigned flags, mo_stream_t *stream, const void *caller) {
+    growth_t growth;
+    begin(&growth, caller);
+    mo_status_t status = prepare(&growth, memory, dims, flags, stream);
+    if (status == MO_OK)
+        status = mo_dims_change_write(&growth.change, memory, stream);
+    if (status == MO_OK)
+        commit(&growth, memory);
+    mo_memory_release(growth.moved);
+    mo_dims_change_drop(&growth.change);
+    return status;
+}
+
+mo_status_t mo_memory_reserve(mo_memory_t *memory, const int64_t *dims, mo_stream_t *stream) {
+    MO_USE(memory, MO_READS_PART, stream);
+    return grow(memory, prepare_reserving, dims, 0, stream, MO_CALLER);
+}
+
+mo_status_t mo_memory_set_dims(mo_memory_t *memory, const int64_t *dims, unsigned flags,
+                               mo_stream_t *stream) {
+    MO_USE(memory, MO_READS_PART, stream);
+    MO_TRY(mo_check_flags(flags, MO_ZERO_DATA));
+    return grow(memory, prepare_dims, dims, flags, stream, MO_CALLER);
+}
+
+mo_status_t mo_memory_make_writable(mo_memory_t *memory, mo_stream_t *stream) {
+    MO_USE(memory, MO_READS_PART, stream);
+    return grow(memory, prepare_writing, NULL, 0, stream, MO_CALLER);
 }
 
 mo_status_t mo_memory_clone(mo_memory_t **out, const mo_memory_t *memory, mo_device_t *device,

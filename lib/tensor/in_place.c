@@ -6,17 +6,6 @@
 #include "memory/memory.h"
 #include "tensor/copy.h"
 
-/* The objects through which a change is written. All of them are made before anything is written,
- * so that a lack of memory loses nothing. */
-typedef struct {
-    mo_memory_t *changed; /* A view with the new dims. */
-    /* Views of the ends of the dims that changed, where the padding may be wrong. */
-    mo_memory_t *ends[MO_MAX_RANK];
-    /* MO_ZERO_DATA copies from `zeros` to `zeroed`, which is `changed` or, for a block type, a view
-     * of its bytes. */
-    mo_memory_t *zeros, *zeroed;
-} change_t;
-
 /* Growing into a block's tail leaves the rest of the padding as it was. */
 static bool needs_padding(const mo_desc_t *old, const mo_desc_t *desc, int d) {
     return desc->padding_size && desc->shape.dims[d] != old->shape.dims[d] &&
@@ -66,8 +55,8 @@ static MO_NOINLINE mo_status_t view_bytes(mo_memory_t **out, const mo_memory_t *
     return status;
 }
 
-static mo_status_t prepare(change_t *change, const mo_memory_t *memory, const mo_desc_t *desc,
-                           unsigned flags) {
+static mo_status_t prepare(mo_dims_change_t *change, const mo_memory_t *memory,
+                           const mo_desc_t *desc, unsigned flags) {
     MO_TRY(mo_memory_new_view(&change->changed, memory, desc, 0, NULL));
     for (int d = 0; d < desc->shape.rank; d++)
         if (needs_padding(memory->desc, desc, d))
@@ -81,7 +70,7 @@ static mo_status_t prepare(change_t *change, const mo_memory_t *memory, const mo
     return wrap_zeros(&change->zeros, &change->zeroed->desc->shape);
 }
 
-static mo_status_t zero_new_elements(const change_t *change, const mo_shape_t *old,
+static mo_status_t zero_new_elements(const mo_dims_change_t *change, const mo_shape_t *old,
                                      mo_stream_t *stream) {
     const mo_shape_t *shape = &change->zeroed->desc->shape;
     int64_t start[MO_MAX_RANK] = {0}, dims[MO_MAX_RANK];
@@ -99,25 +88,28 @@ static mo_status_t zero_new_elements(const change_t *change, const mo_shape_t *o
     return MO_OK;
 }
 
-static MO_NOINLINE mo_status_t write_change(mo_memory_t *memory, const mo_desc_t *desc,
-                                            unsigned flags, mo_stream_t *stream) {
-    change_t change = {0};
-    mo_status_t status = prepare(&change, memory, desc, flags);
-    const bool writes = status == MO_OK;
-    if (writes && change.zeros)
-        status = zero_new_elements(&change, &memory->desc->shape, stream);
-    for (int d = 0; d < desc->shape.rank; d++) {
-        if (status == MO_OK && change.ends[d])
-            status = mo_memory_write_pattern(change.ends[d], NULL, stream);
-        mo_memory_release(change.ends[d]);
-    }
+mo_status_t mo_dims_change_write(const mo_dims_change_t *change, mo_memory_t *memory,
+                                 mo_stream_t *stream) {
+    mo_status_t status =
+        change->zeros ? zero_new_elements(change, &memory->desc->shape, stream) : MO_OK;
+    for (int d = 0; change->changed && d < change->desc->shape.rank && status == MO_OK; d++)
+        if (change->ends[d])
+            status = mo_memory_write_pattern(change->ends[d], NULL, stream);
     /* The old halo may have been zeroed by now, so a failure writes it again. */
-    if (writes && status != MO_OK)
+    if (status != MO_OK)
         (void)mo_memory_write_pattern(memory, NULL, stream);
-    mo_memory_release(change.changed);
-    mo_memory_release(change.zeros);
-    mo_memory_release(change.zeroed);
     return status;
+}
+
+void mo_dims_change_drop(const mo_dims_change_t *change) {
+    mo_desc_release(change->desc);
+    if (!change->changed)
+        return;
+    for (int d = 0; d < MO_MAX_RANK; d++)
+        mo_memory_release(change->ends[d]);
+    mo_memory_release(change->changed);
+    mo_memory_release(change->zeros);
+    mo_memory_release(change->zeroed);
 }
 
 /* The padding at the end of a dim that changes is about to become data or to be written again, so
@@ -141,20 +133,17 @@ static MO_NOINLINE mo_status_t check_lost_padding(const mo_memory_t *memory, con
     return MO_OK;
 }
 
-mo_status_t mo_set_dims_in_place(mo_memory_t *memory, const int64_t *dims, unsigned flags,
-                                 mo_stream_t *stream, const void *caller) {
-    mo_desc_t *desc = NULL;
-    MO_TRY(mo_desc_with_dims(&desc, memory->desc, dims, mo_object_room(memory)->has_foreign_gaps));
+mo_status_t mo_dims_change_prepare(mo_dims_change_t *change, const mo_memory_t *memory,
+                                   const int64_t *dims, unsigned flags, mo_stream_t *stream,
+                                   const void *caller) {
+    const bool keeps_spare =
+        mo_object_room(memory)->has_foreign_gaps || memory->desc->shape.keeps_spare;
+    MO_TRY(mo_desc_with_dims(&change->desc, memory->desc, dims, keeps_spare));
+    const mo_desc_t *desc = change->desc;
     bool writes = flags & MO_ZERO_DATA;
     for (int d = 0; d < desc->shape.rank; d++)
         writes |= needs_padding(memory->desc, desc, d);
-    mo_status_t status = mo_is_checked(memory) && memory->desc->padding_size
-                             ? check_lost_padding(memory, desc, stream, caller)
-                             : MO_OK;
-    if (status == MO_OK && writes && desc->size)
-        status = write_change(memory, desc, flags, stream);
-    if (status == MO_OK)
-        mo_memory_share_binding(memory, desc, memory);
-    mo_desc_release(desc);
-    return status;
+    if (mo_is_checked(memory) && memory->desc->padding_size)
+        MO_TRY(check_lost_padding(memory, desc, stream, caller));
+    return writes && desc->size ? prepare(change, memory, desc, flags) : MO_OK;
 }
