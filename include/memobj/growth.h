@@ -24,6 +24,15 @@ extern "C" {
  * more than twice what was reserved there. */
 MO_API mo_status_t mo_memory_reserve(mo_memory_t *memory, const int64_t *dims, mo_stream_t *stream);
 
+/** With this flag, mo_memory_set_dims keeps the handle and the strides, or fails and changes
+ * nothing.
+ *
+ * It uses the capacity, and the gaps between the strides, of any writable buffer that is the
+ * object's alone: an owned, borrowed or adopted one, an arena's item, or shared memory. Live views
+ * do not stop it, and see what it writes. A view, an import or a private mapping of a file has no
+ * such room. */
+enum { MO_IN_PLACE = 32 };
+
 /** Changes the dims, and keeps type, layout, halo and every element whose index is still inside.
  *
  * New elements are zero bits with MO_ZERO_DATA, and otherwise unset. Within the room of an owned

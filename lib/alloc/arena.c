@@ -197,7 +197,7 @@ static mo_status_t view_item(mo_memory_t **out, const mo_arena_t *arena, size_t 
         return MO_INVALID("item %zu lies at offset %zu, which is not aligned for %s", index, offset,
                           MO_TEXT_OF(desc));
     MO_TRY(mo_memory_new_view(out, arena->bytes, desc, offset, caller));
-    mo_memory_limit_capacity(*out, size);
+    mo_memory_set_own_room(*out, size);
     const mo_status_t status = mo_prepare_new_buffer(place, desc, flags);
     mo_memory_set_trusted(*out, status != MO_OK || (flags & MO_TRUST_PADDING));
     if (status == MO_OK && MO_UNLIKELY((*out)->record))

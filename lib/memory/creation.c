@@ -183,6 +183,6 @@ mo_status_t mo_memory_adopt_place(mo_memory_t **out, mo_desc_t **desc, const mo_
     }
     mo_memory_bind(memory, memory->desc,
                    (mo_binding_t){storage, *place, size, read_only, flags & MO_UNALIGNED, true,
-                                  flags & MO_TRUST_PADDING});
+                                  .trusted = flags & MO_TRUST_PADDING});
     return MO_OK;
 }

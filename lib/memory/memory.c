@@ -128,9 +128,10 @@ void mo_memory_mark_as_shared_file(mo_memory_t *memory, mo_annex_t *annex) {
         annex->room.dims[d] = desc->padded[d] - shape->before[d] - shape->after[d];
 }
 
-void mo_memory_limit_capacity(mo_memory_t *memory, size_t capacity) {
+void mo_memory_set_own_room(mo_memory_t *memory, size_t capacity) {
     MO_ASSERT(memory->desc->size <= capacity && capacity <= memory->binding.capacity);
     memory->binding.capacity = capacity;
+    memory->binding.has_own_room = true;
 }
 
 void mo_memory_set_trusted(mo_memory_t *memory, bool trusted) {

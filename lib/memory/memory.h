@@ -100,6 +100,7 @@ static inline void mo_memory_bind(mo_memory_t *memory, const mo_desc_t *desc,
     own->any_address = binding.any_address;
     own->is_part = binding.is_part;
     own->trusted = binding.trusted;
+    own->has_own_room = binding.has_own_room;
 }
 
 /* Makes another object on the parent's storage, which starts `offset` bytes further in. */
@@ -108,7 +109,7 @@ mo_status_t mo_memory_new_view(mo_memory_t **out, const mo_memory_t *parent, con
 
 /* These setters are for an object that has not been handed to the user yet, or that the calling
  * function has to itself. */
-void mo_memory_limit_capacity(mo_memory_t *memory, size_t capacity);
+void mo_memory_set_own_room(mo_memory_t *memory, size_t capacity);
 void mo_memory_set_trusted(mo_memory_t *memory, bool trusted);
 void mo_memory_mark_as_mapping(mo_memory_t *memory, mo_mapping_t mapping, bool read_only);
 

@@ -20,6 +20,9 @@ typedef struct {
     bool is_part;
     /* The padding was taken on trust: the library has neither written nor verified it. */
     bool trusted;
+    /* Though the bytes are a part, all of `capacity` is this object's to use, as in an arena's
+     * item. */
+    bool has_own_room;
 } mo_binding_t;
 
 /* What growth knows about an object's buffer and cannot tell from the strides. The record is
@@ -134,6 +137,10 @@ static inline mo_ownership_t mo_object_ownership(const mo_memory_t *memory) {
         mo_range_holds(part.bytes, mo_object_bytes(memory)))
         return MO_OWNERSHIP_ADOPTED;
     return mo_storage_ownership(storage);
+}
+
+static inline bool mo_object_has_own_room(const mo_memory_t *memory) {
+    return !memory->binding.is_part || memory->binding.has_own_room;
 }
 
 /* Finds the object's own bytes in a file. Returns false if the object is not known to lie in

@@ -205,7 +205,7 @@ mo_status_t mo_memory_bind_user_buffer(mo_memory_t *memory, const mo_buffer_t *b
                                   flags & MO_READ_ONLY,
                                   flags & MO_UNALIGNED,
                                   false,
-                                  flags & MO_TRUST_PADDING};
+                                  .trusted = flags & MO_TRUST_PADDING};
     if (!old || mo_storage_is_reusable(old))
         return bind_alone(memory, (offer_t){*buffer, flags, binding}, old);
     return replace_buffer(memory, &(offer_t){*buffer, flags, binding});

@@ -13,6 +13,7 @@ mo_status_t mo_memory_new_view(mo_memory_t **out, const mo_memory_t *parent, con
     binding.place = mo_place_advance(binding.place, offset);
     binding.capacity -= offset;
     binding.is_part = true;
+    binding.has_own_room = false;
     mo_memory_rebind(*out, desc, &binding);
     if (MO_UNLIKELY((*out)->record))
         mo_watch_view(*out, parent);

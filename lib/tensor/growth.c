@@ -17,8 +17,8 @@
 enum { MOST_SPARED_DIMS = 3 };
 
 /* Finds the largest dims that the object could have without moving. Returns false if the object may
- * not use its gaps. */
-static bool find_room(const mo_memory_t *memory, int64_t room[MO_MAX_RANK]) {
+ * not use its gaps. Only MO_IN_PLACE says that those of a user's buffer are free. */
+static bool find_room(const mo_memory_t *memory, unsigned flags, int64_t room[MO_MAX_RANK]) {
     const mo_desc_t *desc = memory->desc;
     const mo_shape_t *shape = &desc->shape;
     if (memory->binding.read_only)
@@ -27,7 +27,9 @@ static bool find_room(const mo_memory_t *memory, int64_t room[MO_MAX_RANK]) {
         memcpy(room, mo_object_room(memory)->dims, (size_t)shape->rank * sizeof *room);
         return true;
     }
-    if (memory->binding.is_part || mo_object_ownership(memory) != MO_OWNERSHIP_OWNED)
+    if (flags & MO_IN_PLACE
+            ? !mo_object_has_own_room(memory)
+            : memory->binding.is_part || mo_object_ownership(memory) != MO_OWNERSHIP_OWNED)
         return false;
     int64_t outer = mo_element_of(shape->dtype, (int64_t)memory->binding.capacity), block = 1;
     for (int i = 0; i < shape->rank; i++) {
@@ -103,12 +105,31 @@ typedef struct {
     bool only_records;
 } growth_t;
 
+/* `room` is NULL if the object has none that it may use. */
+static MO_COLD mo_status_t refuse_in_place(const mo_memory_t *memory, const int64_t *dims,
+                                           const int64_t *room) {
+    MO_TRY(mo_memory_require_writable(memory));
+    if (!room)
+        return MO_INVALID(
+            "%s cannot change its dims in place, because %s; leave out MO_IN_PLACE to let it move",
+            MO_TEXT_OF(memory->desc),
+            mo_object_has_own_room(memory)
+                ? "its strides are not nested in its buffer"
+                : "the bytes around a view, a file's tensor or an import are not its own");
+    int d = 0;
+    while (dims[d] <= room[d])
+        d++;
+    return MO_INVALID("%s has room for %" PRId64 " on dim %d, not %" PRId64
+                      "; reserve more, or leave out MO_IN_PLACE to let it move",
+                      MO_TEXT_OF(memory->desc), room[d], d, dims[d]);
+}
+
 static mo_status_t start_growth(growth_t *growth, const mo_memory_t *memory, const int64_t *dims,
-                                mo_stream_t *stream) {
+                                unsigned flags, mo_stream_t *stream) {
     MO_TRY(mo_memory_require_buffer(memory));
     MO_TRY(mo_memory_require_rebindable(memory));
     const mo_shape_t *shape = &memory->desc->shape;
-    const bool has_room = growth->stays = find_room(memory, growth->available);
+    const bool has_room = growth->stays = find_room(memory, flags, growth->available);
     for (int d = 0; d < shape->rank; d++) {
         MO_REQUIRE(dims);
         if (dims[d] < 0)
@@ -117,6 +138,9 @@ static mo_status_t start_growth(growth_t *growth, const mo_memory_t *memory, con
             growth->available[d] = shape->dims[d];
         growth->stays &= dims[d] <= growth->available[d];
     }
+    if (flags & MO_IN_PLACE)
+        return growth->stays ? MO_OK
+                             : refuse_in_place(memory, dims, has_room ? growth->available : NULL);
     bool shared = false;
     if (growth->stays)
         MO_TRY(is_shared_after_wait(&shared, memory, stream));
@@ -170,7 +194,7 @@ static mo_status_t prepare_move(growth_t *growth, mo_memory_t *memory, const int
 
 static mo_status_t prepare_reserving(growth_t *growth, mo_memory_t *memory, const int64_t *dims,
                                      unsigned flags, mo_stream_t *stream) {
-    MO_TRY(start_growth(growth, memory, dims, stream));
+    MO_TRY(start_growth(growth, memory, dims, flags, stream));
     const mo_shape_t *shape = &memory->desc->shape;
     start_record(growth, memory);
     for (int d = 0; d < shape->rank; d++)
@@ -197,7 +221,7 @@ static bool outgrows_reservation(const growth_t *growth, int rank, const int64_t
 
 static mo_status_t prepare_dims(growth_t *growth, mo_memory_t *memory, const int64_t *dims,
                                 unsigned flags, mo_stream_t *stream) {
-    MO_TRY(start_growth(growth, memory, dims, stream));
+    MO_TRY(start_growth(growth, memory, dims, flags, stream));
     if (growth->stays)
         return mo_dims_change_prepare(&growth->change, memory, dims, flags, stream, growth->caller);
     const mo_shape_t *shape = &memory->desc->shape;
@@ -224,7 +248,7 @@ static mo_status_t prepare_writing(growth_t *growth, mo_memory_t *memory, const 
     if (!shared && !memory->binding.read_only && !memory->desc->overlaps)
         return MO_OK;
     const mo_shape_t *shape = &memory->desc->shape;
-    MO_TRY(start_growth(growth, memory, shape->dims, NULL));
+    MO_TRY(start_growth(growth, memory, shape->dims, 0, NULL));
     start_record(growth, memory);
     choose_room(growth, shape, shape->dims);
     /* An object that has never grown has nothing to remember, and so needs no record. */
@@ -272,7 +296,7 @@ mo_status_t mo_memory_reserve(mo_memory_t *memory, const int64_t *dims, mo_strea
 mo_status_t mo_memory_set_dims(mo_memory_t *memory, const int64_t *dims, unsigned flags,
                                mo_stream_t *stream) {
     MO_USE(memory, MO_READS_PART, stream);
-    MO_TRY(mo_check_flags(flags, MO_ZERO_DATA));
+    MO_TRY(mo_check_flags(flags, MO_ZERO_DATA | MO_IN_PLACE));
     return grow(memory, prepare_dims, dims, flags, stream, MO_CALLER);
 }
 
