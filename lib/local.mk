@@ -6,7 +6,7 @@ lib_libinternal_la_LIBADD = -lm
 lib_libinternal_la_SOURCES = \
     lib/alloc/arena.c lib/alloc/contiguous.c lib/alloc/first_fit.c lib/alloc/free_list.c \
     lib/alloc/free_list.h lib/alloc/joining.c lib/alloc/packing.h lib/alloc/planner.c \
-    lib/alloc/planner.h lib/alloc/pool.c lib/alloc/problem.c lib/alloc/search.c \
+    lib/alloc/planner.h lib/alloc/pool.c lib/alloc/pool.h lib/alloc/problem.c lib/alloc/search.c \
     lib/alloc/settling.c lib/alloc/skyline.c lib/alloc/sweep.c lib/alloc/workspace.c \
     lib/base/checked.h lib/base/compiler.h lib/base/error.c lib/base/error.h lib/base/fpmode.h \
     lib/base/huge_pages.c lib/base/isa.c lib/base/isa.h lib/base/lock.c lib/base/lock.h \

@@ -18,7 +18,8 @@ extern "C" {
 
 /** Sets room aside, so that mo_memory_set_dims up to `dims` keeps the handle and the strides. The
  * object's own dims stay, so it then has gaps between its strides. It never takes away room that an
- * earlier call reserved.
+ * earlier call reserved. On the CPU, room of 128 KiB or more takes memory only as it is used,
+ * unless the object already fills half of it.
  *
  * A reservation outlasts moves, until mo_memory_set_dims outgrows the room on a dim and asks for
  * more than twice what was reserved there. */
@@ -53,7 +54,7 @@ MO_API mo_status_t mo_memory_clone(mo_memory_t **out, const mo_memory_t *memory,
                                    mo_device_t *device, mo_stream_t *stream);
 
 /** Copy-on-write: moves the object only if its storage is shared or read-only, or its elements
- * overlap. */
+ * overlap. An object from a pool takes its new buffer from that pool. */
 MO_API mo_status_t mo_memory_make_writable(mo_memory_t *memory, mo_stream_t *stream);
 
 #ifdef __cplusplus

@@ -161,6 +161,15 @@ MO_API size_t mo_memory_capacity(const mo_memory_t *memory);
 /** The largest power of two that divides the address of the lowest byte. 0 with a NULL handle. */
 MO_API size_t mo_memory_alignment(const mo_memory_t *memory);
 
+typedef enum {
+    MO_WILL_NEED = 1,     /**< start to read the object's pages in, from their file or from swap */
+    MO_NOT_NEEDED_NOW = 2 /**< take them out of this process's memory until they are next used */
+} mo_advice_t;
+
+/** Advises the system on an object in host memory. No value ever changes, so pages that no file
+ * holds can leave only if there is swap. On other devices it does nothing. */
+MO_API mo_status_t mo_memory_advise(const mo_memory_t *memory, mo_advice_t advice);
+
 /** Names the object in reports. The text is copied; NULL removes it. */
 MO_API mo_status_t mo_memory_set_label(mo_memory_t *memory, const char *label);
 

@@ -1,12 +1,12 @@
 /* Each thread works on one of a pool's shards, so that threads share no cache line. The cap on idle
  * bytes is dealt out to the shards as credit, which a shard keeps until another needs it. */
+#include "alloc/pool.h"
+
 #include "alloc/free_list.h"
 #include "base/lock.h"
 #include "base/os.h"
 #include "base/sized.h"
 #include "memory/memory.h"
-
-#include <memobj/pool.h>
 
 #include <string.h>
 
@@ -178,14 +178,17 @@ static MO_NOINLINE mo_status_t find_elsewhere(mo_cached_buffer_t **out, mo_pool_
     return MO_OK;
 }
 
-mo_status_t mo_pool_acquire(mo_memory_t **out, mo_pool_t *pool, const mo_desc_t *desc,
-                            unsigned flags) {
-    MO_CLEAR_OUT(out);
-    MO_REQUIRE(pool);
-    MO_REQUIRE(desc);
-    MO_TRY(mo_check_flags(flags, MO_NEW_BUFFER_FLAGS));
+mo_pool_t *mo_pool_of(const mo_memory_t *memory) {
+    const mo_buffer_t *buffer = &memory->binding.storage->buffer;
+    mo_pool_t *pool =
+        buffer->release == give_back ? ((mo_cached_buffer_t *)buffer->context)->home->pool : NULL;
+    return pool && pool->device == memory->binding.place.device ? pool : NULL;
+}
+
+mo_status_t mo_pool_acquire_for(mo_memory_t **out, mo_pool_t *pool, const mo_desc_t *desc,
+                                unsigned flags, const void *caller) {
     if (desc->size == 0)
-        return mo_memory_create_for(out, desc, pool->device, flags, MO_CALLER);
+        return mo_memory_create_for(out, desc, pool->device, flags, caller);
     shard_t *shard = own_shard(pool);
     const bool guarded = mo_guards_buffers(pool->device) && desc->size < MO_MAX_BYTES / 2;
     const unsigned size_class = mo_size_class(guarded ? desc->size + MO_GUARD_BYTES : desc->size);
@@ -200,7 +203,16 @@ mo_status_t mo_pool_acquire(mo_memory_t **out, mo_pool_t *pool, const mo_desc_t 
     const mo_buffer_t buffer = {cached->handle, mo_align_up(desc->size, MO_BUFFER_ALIGNMENT),
                                 give_back, cached};
     mo_cached_buffer_expose(cached, buffer.capacity);
-    return mo_memory_create_recycled(out, desc, pool->device, &buffer, guarded, flags, MO_CALLER);
+    return mo_memory_create_recycled(out, desc, pool->device, &buffer, guarded, flags, caller);
+}
+
+mo_status_t mo_pool_acquire(mo_memory_t **out, mo_pool_t *pool, const mo_desc_t *desc,
+                            unsigned flags) {
+    MO_CLEAR_OUT(out);
+    MO_REQUIRE(pool);
+    MO_REQUIRE(desc);
+    MO_TRY(mo_check_flags(flags, MO_NEW_BUFFER_FLAGS));
+    return mo_pool_acquire_for(out, pool, desc, flags, MO_CALLER);
 }
 
 mo_status_t mo_pool_create(mo_pool_t **out, mo_device_t *device, size_t max_idle_bytes) {

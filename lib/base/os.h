@@ -18,6 +18,20 @@
 void *mo_os_allocate(size_t size);
 void mo_os_free(void *buffer, size_t size);
 
+/* Returns such a buffer that is all zeros, and takes memory only page by page as it is used.
+ * Returns NULL if it is too small to be worth that, if the system cannot do it, or without memory.
+ */
+void *mo_os_allocate_sparse(size_t size);
+
+typedef enum {
+    MO_PAGES_WANTED,
+    MO_PAGES_IDLE,
+    MO_PAGES_IDLE_IN_FILE /* and a file holds all that they do */
+} mo_page_advice_t;
+
+/* The system may ignore advice, and no byte ever changes. */
+void mo_os_advise(void *start, size_t size, mo_page_advice_t advice);
+
 /* False if some of the bytes are known to have been given back to the system. */
 bool mo_os_is_mapped(const void *start, size_t size);
 

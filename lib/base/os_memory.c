@@ -12,7 +12,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { HUGE_PAGE = 2 << 20, HUGE_PAGES_FROM = 4 << 20 };
+enum { HUGE_PAGE = 2 << 20, HUGE_PAGES_FROM = 4 << 20, SPARSE_FROM = 128 << 10 };
 
 /* The word before a buffer holds what malloc gave, or NULL if the buffer is a mapping. */
 static void **origin_of(void *buffer) {
@@ -39,7 +39,7 @@ static MO_NOINLINE void *map_huge_pages(size_t size) {
     return buffer;
 }
 
-static MO_NOINLINE void unmap_huge_pages(char *buffer, size_t size) {
+static MO_NOINLINE void unmap_buffer(char *buffer, size_t size) {
     const size_t page = (size_t)sysconf(_SC_PAGESIZE);
     munmap(buffer - page, page + size);
 }
@@ -64,12 +64,48 @@ void *mo_os_allocate(size_t size) {
     return buffer;
 }
 
+/* One byte would make a whole huge page resident, and the system may hand those out unasked. */
+void *mo_os_allocate_sparse(size_t size) {
+    const size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    if (size < SPARSE_FROM || size > MO_MAX_BYTES - page || mo_sanitizer_present())
+        return NULL;
+    char *start =
+        mmap(NULL, page + size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (start == MAP_FAILED)
+        return NULL;
+#ifdef MADV_NOHUGEPAGE
+    (void)madvise(start, page + size, MADV_NOHUGEPAGE);
+#endif
+    return start + page;
+}
+
+/* A page at either end may hold someone else's bytes, so it is never called idle. */
+void mo_os_advise(void *start, size_t size, mo_page_advice_t advice) {
+    const size_t page = (size_t)sysconf(_SC_PAGESIZE), before = (uintptr_t)start % page,
+                 skipped = (page - before) % page;
+    if (advice == MO_PAGES_WANTED) {
+        (void)posix_madvise((char *)start - before, before + size, POSIX_MADV_WILLNEED);
+        return;
+    }
+    if (size < skipped + page)
+        return;
+#ifdef __linux__
+    /* MADV_DONTNEED would empty a page that no file holds. MADV_PAGEOUT is in Linux from 5.4. */
+    const int page_out = 21;
+    (void)madvise((char *)start + skipped, (size - skipped) / page * page,
+                  advice == MO_PAGES_IDLE_IN_FILE ? MADV_DONTNEED : page_out);
+#else
+    (void)posix_madvise((char *)start + skipped, (size - skipped) / page * page,
+                        POSIX_MADV_DONTNEED);
+#endif
+}
+
 void mo_os_free(void *buffer, size_t size) {
     void *origin = mo_sanitizer_present() ? buffer : *origin_of(buffer);
     if (origin)
         free(origin);
     else
-        unmap_huge_pages(buffer, size);
+        unmap_buffer(buffer, size);
 }
 
 bool mo_os_is_mapped(const void *start, size_t size) {

@@ -13,6 +13,20 @@ void *mo_os_allocate(size_t size) {
     return size <= PTRDIFF_MAX / 2 ? _aligned_malloc(size, MO_BUFFER_ALIGNMENT) : NULL;
 }
 
+/* Windows gives a buffer small pages as they are used, in any case. */
+void *mo_os_allocate_sparse(size_t size) {
+    (void)size;
+    return NULL;
+}
+
+/* Unlocking pages that are not locked takes them out of the working set. */
+void mo_os_advise(void *start, size_t size, mo_page_advice_t advice) {
+    if (advice == MO_PAGES_WANTED)
+        PrefetchVirtualMemory(GetCurrentProcess(), 1, &(WIN32_MEMORY_RANGE_ENTRY){start, size}, 0);
+    else
+        VirtualUnlock(start, size);
+}
+
 void mo_os_free(void *buffer, size_t size) {
     (void)size;
     _aligned_free(buffer);

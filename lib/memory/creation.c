@@ -33,8 +33,14 @@ static mo_status_t allocate_for(mo_memory_t *memory, const mo_desc_t *desc, unsi
     MO_TRY(mo_storage_create(&storage, &memory->embedded, device));
     const size_t capacity = mo_align_up(desc->size, MO_BUFFER_ALIGNMENT),
                  guard = desc->size && mo_guards_buffers(device) ? MO_GUARD_BYTES : 0;
-    const mo_status_t status =
-        mo_device_allocate_guarded(device, capacity, guard, &storage->buffer.handle);
+    mo_status_t status = MO_OK;
+    if (flags & MO_MOSTLY_ROOM && device == &mo_cpu_device &&
+        (storage->buffer.handle = mo_os_allocate_sparse(capacity + guard))) {
+        mo_device_count_allocated(device, capacity);
+        flags &= ~(unsigned)MO_ZERO_DATA; /* It is zeros already, and writing would use it all. */
+    } else {
+        status = mo_device_allocate_guarded(device, capacity, guard, &storage->buffer.handle);
+    }
     if (status != MO_OK) {
         mo_storage_discard(storage);
         return status;

@@ -278,6 +278,26 @@ size_t mo_memory_alignment(const mo_memory_t *memory) {
     return address & -address;
 }
 
+static void advise(const mo_memory_t *memory, mo_advice_t advice) {
+    mo_file_bytes_t bytes;
+    if (!mo_device_is_host(memory->binding.place.device) || !memory->desc->size)
+        return;
+    const bool is_in_file = mo_file_bytes_of(memory, &bytes) && !bytes.is_private;
+    mo_os_advise(memory->binding.place.handle, memory->desc->size,
+                 advice == MO_WILL_NEED ? MO_PAGES_WANTED
+                 : is_in_file           ? MO_PAGES_IDLE_IN_FILE
+                                        : MO_PAGES_IDLE);
+}
+
+mo_status_t mo_memory_advise(const mo_memory_t *memory, mo_advice_t advice) {
+    MO_USE(memory, MO_QUERIES, NULL);
+    if (advice != MO_WILL_NEED && advice != MO_NOT_NEEDED_NOW)
+        return MO_INVALID("%d is neither MO_WILL_NEED nor MO_NOT_NEEDED_NOW", (int)advice);
+    MO_TRY(mo_memory_require_buffer(memory));
+    advise(memory, advice);
+    return MO_OK;
+}
+
 mo_status_t mo_memory_set_label(mo_memory_t *memory, const char *label) {
     MO_USE(memory, MO_QUERIES, NULL);
     char *copy = NULL, *old = *label_slot(memory);

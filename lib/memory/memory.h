@@ -9,6 +9,9 @@
 
 enum { MO_NEW_BUFFER_FLAGS = MO_TRUST_PADDING | MO_ZERO_DATA };
 
+/* The library's own flag for a new buffer, most of which is room that may never be used. */
+enum { MO_MOSTLY_ROOM = 1 << 30 };
+
 /* Tells the checker of a use, if the object is watched. `memory` may be NULL. */
 static inline mo_status_t mo_use_for(const mo_memory_t *memory, mo_use_t use, mo_stream_t *stream,
                                      const void *caller) {

@@ -2,6 +2,7 @@
  * between its strides and the capacity past them. Some of that is there by accident, from alignment
  * or from shrinking, and would multiply with the growth of other dims. So a move carries over only
  * the room that mo_growth_record_t shows to be wanted. */
+#include "alloc/pool.h"
 #include "base/checked.h"
 #include "base/compiler.h"
 #include "layout/view_shapes.h"
@@ -77,9 +78,13 @@ static mo_status_t create_with_room(mo_memory_t **out, const mo_memory_t *like, 
     mo_desc_t *whole = NULL, *desc = NULL;
     MO_TRY(describe_dense(&whole, like->desc, room));
     mo_status_t status = mo_desc_with_dims(&desc, whole, dims, false);
-    if (status == MO_OK)
-        status = mo_memory_create_for(out, whole, like->binding.place.device,
-                                      flags | MO_TRUST_PADDING, NULL);
+    if (status == MO_OK) {
+        const bool is_mostly_room = whole->element_count / 2 > desc->element_count;
+        mo_pool_t *pool = is_mostly_room ? NULL : mo_pool_of(like);
+        flags |= MO_TRUST_PADDING | (is_mostly_room ? MO_MOSTLY_ROOM : 0U);
+        status = pool ? mo_pool_acquire_for(out, pool, whole, flags, NULL)
+                      : mo_memory_create_for(out, whole, like->binding.place.device, flags, NULL);
+    }
     if (status == MO_OK) {
         mo_memory_share_binding(*out, desc, *out);
         mo_memory_set_trusted(*out, false);
