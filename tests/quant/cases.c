@@ -146,7 +146,7 @@ TEST(bad_quantisations_are_refused_and_write_nothing) {
     REFUSED("zero_points is NULL", 0, MO_SCALES_MINMAX, group, scales);
     REFUSED("holds every value", 0, MO_SCALES_MINMAX, group, scales, on("u8:2x2", NULL));
     REFUSED("of a float type for the MX", 0, MO_SCALES_MX, group, on("e8m0:2x2", NULL));
-    REFUSED("6 is not a rule", 0, (mo_scale_rule_t)6, group, scales);
+    REFUSED("7 is not a rule", 0, (mo_scale_rule_t)7, group, scales);
     REFUSED("give one, not both", MO_DEQUANTIZE, 0, group, scales);
     REFUSED("may share bytes", 0, MO_SCALES_ABSMAX, group,
             on("f16:2x2", mo_memory_get_data_handle(src)));
