@@ -110,6 +110,9 @@ static bool have_same_blocks(const mo_shape_t *a, const mo_shape_t *b) {
  */
 static MO_NOINLINE int64_t relocate_on_blocked_dim(const mo_desc_t *planned, const mo_desc_t *desc,
                                                    int dim, int64_t position, int64_t count) {
+    /* Along a negative stride, the plan's own offsets hold the place within the block. */
+    if (desc->shape.strides[dim] < 0 || planned->shape.strides[dim] < 0)
+        return -1;
     const int64_t within = count == 1 ? 0 : within_block(desc, dim, position);
     return count == 1 || within == within_block(desc, dim, planned->shape.before[dim])
                ? mo_desc_dim_offset(desc, dim, position - within)
