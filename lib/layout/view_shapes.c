@@ -248,3 +248,16 @@ mo_status_t mo_desc_with_dims(mo_desc_t **out, const mo_desc_t *like, const int6
         shape.dims[d] = dims[d];
     return mo_desc_from_shape_quickly(out, &shape);
 }
+
+mo_status_t mo_desc_dense_like(mo_desc_t **out, const mo_desc_t *like, const int64_t *dims) {
+    mo_shape_t shape = like->shape;
+    shape.has_strides = shape.keeps_spare = false;
+    const int last = shape.rank - 1;
+    const bool is_row_major =
+        like->overlaps || (mo_dtype_is_block(shape.dtype) && shape.order[last] != last);
+    for (int d = 0; d < shape.rank; d++) {
+        shape.dims[d] = dims[d];
+        shape.order[d] = is_row_major ? d : shape.order[d];
+    }
+    return mo_desc_from_shape(out, &shape);
+}

@@ -1,4 +1,4 @@
-/* The descriptors of views. */
+/* The descriptors of views and of copies. */
 #ifndef MO_LAYOUT_VIEW_SHAPES_H
 #define MO_LAYOUT_VIEW_SHAPES_H
 
@@ -16,5 +16,10 @@ mo_status_t mo_desc_with_dims(mo_desc_t **out, const mo_desc_t *like, const int6
 mo_status_t mo_desc_permute(mo_desc_t **out, const mo_desc_t *parent, const int *axes);
 mo_status_t mo_desc_reshape(mo_desc_t **out, const mo_desc_t *parent, int rank,
                             const int64_t *dims);
+
+/* Describes a dense tensor with the same order of dims as `like`. The order becomes row-major if it
+ * says nothing, as in a broadcast, or if it suits a block type only while the other dims are 0 or
+ * 1. */
+mo_status_t mo_desc_dense_like(mo_desc_t **out, const mo_desc_t *like, const int64_t *dims);
 
 #endif

@@ -56,27 +56,11 @@ static mo_status_t is_shared_after_wait(bool *shared, const mo_memory_t *memory,
     return MO_OK;
 }
 
-/* Describes a dense tensor with the same order of dims as `like`. The order becomes row-major if it
- * says nothing, as in a broadcast, or if it suits a block type only while the other dims are 0 or
- * 1. */
-static mo_status_t describe_dense(mo_desc_t **out, const mo_desc_t *like, const int64_t *dims) {
-    mo_shape_t shape = like->shape;
-    shape.has_strides = shape.keeps_spare = false;
-    const int last = shape.rank - 1;
-    const bool is_row_major =
-        like->overlaps || (mo_dtype_is_block(shape.dtype) && shape.order[last] != last);
-    for (int d = 0; d < shape.rank; d++) {
-        shape.dims[d] = dims[d];
-        shape.order[d] = is_row_major ? d : shape.order[d];
-    }
-    return mo_desc_from_shape(out, &shape);
-}
-
 /* Makes a padded object of `dims`, with the strides and capacity that `room` needs. */
 static mo_status_t create_with_room(mo_memory_t **out, const mo_memory_t *like, const int64_t *dims,
                                     const int64_t *room, unsigned flags) {
     mo_desc_t *whole = NULL, *desc = NULL;
-    MO_TRY(describe_dense(&whole, like->desc, room));
+    MO_TRY(mo_desc_dense_like(&whole, like->desc, room));
     mo_status_t status = mo_desc_with_dims(&desc, whole, dims, false);
     if (status == MO_OK) {
         const bool is_mostly_room = whole->element_count / 2 > desc->element_count;
@@ -316,7 +300,7 @@ mo_status_t mo_memory_clone(mo_memory_t **out, const mo_memory_t *memory, mo_dev
     MO_USE(memory, MO_READS, stream);
     MO_TRY(mo_memory_require_buffer(memory));
     mo_desc_t *desc = NULL;
-    MO_TRY(describe_dense(&desc, memory->desc, memory->desc->shape.dims));
+    MO_TRY(mo_desc_dense_like(&desc, memory->desc, memory->desc->shape.dims));
     const mo_status_t status = mo_memory_create_for(out, desc, device, MO_TRUST_PADDING, MO_CALLER);
     mo_desc_release(desc);
     MO_TRY(status);
