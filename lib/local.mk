@@ -61,7 +61,8 @@ lib_libinternal_la_SOURCES = \
     lib/layout/view_shapes.h \
     lib/memory/adoptions.c lib/memory/adoptions.h lib/memory/creation.c lib/memory/memory.c \
     lib/memory/memory.h lib/memory/object.h lib/memory/padding.c lib/memory/rebind.c \
-    lib/memory/storage.c lib/memory/storage.h lib/memory/views.c lib/memory/watch.h \
+    lib/memory/scaled.c lib/memory/scaled.h lib/memory/storage.c lib/memory/storage.h \
+    lib/memory/views.c lib/memory/watch.h \
     lib/nest/boxes.c lib/nest/nest.c lib/nest/nest.h lib/nest/tile.c \
     lib/plan/grid.c lib/plan/grid.h lib/plan/images.c lib/plan/job.c lib/plan/job.h \
     lib/plan/launches.c lib/plan/pass.c lib/plan/pass.h lib/plan/plan.c lib/plan/plan.h \
@@ -75,7 +76,8 @@ lib_libinternal_la_SOURCES = \
     lib/tensor/column.c lib/tensor/column.h lib/tensor/compare.c lib/tensor/copy.c \
     lib/tensor/copy.h lib/tensor/element.c lib/tensor/from_text.c lib/tensor/growth.c \
     lib/tensor/in_place.c lib/tensor/in_place.h lib/tensor/in_slabs.c lib/tensor/losses.c \
-    lib/tensor/map.c lib/tensor/print.c lib/tensor/reorder.c lib/tensor/reorder_plan.c
+    lib/tensor/map.c lib/tensor/print.c lib/tensor/reorder.c lib/tensor/reorder_plan.c \
+    lib/tensor/with_scales.c
 
 lib_LTLIBRARIES = lib/libmemobj.la
 lib_libmemobj_la_SOURCES =

@@ -43,7 +43,7 @@ tidy_refuses_a_known_fault() {
 # and the tool's groups of commands include only what they share.
 includes_point_one_way() {
     local -A level=([base]=0 [nest]=1 [layout]=2 [kernels]=2 [device]=2 [launch]=3 [fill]=4 [plan]=4
-        [memory]=5 [debug]=6 [alloc]=6 [run]=6 [tensor]=7 [quant]=7 [exchange]=8)
+        [memory]=5 [debug]=6 [alloc]=6 [run]=6 [quant]=7 [tensor]=8 [exchange]=9)
     local includes file from to wrong=0
     includes=$(grep -roP '#include "\K[\w.]+(?=/)' include lib weights tools examples python) || return
     while IFS=: read -r file to; do

@@ -17,6 +17,7 @@
 #include <memobj/pool.h>
 #include <memobj/quant.h>
 #include <memobj/reorder.h>
+#include <memobj/scaled.h>
 #include <memobj/status.h>
 #include <memobj/stream.h>
 #include <memobj/trace.h>

@@ -4,7 +4,7 @@
 
 #include <memobj/arena.h>
 #include <memobj/backend.h>
-#include <memobj/quant.h>
+#include <memobj/scaled.h>
 
 #define MO_SIZE_UP_TO(type, field) (offsetof(type, field) + sizeof(__typeof__(((type *)0)->field)))
 
@@ -15,6 +15,7 @@ enum {
     MO_FIRST_SIZE_OF_BACKEND = MO_SIZE_UP_TO(mo_backend_t, order),
     MO_FIRST_SIZE_OF_QUANT = MO_SIZE_UP_TO(mo_quant_t, zero_points),
     MO_FIRST_SIZE_OF_REORDER_OPTIONS = MO_SIZE_UP_TO(mo_reorder_options_t, zero_points),
+    MO_FIRST_SIZE_OF_SCHEME = MO_SIZE_UP_TO(mo_scheme_t, zero_point_type),
 };
 
 /* Copies a caller's struct to ours, of `known` bytes, with zeros for the fields that it is too old

@@ -102,7 +102,12 @@ void mo_watch_end_release(const mo_memory_t *memory, const void *caller) {
 mo_status_t mo_watch_use(const mo_memory_t *memory, mo_use_t use, mo_stream_t *stream,
                          const void *caller) {
     last_caller = caller;
-    return mo_check_use(memory, use, stream, caller, true);
+    for (int k = 0; k < MO_COMPONENTS; k++) {
+        const mo_memory_t *component = mo_component(memory, k);
+        if (component && component->record)
+            MO_TRY(mo_check_use(component, use, stream, caller, true));
+    }
+    return MO_OK;
 }
 
 void mo_watch_use_without_status(const mo_memory_t *memory, mo_use_t use, const void *caller) {
@@ -152,7 +157,7 @@ bool mo_checker_get_enabled(void) {
 }
 
 mo_status_t mo_memory_check(const mo_memory_t *memory, mo_stream_t *stream) {
-    MO_USE(memory, MO_READS, stream);
+    MO_USE_MAYBE_SCALED(memory, MO_READS, stream);
     return MO_OK;
 }
 

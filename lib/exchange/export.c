@@ -246,6 +246,7 @@ static mo_status_t export_memory(export_t **out, const mo_memory_t *memory, unsi
                                  bool legacy, const void *caller) {
     MO_REQUIRE(memory);
     MO_TRY(mo_use_for(memory, MO_READS, NULL, caller));
+    MO_TRY(mo_memory_require_unscaled(memory));
     MO_TRY(mo_check_flags(flags, MO_EXPORT_BORROWED | MO_EXPORT_PHYSICAL |
                                      MO_EXPORT_COPY_IF_UNSAFE | MO_EXPORT_LANES | MO_EXPORT_PAIRS));
     if ((flags & MO_EXPORT_LANES) && (flags & MO_EXPORT_PAIRS))

@@ -128,6 +128,7 @@ mo_status_t mo_memory_allocate(mo_memory_t *memory, unsigned flags) {
     MO_USE(memory, MO_REBINDS, NULL);
     MO_TRY(mo_check_flags(flags, MO_NEW_BUFFER_FLAGS));
     MO_TRY(mo_memory_require_rebindable(memory));
+    MO_TRY(mo_memory_require_unattached(memory));
     return allocate_for(memory, memory->desc, flags);
 }
 
@@ -136,6 +137,7 @@ mo_status_t mo_memory_resize(mo_memory_t *memory, const mo_desc_t *desc, unsigne
     MO_REQUIRE(desc);
     MO_TRY(mo_check_flags(flags, MO_NEW_BUFFER_FLAGS));
     MO_TRY(mo_memory_require_rebindable(memory));
+    MO_TRY(mo_memory_require_unattached(memory));
     mo_binding_t binding = memory->binding;
     /* In a user's buffer, the gaps between strides are someone else's. */
     const bool has_gaps = !memory->desc->dense || memory->desc->shape.keeps_spare;

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/os.h"
 #include "device/stream.h"
+#include "memory/scaled.h"
 
 #include <stdlib.h>
 
@@ -161,6 +162,12 @@ static char *shorten(char *label) {
     return shorter ? shorter : label;
 }
 
+static MO_NOINLINE void release_components(mo_memory_t *memory) {
+    memory->is_scaled = false;
+    for (int k = MO_COMPONENT_SCALES; k < MO_COMPONENTS; k++)
+        mo_memory_release(memory->annex->scaled.components[k]);
+}
+
 /* The object lets go of its buffer, and keeps its label and descriptor for later reports. */
 static MO_NOINLINE void release_watched(mo_memory_t *memory, const void *caller) {
     const mo_binding_t binding = memory->binding;
@@ -180,6 +187,8 @@ static MO_NOINLINE void release_watched(mo_memory_t *memory, const void *caller)
 void mo_memory_release(mo_memory_t *memory) {
     if (!memory || !mo_refcount_drop(&memory->references))
         return;
+    if (MO_UNLIKELY(memory->is_scaled))
+        release_components(memory);
     if (MO_UNLIKELY(memory->record)) {
         release_watched(memory, MO_CALLER);
         return;
@@ -220,6 +229,22 @@ mo_status_t mo_memory_require_rebindable(const mo_memory_t *memory) {
     return MO_OK;
 }
 
+mo_status_t mo_memory_require_unattached(const mo_memory_t *memory) {
+    if (memory->is_attached)
+        return MO_FAIL(MO_IN_USE,
+                       "the object %s belongs to a scaled object, and changes only with it",
+                       MO_TEXT_OF(memory->desc));
+    return MO_OK;
+}
+
+mo_status_t mo_refuse_scaled(const mo_memory_t *memory) {
+    return MO_FAIL(
+        MO_UNSUPPORTED,
+        "%s is a scaled object, which this call does not take; mo_reorder gives its values, "
+        "mo_memory_view_codes its codes, and mo_memory_get_quant its scales",
+        MO_TEXT_OF(memory->desc));
+}
+
 mo_status_t mo_memory_submit_all(mo_stream_t *stream, mo_device_t *device, mo_status_t status,
                                  const mo_memory_t *const *objects, int count) {
     mo_held_t held[MO_MOST_HELD_AT_ONCE];
@@ -257,11 +282,18 @@ mo_ownership_t mo_memory_ownership(const mo_memory_t *memory) {
 }
 
 bool mo_memory_is_shared(const mo_memory_t *memory) {
-    return MO_IS_THERE(memory, MO_QUERIES) && mo_object_is_shared(memory);
+    bool shared = false;
+    for (int k = 0; k < MO_COMPONENTS && MO_IS_THERE(memory, MO_QUERIES); k++)
+        shared |= mo_component(memory, k) && mo_object_is_shared(mo_component(memory, k));
+    return shared;
 }
 
 bool mo_memory_is_read_only(const mo_memory_t *memory) {
-    return MO_IS_THERE(memory, MO_QUERIES) && memory->binding.read_only;
+    bool read_only = false;
+    for (int k = 0; k < MO_COMPONENTS && MO_IS_THERE(memory, MO_QUERIES); k++)
+        read_only |=
+            mo_component_is_computed(memory, k) && mo_component(memory, k)->binding.read_only;
+    return read_only;
 }
 
 size_t mo_memory_capacity(const mo_memory_t *memory) {
@@ -290,16 +322,18 @@ static void advise(const mo_memory_t *memory, mo_advice_t advice) {
 }
 
 mo_status_t mo_memory_advise(const mo_memory_t *memory, mo_advice_t advice) {
-    MO_USE(memory, MO_QUERIES, NULL);
+    MO_USE_MAYBE_SCALED(memory, MO_QUERIES, NULL);
     if (advice != MO_WILL_NEED && advice != MO_NOT_NEEDED_NOW)
         return MO_INVALID("%d is neither MO_WILL_NEED nor MO_NOT_NEEDED_NOW", (int)advice);
     MO_TRY(mo_memory_require_buffer(memory));
-    advise(memory, advice);
+    for (int k = 0; k < MO_COMPONENTS; k++)
+        if (mo_component(memory, k))
+            advise(mo_component(memory, k), advice);
     return MO_OK;
 }
 
 mo_status_t mo_memory_set_label(mo_memory_t *memory, const char *label) {
-    MO_USE(memory, MO_QUERIES, NULL);
+    MO_USE_MAYBE_SCALED(memory, MO_QUERIES, NULL);
     char *copy = NULL, *old = *label_slot(memory);
     if (label && !(copy = mo_os_copy_text(label)))
         return MO_NO_MEMORY_FOR("a label");

@@ -19,11 +19,25 @@ static inline mo_status_t mo_use_for(const mo_memory_t *memory, mo_use_t use, mo
                                                  : MO_OK;
 }
 
-/* Every public call that takes an object and returns a status starts with this. */
-#define MO_USE(memory, use, stream)                                                                \
+MO_COLD mo_status_t mo_refuse_scaled(const mo_memory_t *memory);
+
+/* `memory` may be NULL. */
+static inline mo_status_t mo_memory_require_unscaled(const mo_memory_t *memory) {
+    return memory && MO_UNLIKELY(memory->is_scaled) ? mo_refuse_scaled(memory) : MO_OK;
+}
+
+/* Every public call that takes an object and returns a status starts with one of these two. The
+ * second refuses a scaled object, so that a call handles scales only where it says so. */
+#define MO_USE_MAYBE_SCALED(memory, use, stream)                                                   \
     do {                                                                                           \
         MO_REQUIRE(memory);                                                                        \
         MO_TRY(mo_use_for(memory, use, stream, MO_CALLER));                                        \
+    } while (0)
+
+#define MO_USE(memory, use, stream)                                                                \
+    do {                                                                                           \
+        MO_USE_MAYBE_SCALED(memory, use, stream);                                                  \
+        MO_TRY(mo_memory_require_unscaled(memory));                                                \
     } while (0)
 
 /* A call that returns no status starts with this instead, which is false for a NULL object. */
@@ -128,6 +142,7 @@ static inline bool mo_object_is_shared(const mo_memory_t *memory) {
 mo_status_t mo_memory_require_buffer(const mo_memory_t *memory);
 mo_status_t mo_memory_require_writable(const mo_memory_t *memory);
 mo_status_t mo_memory_require_rebindable(const mo_memory_t *memory);
+mo_status_t mo_memory_require_unattached(const mo_memory_t *memory);
 
 /* Calls mo_stream_submit for work on a few objects, whose storages the stream then holds. */
 mo_status_t mo_memory_submit_all(mo_stream_t *stream, mo_device_t *device, mo_status_t status,
@@ -163,6 +178,9 @@ mo_status_t mo_memory_create_recycled(mo_memory_t **out, const mo_desc_t *desc, 
  * storage until the work is done. */
 mo_status_t mo_memory_write_pattern(mo_memory_t *memory, const uint8_t *element,
                                     mo_stream_t *stream);
+
+/* Writes the padding of each component that has any and is writable. */
+mo_status_t mo_memory_pad_components(mo_memory_t *memory, mo_stream_t *stream);
 
 static inline mo_status_t mo_check_user_buffer_flags(unsigned flags) {
     if (MO_LIKELY(flags <= MO_TRUST_PADDING))

@@ -6,6 +6,8 @@
 #include "layout/desc.h"
 #include "memory/storage.h"
 
+#include <memobj/quant.h>
+
 /* All that changes when an object gets another buffer. */
 typedef struct {
     mo_storage_t *storage; /* The object holds a reference. NULL means that it has no buffer. */
@@ -39,12 +41,36 @@ typedef struct {
     int64_t dims[MO_MAX_RANK];
 } mo_growth_record_t;
 
-/* Few objects ever grow, so the growth record has an allocation of its own, which is made on first
- * need and stays for the object's life. The object has no bytes left for another pointer, as it
- * must take at most 256 bytes of heap, so the annex takes the label's place and holds the label. */
+/* A scaled object is the object of its codes, with up to three more objects attached. Those four
+ * are its components. */
+enum {
+    MO_COMPONENT_CODES,
+    MO_COMPONENT_SCALES,
+    MO_COMPONENT_ZERO_POINTS,
+    MO_COMPONENT_TENSOR_SCALE,
+    MO_COMPONENTS
+};
+
+typedef struct {
+    /* The first is the scaled object itself. It holds a reference to each other one that is not
+     * NULL. */
+    mo_memory_t *components[MO_COMPONENTS];
+    int64_t group[MO_MAX_RANK]; /* A group may be larger than its dim, which may grow. */
+    mo_scale_rule_t rule;
+    unsigned flags; /* MO_SATURATE and MO_GIVEN_TENSOR_SCALE, as in mo_quant_t. */
+    /* A bit is set for each component that also scales elements outside this slice, and that a
+     * store to the slice must therefore leave alone. */
+    unsigned shared_with_parent;
+} mo_scaled_t;
+
+/* Few objects ever grow or have scales, so those records have an allocation of their own, which is
+ * made on first need and stays for the object's life. The object has no bytes left for another
+ * pointer, as it must take at most 256 bytes of heap, so the annex takes the label's place and
+ * holds the label. */
 typedef struct {
     char *label;
     mo_growth_record_t room;
+    mo_scaled_t scaled; /* This is set only in a scaled object. */
 } mo_annex_t;
 
 typedef enum { MO_NOT_A_MAPPING, MO_MAPPED_IN_PLACE, MO_MAPPED_BY_COPY } mo_mapping_t;
@@ -61,7 +87,11 @@ struct mo_memory {
     mo_desc_t *desc; /* The object holds a reference, unless `desc_is_lent` is set. */
     /* A pool's buffer holds the descriptor, so that threads need not contend for its count. */
     bool desc_is_lent;
-    bool has_annex;       /* This says which member of the union below is in use. */
+    bool has_annex; /* This says which member of the union below is in use. */
+    bool is_scaled;
+    /* The object is a scaled object's scales, zero points or tensor scale. Its dims and buffer
+     * change only with that object's. */
+    bool is_attached;
     mo_mapping_t mapping; /* Says how mo_memory_map made the object. A mapping is never rebound. */
     mo_binding_t binding;
     union {
@@ -79,7 +109,7 @@ static inline void mo_object_init(mo_memory_t *memory, const mo_desc_t *desc, bo
                                   mo_device_t *device) {
     memory->desc = lent ? (mo_desc_t *)desc : mo_desc_retain(desc);
     memory->desc_is_lent = lent;
-    memory->has_annex = false;
+    memory->has_annex = memory->is_scaled = memory->is_attached = false;
     memory->mapping = MO_NOT_A_MAPPING;
     memory->binding = (mo_binding_t){.place.device = mo_device_hold(mo_device_or_cpu(device))};
     memory->label = NULL;
@@ -92,6 +122,18 @@ static inline void mo_object_init(mo_memory_t *memory, const mo_desc_t *desc, bo
 static inline const mo_growth_record_t *mo_object_room(const mo_memory_t *memory) {
     static const mo_growth_record_t empty;
     return memory->has_annex ? &memory->annex->room : &empty;
+}
+
+static inline const mo_scaled_t *mo_object_scaled(const mo_memory_t *memory) {
+    MO_ASSERT(memory->is_scaled);
+    return &memory->annex->scaled;
+}
+
+/* Returns NULL for a component that the object lacks. An object without scales is its own codes. */
+static inline mo_memory_t *mo_component(const mo_memory_t *memory, int which) {
+    return which == MO_COMPONENT_CODES ? (mo_memory_t *)memory
+           : memory->is_scaled         ? memory->annex->scaled.components[which]
+                                       : NULL;
 }
 
 static inline void mo_object_forget_room(mo_memory_t *memory) {

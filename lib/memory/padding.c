@@ -35,14 +35,29 @@ mo_status_t mo_apply_padding_flags(const mo_place_t *place, const mo_desc_t *des
     return flags & MO_ZERO_DATA ? mo_write_zeros(place, desc) : MO_OK;
 }
 
+mo_status_t mo_memory_pad_components(mo_memory_t *memory, mo_stream_t *stream) {
+    for (int k = 0; k < MO_COMPONENTS; k++) {
+        mo_memory_t *component = mo_component(memory, k);
+        if (component && component->desc->padding_size && !component->binding.read_only)
+            MO_TRY(mo_memory_write_pattern(component, NULL, stream));
+    }
+    return MO_OK;
+}
+
 mo_status_t mo_memory_zero_pad(mo_memory_t *memory, mo_stream_t *stream) {
-    MO_USE(memory, MO_PADS, stream);
+    MO_USE_MAYBE_SCALED(memory, MO_PADS, stream);
     MO_TRY(mo_memory_require_writable(memory));
-    return mo_memory_write_pattern(memory, NULL, stream);
+    return MO_UNLIKELY(memory->is_scaled) ? mo_memory_pad_components(memory, stream)
+                                          : mo_memory_write_pattern(memory, NULL, stream);
 }
 
 mo_status_t mo_memory_verify_padding(const mo_memory_t *memory, mo_stream_t *stream) {
-    MO_USE(memory, MO_TOUCHES, stream);
+    MO_USE_MAYBE_SCALED(memory, MO_TOUCHES, stream);
     MO_TRY(mo_memory_require_buffer(memory));
-    return verify(&memory->binding.place, memory->desc, stream);
+    for (int k = 0; k < MO_COMPONENTS; k++) {
+        const mo_memory_t *component = mo_component(memory, k);
+        if (component)
+            MO_TRY(verify(&component->binding.place, component->desc, stream));
+    }
+    return MO_OK;
 }

@@ -222,6 +222,7 @@ mo_status_t mo_memory_set_data_handle(mo_memory_t *memory, const mo_buffer_t *bu
                   (flags == MO_TRUST_PADDING || (flags == 0 && desc->padding_size == 0)) &&
                   mo_storage_is_reusable(binding->storage) &&
                   binding->place.device == &mo_cpu_device && !memory->mapping && !memory->record &&
+                  !memory->is_scaled && !memory->is_attached &&
                   fits(desc, buffer->handle, (uintptr_t)buffer->handle, buffer->capacity))) {
         binding->storage->buffer.handle = binding->place.handle = buffer->handle;
         binding->storage->buffer.capacity = binding->capacity = buffer->capacity;
@@ -232,6 +233,7 @@ mo_status_t mo_memory_set_data_handle(mo_memory_t *memory, const mo_buffer_t *bu
     const bool is_same = buffer && buffer->handle == binding->place.handle;
     MO_USE(memory, is_same ? MO_QUERIES : MO_REBINDS, NULL);
     MO_TRY(mo_memory_require_rebindable(memory));
+    MO_TRY(mo_memory_require_unattached(memory));
     if (is_same)
         MO_TRY(mo_memory_require_no_offset(memory));
     return mo_memory_bind_user_buffer(memory, buffer, flags);
@@ -241,6 +243,7 @@ static mo_status_t check_detachable(const mo_memory_t *memory) {
     const mo_binding_t *binding = &memory->binding;
     MO_TRY(mo_memory_require_buffer(memory));
     MO_TRY(mo_memory_require_rebindable(memory));
+    MO_TRY(mo_memory_require_unattached(memory));
     if (mo_object_is_shared(memory))
         return mo_refuse_shared(memory);
     MO_TRY(mo_memory_require_no_offset(memory));

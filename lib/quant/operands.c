@@ -11,9 +11,11 @@ static bool is_written(const mo_operand_list_t *list, int index) {
 
 mo_status_t mo_check_operands(const mo_operand_list_t *list, mo_stream_t *stream) {
     mo_memory_t *const *objects = list->objects;
-    for (int i = 0; i < list->count; i++)
+    for (int i = 0; i < list->count; i++) {
         MO_TRY(
             mo_use_for(objects[i], is_written(list, i) ? MO_PADS : MO_READS, stream, list->caller));
+        MO_TRY(mo_memory_require_unscaled(objects[i]));
+    }
     for (int i = 0; i < list->count; i++)
         if (objects[i])
             MO_TRY(is_written(list, i) ? mo_memory_require_writable(objects[i])

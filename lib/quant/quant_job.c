@@ -149,8 +149,8 @@ static const mo_desc_t *desc_of(const mo_memory_t *memory) {
     return memory ? memory->desc : NULL;
 }
 
-mo_status_t mo_quant_job_init(mo_quant_job_t *job, const mo_desc_t *dst, const mo_desc_t *src,
-                              const mo_quant_t *quant, unsigned direction) {
+mo_status_t mo_check_quant(mo_quant_job_t *job, const mo_desc_t *dst, const mo_desc_t *src,
+                           const mo_quant_t *quant, unsigned direction) {
     MO_TRY(mo_check_flags(quant->flags,
                           MO_SATURATE | MO_QUANTIZE | MO_DEQUANTIZE | MO_GIVEN_TENSOR_SCALE));
     *job = (mo_quant_job_t){{dst, src, desc_of(quant->scales), desc_of(quant->zero_points),
@@ -162,7 +162,12 @@ mo_status_t mo_quant_job_init(mo_quant_job_t *job, const mo_desc_t *dst, const m
     MO_TRY(mo_check_conversion(dst->shape.dtype, src->shape.dtype));
     MO_TRY(take_groups(job, quant->group));
     MO_TRY(check_scales(job));
-    MO_TRY(take_rule(job, quant));
+    return take_rule(job, quant);
+}
+
+mo_status_t mo_quant_job_init(mo_quant_job_t *job, const mo_desc_t *dst, const mo_desc_t *src,
+                              const mo_quant_t *quant, unsigned direction) {
+    MO_TRY(mo_check_quant(job, dst, src, quant, direction));
     for (int k = 0; k < MO_QUANT_OPERANDS; k++)
         if (mo_quant_writes(job, k))
             MO_TRY(mo_check_no_self_overlap(job->descs[k]));

@@ -26,6 +26,10 @@ extern const char *const mo_quant_roles[MO_QUANT_OPERANDS];
 mo_status_t mo_quant_job_init(mo_quant_job_t *job, const mo_desc_t *dst, const mo_desc_t *src,
                               const mo_quant_t *quant, unsigned direction);
 
+/* The same, but it does not ask whether the tensors can be written. */
+mo_status_t mo_check_quant(mo_quant_job_t *job, const mo_desc_t *dst, const mo_desc_t *src,
+                           const mo_quant_t *quant, unsigned direction);
+
 /* The tensor of real values, and the tensor of codes. */
 static inline const mo_desc_t *mo_real_desc(const mo_quant_job_t *job) {
     return job->descs[job->conversion.scaling == MO_SCALING_QUANTIZE ? MO_SRC : MO_DST];

@@ -106,7 +106,8 @@ static mo_status_t run(const mo_quant_job_t *job, const mo_grid_t *planned,
     MO_TRY(mo_check_operands(&list, stream));
     if (job->descs[MO_SRC]->element_count == 0)
         return mo_quant_writes(job, MO_TENSOR_SCALE)
-                   ? mo_memory_fill(objects[MO_TENSOR_SCALE], 0, stream)
+                   ? mo_memory_write_pattern(objects[MO_TENSOR_SCALE],
+                                             (uint8_t[MO_MAX_ELEMENT_SIZE]){0}, stream)
                    : MO_OK;
     const mo_device_t *device = mo_device_to_quantize_on(objects);
     if (device && checks_given(job, objects, device, stream))
@@ -189,7 +190,7 @@ static bool run_script(const mo_quant_plan_t *plan, mo_memory_t *const objects[]
     for (int k = 0; k < MO_QUANT_OPERANDS; k++) {
         if (!objects[k])
             continue;
-        if (!objects[k]->binding.storage || objects[k]->record)
+        if (!objects[k]->binding.storage || objects[k]->record || objects[k]->is_scaled)
             return false;
         operands[k] = (uint8_t *)objects[k]->binding.place.handle + plan->skipped[k];
         for (int other = 0; other < MO_QUANT_OPERANDS && mo_quant_writes(&plan->job, k); other++)

@@ -1,0 +1,60 @@
+/* The components of scaled objects: attaching them, and finding an element's groups in them. */
+#ifndef MO_MEMORY_SCALED_H
+#define MO_MEMORY_SCALED_H
+
+#include "memory/memory.h"
+
+/* Makes the scaled object `*out` from `scaled->components`, which nothing else refers to yet. It
+ * takes their references, and only releases them unless `status`, that of making them, is MO_OK. */
+mo_status_t mo_memory_join_components(mo_memory_t **out, const mo_scaled_t *scaled,
+                                      mo_status_t status);
+
+/* Starts the record of another object with the grouping and rule of `like`, and no components. */
+static inline mo_scaled_t mo_scaled_like(const mo_memory_t *like) {
+    mo_scaled_t scaled = *mo_object_scaled(like);
+    memset(scaled.components, 0, sizeof scaled.components);
+    return scaled;
+}
+
+/* Makes a view of one whole component, which is as free to grow in place as the component is. */
+mo_status_t mo_memory_new_twin(mo_memory_t **out, const mo_memory_t *memory, const void *caller);
+
+/* Notes that a component has moved to a buffer of its own. */
+void mo_memory_unshare_component(mo_memory_t *memory, int which);
+
+/* A range of one component's indices. */
+typedef struct {
+    int64_t start[MO_MAX_RANK], dims[MO_MAX_RANK];
+} mo_component_range_t;
+
+/* Finds what a component holds for `dims` elements from `start`, which may be NULL for the origin.
+ */
+void mo_find_component_range(mo_component_range_t *range, const mo_memory_t *memory, int which,
+                             const int64_t *start, const int64_t *dims);
+
+/* Whether a range of one dim has all of each group that it touches. */
+static inline bool mo_has_whole_groups(const mo_memory_t *memory, int dim, int64_t start,
+                                       int64_t count) {
+    const int64_t group = mo_object_scaled(memory)->group[dim];
+    return start % group == 0 &&
+           (count % group == 0 || start + count == memory->desc->shape.dims[dim]);
+}
+
+/* `way_out` ends the message. */
+MO_COLD mo_status_t mo_refuse_cut_group(const mo_memory_t *memory, int dim, int64_t start,
+                                        int64_t count, const char *way_out);
+
+/* Whether quantising into the object writes this component. The tensor scale counts as computed
+ * even though only a store to the whole object computes it. */
+static inline bool mo_component_is_computed(const mo_memory_t *memory, int which) {
+    if (which == MO_COMPONENT_CODES || !mo_component(memory, which))
+        return which == MO_COMPONENT_CODES;
+    const mo_scaled_t *scaled = mo_object_scaled(memory);
+    if (which == MO_COMPONENT_TENSOR_SCALE)
+        return scaled->rule == MO_SCALES_NVFP4 && !(scaled->flags & MO_GIVEN_TENSOR_SCALE) &&
+               !(scaled->shared_with_parent >> which & 1);
+    return which == MO_COMPONENT_SCALES ? scaled->rule != MO_SCALES_GIVEN
+                                        : scaled->rule == MO_SCALES_MINMAX;
+}
+
+#endif
