@@ -6,7 +6,8 @@
 #include "base/checked.h"
 #include "base/compiler.h"
 #include "layout/view_shapes.h"
-#include "memory/memory.h"
+#include "memory/scaled.h"
+#include "tensor/clone.h"
 #include "tensor/copy.h"
 #include "tensor/in_place.h"
 
@@ -263,46 +264,86 @@ static void begin(growth_t *growth, const void *caller) {
     growth->only_records = false;
 }
 
+/* A zero code stands for 0 only if the zero point is 0, and a group that exists keeps its own. */
+static mo_status_t check_zeroing(const mo_memory_t *memory, const int64_t *dims) {
+    const mo_shape_t *shape = &memory->desc->shape;
+    for (int d = 0; d < shape->rank && mo_component(memory, MO_COMPONENT_ZERO_POINTS); d++)
+        if (dims[d] > shape->dims[d] && shape->dims[d] % mo_object_scaled(memory)->group[d])
+            return MO_INVALID(
+                "MO_ZERO_DATA cannot extend a group on dim %d of the scaled object %s, "
+                "because a zero code is not 0 under its zero point; leave the flag out, and "
+                "write the new elements",
+                d, MO_TEXT_OF(memory->desc));
+    return MO_OK;
+}
+
+/* `dims` is the codes', and has been checked, or is NULL for their present ones. A component that
+ * need not change may stay where it is, even if that is a view or is read-only. */
+static mo_status_t prepare_component(growth_t *growth, mo_memory_t *memory, int which,
+                                     preparer_t prepare, const int64_t *dims, unsigned flags,
+                                     mo_stream_t *stream) {
+    mo_memory_t *component = mo_component(memory, which);
+    const mo_shape_t *shape = &component->desc->shape;
+    mo_component_range_t range;
+    mo_find_component_range(&range, memory, which, NULL, dims ? dims : memory->desc->shape.dims);
+    const bool keeps_dims = !memcmp(range.dims, shape->dims, (size_t)shape->rank * sizeof *dims),
+               is_constant =
+                   component->binding.read_only && !mo_component_is_computed(memory, which);
+    if (keeps_dims && (flags & MO_IN_PLACE || is_constant))
+        return MO_OK;
+    return prepare(growth, component, range.dims, flags, stream);
+}
+
+/* The components of a scaled object change together or not at all. */
 static mo_status_t grow(mo_memory_t *memory, preparer_t prepare, const int64_t *dims,
                         unsigned flags, mo_stream_t *stream, const void *caller) {
-    growth_t growth;
-    begin(&growth, caller);
-    mo_status_t status = prepare(&growth, memory, dims, flags, stream);
-    if (status == MO_OK)
-        status = mo_dims_change_write(&growth.change, memory, stream);
-    if (status == MO_OK)
-        commit(&growth, memory);
-    mo_memory_release(growth.moved);
-    mo_dims_change_drop(&growth.change);
+    MO_TRY(mo_memory_require_unattached(memory));
+    const int count = memory->is_scaled ? MO_COMPONENTS : 1;
+    growth_t growths[MO_COMPONENTS];
+    for (int k = 0; k < count; k++)
+        begin(&growths[k], caller);
+    mo_status_t status = prepare(growths, memory, dims, flags, stream);
+    if (status == MO_OK && flags & MO_ZERO_DATA)
+        status = check_zeroing(memory, dims);
+    for (int k = MO_COMPONENT_SCALES; k < count && status == MO_OK; k++)
+        if (mo_component(memory, k))
+            status = prepare_component(&growths[k], memory, k, prepare, dims, flags, stream);
+    for (int k = 0; k < count && status == MO_OK; k++)
+        if (mo_component(memory, k))
+            status = mo_dims_change_write(&growths[k].change, mo_component(memory, k), stream);
+    /* The codes go last, because the callback of their old storage may release the object. */
+    for (int k = count - 1; k >= 0; k--) {
+        if (status == MO_OK && growths[k].moved)
+            mo_memory_unshare_component(memory, k);
+        if (status == MO_OK)
+            commit(&growths[k], mo_component(memory, k));
+        mo_memory_release(growths[k].moved);
+        mo_dims_change_drop(&growths[k].change);
+    }
     return status;
 }
 
 mo_status_t mo_memory_reserve(mo_memory_t *memory, const int64_t *dims, mo_stream_t *stream) {
-    MO_USE(memory, MO_READS_PART, stream);
+    MO_USE_MAYBE_SCALED(memory, MO_READS_PART, stream);
     return grow(memory, prepare_reserving, dims, 0, stream, MO_CALLER);
 }
 
 mo_status_t mo_memory_set_dims(mo_memory_t *memory, const int64_t *dims, unsigned flags,
                                mo_stream_t *stream) {
-    MO_USE(memory, MO_READS_PART, stream);
+    MO_USE_MAYBE_SCALED(memory, MO_READS_PART, stream);
     MO_TRY(mo_check_flags(flags, MO_ZERO_DATA | MO_IN_PLACE));
     return grow(memory, prepare_dims, dims, flags, stream, MO_CALLER);
 }
 
 mo_status_t mo_memory_make_writable(mo_memory_t *memory, mo_stream_t *stream) {
-    MO_USE(memory, MO_READS_PART, stream);
+    MO_USE_MAYBE_SCALED(memory, MO_READS_PART, stream);
     return grow(memory, prepare_writing, NULL, 0, stream, MO_CALLER);
 }
 
 mo_status_t mo_memory_clone(mo_memory_t **out, const mo_memory_t *memory, mo_device_t *device,
                             mo_stream_t *stream) {
     MO_CLEAR_OUT(out);
-    MO_USE(memory, MO_READS, stream);
+    MO_USE_MAYBE_SCALED(memory, MO_READS, stream);
     MO_TRY(mo_memory_require_buffer(memory));
-    mo_desc_t *desc = NULL;
-    MO_TRY(mo_desc_dense_like(&desc, memory->desc, memory->desc->shape.dims));
-    const mo_status_t status = mo_memory_create_for(out, desc, device, MO_TRUST_PADDING, MO_CALLER);
-    mo_desc_release(desc);
-    MO_TRY(status);
-    return mo_memory_keep_if_ok(out, mo_copy_tensor(*out, memory, stream));
+    return mo_clone(out, memory, device, stream, MO_CALLER);
 }
