@@ -62,15 +62,15 @@ lib_libinternal_la_SOURCES = \
     lib/memory/adoptions.c lib/memory/adoptions.h lib/memory/creation.c lib/memory/memory.c \
     lib/memory/memory.h lib/memory/object.h lib/memory/padding.c lib/memory/rebind.c \
     lib/memory/scaled.c lib/memory/scaled.h lib/memory/storage.c lib/memory/storage.h \
-    lib/memory/views.c lib/memory/watch.h \
+    lib/memory/views.c lib/memory/watch.h lib/memory/window.c lib/memory/window.h \
     lib/nest/boxes.c lib/nest/nest.c lib/nest/nest.h lib/nest/tile.c \
     lib/plan/grid.c lib/plan/grid.h lib/plan/images.c lib/plan/job.c lib/plan/job.h \
     lib/plan/launches.c lib/plan/pass.c lib/plan/pass.h lib/plan/plan.c lib/plan/plan.h \
     lib/plan/route.c lib/plan/shuffle.c lib/plan/step.c \
     lib/quant/on_device.c lib/quant/on_host.c lib/quant/operands.c lib/quant/operands.h \
-    lib/quant/quant_job.c lib/quant/quant_job.h lib/quant/quantize.c lib/quant/rules.c \
-    lib/quant/script.c lib/quant/script.h lib/quant/sequence.c lib/quant/sequence.h \
-    lib/quant/split.c \
+    lib/quant/quant_job.c lib/quant/quant_job.h lib/quant/quantize.c lib/quant/quantize.h \
+    lib/quant/rules.c lib/quant/script.c lib/quant/script.h lib/quant/sequence.c \
+    lib/quant/sequence.h lib/quant/split.c \
     lib/run/host.c lib/run/overlap.c lib/run/parts.c lib/run/run.h lib/run/scratch.c \
     lib/run/scratch.h lib/run/slabs.c lib/run/slabs.h lib/run/staging.c lib/run/transfer.c \
     lib/tensor/clone.c lib/tensor/clone.h lib/tensor/column.c lib/tensor/column.h \

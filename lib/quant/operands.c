@@ -39,7 +39,7 @@ mo_status_t mo_take_workers_for(mo_workers_t *workers, const mo_operand_list_t *
     size_t bytes = 0;
     for (int i = 0; i < list->count; i++)
         if (list->objects[i])
-            bytes = MO_MAX(bytes, list->objects[i]->desc->size);
+            bytes = MO_MAX(bytes, mo_bytes_in_use(list->objects[i]->desc));
     return mo_workers_take(workers, bytes, mo_operands_are_on_host(list), stream);
 }
 

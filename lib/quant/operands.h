@@ -20,6 +20,11 @@ mo_status_t mo_check_operands(const mo_operand_list_t *list, mo_stream_t *stream
 
 bool mo_operands_are_on_host(const mo_operand_list_t *list);
 
+/* The bytes that work on a tensor touches, which leaves out the gaps between its strides. */
+static inline size_t mo_bytes_in_use(const mo_desc_t *desc) {
+    return desc->overlaps ? desc->size : mo_desc_bytes(desc, desc->element_count);
+}
+
 mo_status_t mo_take_workers_for(mo_workers_t *workers, const mo_operand_list_t *list,
                                 mo_stream_t *stream);
 

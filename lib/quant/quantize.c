@@ -1,4 +1,6 @@
 /* The calls that quantise and dequantise, and their plans. */
+#include "quant/quantize.h"
+
 #include "base/sized.h"
 #include "device/stream.h"
 #include "quant/operands.h"
@@ -72,49 +74,82 @@ static bool checks_given(const mo_quant_job_t *job, mo_memory_t *const objects[]
 static MO_NOINLINE mo_status_t check_alone(const mo_quant_job_t *job, mo_memory_t *const objects[],
                                            mo_stream_t *stream) {
     mo_workers_t workers;
-    bool on_host = true;
-    for (int k = MO_SCALE; k < MO_QUANT_OPERANDS; k++)
+    bool on_host = true, reads_any = false;
+    for (int k = MO_SCALE; k < MO_QUANT_OPERANDS; k++) {
         on_host &= !objects[k] || mo_device_is_host(objects[k]->binding.place.device);
-    MO_TRY(mo_workers_take(&workers, on_host ? 0 : job->descs[MO_SCALE]->size, on_host, stream));
+        reads_any |= objects[k] && !mo_quant_writes(job, k);
+    }
+    if (!reads_any)
+        return MO_OK;
+    MO_TRY(mo_workers_take(&workers, on_host ? 0 : mo_bytes_in_use(job->descs[MO_SCALE]), on_host,
+                           stream));
     const mo_status_t status = check_given(job, objects, &workers);
     mo_workers_return(&workers);
     return status;
 }
 
-static MO_NOINLINE mo_status_t run_on_host(const mo_quant_job_t *job, const mo_grid_t *planned,
-                                           const mo_operand_list_t *list, mo_stream_t *stream) {
-    mo_workers_t workers;
-    MO_TRY(mo_take_workers_for(&workers, list, stream));
-    mo_grid_t bundles;
-    if (!planned || !mo_operands_are_on_host(list)) {
-        mo_plan_bundles_for_host(&bundles, job, workers.capacity);
-        planned = &bundles;
-    }
-    mo_status_t status = check_given(job, list->objects, &workers);
-    mo_place_t places[MO_QUANT_OPERANDS];
-    mo_list_places(places, list->objects);
-    if (status == MO_OK)
-        status = mo_quantize_on_host(job, planned, places, &workers);
-    return mo_finish_operands(list, &workers, status);
+mo_status_t mo_check_given_scales(const mo_quant_job_t *job,
+                                  mo_memory_t *const objects[MO_QUANT_OPERANDS],
+                                  mo_stream_t *stream) {
+    const mo_device_t *device = mo_device_to_quantize_on(objects);
+    return !device || checks_given(job, objects, device, stream) ? check_alone(job, objects, stream)
+                                                                 : MO_OK;
 }
 
 /* `planned` may be NULL. */
+static MO_NOINLINE mo_status_t run_on_host(const mo_quant_job_t *job, const mo_grid_t *planned,
+                                           mo_memory_t *const objects[], mo_stream_t *stream) {
+    const mo_operand_list_t list = {objects, mo_quant_roles, MO_QUANT_OPERANDS, job->written, NULL};
+    mo_workers_t workers;
+    MO_TRY(mo_take_workers_for(&workers, &list, stream));
+    mo_grid_t bundles;
+    if (!planned || !mo_operands_are_on_host(&list)) {
+        mo_plan_bundles_for_host(&bundles, job, workers.capacity);
+        planned = &bundles;
+    }
+    mo_place_t places[MO_QUANT_OPERANDS];
+    mo_list_places(places, objects);
+    return mo_finish_operands(&list, &workers, mo_quantize_on_host(job, planned, places, &workers));
+}
+
+static mo_status_t run_anywhere(const mo_quant_job_t *job, const mo_grid_t *planned,
+                                mo_memory_t *const objects[], mo_stream_t *stream) {
+    const mo_status_t status = mo_device_to_quantize_on(objects)
+                                   ? mo_quantize_on_device(job, objects, stream)
+                                   : MO_UNSUPPORTED;
+    return status == MO_UNSUPPORTED ? run_on_host(job, planned, objects, stream) : status;
+}
+
+mo_status_t mo_quant_job_run(const mo_quant_job_t *job,
+                             mo_memory_t *const objects[MO_QUANT_OPERANDS], mo_stream_t *stream) {
+    return run_anywhere(job, NULL, objects, stream);
+}
+
 static mo_status_t run(const mo_quant_job_t *job, const mo_grid_t *planned,
                        mo_memory_t *const objects[], mo_stream_t *stream, const void *caller) {
-    const mo_operand_list_t list = {objects, mo_quant_roles, MO_QUANT_OPERANDS, job->written,
-                                    caller};
-    MO_TRY(mo_check_operands(&list, stream));
+    MO_TRY(mo_check_operands(
+        &(mo_operand_list_t){objects, mo_quant_roles, MO_QUANT_OPERANDS, job->written, caller},
+        stream));
     if (job->descs[MO_SRC]->element_count == 0)
         return mo_quant_writes(job, MO_TENSOR_SCALE)
                    ? mo_memory_write_pattern(objects[MO_TENSOR_SCALE],
                                              (uint8_t[MO_MAX_ELEMENT_SIZE]){0}, stream)
                    : MO_OK;
-    const mo_device_t *device = mo_device_to_quantize_on(objects);
-    if (device && checks_given(job, objects, device, stream))
-        MO_TRY(check_alone(job, objects, stream));
-    const mo_status_t status =
-        device ? mo_quantize_on_device(job, objects, stream) : MO_UNSUPPORTED;
-    return status == MO_UNSUPPORTED ? run_on_host(job, planned, &list, stream) : status;
+    MO_TRY(mo_check_given_scales(job, objects, stream));
+    return run_anywhere(job, planned, objects, stream);
+}
+
+void mo_measure_run(int32_t *high, const mo_quant_job_t *job, const void *values, int64_t count) {
+    mo_measure_box(&(mo_nest_t){.count = 1, .loops = {{count, {[MO_SRC] = 1}}}},
+                   (mo_extremes_t){high, NULL, values, .limit = job->arithmetic.limit});
+}
+
+float mo_tensor_scale_for(const mo_quant_job_t *job, int32_t high) {
+    float words[MO_FIRST_ARRAY_WORD + MO_TABLE_ARRAYS] = {0};
+    const mo_scale_table_t table = {mo_place_on_host(words), .count = 1};
+    memcpy(mo_table_array(&table, MO_HIGH_ARRAY).handle, &high, sizeof high);
+    mo_apply_rule_on_host(job, &table, MO_OP_TENSOR_SCALE);
+    return words[0];
 }
 
 static mo_status_t read_quant(mo_quant_t *ours, const mo_quant_t *quant) {

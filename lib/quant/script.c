@@ -50,9 +50,9 @@ static mo_part_t source_of(const recorder_t *recorder, mo_desc_t *desc) {
 static mo_status_t measure(mo_bundle_t *bundle) {
     recorder_t *recorder = (recorder_t *)bundle;
     const mo_part_t src = mo_bundle_part(bundle, MO_SRC, NULL);
-    recorder->source =
-        src.desc->shape.dtype == MO_F32 && src.desc->dense && !src.desc->shape.block_count ? MO_SRC
-                                                                                           : VALUES;
+    const mo_shape_t *shape = &src.desc->shape;
+    const bool has_rows = shape->rank && shape->strides[shape->order[shape->rank - 1]] == 1;
+    recorder->source = shape->dtype == MO_F32 && has_rows && !shape->block_count ? MO_SRC : VALUES;
     mo_desc_t desc;
     const mo_part_t values = source_of(recorder, &desc);
     mo_part_job_t part;

@@ -1,0 +1,21 @@
+/* Running a checked quantisation on objects that have buffers and lie apart. */
+#ifndef MO_QUANT_QUANTIZE_H
+#define MO_QUANT_QUANTIZE_H
+
+#include "quant/quant_job.h"
+
+/* Fails if a scale or a zero point that the job reads is wrong. The tensor is not empty. */
+mo_status_t mo_check_given_scales(const mo_quant_job_t *job,
+                                  mo_memory_t *const objects[MO_QUANT_OPERANDS],
+                                  mo_stream_t *stream);
+
+/* Runs the job with the scales as they are. The tensor is not empty. */
+mo_status_t mo_quant_job_run(const mo_quant_job_t *job,
+                             mo_memory_t *const objects[MO_QUANT_OPERANDS], mo_stream_t *stream);
+
+/* For a tensor scale that is computed over several slabs. The first call raises `*high`, which
+ * starts as 0, by a run of values. The second gives the tensor scale for it. */
+void mo_measure_run(int32_t *high, const mo_quant_job_t *job, const void *values, int64_t count);
+float mo_tensor_scale_for(const mo_quant_job_t *job, int32_t high);
+
+#endif
