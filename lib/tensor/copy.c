@@ -89,7 +89,7 @@ mo_status_t mo_copy_tensor(mo_memory_t *dst, const mo_memory_t *src, mo_stream_t
     return MO_OK;
 }
 
-static bool are_one_tensor(const mo_memory_t *a, const mo_memory_t *b) {
+bool mo_are_one_tensor(const mo_memory_t *a, const mo_memory_t *b) {
     const mo_place_t *x = &a->binding.place, *y = &b->binding.place;
     return x->handle == y->handle && x->offset == y->offset && mo_places_share_space(x, y) &&
            (a->desc == b->desc || mo_desc_equal(a->desc, b->desc));
@@ -199,7 +199,7 @@ mo_status_t mo_run_region(const mo_region_copy_t *copy, const mo_kept_plans_t *k
     if (region.element_count == 0)
         return MO_OK;
     job.kept = kept;
-    if (are_one_tensor(dst, src))
+    if (mo_are_one_tensor(dst, src))
         return regions_meet(copy) ? shift(copy) : run_interleaved(&job, dst, src, copy->stream);
     return mo_may_share(dst, src, MO_SHARING_BYTES) ? copy_by_way_of_a_temporary(copy)
                                                     : run_apart(&job, dst, src, copy->stream);

@@ -11,6 +11,9 @@ mo_status_t mo_job_run(const mo_job_t *job, mo_memory_t *dst, const mo_memory_t 
 /* mo_reorder, into an object of the library's own or one that has not been handed out. */
 mo_status_t mo_copy_tensor(mo_memory_t *dst, const mo_memory_t *src, mo_stream_t *stream);
 
+/* Whether both objects have the same descriptor at the same place. */
+bool mo_are_one_tensor(const mo_memory_t *a, const mo_memory_t *b);
+
 /* A copy of a region between two objects, as the caller has asked for it. Arrays of two are by
  * operand. */
 typedef struct {
