@@ -5,7 +5,7 @@
 #include "device/stream.h"
 #include "memory/memory.h"
 #include "plan/grid.h"
-#include "tensor/copy.h"
+#include "tensor/values.h"
 
 enum { SLAB_BYTES = 4 << 20 };
 
@@ -85,7 +85,8 @@ static mo_status_t convert_slab(mo_memory_t **buffer, const mo_desc_t *target,
     int64_t start[MO_MAX_RANK] = {0};
     for (int d = 0; d < target->shape.rank; d++)
         start[d] = MO_MAX(slab->start[d] - target->shape.before[d], 0);
-    return mo_copy_region(*buffer, NULL, src, start, (*buffer)->desc->shape.dims, stream);
+    return mo_copy_values(
+        &(mo_region_copy_t){*buffer, src, {NULL, start}, (*buffer)->desc->shape.dims, 0, stream});
 }
 
 static MO_COLD mo_status_t refuse_strides(const mo_desc_t *desc) {
@@ -96,7 +97,7 @@ static MO_COLD mo_status_t refuse_strides(const mo_desc_t *desc) {
 mo_status_t mo_reorder_in_slabs(const mo_desc_t *desc, const mo_memory_t *src,
                                 mo_status_t (*take)(const void *bytes, size_t size, void *context),
                                 void *context, mo_stream_t *stream) {
-    MO_USE(src, MO_READS, stream);
+    MO_USE_MAYBE_SCALED(src, MO_READS, stream);
     MO_REQUIRE(desc);
     MO_REQUIRE(take);
     if (!desc->dense)

@@ -1,7 +1,7 @@
 /* The public plans of reorders. Each is a job with its own copy of what the caller lent it, and the
  * plans that were worked out for that job. */
 #include "run/run.h"
-#include "tensor/copy.h"
+#include "tensor/values.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -142,27 +142,33 @@ static mo_status_t run_region(const mo_reorder_plan_t *plan, mo_memory_t *dst,
                                    plan->region.dims,
                                    plan->job.conversion.saturate ? MO_SATURATE : 0U,
                                    stream};
-    return mo_run_planned_region(&plan->job, &copy);
+    return mo_either_is_scaled(dst, src) ? mo_copy_values(&copy)
+                                         : mo_run_planned_region(&plan->job, &copy);
 }
 
 mo_status_t mo_reorder_plan_run(const mo_reorder_plan_t *plan, mo_memory_t *dst,
                                 const mo_memory_t *src, mo_stream_t *stream) {
     MO_REQUIRE(plan);
-    MO_USE(dst, plan->job.region ? MO_TOUCHES : MO_PADS, stream);
-    MO_USE(src, plan->job.region ? MO_READS_PART : MO_READS, stream);
+    MO_USE_MAYBE_SCALED(dst, plan->job.region ? MO_TOUCHES : MO_PADS, stream);
+    MO_USE_MAYBE_SCALED(src, plan->job.region ? MO_READS_PART : MO_READS, stream);
     if (plan->job.region)
         return run_region(plan, dst, src, (const int64_t *[]){NULL, NULL}, stream);
     MO_TRY(require_desc("destination", dst, plan->job.dst));
     MO_TRY(require_desc("source", src, plan->job.src));
-    return mo_job_run(&plan->job, dst, src, stream);
+    if (!mo_either_is_scaled(dst, src))
+        return mo_job_run(&plan->job, dst, src, stream);
+    const mo_conversion_t *conversion = &plan->job.conversion;
+    return conversion->scaling
+               ? mo_refuse_more_scales(dst, src)
+               : mo_copy_all_values(dst, src, conversion->saturate ? MO_SATURATE : 0U, stream);
 }
 
 mo_status_t mo_reorder_plan_run_region(const mo_reorder_plan_t *plan, mo_memory_t *dst,
                                        const int64_t *dst_start, const mo_memory_t *src,
                                        const int64_t *src_start, mo_stream_t *stream) {
     MO_REQUIRE(plan);
-    MO_USE(dst, MO_TOUCHES, stream);
-    MO_USE(src, MO_READS_PART, stream);
+    MO_USE_MAYBE_SCALED(dst, MO_TOUCHES, stream);
+    MO_USE_MAYBE_SCALED(src, MO_READS_PART, stream);
     if (!plan->job.region)
         return MO_INVALID(
             "the plan is for whole tensors; make one with mo_reorder_plan_create_region");

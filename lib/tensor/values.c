@@ -10,6 +10,13 @@
 
 static const char *const roles[MO_COMPONENTS] = {"codes", "scales", "zero points", "tensor scale"};
 
+mo_status_t mo_refuse_more_scales(const mo_memory_t *dst, const mo_memory_t *src) {
+    return MO_FAIL(MO_UNSUPPORTED,
+                   "%s is a scaled object, so the options cannot scale it too; leave their scales "
+                   "out, or use mo_memory_view_codes",
+                   MO_TEXT_OF((dst->is_scaled ? dst : src)->desc));
+}
+
 mo_status_t mo_check_value_objects(const mo_memory_t *dst, const mo_memory_t *src, unsigned flags) {
     MO_TRY(mo_check_flags(flags, MO_SATURATE));
     MO_TRY(mo_memory_require_buffer(src));
@@ -191,7 +198,7 @@ static MO_NOINLINE mo_status_t check_region(bool *is_empty, const mo_region_copy
 }
 
 mo_status_t mo_copy_values(const mo_region_copy_t *copy) {
-    if (MO_LIKELY(!copy->dst->is_scaled && !copy->src->is_scaled))
+    if (!mo_either_is_scaled(copy->dst, copy->src))
         return mo_run_region(copy, NULL);
     MO_TRY(mo_check_value_objects(copy->dst, copy->src, copy->flags));
     bool is_empty = false;

@@ -10,6 +10,13 @@ static inline bool mo_is_quantized(const mo_memory_t *memory) {
     return memory->is_scaled || mo_dtype_is_block(memory->desc->shape.dtype);
 }
 
+static inline bool mo_either_is_scaled(const mo_memory_t *dst, const mo_memory_t *src) {
+    return MO_UNLIKELY(dst->is_scaled | src->is_scaled);
+}
+
+/* Refuses a reorder's own scales, where one of its objects is scaled. */
+MO_COLD mo_status_t mo_refuse_more_scales(const mo_memory_t *dst, const mo_memory_t *src);
+
 /* The type in which an object's values are exact. */
 static inline mo_dtype_t mo_type_of_values(const mo_memory_t *memory) {
     return mo_is_quantized(memory) ? MO_F32 : memory->desc->shape.dtype;
