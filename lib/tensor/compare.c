@@ -7,7 +7,7 @@
 #include "base/sized.h"
 #include "kernels/convert_rows.h"
 #include "kernels/dispatch.h"
-#include "run/slabs.h"
+#include "tensor/values.h"
 
 #include <memobj/inspect.h>
 
@@ -24,7 +24,7 @@ _Static_assert(2 * CHUNK * MO_MAX_ELEMENT_SIZE <= MO_SLAB_ELEMENTS,
 /* Arrays of two are for the actual tensor and the expected one. */
 typedef struct {
     const mo_memory_t *tensors[2];
-    mo_dtype_t dtypes[2]; /* the tensors' own, or f32 for a block type */
+    mo_dtype_t dtypes[2]; /* the types of the tensors' values */
     mo_dtype_t holder;    /* the narrower of f32 and f64 that holds both types exactly, or 0 */
     mo_row_work_t to_holder[2];
     double absolute, relative;
@@ -268,10 +268,12 @@ static mo_status_t compare_slab(const mo_slab_t *slab, const mo_worker_t *worker
     mo_desc_t layout;
     for (int k = ACTUAL; k <= EXPECTED; k++) {
         void *buffer = worker->values + k * comparer->workers->capacity / 2;
-        MO_TRY(mo_copy_part(
-            worker,
-            mo_part_in_buffer(&layout, buffer, comparer->dtypes[k], comparer->order, slab->dims),
-            mo_part_of(comparer->tensors[k], slab->start), slab->dims, comparer->workers->far));
+        const mo_memory_t *tensor = comparer->tensors[k];
+        const mo_part_t values =
+            mo_part_in_buffer(&layout, buffer, comparer->dtypes[k], comparer->order, slab->dims);
+        MO_TRY(tensor->is_scaled ? mo_read_values(values, tensor, slab->start, slab->dims)
+                                 : mo_copy_part(worker, values, mo_part_of(tensor, slab->start),
+                                                slab->dims, comparer->workers->far));
         comparer->bytes[k] = buffer;
     }
     compare_runs(comparer, &layout, slab->start);
@@ -292,10 +294,8 @@ static bool lie_alike(const mo_desc_t *a, const mo_desc_t *b) {
 }
 
 static void choose_types(comparer_t *comparer) {
-    for (int k = ACTUAL; k <= EXPECTED; k++) {
-        const mo_dtype_t own = comparer->tensors[k]->desc->shape.dtype;
-        comparer->dtypes[k] = mo_dtype_is_block(own) ? MO_F32 : own;
-    }
+    for (int k = ACTUAL; k <= EXPECTED; k++)
+        comparer->dtypes[k] = mo_type_of_values(comparer->tensors[k]);
     if (holds(MO_F32, comparer->dtypes[ACTUAL]) && holds(MO_F32, comparer->dtypes[EXPECTED]))
         comparer->holder = MO_F32;
     else if (holds(MO_F64, comparer->dtypes[ACTUAL]) && holds(MO_F64, comparer->dtypes[EXPECTED]))
@@ -308,8 +308,11 @@ static void choose_types(comparer_t *comparer) {
 
 static mo_status_t compare_tensors(comparer_t *comparer) {
     const mo_memory_t *actual = comparer->tensors[ACTUAL], *expected = comparer->tensors[EXPECTED];
+    /* Dequantising takes scratch of its own, so with scales the buffers come from malloc, as they
+     * do for a device. */
     const bool on_host = mo_device_is_host(actual->binding.place.device) &&
-                         mo_device_is_host(expected->binding.place.device);
+                         mo_device_is_host(expected->binding.place.device) &&
+                         !mo_either_is_scaled(actual, expected);
     mo_workers_t workers;
     MO_TRY(mo_workers_take(&workers, actual->desc->size / 2 + expected->desc->size / 2, on_host,
                            NULL));
@@ -352,8 +355,8 @@ static MO_COLD mo_status_t refuse_dims(const mo_desc_t *actual, const mo_desc_t 
 mo_status_t mo_memory_compare(const mo_memory_t *actual, const mo_memory_t *expected,
                               double absolute, double relative, mo_comparison_t *result,
                               mo_stream_t *stream) {
-    MO_USE(actual, MO_READS, stream);
-    MO_USE(expected, MO_READS, stream);
+    MO_USE_MAYBE_SCALED(actual, MO_READS, stream);
+    MO_USE_MAYBE_SCALED(expected, MO_READS, stream);
     MO_REQUIRE(result);
     if (!is_tolerance(absolute) || !is_tolerance(relative))
         return MO_INVALID("a tolerance must be finite and not negative");

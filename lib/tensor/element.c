@@ -5,6 +5,8 @@
 #include "layout/fill_value.h"
 #include "memory/memory.h"
 #include "plan/job.h"
+#include "tensor/clone.h"
+#include "tensor/values.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -57,14 +59,41 @@ static mo_status_t require_single(mo_dtype_t dtype) {
 
 static const mo_nest_loop_t one_element = {1, {0}};
 
+/* Copies one value of a scaled object, in the direction that `operand` gives to that object. */
+static MO_NOINLINE mo_status_t copy_scaled_element(const mo_memory_t *memory, const int64_t *index,
+                                                   int operand, mo_dtype_t dtype, void *value) {
+    static const int64_t ones[MO_MAX_RANK] = {1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1};
+    _Static_assert(MO_MAX_RANK == 12, "each dim has its 1");
+    if (memory->desc->shape.rank)
+        MO_REQUIRE(index);
+    mo_memory_t *one = NULL;
+    MO_TRY(mo_create_plain(&one, dtype, memory->desc, ones, NULL));
+    void *bytes = one->binding.place.handle;
+    const size_t size = mo_dtype_size(dtype);
+    if (operand == MO_DST)
+        memcpy(bytes, value, size);
+    else
+        memset(bytes, 0, size);
+    const mo_status_t status = mo_copy_values(
+        operand == MO_DST
+            ? &(mo_region_copy_t){(mo_memory_t *)memory, one, {index, NULL}, ones, 0, NULL}
+            : &(mo_region_copy_t){one, memory, {NULL, index}, ones, 0, NULL});
+    if (status == MO_OK && operand == MO_SRC)
+        memcpy(value, bytes, size);
+    mo_memory_release(one);
+    return status;
+}
+
 mo_status_t mo_memory_get_element(const mo_memory_t *memory, const int64_t *index, mo_dtype_t dtype,
                                   void *value) {
-    MO_USE(memory, MO_READS_PART, NULL);
+    MO_USE_MAYBE_SCALED(memory, MO_READS_PART, NULL);
     MO_REQUIRE(value);
     MO_TRY(mo_memory_require_buffer(memory));
     mo_conversion_t conversion = {.dst = dtype, .src = memory->desc->shape.dtype};
     MO_TRY(mo_check_conversion(conversion.dst, conversion.src));
     MO_TRY(require_single(dtype));
+    if (memory->is_scaled)
+        return copy_scaled_element(memory, index, MO_SRC, dtype, value);
     unit_t unit;
     MO_TRY(read_unit(&unit, memory, index));
     if (mo_dtype_is_block(conversion.src)) {
@@ -78,7 +107,7 @@ mo_status_t mo_memory_get_element(const mo_memory_t *memory, const int64_t *inde
 
 mo_status_t mo_memory_set_element(mo_memory_t *memory, const int64_t *index, mo_dtype_t dtype,
                                   const void *value) {
-    MO_USE(memory, MO_TOUCHES, NULL);
+    MO_USE_MAYBE_SCALED(memory, MO_TOUCHES, NULL);
     MO_REQUIRE(value);
     MO_TRY(mo_memory_require_writable(memory));
     const mo_shape_t *shape = &memory->desc->shape;
@@ -86,6 +115,8 @@ mo_status_t mo_memory_set_element(mo_memory_t *memory, const int64_t *index, mo_
     MO_TRY(mo_check_conversion(conversion.dst, conversion.src));
     MO_TRY(require_single(conversion.dst));
     MO_TRY(require_single(conversion.src));
+    if (memory->is_scaled)
+        return copy_scaled_element(memory, index, MO_DST, dtype, (void *)value);
     MO_TRY(mo_check_no_self_overlap(memory->desc));
     unit_t unit;
     MO_TRY(read_unit(&unit, memory, index));

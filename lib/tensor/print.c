@@ -3,6 +3,7 @@
 #include "layout/measure.h"
 #include "run/slabs.h"
 #include "tensor/column.h"
+#include "tensor/values.h"
 
 #include <memobj/inspect.h>
 
@@ -47,6 +48,31 @@ static mo_status_t read_slab(const mo_slab_t *slab, const mo_worker_t *worker, v
                         dims, 0);
 }
 
+static MO_NOINLINE mo_status_t read_corner(corner_t *corner, const mo_workers_t *workers) {
+    const mo_desc_t *desc = corner->memory->desc;
+    const int rank = desc->shape.rank;
+    if (corner->memory->is_scaled) {
+        int64_t to[MO_MAX_RANK];
+        for (int d = 0; d < rank; d++)
+            to[d] = corner->shown.start[d] - corner->skipped[d];
+        return mo_read_values((mo_part_t){corner->sheet.desc, corner->sheet.place, to},
+                              corner->memory, corner->shown.start, corner->shown.dims);
+    }
+    mo_slab_t whole = corner->shown;
+    if (mo_dtype_is_block(desc->shape.dtype)) {
+        const int64_t unit = mo_unit_elements(desc->shape.dtype),
+                      before = whole.start[rank - 1] % unit;
+        whole.start[rank - 1] -= before;
+        whole.dims[rank - 1] = mo_ceil_div(whole.dims[rank - 1] + before, unit) * unit;
+    }
+    mo_grid_t grid;
+    mo_grid_init(&grid, &whole,
+                 &(mo_grid_limits_t){{desc, desc},
+                                     .most_elements = workers->capacity * (int64_t)sizeof(float) /
+                                                      MO_MAX_ELEMENT_SIZE});
+    return mo_work_alone(&grid, mo_worker(workers, 0), read_slab, corner);
+}
+
 /* Reads the corners at both ends of each dim from `dim` on. */
 static mo_status_t read_corners(corner_t *corner, int dim, const mo_workers_t *workers) {
     const mo_desc_t *desc = corner->memory->desc;
@@ -60,19 +86,7 @@ static mo_status_t read_corners(corner_t *corner, int dim, const mo_workers_t *w
         }
         return MO_OK;
     }
-    mo_slab_t whole = corner->shown;
-    if (mo_dtype_is_block(desc->shape.dtype)) {
-        const int64_t unit = mo_unit_elements(desc->shape.dtype),
-                      before = whole.start[dim - 1] % unit;
-        whole.start[dim - 1] -= before;
-        whole.dims[dim - 1] = mo_ceil_div(whole.dims[dim - 1] + before, unit) * unit;
-    }
-    mo_grid_t grid;
-    mo_grid_init(&grid, &whole,
-                 &(mo_grid_limits_t){{desc, desc},
-                                     .most_elements = workers->capacity * (int64_t)sizeof(float) /
-                                                      MO_MAX_ELEMENT_SIZE});
-    return mo_work_alone(&grid, mo_worker(workers, 0), read_slab, corner);
+    return read_corner(corner, workers);
 }
 
 static mo_status_t read_values(sheet_t *sheet, const mo_memory_t *memory, mo_dtype_t dtype) {
@@ -80,6 +94,8 @@ static mo_status_t read_values(sheet_t *sheet, const mo_memory_t *memory, mo_dty
     MO_TRY(mo_shape_init(&row_major.shape, dtype, sheet->shape->rank, sheet->shown));
     MO_TRY(mo_desc_measure(&row_major));
     corner_t corner = {memory, .sheet = {&row_major, mo_place_on_host(sheet->values), NULL}};
+    if (memory->is_scaled)
+        return read_corners(&corner, 0, NULL);
     mo_workers_t workers;
     MO_TRY(mo_workers_take(&workers, 0, mo_device_is_host(memory->binding.place.device), NULL));
     const mo_status_t status = read_corners(&corner, 0, &workers);
@@ -99,9 +115,10 @@ static mo_status_t read_sheet(sheet_t *sheet, const mo_memory_t *memory, mo_stre
     if (sheet->count > MOST_SHOWN)
         return MO_FAIL(MO_UNSUPPORTED, "even shortened, %s has over %d elements; print a slice",
                        MO_TEXT_OF(memory->desc), MOST_SHOWN);
-    const mo_dtype_t dtype = mo_unit_elements(shape->dtype) == 1  ? shape->dtype
-                             : mo_dtype_is_integral(shape->dtype) ? MO_S8
-                                                                  : MO_F32;
+    const mo_dtype_t exact = mo_type_of_values(memory),
+                     dtype = mo_dtype_is_packed(exact)
+                                 ? (mo_dtype_is_integral(exact) ? MO_S8 : MO_F32)
+                                 : exact;
     sheet->parts = 1 + mo_dtype_is_complex(dtype);
     for (int part = 0; part < sheet->parts; part++)
         sheet->columns[part] =
@@ -186,7 +203,7 @@ static void write_sheet(sheet_t *sheet, mo_text_t *text) {
 
 mo_status_t mo_memory_format(const mo_memory_t *memory, char *text, size_t size, size_t *length,
                              mo_stream_t *stream) {
-    MO_USE(memory, MO_READS, stream);
+    MO_USE_MAYBE_SCALED(memory, MO_READS, stream);
     sheet_t sheet = {0};
     mo_text_t written = {text, text ? size : 0, 0};
     const mo_status_t status = read_sheet(&sheet, memory, stream);
@@ -211,7 +228,7 @@ static mo_status_t print_sheet(sheet_t *sheet, FILE *file) {
 }
 
 mo_status_t mo_memory_print(const mo_memory_t *memory, FILE *file, mo_stream_t *stream) {
-    MO_USE(memory, MO_READS, stream);
+    MO_USE_MAYBE_SCALED(memory, MO_READS, stream);
     MO_REQUIRE(file);
     sheet_t sheet = {0};
     mo_status_t status = read_sheet(&sheet, memory, stream);
