@@ -23,7 +23,8 @@ typedef struct {
     const mo_stream_t *stream;
     int tasks;
     mo_plan_t plan;
-    ptrdiff_t next_slab; /* as in mo_job_t */
+    ptrdiff_t next_slab;       /* as in mo_job_t */
+    const mo_row_list_t *rows; /* NULL unless the plan runs once for each */
 } run_t;
 
 /* One thread at work on one pass. */
@@ -32,6 +33,7 @@ typedef struct {
     const mo_pass_t *pass;
     uint8_t *dst; /* the tensors, or their images */
     const uint8_t *src;
+    mo_ahead_t next; /* the bytes to a later slab or row that is to be prefetched, or 0 */
     mo_scratch_t *scratch;
     mo_converter_t converter;
     int64_t spread_at;             /* the offset of the scales that lie spread in scratch, or -1 */
@@ -156,13 +158,14 @@ static void run_tile(runner_t *runner, const int64_t at[MO_OPERANDS], mo_ahead_t
 
 static void run_tiles(runner_t *runner, mo_share_t share) {
     const mo_pass_t *pass = runner->pass;
-    const ptrdiff_t next_slab = runner->run->next_slab;
+    const mo_ahead_t following = runner->next;
     mo_ahead_t ahead = {0, 0};
     if (pass->prefetching == MO_PREFETCH_ALONG_RUNS)
         ahead = (mo_ahead_t){NEAR_AHEAD, NEAR_AHEAD};
     if (pass->tile_count == 1) {
         run_tile(runner, pass->tiles.at,
-                 (mo_ahead_t){ahead.dst, next_slab ? next_slab : ahead.src});
+                 (mo_ahead_t){following.dst ? following.dst : ahead.dst,
+                              following.src ? following.src : ahead.src});
         return;
     }
     int64_t at[MO_OPERANDS], next[MO_OPERANDS], turns[MO_MAX_LOOPS];
@@ -177,8 +180,8 @@ static void run_tiles(runner_t *runner, mo_share_t share) {
                 has_next ? (ptrdiff_t)mo_byte_of(pass->src, next[MO_SRC] - at[MO_SRC]) : 0};
         if (pass->prefetching == MO_PREFETCH_NEXT_DST)
             ahead.src = 0;
-        if (next_slab)
-            ahead.src = next_slab;
+        if (following.src)
+            ahead.src = following.src;
         run_tile(runner, at, ahead);
     }
 }
@@ -200,6 +203,20 @@ static uint8_t *image_in(mo_scratch_t *scratch, mo_array_t array) {
     return scratch->images[array == MO_IN_DST_IMAGE ? MO_DST : MO_SRC];
 }
 
+/* Rows lie anywhere, so the hardware cannot foresee the next. */
+static void run_tiles_of_rows(runner_t *runner, mo_share_t share) {
+    const run_t *run = runner->run;
+    const mo_row_list_t *rows = run->rows;
+    for (int i = 0; i < rows->count; i++) {
+        const ptrdiff_t *at = rows->offsets[i],
+                        *later = rows->offsets[MO_MIN(i + rows->ahead, rows->count - 1)];
+        runner->dst = run->dst + at[MO_DST];
+        runner->src = run->src + at[MO_SRC];
+        runner->next = (mo_ahead_t){later[MO_DST] - at[MO_DST], later[MO_SRC] - at[MO_SRC]};
+        run_tiles(runner, share);
+    }
+}
+
 static void run_pass(runner_t *runner, mo_share_t share) {
     const mo_pass_t *pass = runner->pass;
     runner->converter.scales = runner->run->conversion->scales;
@@ -212,7 +229,8 @@ static void run_pass(runner_t *runner, mo_share_t share) {
     for (int i = 0; i < pass->step_count; i++)
         if (!pass->steps[i].converts)
             prepare_move(runner, &pass->steps[i].moving, &runner->moves[i]);
-    run_tiles(runner, share);
+    runner->next = (mo_ahead_t){0, runner->run->next_slab};
+    (runner->run->rows ? run_tiles_of_rows : run_tiles)(runner, share);
     const mo_step_t *last = &pass->steps[pass->step_count - 1];
     if (!last->converts && last->moving.kind == MO_MOVE_NONTEMPORAL &&
         runner->converter.kernels->fence)
@@ -280,7 +298,7 @@ void mo_run_plan_on_host(mo_plan_t plan, const mo_conversion_t *conversion, uint
 static mo_status_t run_plan(mo_plan_t plan, void *context) {
     run_t *run = context;
     run->plan = plan;
-    if (run->tasks == 1 && !run->next_slab)
+    if (run->tasks == 1 && !run->next_slab && !run->rows)
         mo_run_plan_on_host(plan, run->conversion, run->dst, run->src, run->scratch);
     else
         mo_stream_run(run->stream, run->tasks, run_task, run);
@@ -307,4 +325,58 @@ void mo_run_on_host(const mo_job_t *job, uint8_t *dst, const uint8_t *src, mo_sc
 void mo_run_box_on_host(const mo_job_t *job, mo_nest_t *box, uint8_t *dst, const uint8_t *src) {
     run_t run = {&job->conversion, dst, src, .tasks = 1};
     (void)mo_plan_passes(&(mo_plan_draft_t){.execute = run_plan, &run}, job, box);
+}
+
+/* Copies a run of `width` bytes in every row, at each turn of the box's loops. */
+MO_INLINE void copy_short_runs(const run_t *run, const mo_nest_t *box, size_t width) {
+    const ptrdiff_t(*offsets)[2] = run->rows->offsets;
+    const int count = run->rows->count;
+    int64_t at[MO_OPERANDS], turns[MO_MAX_LOOPS];
+    memcpy(at, box->at, sizeof at);
+    mo_clear_turns(turns, box->count);
+    do {
+        uint8_t *dst = run->dst + at[MO_DST];
+        const uint8_t *src = run->src + at[MO_SRC];
+#pragma GCC unroll 4
+        for (int i = 0; i < count; i++)
+            memcpy(dst + offsets[i][MO_DST], src + offsets[i][MO_SRC], width);
+    } while (mo_advance(at, turns, box->loops, box->count));
+}
+
+static mo_status_t copy_box_of_rows(mo_nest_t *box, void *context) {
+    const run_t *run = context;
+    const int64_t size = (int64_t)mo_dtype_size(run->conversion->dst);
+    const bool has_run =
+        box->count && box->loops[0].stride[MO_DST] == 1 && box->loops[0].stride[MO_SRC] == 1;
+    const size_t width = (size_t)(has_run ? mo_nest_take(box, 0).count * size : size);
+    mo_nest_to_bytes(box, size);
+    if (width == 1)
+        copy_short_runs(run, box, 1);
+    else if (width == 2)
+        copy_short_runs(run, box, 2);
+    else if (width == 4)
+        copy_short_runs(run, box, 4);
+    else if (width == 8)
+        copy_short_runs(run, box, 8);
+    else
+        copy_short_runs(run, box, width);
+    return MO_OK;
+}
+
+void mo_run_on_rows(const mo_job_t *job, uint8_t *dst, const uint8_t *src,
+                    const mo_row_list_t *rows, mo_scratch_t *scratch) {
+    run_t run = {&job->conversion,
+                 dst + job->region->skipped[MO_DST],
+                 src + job->region->skipped[MO_SRC],
+                 scratch,
+                 .tasks = 1,
+                 .rows = rows};
+    if (rows->are_innermost)
+        (void)mo_job_visit_boxes(job, copy_box_of_rows, &run);
+    else if (!mo_job_wants_images(job))
+        (void)mo_run_planned(job, (mo_target_t){0}, run_plan, &run);
+    else /* The passes of one row hand its images on, so no other row may come between them. */
+        for (int i = 0; i < rows->count; i++)
+            mo_run_on_host(job, dst + rows->offsets[i][MO_DST], src + rows->offsets[i][MO_SRC],
+                           scratch, NULL);
 }

@@ -19,6 +19,20 @@ void mo_run_on_host(const mo_job_t *job, uint8_t *dst, const uint8_t *src, mo_sc
 void mo_run_plan_on_host(mo_plan_t plan, const mo_conversion_t *conversion, uint8_t *dst,
                          const uint8_t *src, mo_scratch_t *scratch);
 
+/* Places at which one job on a region is run again, as for the rows of a gather. */
+typedef struct {
+    int count;
+    const ptrdiff_t (*offsets)[2]; /* for each row, the bytes past the job's own region */
+    int ahead;                     /* while a row is done, the one this many later is prefetched */
+    /* The loop over the rows goes inside the job's loops, and so needs no kernel. It is for copies
+     * of whole bytes whose runs are short. */
+    bool are_innermost;
+} mo_row_list_t;
+
+/* Runs a job for each row, on this thread. Where two rows have one destination, the later wins. */
+void mo_run_on_rows(const mo_job_t *job, uint8_t *dst, const uint8_t *src,
+                    const mo_row_list_t *rows, mo_scratch_t *scratch);
+
 /* Runs one box of a job, on this thread. The box counts from `dst` and `src`. */
 void mo_run_box_on_host(const mo_job_t *job, mo_nest_t *box, uint8_t *dst, const uint8_t *src);
 
