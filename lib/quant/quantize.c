@@ -219,21 +219,58 @@ static MO_COLD mo_status_t refuse_object(int operand, const mo_desc_t *given,
                       mo_quant_roles[operand], given ? MO_TEXT_OF(given) : "NULL");
 }
 
-/* Returns false, having written nothing, unless the objects are plainly right for the script. */
-static bool run_script(const mo_quant_plan_t *plan, mo_memory_t *const objects[]) {
-    uint8_t *operands[MO_QUANT_OPERANDS] = {NULL};
+static bool are_plainly_usable(const mo_quant_job_t *job, mo_memory_t *const objects[]) {
     for (int k = 0; k < MO_QUANT_OPERANDS; k++) {
         if (!objects[k])
             continue;
-        if (!objects[k]->binding.storage || objects[k]->record || objects[k]->is_scaled)
+        if (!objects[k]->binding.storage || objects[k]->record)
             return false;
-        operands[k] = (uint8_t *)objects[k]->binding.place.handle + plan->skipped[k];
-        for (int other = 0; other < MO_QUANT_OPERANDS && mo_quant_writes(&plan->job, k); other++)
+        for (int other = 0; other < MO_QUANT_OPERANDS && mo_quant_writes(job, k); other++)
             if (objects[k]->binding.read_only ||
                 (other != k && objects[other] && !mo_lie_apart_on_host(objects[k], objects[other])))
                 return false;
     }
+    return true;
+}
+
+/* Returns false, having written nothing, unless the objects are plainly right for the script. */
+static bool run_script(const mo_quant_plan_t *plan, mo_memory_t *const objects[]) {
+    uint8_t *operands[MO_QUANT_OPERANDS] = {NULL};
+    if (!are_plainly_usable(&plan->job, objects))
+        return false;
+    for (int k = 0; k < MO_QUANT_OPERANDS; k++) {
+        if (!objects[k])
+            continue;
+        if (objects[k]->is_scaled)
+            return false;
+        operands[k] = (uint8_t *)objects[k]->binding.place.handle + plan->skipped[k];
+    }
     return mo_script_run(&plan->script, &plan->job, operands, true);
+}
+
+bool mo_quant_plan_has_script(const mo_quant_plan_t *plan) {
+    return plan->script.count;
+}
+
+bool mo_quant_plan_run_at(const mo_quant_plan_t *plan,
+                          mo_memory_t *const objects[MO_QUANT_OPERANDS],
+                          const int64_t *const starts[MO_QUANT_OPERANDS]) {
+    uint8_t *operands[MO_QUANT_OPERANDS] = {NULL};
+    for (int k = 0; k < MO_QUANT_OPERANDS; k++) {
+        const mo_desc_t *planned = plan->job.descs[k], *desc = objects[k] ? objects[k]->desc : NULL;
+        if (!planned && !desc)
+            continue;
+        if (!planned || !desc || planned->shape.dtype != desc->shape.dtype ||
+            planned->shape.rank != desc->shape.rank)
+            return false;
+        const ptrdiff_t skipped = mo_region_relocate(planned, desc, starts[k], planned->shape.dims);
+        if (skipped < 0)
+            return false;
+        operands[k] = (uint8_t *)objects[k]->binding.place.handle + skipped;
+    }
+    return are_plainly_usable(&plan->job, objects) &&
+           mo_script_run(&plan->script, &plan->job, operands,
+                         plan->job.conversion.scaling == MO_SCALING_QUANTIZE);
 }
 
 mo_status_t mo_quant_plan_run(const mo_quant_plan_t *plan, mo_memory_t *dst, const mo_memory_t *src,

@@ -177,10 +177,13 @@ static MO_NOINLINE mo_status_t shift(const mo_region_copy_t *copy) {
             starts[MO_DST][d] = to + within;
             starts[MO_SRC][d] = from + within;
         }
-        status = shift_slab(
-            &(mo_region_copy_t){
-                copy->dst, copy->src, {starts[MO_DST], starts[MO_SRC]}, slab.dims, 0, copy->stream},
-            on_host ? &workers : NULL);
+        status = shift_slab(&(mo_region_copy_t){copy->dst,
+                                                copy->src,
+                                                {starts[MO_DST], starts[MO_SRC]},
+                                                slab.dims,
+                                                0,
+                                                .stream = copy->stream},
+                            on_host ? &workers : NULL);
     }
     if (on_host)
         mo_workers_return(&workers);

@@ -23,6 +23,9 @@ typedef struct {
     const int64_t *dims;
     unsigned flags;
     mo_stream_t *stream;
+    /* The copy counts as a store to a part of the destination even if it covers all of it, and so
+     * leaves a tensor scale alone. */
+    bool is_partial;
 } mo_region_copy_t;
 
 static inline int64_t mo_start_of(const mo_region_copy_t *copy, int operand, int dim) {
@@ -35,11 +38,13 @@ mo_status_t mo_run_region(const mo_region_copy_t *copy, const mo_kept_plans_t *k
 /* The same for a job that has kept its plans, and objects of the job's types and rank. */
 mo_status_t mo_run_planned_region(const mo_job_t *planned, const mo_region_copy_t *copy);
 
+const mo_job_t *mo_reorder_plan_job(const mo_reorder_plan_t *plan);
+
 static inline mo_status_t mo_copy_region(mo_memory_t *dst, const int64_t *dst_start,
                                          const mo_memory_t *src, const int64_t *src_start,
                                          const int64_t *dims, mo_stream_t *stream) {
-    return mo_run_region(&(mo_region_copy_t){dst, src, {dst_start, src_start}, dims, 0, stream},
-                         NULL);
+    return mo_run_region(
+        &(mo_region_copy_t){dst, src, {dst_start, src_start}, dims, 0, .stream = stream}, NULL);
 }
 
 #endif

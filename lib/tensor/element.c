@@ -76,8 +76,13 @@ static MO_NOINLINE mo_status_t copy_scaled_element(const mo_memory_t *memory, co
         memset(bytes, 0, size);
     const mo_status_t status = mo_copy_values(
         operand == MO_DST
-            ? &(mo_region_copy_t){(mo_memory_t *)memory, one, {index, NULL}, ones, 0, NULL}
-            : &(mo_region_copy_t){one, memory, {NULL, index}, ones, 0, NULL});
+            ? &(mo_region_copy_t){(mo_memory_t *)memory,
+                                  one,
+                                  {index, NULL},
+                                  ones,
+                                  0,
+                                  .stream = NULL}
+            : &(mo_region_copy_t){one, memory, {NULL, index}, ones, 0, .stream = NULL});
     if (status == MO_OK && operand == MO_SRC)
         memcpy(value, bytes, size);
     mo_memory_release(one);

@@ -85,8 +85,8 @@ static mo_status_t convert_slab(mo_memory_t **buffer, const mo_desc_t *target,
     int64_t start[MO_MAX_RANK] = {0};
     for (int d = 0; d < target->shape.rank; d++)
         start[d] = MO_MAX(slab->start[d] - target->shape.before[d], 0);
-    return mo_copy_values(
-        &(mo_region_copy_t){*buffer, src, {NULL, start}, (*buffer)->desc->shape.dims, 0, stream});
+    return mo_copy_values(&(mo_region_copy_t){
+        *buffer, src, {NULL, start}, (*buffer)->desc->shape.dims, 0, .stream = stream});
 }
 
 static MO_COLD mo_status_t refuse_strides(const mo_desc_t *desc) {

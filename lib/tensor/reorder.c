@@ -33,7 +33,8 @@ mo_status_t mo_reorder_region(mo_memory_t *dst, const int64_t *dst_start, const 
                               const int64_t *src_start, const int64_t *dims, mo_stream_t *stream) {
     MO_USE_MAYBE_SCALED(dst, MO_TOUCHES, stream);
     MO_USE_MAYBE_SCALED(src, MO_READS_PART, stream);
-    return mo_copy_values(&(mo_region_copy_t){dst, src, {dst_start, src_start}, dims, 0, stream});
+    return mo_copy_values(
+        &(mo_region_copy_t){dst, src, {dst_start, src_start}, dims, 0, .stream = stream});
 }
 
 mo_status_t mo_reorder_region_with_flags(mo_memory_t *dst, const int64_t *dst_start,
@@ -42,7 +43,7 @@ mo_status_t mo_reorder_region_with_flags(mo_memory_t *dst, const int64_t *dst_st
     MO_USE_MAYBE_SCALED(dst, MO_TOUCHES, stream);
     MO_USE_MAYBE_SCALED(src, MO_READS_PART, stream);
     return mo_copy_values(
-        &(mo_region_copy_t){dst, src, {dst_start, src_start}, dims, flags, stream});
+        &(mo_region_copy_t){dst, src, {dst_start, src_start}, dims, flags, .stream = stream});
 }
 
 /* Where there is padding, only equal descriptors are sure to mean the same by it. */

@@ -141,7 +141,7 @@ static mo_status_t run_region(const mo_reorder_plan_t *plan, mo_memory_t *dst,
                                    {starts[MO_DST], starts[MO_SRC]},
                                    plan->region.dims,
                                    plan->job.conversion.saturate ? MO_SATURATE : 0U,
-                                   stream};
+                                   .stream = stream};
     return mo_either_is_scaled(dst, src) ? mo_copy_values(&copy)
                                          : mo_run_planned_region(&plan->job, &copy);
 }
@@ -173,6 +173,10 @@ mo_status_t mo_reorder_plan_run_region(const mo_reorder_plan_t *plan, mo_memory_
         return MO_INVALID(
             "the plan is for whole tensors; make one with mo_reorder_plan_create_region");
     return run_region(plan, dst, src, (const int64_t *[]){dst_start, src_start}, stream);
+}
+
+const mo_job_t *mo_reorder_plan_job(const mo_reorder_plan_t *plan) {
+    return &plan->job;
 }
 
 const char *mo_reorder_plan_describe(const mo_reorder_plan_t *plan) {

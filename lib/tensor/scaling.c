@@ -53,8 +53,9 @@ mo_status_t mo_scale_region(const mo_region_copy_t *copy) {
         heads[d] = group[d] - mo_start_of(copy, side, d) % group[d];
         cut_dims |= (unsigned)(heads[d] < group[d] && heads[d] < copy->dims[d]) << d;
     }
-    const mo_region_copy_t piece = {copy->dst, copy->src,   {starts[MO_DST], starts[MO_SRC]},
-                                    dims,      copy->flags, copy->stream};
+    const mo_region_copy_t piece = {
+        copy->dst,    copy->src,       {starts[MO_DST], starts[MO_SRC]}, dims, copy->flags,
+        copy->stream, copy->is_partial};
     /* `past` runs through the subsets of the cut dims, on which the piece lies past the head. */
     for (unsigned past = cut_dims;; past = (past - 1) & cut_dims) {
         for (int d = 0; d < rank; d++) {
@@ -79,7 +80,11 @@ static mo_status_t plan_store(mo_region_scaling_t *scaling, const mo_region_copy
         dims[d] = copy->dims[d] + into;
     }
     return mo_region_scaling_init(
-        scaling, &(mo_region_copy_t){copy->dst, copy->dst, {start, start}, dims, 0, NULL});
+        scaling, &(mo_region_copy_t){copy->dst,
+                                     copy->dst,
+                                     {start, start},
+                                     dims,
+                                     .is_partial = !mo_region_is_all_of_dst(copy)});
 }
 
 mo_status_t mo_check_scales_for_store(const mo_region_copy_t *copy) {
@@ -107,8 +112,10 @@ static mo_status_t copy_slab(const mo_region_copy_t *copy, const mo_slab_t *slab
                                   {start, NULL},
                                   slab->dims,
                                   copy->flags,
-                                  copy->stream}
-            : &(mo_region_copy_t){values, copy->src, {NULL, start}, slab->dims, 0, copy->stream});
+                                  copy->stream,
+                                  copy->is_partial}
+            : &(mo_region_copy_t){
+                  values, copy->src, {NULL, start}, slab->dims, 0, .stream = copy->stream});
 }
 
 static MO_NOINLINE mo_status_t get_job_of_store(mo_quant_job_t *job, const mo_region_copy_t *copy) {

@@ -42,7 +42,7 @@ static inline bool mo_region_is_all_of_dst(const mo_region_copy_t *copy) {
     for (int d = 0; d < shape->rank; d++)
         if (copy->dims[d] != shape->dims[d])
             return false;
-    return true;
+    return !copy->is_partial;
 }
 
 #endif

@@ -34,7 +34,7 @@ mo_status_t mo_check_value_objects(const mo_memory_t *dst, const mo_memory_t *sr
     return mo_check_conversion(dst->desc->shape.dtype, src->desc->shape.dtype);
 }
 
-mo_status_t mo_check_whole_groups(const mo_region_copy_t *copy) {
+static mo_status_t check_whole_groups(const mo_region_copy_t *copy) {
     const mo_memory_t *dst = copy->dst;
     for (int d = 0; d < dst->desc->shape.rank && mo_component_is_computed(dst, MO_COMPONENT_SCALES);
          d++)
@@ -125,7 +125,7 @@ mo_status_t mo_find_moved_components(unsigned *moved, const mo_region_copy_t *co
     *moved = 0;
     if (!copy->dst->is_scaled || !copy->src->is_scaled)
         return MO_OK;
-    mo_group_relation_t relation = {true, true, true, true};
+    mo_group_relation_t relation = {true, true, true, !copy->is_partial};
     for (int d = 0; d < copy->dst->desc->shape.rank; d++)
         mo_relate_groups(&relation, copy, d);
     return mo_choose_moved_components(moved, copy, relation);
@@ -179,7 +179,8 @@ static MO_NOINLINE mo_status_t copy_from_snapshot(const mo_region_copy_t *copy, 
     mo_memory_t *snapshot = NULL;
     MO_TRY(mo_create_like(&snapshot, copy->src, dims, copy->src->binding.place.device, NULL));
     mo_status_t status = mo_copy_components(
-        &(mo_region_copy_t){snapshot, copy->src, {NULL, first}, dims, 0, copy->stream}, ~0U);
+        &(mo_region_copy_t){snapshot, copy->src, {NULL, first}, dims, 0, .stream = copy->stream},
+        ~0U);
     mo_region_copy_t back = *copy;
     back.src = snapshot;
     back.starts[MO_SRC] = into;
@@ -194,7 +195,13 @@ static MO_NOINLINE mo_status_t check_region(bool *is_empty, const mo_region_copy
     MO_TRY(mo_region_init(&region, (const mo_desc_t *[]){copy->dst->desc, copy->src->desc},
                           copy->starts, copy->dims));
     *is_empty = region.element_count == 0;
-    return *is_empty ? MO_OK : mo_check_whole_groups(copy);
+    return *is_empty ? MO_OK : check_whole_groups(copy);
+}
+
+mo_status_t mo_check_store(const mo_region_copy_t *copy) {
+    bool is_empty = false;
+    MO_TRY(check_region(&is_empty, copy));
+    return is_empty || !copy->dst->is_scaled ? MO_OK : mo_check_scales_for_store(copy);
 }
 
 mo_status_t mo_copy_values(const mo_region_copy_t *copy) {
@@ -216,8 +223,8 @@ mo_status_t mo_copy_values(const mo_region_copy_t *copy) {
 mo_status_t mo_copy_all_values(mo_memory_t *dst, const mo_memory_t *src, unsigned flags,
                                mo_stream_t *stream) {
     MO_TRY(mo_check_same_dims(dst->desc, src->desc));
-    MO_TRY(mo_copy_values(
-        &(mo_region_copy_t){dst, src, {NULL, NULL}, dst->desc->shape.dims, flags, stream}));
+    MO_TRY(mo_copy_values(&(mo_region_copy_t){
+        dst, src, {NULL, NULL}, dst->desc->shape.dims, flags, .stream = stream}));
     return mo_memory_pad_components(dst, stream);
 }
 
@@ -231,7 +238,7 @@ mo_status_t mo_read_values(mo_part_t buffer, const mo_memory_t *memory, const in
         MO_TRUST_PADDING | MO_UNALIGNED, NULL);
     if (status == MO_OK)
         status = mo_copy_values(
-            &(mo_region_copy_t){values, memory, {buffer.start, start}, dims, 0, NULL});
+            &(mo_region_copy_t){values, memory, {buffer.start, start}, dims, 0, .stream = NULL});
     mo_memory_release(values);
     mo_desc_release(desc);
     return status;

@@ -40,8 +40,9 @@ mo_status_t mo_read_values(mo_part_t buffer, const mo_memory_t *memory, const in
 /* Checks all that does not depend on a region: the buffers, the types and the flags. */
 mo_status_t mo_check_value_objects(const mo_memory_t *dst, const mo_memory_t *src, unsigned flags);
 
-/* Fails if the region cuts a group whose scale is computed. */
-mo_status_t mo_check_whole_groups(const mo_region_copy_t *copy);
+/* Fails if the region cuts a block or a group whose scale is computed, or has a wrong given scale.
+ */
+mo_status_t mo_check_store(const mo_region_copy_t *copy);
 
 /* Whether writing `dst` may change a component of `src`. `moved` is as below. With `may_shift`, a
  * component may be the very same tensor in both, which mo_copy_components allows for. */
