@@ -11,6 +11,7 @@
 #include <memobj/dlpack.h>
 #include <memobj/dtype.h>
 #include <memobj/file.h>
+#include <memobj/gather.h>
 #include <memobj/growth.h>
 #include <memobj/inspect.h>
 #include <memobj/memory.h>

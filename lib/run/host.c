@@ -329,7 +329,7 @@ void mo_run_box_on_host(const mo_job_t *job, mo_nest_t *box, uint8_t *dst, const
 
 /* Copies a run of `width` bytes in every row, at each turn of the box's loops. */
 MO_INLINE void copy_short_runs(const run_t *run, const mo_nest_t *box, size_t width) {
-    const ptrdiff_t(*offsets)[2] = run->rows->offsets;
+    ptrdiff_t(*offsets)[2] = run->rows->offsets;
     const int count = run->rows->count;
     int64_t at[MO_OPERANDS], turns[MO_MAX_LOOPS];
     memcpy(at, box->at, sizeof at);

@@ -22,8 +22,8 @@ void mo_run_plan_on_host(mo_plan_t plan, const mo_conversion_t *conversion, uint
 /* Places at which one job on a region is run again, as for the rows of a gather. */
 typedef struct {
     int count;
-    const ptrdiff_t (*offsets)[2]; /* for each row, the bytes past the job's own region */
-    int ahead;                     /* while a row is done, the one this many later is prefetched */
+    ptrdiff_t (*offsets)[2]; /* for each row, the bytes past the job's own region */
+    int ahead;               /* while a row is done, the one this many later is prefetched */
     /* The loop over the rows goes inside the job's loops, and so needs no kernel. It is for copies
      * of whole bytes whose runs are short. */
     bool are_innermost;
