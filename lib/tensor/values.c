@@ -50,7 +50,7 @@ bool mo_components_clash(const mo_memory_t *dst, const mo_memory_t *src, unsigne
     for (int to = 0; to < MO_COMPONENTS; to++) {
         const bool is_written = moved ? moved >> to & 1 : mo_component_is_computed(dst, to);
         const mo_memory_t *written = mo_component(dst, to);
-        for (int from = 0; is_written && from < MO_COMPONENTS; from++) {
+        for (int from = 0; written && is_written && from < MO_COMPONENTS; from++) {
             const mo_memory_t *read = mo_component(src, from);
             if (!read || mo_lie_apart_on_host(written, read) ||
                 (may_shift && to == from && mo_are_one_tensor(written, read)))
