@@ -17,7 +17,8 @@ typedef enum {
     MO_MISTAKE_OVERRUN = 2,           /**< a write past an owned buffer's capacity; MO_CORRUPTED */
     MO_MISTAKE_READ_ONLY_CHANGED = 3, /**< MO_CORRUPTED */
     MO_MISTAKE_ALREADY_RELEASED = 4,  /**< MO_INVALID_ARGUMENT */
-    MO_MISTAKE_STALE_ARENA_ITEM = 5   /**< MO_INVALID_ARGUMENT */
+    MO_MISTAKE_STALE_ARENA_ITEM = 5,  /**< MO_INVALID_ARGUMENT */
+    MO_MISTAKE_UNDERRUN = 6           /**< a write just before an owned buffer; MO_CORRUPTED */
 } mo_mistake_t;
 
 /** Turning the checker off frees what it remembers of released objects. */

@@ -191,7 +191,8 @@ mo_status_t mo_pool_acquire_for(mo_memory_t **out, mo_pool_t *pool, const mo_des
         return mo_memory_create_for(out, desc, pool->device, flags, caller);
     shard_t *shard = own_shard(pool);
     const bool guarded = mo_guards_buffers(pool->device) && desc->size < MO_MAX_BYTES / 2;
-    const unsigned size_class = mo_size_class(guarded ? desc->size + MO_GUARD_BYTES : desc->size);
+    const size_t guard = guarded ? MO_GUARD_BYTES : 0;
+    const unsigned size_class = mo_size_class(desc->size + 2 * guard);
     mo_cached_buffer_t *cached = reuse(shard, size_class);
     if (!cached)
         MO_TRY(find_elsewhere(&cached, pool, size_class));
@@ -200,8 +201,8 @@ mo_status_t mo_pool_acquire_for(mo_memory_t **out, mo_pool_t *pool, const mo_des
         mo_desc_release(cached->desc);
         cached->desc = mo_desc_retain(desc);
     }
-    const mo_buffer_t buffer = {cached->handle, mo_align_up(desc->size, MO_BUFFER_ALIGNMENT),
-                                give_back, cached};
+    const mo_buffer_t buffer = {guarded ? (uint8_t *)cached->handle + guard : cached->handle,
+                                mo_align_up(desc->size, MO_BUFFER_ALIGNMENT), give_back, cached};
     mo_cached_buffer_expose(cached, buffer.capacity);
     return mo_memory_create_recycled(out, desc, pool->device, &buffer, guarded, flags, caller);
 }

@@ -113,6 +113,10 @@ static void explain(mo_text_t *text, const look_t *look, mo_mistake_t mistake, i
                     look->memory->binding.storage->buffer.capacity + (size_t)at,
                     look->memory->binding.storage->buffer.capacity);
         break;
+    case MO_MISTAKE_UNDERRUN:
+        mo_text_add(text, "was written before the start of its buffer, at byte %" PRId64,
+                    at - MO_GUARD_BYTES);
+        break;
     case MO_MISTAKE_READ_ONLY_CHANGED:
         mo_text_add(text, "is read-only, but its bytes have changed");
         break;
@@ -129,6 +133,16 @@ static void explain(mo_text_t *text, const look_t *look, mo_mistake_t mistake, i
         mo_text_add(text, ": ");
         mo_text_add_object(text, lease->taken_by);
         break;
+    }
+}
+
+static mo_status_t status_of(mo_mistake_t mistake) {
+    switch (mistake) {
+    case MO_MISTAKE_DIRTY_PADDING: return MO_DIRTY_PADDING;
+    case MO_MISTAKE_OVERRUN:
+    case MO_MISTAKE_UNDERRUN:
+    case MO_MISTAKE_READ_ONLY_CHANGED: return MO_CORRUPTED;
+    default: return MO_INVALID_ARGUMENT;
     }
 }
 
@@ -156,21 +170,26 @@ static MO_COLD mo_status_t report(const look_t *look, mo_mistake_t mistake, int6
         fprintf(stderr, "%s\n", line);
     if (look->fails)
         mo_record_error("%s", line + sizeof prefix - 1);
-    return mistake == MO_MISTAKE_DIRTY_PADDING       ? MO_DIRTY_PADDING
-           : mistake <= MO_MISTAKE_READ_ONLY_CHANGED ? MO_CORRUPTED
-                                                     : MO_INVALID_ARGUMENT;
+    return status_of(mistake);
 }
 
-static mo_status_t check_guard(const look_t *look, mo_storage_t *storage) {
-    const uint8_t *guard = (const uint8_t *)storage->buffer.handle + storage->buffer.capacity;
+static mo_status_t check_guard(const look_t *look, mo_watch_t *watch, const uint8_t *guard,
+                               mo_mistake_t mistake) {
     if (*guard == GUARD_FILL && memcmp(guard, guard + 1, MO_GUARD_BYTES - 1) == 0)
         return MO_OK;
     int64_t at = 0;
     while (at < MO_GUARD_BYTES - 1 && guard[at] == GUARD_FILL)
         at++;
-    return is_first(&storage->watch->reported, MO_MISTAKE_OVERRUN)
-               ? report(look, MO_MISTAKE_OVERRUN, at, true)
-               : MO_OK;
+    return is_first(&watch->reported, mistake) ? report(look, mistake, at, true) : MO_OK;
+}
+
+static mo_status_t check_guards(const look_t *look, mo_storage_t *storage) {
+    const uint8_t *start = storage->buffer.handle;
+    const mo_status_t before = check_guard(look, storage->watch, start - MO_GUARD_BYTES,
+                                           MO_MISTAKE_UNDERRUN),
+                      after = check_guard(look, storage->watch, start + storage->buffer.capacity,
+                                          MO_MISTAKE_OVERRUN);
+    return after != MO_OK ? after : before;
 }
 
 static uintptr_t dirt_at(const mo_memory_t *memory, size_t byte) {
@@ -242,7 +261,7 @@ static bool can_read_departing_buffer(const mo_memory_t *memory, mo_storage_t *s
 static mo_status_t check_bytes(const look_t *look, mo_storage_t *storage, mo_stream_t *stream) {
     mo_record_t *record = look->record;
     const mo_desc_t *desc = look->memory->desc;
-    mo_status_t status = storage->guarded ? check_guard(look, storage) : MO_OK;
+    mo_status_t status = storage->guarded ? check_guards(look, storage) : MO_OK;
     /* Padding that was never right is a mistake only if a call reads the object. */
     const bool pads = desc->padding_size && (!gives_up_buffer(look) || record->was_padded);
     const size_t cost = desc->padding_size + (record->has_checksum ? desc->size : 0);
@@ -343,5 +362,6 @@ bool mo_wants_guard(const mo_device_t *device) {
 }
 
 void mo_write_guard(const mo_buffer_t *buffer) {
+    memset((uint8_t *)buffer->handle - MO_GUARD_BYTES, GUARD_FILL, MO_GUARD_BYTES);
     memset((uint8_t *)buffer->handle + buffer->capacity, GUARD_FILL, MO_GUARD_BYTES);
 }

@@ -18,17 +18,19 @@ mo_status_t mo_device_allocate_guarded(mo_device_t *device, size_t size, size_t 
     *handle = NULL;
     if (size == 0)
         return MO_OK;
-    const mo_status_t status = device->backend.allocate(device->state, size + guard, handle);
-    MO_TRY(status == MO_OUT_OF_MEMORY ? allocate_after_waiting(device, size + guard, handle)
+    const mo_status_t status = device->backend.allocate(device->state, size + 2 * guard, handle);
+    MO_TRY(status == MO_OUT_OF_MEMORY ? allocate_after_waiting(device, size + 2 * guard, handle)
                                       : status);
     if (MO_UNLIKELY(!*handle ||
                     ((uintptr_t)*handle % MO_BUFFER_ALIGNMENT && mo_device_has_pointers(device)))) {
         mo_record_error("%s allocated %p, which is NULL or not aligned to 64", device->name,
                         *handle);
         if (*handle)
-            device->backend.free(device->state, *handle, size + guard);
+            device->backend.free(device->state, *handle, size + 2 * guard);
         return MO_DEVICE_ERROR;
     }
+    if (guard)
+        *handle = (uint8_t *)*handle + guard;
     mo_device_count_allocated(device, size);
     return MO_OK;
 }
@@ -37,7 +39,8 @@ void mo_device_free_guarded(mo_device_t *device, void *handle, size_t size, size
     if (size == 0)
         return;
     mo_device_count_freed(device, size);
-    device->backend.free(device->state, handle, size + guard);
+    device->backend.free(device->state, guard ? (uint8_t *)handle - guard : handle,
+                         size + 2 * guard);
 }
 
 typedef struct {

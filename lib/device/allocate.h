@@ -19,7 +19,7 @@ static inline void mo_device_count_freed(mo_device_t *device, size_t size) {
 
 /* `size` is a multiple of MO_BUFFER_ALIGNMENT. Size 0 gives NULL and never reaches the back end. If
  * the device is full, the call waits for queued work, whose release callbacks then run, and tries
- * again. `guard` more bytes follow the buffer, and are not counted as live. */
+ * again. `guard` more bytes lie on each side of the buffer, and are not counted as live. */
 mo_status_t mo_device_allocate_guarded(mo_device_t *device, size_t size, size_t guard,
                                        void **handle);
 void mo_device_free_guarded(mo_device_t *device, void *handle, size_t size, size_t guard);

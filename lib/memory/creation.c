@@ -35,7 +35,8 @@ static mo_status_t allocate_for(mo_memory_t *memory, const mo_desc_t *desc, unsi
                  guard = desc->size && mo_guards_buffers(device) ? MO_GUARD_BYTES : 0;
     mo_status_t status = MO_OK;
     if (flags & MO_MOSTLY_ROOM && device == &mo_cpu_device &&
-        (storage->buffer.handle = mo_os_allocate_sparse(capacity + guard))) {
+        (storage->buffer.handle = mo_os_allocate_sparse(capacity + 2 * guard))) {
+        storage->buffer.handle = (uint8_t *)storage->buffer.handle + guard;
         mo_device_count_allocated(device, capacity);
         flags &= ~(unsigned)MO_ZERO_DATA; /* It is zeros already, and writing would use it all. */
     } else {

@@ -167,7 +167,7 @@ mo_status_t mo_memory_create_aligned(mo_memory_t **out, const mo_desc_t *desc, m
 
 /* Makes an object on a pool's buffer, which is released even if the call fails. The pool's record
  * of the buffer holds a reference to `desc`. If `guarded` is set, the buffer has room for
- * MO_GUARD_BYTES past its capacity. */
+ * MO_GUARD_BYTES before it and past its capacity. */
 mo_status_t mo_memory_create_recycled(mo_memory_t **out, const mo_desc_t *desc, mo_device_t *device,
                                       const mo_buffer_t *recycled, bool guarded, unsigned flags,
                                       const void *caller);

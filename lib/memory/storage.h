@@ -16,7 +16,7 @@ typedef struct mo_storage {
     /* To save an allocation, an object's first storage is embedded in the object. Either may
      * outlive the other, so this is set while both live, and the last to go calls free. */
     atomic_bool shares_allocation;
-    bool guarded;           /* The checker's MO_GUARD_BYTES follow the buffer. */
+    bool guarded;           /* The checker's MO_GUARD_BYTES lie on each side of the buffer. */
     bool has_buffer_within; /* The buffer is part of the allocation that the storage is embedded in.
                              */
     /* The next three fields change only while one object is the sole holder, and adopts what it had

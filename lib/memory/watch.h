@@ -132,13 +132,13 @@ static inline void mo_claim_drop(mo_claim_t **claim) {
     }
 }
 
-/* The checker finds overruns by a pattern of this many bytes after a buffer. */
+/* The checker finds stray writes by a pattern of this many bytes on each side of a buffer. */
 enum { MO_GUARD_BYTES = 64 };
 
 bool mo_wants_guard(const mo_device_t *device);
 void mo_write_guard(const mo_buffer_t *buffer);
 
-/* Returns whether a new buffer on this device should be followed by a guard. */
+/* Returns whether a new buffer on this device should lie between guards. */
 static inline bool mo_guards_buffers(const mo_device_t *device) {
     return MO_UNLIKELY(mo_modes_on() & MO_CHECKS) && mo_wants_guard(device);
 }
