@@ -4,6 +4,7 @@
 #include "alloc/free_list.h"
 #include "base/error.h"
 #include "base/os.h"
+#include "memory/memory.h"
 
 #include <memobj/workspace.h>
 
@@ -59,10 +60,22 @@ static void give_back(void *handle, void *context) {
         make_room_for(cached, most);
 }
 
-static inline mo_status_t hand_out(mo_buffer_t *out, mo_cached_buffer_t *cached, size_t size) {
+static MO_NOINLINE mo_status_t fill_for_checker(mo_buffer_t *buffer, mo_device_t *device) {
+    mo_desc_t *bytes = NULL;
+    mo_status_t status = mo_desc_of_bytes(&bytes, buffer->capacity);
+    if (status == MO_OK)
+        status = mo_write_nans(&(mo_place_t){device, buffer->handle, 0}, bytes);
+    mo_desc_release(bytes);
+    if (status != MO_OK)
+        mo_buffer_release(buffer);
+    return status;
+}
+
+static inline mo_status_t hand_out(mo_buffer_t *out, mo_cached_buffer_t *cached,
+                                   mo_device_t *device, size_t size) {
     *out = (mo_buffer_t){cached->handle, mo_align_up(size, MO_BUFFER_ALIGNMENT), give_back, cached};
     mo_cached_buffer_expose(cached, out->capacity);
-    return MO_OK;
+    return MO_UNLIKELY(mo_modes_on() & MO_CHECKS) ? fill_for_checker(out, device) : MO_OK;
 }
 
 static MO_NOINLINE mo_status_t allocate(mo_buffer_t *out, mo_device_t *device, size_t size) {
@@ -76,7 +89,7 @@ static MO_NOINLINE mo_status_t allocate(mo_buffer_t *out, mo_device_t *device, s
         mo_workspace_trim(0);
         status = mo_cached_buffer_create(&cached, device, mo_size_class(size));
     }
-    return status == MO_OK ? hand_out(out, cached, size) : status;
+    return status == MO_OK ? hand_out(out, cached, device, size) : status;
 }
 
 mo_status_t mo_workspace_acquire(mo_buffer_t *out, mo_device_t *device, size_t size) {
@@ -86,7 +99,7 @@ mo_status_t mo_workspace_acquire(mo_buffer_t *out, mo_device_t *device, size_t s
     mo_cached_buffer_t *cached = NULL;
     if (MO_LIKELY(cache && size - 1 < MO_MAX_BYTES))
         cached = mo_free_list_take(&cache->idle, mo_size_class(size), device);
-    return MO_LIKELY(cached) ? hand_out(out, cached, size) : allocate(out, device, size);
+    return MO_LIKELY(cached) ? hand_out(out, cached, device, size) : allocate(out, device, size);
 }
 
 size_t mo_workspace_idle_bytes(void) {

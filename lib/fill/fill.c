@@ -179,12 +179,30 @@ mo_status_t mo_write_padding(const mo_place_t *place, const mo_desc_t *desc) {
     return mo_device_finish(place->device, NULL, mo_queue_pattern(place, desc, NULL, NULL));
 }
 
-mo_status_t mo_write_zeros(const mo_place_t *place, const mo_desc_t *desc) {
-    static const uint8_t zero[MO_MAX_ELEMENT_SIZE];
+static mo_status_t write_data(const mo_place_t *place, const mo_desc_t *desc,
+                              const uint8_t *element) {
     const mo_status_t status =
-        queue_work(&(work_t){.place = place, .desc = desc, .element = zero}, NULL);
+        queue_work(&(work_t){.place = place, .desc = desc, .element = element}, NULL);
     return mo_device_is_host(place->device) ? status
                                             : mo_device_finish(place->device, NULL, status);
+}
+
+mo_status_t mo_write_zeros(const mo_place_t *place, const mo_desc_t *desc) {
+    static const uint8_t zero[MO_MAX_ELEMENT_SIZE];
+    return write_data(place, desc, zero);
+}
+
+/* All ones are a NaN in nearly every float type, and in the scale of every block type. The fnuz
+ * types have theirs in place of -0. */
+mo_status_t mo_write_nans(const mo_place_t *place, const mo_desc_t *desc) {
+    const mo_dtype_t dtype = desc->shape.dtype;
+    const bool is_fnuz = mo_traits[dtype].bits == 8 && mo_number_decode(dtype, 0x80).kind == MO_NAN;
+    uint8_t unit[UINT8_MAX];
+    memset(unit, is_fnuz ? 0x80 : dtype == MO_BOOL ? 1 : 0xFF, sizeof unit);
+    /* Work that is still queued may be using a recycled buffer. */
+    if (!mo_device_is_host(place->device))
+        MO_TRY(mo_device_sync(place->device));
+    return write_data(place, desc, unit);
 }
 
 /* The driver's own fill is preferred, because the kernel would have to be compiled first. */

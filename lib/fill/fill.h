@@ -12,6 +12,9 @@
 mo_status_t mo_write_padding(const mo_place_t *place, const mo_desc_t *desc);
 mo_status_t mo_write_zeros(const mo_place_t *place, const mo_desc_t *desc);
 
+/* Fills the data with a pattern that reads as NaN if the type has one. It is done on return. */
+mo_status_t mo_write_nans(const mo_place_t *place, const mo_desc_t *desc);
+
 /* Writes the padding, and `element` in the data unless it is NULL. On a device the work is only
  * queued, so the caller joins the stream first and submits afterwards. */
 mo_status_t mo_queue_pattern(const mo_place_t *place, const mo_desc_t *desc, const uint8_t *element,

@@ -10,7 +10,11 @@ MO_INLINE mo_status_t bind_owned(mo_memory_t *memory, const mo_desc_t *desc, mo_
                                  void *handle, size_t capacity, unsigned flags) {
     atomic_init(&storage->ownership, MO_OWNERSHIP_OWNED);
     const mo_place_t place = {memory->binding.place.device, handle, 0};
-    mo_status_t status = mo_prepare_new_buffer(place, desc, flags);
+    mo_status_t status = mo_is_checked(memory) && !(flags & (MO_ZERO_DATA | MO_MOSTLY_ROOM))
+                             ? mo_write_nans((mo_place_t[]){place}, desc)
+                             : MO_OK;
+    if (status == MO_OK)
+        status = mo_prepare_new_buffer(place, desc, flags);
     if (status == MO_OK)
         status = mo_tracking_claim(&storage->claim, memory, handle, desc);
     if (status != MO_OK) {

@@ -73,7 +73,10 @@ static mo_status_t create_with_room(mo_memory_t **out, const mo_memory_t *like, 
     if (status == MO_OK) {
         mo_memory_share_binding(*out, desc, *out);
         mo_memory_set_trusted(*out, false);
-        status = mo_memory_keep_if_ok(out, mo_memory_zero_pad(*out, NULL));
+        if (mo_is_checked(like) && !(flags & MO_ZERO_DATA))
+            status = mo_write_nans(&(*out)->binding.place, desc);
+        status =
+            mo_memory_keep_if_ok(out, status == MO_OK ? mo_memory_zero_pad(*out, NULL) : status);
     }
     mo_desc_release(whole);
     mo_desc_release(desc);
