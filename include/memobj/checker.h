@@ -1,7 +1,8 @@
 /* Finding mistakes with objects, in an ordinary build.
  *
  * The checker watches the objects that are made while it is on. It reports each mistake once, and
- * the call that finds one fails, if it has a status. It also does what tracking does: see
+ * the call that finds one fails, if it has a status. New data starts as a pattern that reads as
+ * NaN, so that a kernel which writes nothing shows. It also does what tracking does: see
  * <memobj/tracking.h>. MEMOBJ_CHECK=1 in the environment turns it on from the start. */
 #ifndef MO_CHECKER_H
 #define MO_CHECKER_H
@@ -18,12 +19,20 @@ typedef enum {
     MO_MISTAKE_READ_ONLY_CHANGED = 3, /**< MO_CORRUPTED */
     MO_MISTAKE_ALREADY_RELEASED = 4,  /**< MO_INVALID_ARGUMENT */
     MO_MISTAKE_STALE_ARENA_ITEM = 5,  /**< MO_INVALID_ARGUMENT */
-    MO_MISTAKE_UNDERRUN = 6           /**< a write just before an owned buffer; MO_CORRUPTED */
+    MO_MISTAKE_UNDERRUN = 6,          /**< a write just before an owned buffer; MO_CORRUPTED */
+    MO_MISTAKE_OVERLAPPING_ARENA_ITEM = 7 /**< only in strict mode; MO_INVALID_ARGUMENT */
 } mo_mistake_t;
 
 /** Turning the checker off frees what it remembers of released objects. */
 MO_API void mo_checker_set_enabled(bool enabled);
 MO_API bool mo_checker_get_enabled(void);
+
+/** In strict mode, acquiring an arena's item fails while an object on an overlapping item is held,
+ * and an item that has no object loses its data when it is acquired. Right programs may rely on
+ * either, so it is off by default. It has effect only while the checker is on, and
+ * MEMOBJ_CHECK=strict turns both on. */
+MO_API void mo_checker_set_strict(bool strict);
+MO_API bool mo_checker_get_strict(void);
 
 /** `text` is one line that starts with "memobj:", and lasts for the call. It runs on the thread
  * that found the mistake, with no lock held. */

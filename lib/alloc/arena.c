@@ -198,10 +198,12 @@ static mo_status_t view_item(mo_memory_t **out, const mo_arena_t *arena, size_t 
                           MO_TEXT_OF(desc));
     MO_TRY(mo_memory_new_view(out, arena->bytes, desc, offset, caller));
     mo_memory_set_own_room(*out, size);
-    const mo_status_t status = mo_prepare_new_buffer(place, desc, flags);
+    mo_status_t status = mo_is_checked(*out)
+                             ? mo_watch_arena_item(*out, index, item->lower, item->upper, caller)
+                             : MO_OK;
+    if (status == MO_OK)
+        status = mo_prepare_new_buffer(place, desc, flags);
     mo_memory_set_trusted(*out, status != MO_OK || (flags & MO_TRUST_PADDING));
-    if (status == MO_OK && MO_UNLIKELY((*out)->record))
-        mo_watch_arena_item(*out, index, item->lower, item->upper, caller);
     return mo_memory_keep_if_ok(out, status);
 }
 

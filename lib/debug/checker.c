@@ -73,6 +73,8 @@ typedef struct {
     mo_use_t use;
     const void *caller;
     bool fails;
+    const mo_planned_item_t
+        *items; /* For an overlap: the item that is acquired, and the one that is held. */
 } look_t;
 
 /* The user's callback for reports, which changes under MO_LOCK_TRACKING. */
@@ -125,6 +127,12 @@ static void explain(mo_text_t *text, const look_t *look, mo_mistake_t mistake, i
                     look->use == MO_RELEASES ? "released again" : "used");
         mo_text_add_caller(text, look->record->released_at);
         break;
+    case MO_MISTAKE_OVERLAPPING_ARENA_ITEM:
+        mo_text_add(text, "is acquired as the arena's ");
+        add_item(text, &look->items[0]);
+        mo_text_add(text, ", while an object on the same bytes is still held: ");
+        add_item(text, &look->items[1]);
+        break;
     case MO_MISTAKE_STALE_ARENA_ITEM:
         mo_text_add(text, "is stale: it is the arena's ");
         add_item(text, &lease->item);
@@ -171,6 +179,13 @@ static MO_COLD mo_status_t report(const look_t *look, mo_mistake_t mistake, int6
     if (look->fails)
         mo_record_error("%s", line + sizeof prefix - 1);
     return status_of(mistake);
+}
+
+mo_status_t mo_report_overlap(const mo_memory_t *memory, mo_planned_item_t item,
+                              mo_planned_item_t rival, const void *caller) {
+    const look_t look = {memory, memory->record, MO_TOUCHES,
+                         caller, true,           (mo_planned_item_t[]){item, rival}};
+    return report(&look, MO_MISTAKE_OVERLAPPING_ARENA_ITEM, 0, true);
 }
 
 static mo_status_t check_guard(const look_t *look, mo_watch_t *watch, const uint8_t *guard,
@@ -279,7 +294,7 @@ static mo_status_t check_bytes(const look_t *look, mo_storage_t *storage, mo_str
 mo_status_t mo_check_use(const mo_memory_t *memory, mo_use_t use, mo_stream_t *stream,
                          const void *caller, bool fails) {
     mo_record_t *record = memory->record;
-    const look_t look = {memory, record, use, caller, fails};
+    const look_t look = {memory, record, use, caller, fails, NULL};
     if (record->released_at)
         return report(&look, MO_MISTAKE_ALREADY_RELEASED, 0,
                       is_first(&record->reported, use == MO_RELEASES));

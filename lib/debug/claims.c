@@ -79,31 +79,72 @@ static int compare_leases(const void *left, const void *right) {
     return mo_range_compare(a->bytes, b->bytes);
 }
 
-static mo_lease_t *take_over(mo_lease_t *fresh, mo_record_t *record) {
-    for (mo_lease_t *old; (old = mo_os_tree_find(&current, fresh, compare_leases));) {
-        if (old->item.index == fresh->item.index) {
-            old->references++;
+/* Finds a lease on another item that an object still holds. The tree gives any one lease that
+ * overlaps a range, so the search goes on to each side of it. */
+static const mo_lease_t *find_held_rival(const mo_lease_t *fresh, mo_range_t bytes) {
+    for (;;) {
+        const mo_lease_t *old = mo_os_tree_find(
+            &current, &(mo_lease_t){.space = fresh->space, .bytes = bytes}, compare_leases);
+        if (!old || (old->references && old->item.index != fresh->item.index))
             return old;
-        }
-        mo_os_tree_remove(&current, old, compare_leases);
-        old->successor = fresh->item;
-        atomic_store(&old->taken_by, mo_record_pin(record));
+        const mo_lease_t *rival =
+            old->bytes.first > bytes.first
+                ? find_held_rival(fresh, (mo_range_t){bytes.first, old->bytes.first - 1})
+                : NULL;
+        if (rival || old->bytes.last >= bytes.last)
+            return rival;
+        bytes.first = old->bytes.last + 1;
     }
-    return mo_os_tree_add(&current, fresh, compare_leases);
 }
 
-void mo_lease_take(const mo_memory_t *memory, mo_planned_item_t item) {
+static mo_leasing_t take_over(mo_lease_t *fresh, mo_record_t *record) {
+    mo_leasing_t leasing = MO_LEASE_IS_NEW;
+    for (mo_lease_t *old; (old = mo_os_tree_find(&current, fresh, compare_leases));) {
+        if (old->item.index == fresh->item.index) {
+            record->lease = old;
+            return old->references++ ? MO_LEASE_IS_SHARED : MO_LEASE_IS_RENEWED;
+        }
+        leasing = MO_LEASE_TAKES_OVER;
+        mo_os_tree_remove(&current, old, compare_leases);
+        old->successor = fresh->item;
+        if (old->references)
+            atomic_store(&old->taken_by, mo_record_pin(record));
+        else
+            free(old);
+    }
+    record->lease = mo_os_tree_add(&current, fresh, compare_leases);
+    return leasing;
+}
+
+mo_leasing_t mo_lease_take(const mo_memory_t *memory, mo_planned_item_t item, bool is_strict,
+                           mo_planned_item_t *rival) {
     const uintptr_t first = mo_place_address(&memory->binding.place);
-    mo_lease_t *fresh = memory->binding.capacity ? malloc(sizeof *fresh) : NULL;
+    mo_storage_t *storage = memory->record->holder.storage;
+    mo_lease_t *fresh = memory->binding.capacity && storage ? malloc(sizeof *fresh) : NULL;
     if (!fresh)
-        return;
-    *fresh = (mo_lease_t){
-        1, memory->binding.storage, {first, first + memory->binding.capacity - 1}, .item = item};
+        return MO_LEASE_IS_SHARED; /* Nothing is known of the bytes, so they are left alone. */
+    *fresh = (mo_lease_t){1, storage, {first, first + memory->binding.capacity - 1}, .item = item};
+    storage->watch->has_leases = true;
     mo_lock(MO_LOCK_TRACKING);
-    memory->record->lease = take_over(fresh, memory->record);
+    const mo_lease_t *held = is_strict ? find_held_rival(fresh, fresh->bytes) : NULL;
+    if (held)
+        *rival = held->item;
+    const mo_leasing_t leasing = held ? MO_LEASE_IS_REFUSED : take_over(fresh, memory->record);
     mo_unlock(MO_LOCK_TRACKING);
     if (memory->record->lease != fresh)
         free(fresh);
+    return leasing;
+}
+
+void mo_leases_end(const mo_storage_t *storage) {
+    const mo_lease_t all = {.space = storage, .bytes = {0, UINTPTR_MAX}};
+    mo_lock(MO_LOCK_TRACKING);
+    for (mo_lease_t *old; (old = mo_os_tree_find(&current, &all, compare_leases));) {
+        MO_ASSERT(!old->references);
+        mo_os_tree_remove(&current, old, compare_leases);
+        free(old);
+    }
+    mo_unlock(MO_LOCK_TRACKING);
 }
 
 mo_lease_t *mo_lease_share(mo_lease_t *lease) {
@@ -115,11 +156,9 @@ mo_lease_t *mo_lease_share(mo_lease_t *lease) {
 
 void mo_lease_drop(mo_lease_t *lease) {
     mo_lock(MO_LOCK_TRACKING);
-    const bool last = --lease->references == 0;
-    if (last && !lease->taken_by)
-        mo_os_tree_remove(&current, lease, compare_leases);
+    const bool is_done = --lease->references == 0 && lease->taken_by;
     mo_unlock(MO_LOCK_TRACKING);
-    if (last) {
+    if (is_done) {
         mo_record_unpin(lease->taken_by);
         free(lease);
     }

@@ -115,6 +115,7 @@ typedef struct mo_watch {
     atomic_uint padding_repairs;
     /* Counts the large views, of which only some are checked when they are made. */
     atomic_uint views;
+    atomic_bool has_leases;     /* The storage is an arena's, and an item has been acquired. */
     atomic_uint queued_holders; /* Counts the holders that are queued work. */
     mo_traced_buffer_t traced;
     /* The checker sets a bit for each kind of mistake that it has reported, and keeps one more than
@@ -146,7 +147,8 @@ typedef struct {
     int64_t lower, upper;
 } mo_planned_item_t;
 
-/* The objects on one item, and their views, share a lease. It changes under MO_LOCK_TRACKING. */
+/* The objects on one item, and their views, share a lease. It changes under MO_LOCK_TRACKING. It
+ * outlasts them until it is taken over or the arena's storage goes, since the item's data does. */
 typedef struct mo_lease {
     size_t references;
     /* The arena's storage tells arenas apart, since one may lie within an item of another. */
@@ -160,8 +162,21 @@ typedef struct mo_lease {
     atomic_bool reported;
 } mo_lease_t;
 
-/* Gives a lease to an object that was just acquired. If memory runs out, the object gets none. */
-void mo_lease_take(const mo_memory_t *memory, mo_planned_item_t item);
+typedef enum {
+    MO_LEASE_IS_NEW,     /* No item has had these bytes. */
+    MO_LEASE_IS_RENEWED, /* This item had them last, and has no object left. */
+    MO_LEASE_IS_SHARED,  /* Another object is on this item now. */
+    MO_LEASE_TAKES_OVER, /* Another item had some of them last. */
+    MO_LEASE_IS_REFUSED  /* In strict mode, an object is still on that other item. */
+} mo_leasing_t;
+
+/* Gives a lease to an object that was just acquired. If memory runs out, the object gets none. A
+ * refusal changes nothing, and sets `*rival`. */
+mo_leasing_t mo_lease_take(const mo_memory_t *memory, mo_planned_item_t item, bool is_strict,
+                           mo_planned_item_t *rival);
+
+/* Forgets the leases in a storage that is about to go. */
+void mo_leases_end(const mo_storage_t *storage);
 
 mo_lease_t *mo_lease_share(mo_lease_t *lease);
 void mo_lease_drop(mo_lease_t *lease);
@@ -172,6 +187,10 @@ void mo_lease_drop(mo_lease_t *lease);
  * leaves mo_last_error alone. */
 mo_status_t mo_check_use(const mo_memory_t *memory, mo_use_t use, mo_stream_t *stream,
                          const void *caller, bool fails);
+
+/* Reports that the object was acquired as `item` while `rival` is held, and fails. */
+mo_status_t mo_report_overlap(const mo_memory_t *memory, mo_planned_item_t item,
+                              mo_planned_item_t rival, const void *caller);
 
 /* The first call starts checking an object that has got a buffer. The second follows if the object
  * is a view of `parent`. */

@@ -5,9 +5,11 @@
 #include "base/os.h"
 #include "base/setting.h"
 
+#include <memobj/checker.h>
 #include <memobj/trace.h>
 
 atomic_uint mo_modes = MO_MODES_UNREAD;
+static atomic_bool is_strict;
 
 /* Prints a failure of the trace that the environment asked for, as no call could return it. */
 static bool succeeded_or_warn(mo_status_t status) {
@@ -19,7 +21,8 @@ static bool succeeded_or_warn(mo_status_t status) {
 unsigned mo_read_modes(void) {
     mo_lock(MO_LOCK_TRACKING);
     if (atomic_load(&mo_modes) & MO_MODES_UNREAD) {
-        const char *path = mo_os_path_variable("MEMOBJ_TRACE");
+        const char *path = mo_os_path_variable("MEMOBJ_TRACE"), *check = getenv("MEMOBJ_CHECK");
+        atomic_store(&is_strict, check && strcmp(check, "strict") == 0);
         atomic_store(&mo_modes,
                      (mo_variable_is_on("MEMOBJ_TRACK", false) ? MO_TRACKS : 0U) |
                          (mo_variable_is_on("MEMOBJ_CHECK", false) ? MO_CHECKS : 0U) |
@@ -35,6 +38,16 @@ void mo_set_mode(unsigned mode, bool on) {
         atomic_fetch_or(&mo_modes, mode);
     else
         atomic_fetch_and(&mo_modes, ~mode);
+}
+
+void mo_checker_set_strict(bool strict) {
+    mo_modes_on();
+    atomic_store(&is_strict, strict);
+}
+
+bool mo_checker_get_strict(void) {
+    mo_modes_on();
+    return atomic_load(&is_strict);
 }
 
 mo_status_t mo_trace_start(const char *path) {

@@ -71,6 +71,8 @@ void mo_storage_unwatch(mo_storage_t *storage) {
     MO_ASSERT(watch->holders.newer == &watch->holders);
     if (watch->traced.number)
         mo_trace_end_of(&watch->traced);
+    if (watch->has_leases)
+        mo_leases_end(storage);
     mo_record_unpin(watch->first);
     free(watch);
 }

@@ -64,12 +64,19 @@ void mo_watch_trust(const mo_memory_t *memory) {
     memory->record->was_padded = !memory->binding.trusted;
 }
 
-void mo_watch_arena_item(const mo_memory_t *memory, size_t index, int64_t lower, int64_t upper,
-                         const void *caller) {
-    if (!mo_watch_is_checked(memory))
-        return;
+/* A right program may acquire an item again to get at its data, so only strict mode fills that. */
+mo_status_t mo_watch_arena_item(const mo_memory_t *memory, size_t index, int64_t lower,
+                                int64_t upper, const void *caller) {
+    const mo_planned_item_t item = {index, lower, upper};
+    const bool is_strict = mo_checker_get_strict();
+    mo_planned_item_t rival;
+    const mo_leasing_t leasing = mo_lease_take(memory, item, is_strict, &rival);
+    if (leasing == MO_LEASE_IS_REFUSED)
+        return mo_report_overlap(memory, item, rival, caller);
     (void)mo_watch_use(memory, MO_PADS, NULL, caller);
-    mo_lease_take(memory, (mo_planned_item_t){index, lower, upper});
+    return leasing == MO_LEASE_TAKES_OVER || (is_strict && leasing != MO_LEASE_IS_SHARED)
+               ? mo_write_nans(&memory->binding.place, memory->desc)
+               : MO_OK;
 }
 
 bool mo_watch_is_released(const mo_memory_t *memory) {

@@ -50,10 +50,11 @@ void mo_watch_view(const mo_memory_t *memory, const mo_memory_t *parent);
 /* Notes that the object's `binding.trusted` has been set. */
 void mo_watch_trust(const mo_memory_t *memory);
 
-/* Notes that the object was acquired as item `index` of an arena, for steps `lower` up to `upper`.
- * Objects on other items that share its bytes are stale from now on. */
-void mo_watch_arena_item(const mo_memory_t *memory, size_t index, int64_t lower, int64_t upper,
-                         const void *caller);
+/* Notes that a checked object is being acquired as item `index` of an arena, for steps `lower` up
+ * to `upper`, and may fill its data. Objects on other items that share its bytes are stale from now
+ * on. In strict mode, the call fails if there are any. */
+mo_status_t mo_watch_arena_item(const mo_memory_t *memory, size_t index, int64_t lower,
+                                int64_t upper, const void *caller);
 
 /* Announces the release of the user's last reference. Returns false, after reporting the mistake,
  * if the object has been released before. */
