@@ -21,6 +21,7 @@ typedef struct {
     /* The descriptor of a tensor that is stored as bytes. Otherwise NULL. */
     const char *desc_text;
     uint32_t gguf_number;
+    const char *scaled_text; /* For the codes of a scaled object, its note. Otherwise NULL. */
 } mo_stored_t;
 
 struct mo_weights {

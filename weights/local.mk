@@ -19,6 +19,7 @@ weights_libmemobj_weights_la_SOURCES = \
     weights/outline.c weights/outline.h weights/output.c weights/output.h \
     weights/read_gguf.c weights/read_npy.c weights/read_safetensors.c weights/readers.h \
     weights/readable.c weights/readable.h \
-    weights/recognize.c weights/store.c weights/store.h weights/table.c weights/table.h \
+    weights/recognize.c weights/scaled.c weights/scaled.h \
+    weights/store.c weights/store.h weights/table.c weights/table.h \
     weights/types.c weights/types.h weights/write_gguf.c weights/write_npy.c \
     weights/write_safetensors.c weights/write_tensor.c weights/write_tensor.h weights/writer.c

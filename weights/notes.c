@@ -1,6 +1,7 @@
 #include "notes.h"
 
 #include "gguf_values.h"
+#include "scaled.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -75,10 +76,11 @@ const char *mo_after_prefix(const char *key, const char *prefix) {
 
 mo_status_t mo_apply_notes(mo_weights_t *weights) {
     const char *version = text_of(mo_table_find(&weights->notes, MO_VERSION_NOTE));
-    if (weights->notes.count && strcmp(version, MO_NOTES_VERSION) != 0)
+    if (weights->notes.count && strcmp(version, MO_PLAIN_VERSION) != 0 &&
+        strcmp(version, MO_SCALED_VERSION) != 0)
         return FAIL(MO_UNSUPPORTED,
-                    "its " MO_VERSION_NOTE
-                    " is \"%.20s\", and this release reads " MO_NOTES_VERSION,
+                    "its " MO_VERSION_NOTE " is \"%.20s\", and this release reads " MO_PLAIN_VERSION
+                    " and " MO_SCALED_VERSION,
                     version);
     for (size_t i = 0; i < weights->notes.count; i++) {
         const mo_metadata_t *note = weights->notes.items[i].item;
@@ -87,6 +89,8 @@ mo_status_t mo_apply_notes(mo_weights_t *weights) {
         if (name || key)
             TRY(mo_blame(note->key, name ? apply_desc(weights, name, text_of(note))
                                          : apply_value(weights, key, text_of(note))));
+        if ((name = mo_after_prefix(note->key, MO_SCALED_NOTE)))
+            TRY(mo_blame(note->key, mo_apply_scaled_note(weights, name, text_of(note))));
     }
     return MO_OK;
 }

@@ -2,6 +2,8 @@
 
 #include "gguf_values.h"
 #include "lookup.h"
+#include "notes.h"
+#include "scaled.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -75,6 +77,7 @@ static mo_status_t add(mo_outline_t *outline, const mo_stored_t *stored, mo_desc
     const mo_weights_entry_t *given = &stored->entry;
     mo_declared_t *tensor = mo_store_take(store, 1, sizeof *tensor);
     mo_stored_t own = *stored;
+    own.scaled_text = own.entry.scaled_name = NULL;
     own.entry.name = mo_store_text(store, given->name, strlen(given->name));
     own.entry.type = mo_store_text(store, given->type, strlen(given->type));
     own.entry.dims =
@@ -191,8 +194,8 @@ static mo_status_t add_as_stored(mo_outline_t *outline, const mo_stored_t *tenso
     return status;
 }
 
-mo_status_t mo_outline_declare_like(mo_outline_t *outline, const mo_stored_t *tensor,
-                                    mo_weights_format_t its_format) {
+static mo_status_t declare_like(mo_outline_t *outline, const mo_stored_t *tensor,
+                                mo_weights_format_t its_format) {
     const mo_weights_entry_t *entry = &tensor->entry;
     if (!entry->dtype && its_format != outline->format)
         return FAIL(MO_UNSUPPORTED, "%.100s of rank %d can only be kept in %s", entry->type,
@@ -205,6 +208,61 @@ mo_status_t mo_outline_declare_like(mo_outline_t *outline, const mo_stored_t *te
     const mo_status_t status = mo_outline_declare(outline, entry->name, desc, tensor->desc_text);
     mo_desc_release(desc);
     return status;
+}
+
+/* Takes back the tensors from `first` on unless `status` is MO_OK, and otherwise gives the first of
+ * them its note. */
+static mo_status_t finish_scaled(mo_outline_t *outline, size_t first, const char *note,
+                                 mo_status_t status) {
+    if (status == MO_OK && !(mo_declared_at(outline, first)->stored.scaled_text =
+                                 mo_store_text(&outline->store, note, strlen(note))))
+        status = NO_MEMORY();
+    while (status != MO_OK && outline->tensors.count > first) {
+        const mo_declared_t *last = mo_declared_at(outline, outline->tensors.count - 1);
+        outline->size -= last->stored.entry.size;
+        mo_desc_release(last->desc);
+        mo_desc_release(last->bytes);
+        mo_table_remove_last(&outline->tensors);
+    }
+    return status;
+}
+
+mo_status_t mo_outline_declare_like(mo_outline_t *outline, const mo_stored_t *tensor,
+                                    mo_weights_format_t its_format) {
+    const size_t first = outline->tensors.count;
+    const mo_status_t status = declare_like(outline, tensor, its_format);
+    return tensor->scaled_text ? finish_scaled(outline, first, tensor->scaled_text, status)
+                               : status;
+}
+
+mo_status_t mo_outline_declare_scaled(mo_outline_t *outline, const char *name,
+                                      const mo_desc_t *desc, const mo_quant_t *quant,
+                                      bool keeps_order) {
+    if (outline->format == MO_FORMAT_NPY)
+        return FAIL(MO_UNSUPPORTED,
+                    "a .npy file has no room for scales; declare f32 to save the values");
+    const size_t first = outline->tensors.count;
+    mo_status_t status = mo_outline_declare(outline, name, desc, keeps_order);
+    for (int k = MO_SCALES; k < MO_COMPONENTS && status == MO_OK; k++) {
+        const mo_memory_t *component = mo_component_of(quant, k);
+        if (!component)
+            continue;
+        char *own_name = mo_name_component(name, k);
+        status = own_name
+                     ? mo_outline_declare(outline, own_name, mo_memory_desc(component), keeps_order)
+                     : NO_MEMORY();
+        free(own_name);
+    }
+    char note[MO_SCALED_NOTE_SIZE];
+    mo_format_scaled_note(note, quant, mo_desc_rank(desc));
+    return finish_scaled(outline, first, note, status);
+}
+
+const char *mo_outline_version(const mo_outline_t *outline) {
+    for (size_t i = 0; i < outline->tensors.count; i++)
+        if (mo_declared_at(outline, i)->stored.scaled_text)
+            return MO_SCALED_VERSION;
+    return MO_PLAIN_VERSION;
 }
 
 mo_status_t mo_check_key_count(uint64_t count) {

@@ -31,6 +31,12 @@ mo_status_t mo_outline_declare(mo_outline_t *outline, const char *name, const mo
                                bool keeps_order);
 mo_status_t mo_outline_declare_like(mo_outline_t *outline, const mo_stored_t *tensor,
                                     mo_weights_format_t its_format);
+mo_status_t mo_outline_declare_scaled(mo_outline_t *outline, const char *name,
+                                      const mo_desc_t *desc, const mo_quant_t *quant,
+                                      bool keeps_order);
+
+/* The lowest version of our notes that can say what the outline holds. */
+const char *mo_outline_version(const mo_outline_t *outline);
 
 /* Refuses more keys, our own included, than a reader takes. */
 mo_status_t mo_check_key_count(uint64_t count);

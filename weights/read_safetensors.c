@@ -73,8 +73,9 @@ static mo_status_t read_metadata(const reading_t *reading, const mo_json_t *pair
     for (const mo_json_t *pair = pairs->first_child; pair; pair = pair->next_sibling) {
         if (pair->kind != MO_JSON_STRING)
             return INVALID("the value of \"%.200s\" is not a text", pair->key);
-        /* The descriptor of a stale copy must not be applied to the tensor in use. */
-        if (!is_stale(reading->source, mo_after_prefix(pair->key, MO_DESC_NOTE)))
+        /* The notes of a stale copy must not be applied to the tensor in use. */
+        if (!is_stale(reading->source, mo_after_prefix(pair->key, MO_DESC_NOTE)) &&
+            !is_stale(reading->source, mo_after_prefix(pair->key, MO_SCALED_NOTE)))
             TRY(add_text(reading->source->weights, pair->key, pair->text, pair->size));
     }
     return MO_OK;

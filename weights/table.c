@@ -48,6 +48,12 @@ mo_status_t mo_table_add(mo_table_t *table, const char *name, void *item, const 
     return MO_OK;
 }
 
+/* No other name's search passes the newest name's slot, so emptying that slot hides none. */
+void mo_table_remove_last(mo_table_t *table) {
+    *find_slot(table, table->items[table->count - 1].name) = 0;
+    table->count--;
+}
+
 void *mo_table_find(const mo_table_t *table, const char *name) {
     const uint32_t place = table->count && name ? *find_slot(table, name) : 0;
     return place ? table->items[place - 1].item : NULL;

@@ -25,6 +25,9 @@ typedef struct {
 /* Refuses a name that is there already. `kind` is for the message. */
 mo_status_t mo_table_add(mo_table_t *table, const char *name, void *item, const char *kind);
 
+/* Undoes the last mo_table_add. */
+void mo_table_remove_last(mo_table_t *table);
+
 /* Returns NULL if no item has the name. */
 void *mo_table_find(const mo_table_t *table, const char *name);
 

@@ -64,14 +64,16 @@ static void add_pairs(pairs_t *pairs, const mo_outline_t *outline, uint32_t alig
         has_blocks |= !tensor->entry.dtype || mo_dtype_class(tensor->entry.dtype) == MO_CLASS_BLOCK;
         const bool is_doubted =
             tensor->entry.size_is_unchecked && mo_gguf_type_numbered(tensor->gguf_number);
-        has_notes |= tensor->desc_text || is_doubted;
+        has_notes |= tensor->desc_text || tensor->scaled_text || is_doubted;
         if (is_doubted)
             add_u32(pairs, MO_UNKNOWN_NOTE, tensor->entry.name, tensor->gguf_number);
         if (tensor->desc_text)
             add_text(pairs, MO_DESC_NOTE, tensor->entry.name, tensor->desc_text);
+        if (tensor->scaled_text)
+            add_text(pairs, MO_SCALED_NOTE, tensor->entry.name, tensor->scaled_text);
     }
     if (has_notes)
-        add_text(pairs, "", MO_VERSION_NOTE, MO_NOTES_VERSION);
+        add_text(pairs, "", MO_VERSION_NOTE, mo_outline_version(outline));
     if (has_blocks && !mo_table_find(&outline->metadata, "general.quantization_version"))
         add_u32(pairs, "", "general.quantization_version", 2);
 }

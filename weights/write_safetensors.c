@@ -86,12 +86,22 @@ static mo_status_t add_value(yajl_gen json, const mo_metadata_t *value) {
     return add_in_hex(json, value);
 }
 
+/* Adds nothing if `text` is NULL. */
+static mo_status_t add_note(yajl_gen json, const char *prefix, const char *name, const char *text) {
+    if (text) {
+        TRY(add_note_key(json, prefix, name));
+        mo_json_add_text(json, text);
+    }
+    return MO_OK;
+}
+
 static size_t count_notes(const mo_outline_t *outline) {
     size_t count = 0;
     for (size_t i = 0; i < outline->metadata.count; i++)
         count += !is_plain_text(outline->metadata.items[i].item);
     for (size_t i = 0; i < outline->tensors.count; i++)
-        count += mo_declared_at(outline, i)->stored.desc_text != NULL;
+        count += (size_t)(mo_declared_at(outline, i)->stored.desc_text != NULL) +
+                 (mo_declared_at(outline, i)->stored.scaled_text != NULL);
     return count;
 }
 
@@ -107,14 +117,12 @@ static mo_status_t add_metadata(yajl_gen json, const mo_outline_t *outline) {
         TRY(add_value(json, outline->metadata.items[i].item));
     for (size_t i = 0; i < outline->tensors.count; i++) {
         const mo_stored_t *tensor = &mo_declared_at(outline, i)->stored;
-        if (!tensor->desc_text)
-            continue;
-        TRY(add_note_key(json, MO_DESC_NOTE, tensor->entry.name));
-        mo_json_add_text(json, tensor->desc_text);
+        TRY(add_note(json, MO_DESC_NOTE, tensor->entry.name, tensor->desc_text));
+        TRY(add_note(json, MO_SCALED_NOTE, tensor->entry.name, tensor->scaled_text));
     }
     if (notes) {
         mo_json_add_text(json, MO_VERSION_NOTE);
-        mo_json_add_text(json, MO_NOTES_VERSION);
+        mo_json_add_text(json, mo_outline_version(outline));
     }
     yajl_gen_map_close(json);
     return MO_OK;

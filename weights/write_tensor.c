@@ -3,7 +3,7 @@
 #include "fail.h"
 
 #include <memobj/checker.h>
-#include <memobj/reorder.h>
+#include <memobj/scaled.h>
 
 typedef struct {
     mo_output_t *output;
@@ -19,7 +19,8 @@ static mo_status_t write_slab(const void *bytes, size_t size, void *context) {
 
 /* Whether the tensor's own bytes can be written as they are. */
 static mo_status_t is_ready(const mo_desc_t *desc, const mo_memory_t *tensor, bool *ready) {
-    *ready = mo_desc_equal(desc, mo_memory_desc(tensor)) && mo_memory_get_data_handle(tensor);
+    *ready = mo_desc_equal(desc, mo_memory_desc(tensor)) && mo_memory_get_data_handle(tensor) &&
+             !mo_memory_is_scaled(tensor);
     mo_device_t *cpu = NULL;
     TRY(mo_device_open(&cpu, "cpu"));
     *ready = *ready && mo_memory_device(tensor) == cpu;

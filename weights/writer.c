@@ -1,12 +1,16 @@
 /* The calls that save. */
 #include "lookup.h"
 #include "outline.h"
+#include "scaled.h"
 #include "write_tensor.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-enum { FIRST_SIZE_OF_OPTIONS = SIZE_UP_TO(mo_weights_options_t, stream) };
+enum {
+    FIRST_SIZE_OF_OPTIONS = SIZE_UP_TO(mo_weights_options_t, stream),
+    FIRST_SIZE_OF_QUANT = SIZE_UP_TO(mo_quant_t, zero_points)
+};
 
 typedef enum { DECLARING, PUTTING, COMMITTED } stage_t;
 
@@ -100,6 +104,33 @@ mo_status_t mo_weights_writer_declare(mo_weights_writer_t *writer, const char *n
                                              (flags | writer->flags) & MO_SAVE_KEEP_ORDER));
 }
 
+/* A plan makes the checks that mo_memory_with_scales will make when the file is read. */
+static mo_status_t check_scheme(const mo_desc_t *desc, mo_quant_t quant) {
+    mo_quant_plan_t *plan = NULL;
+    quant.flags = (quant.flags & ~(unsigned)MO_QUANTIZE) | MO_DEQUANTIZE;
+    mo_desc_t *values = NULL;
+    TRY(mo_desc_create(&values, MO_F32, mo_desc_rank(desc), mo_desc_dims(desc), NULL));
+    const mo_status_t status = mo_quant_plan_create(&plan, values, desc, &quant);
+    mo_quant_plan_release(plan);
+    mo_desc_release(values);
+    return status;
+}
+
+mo_status_t mo_weights_writer_declare_scaled(mo_weights_writer_t *writer, const char *name,
+                                             const mo_desc_t *desc, const mo_quant_t *quant,
+                                             unsigned flags) {
+    TRY(require_stage(writer, DECLARING));
+    REQUIRE(name);
+    REQUIRE(desc);
+    REQUIRE(quant);
+    TRY(check_flags(flags, MO_SAVE_KEEP_ORDER));
+    mo_quant_t ours;
+    TRY(mo_weights_read_sized(&ours, sizeof ours, quant, FIRST_SIZE_OF_QUANT));
+    TRY(mo_blame(name, check_scheme(desc, ours)));
+    return mo_blame(name, mo_outline_declare_scaled(&writer->outline, name, desc, &ours,
+                                                    (flags | writer->flags) & MO_SAVE_KEEP_ORDER));
+}
+
 mo_status_t mo_weights_writer_declare_like(mo_weights_writer_t *writer, const mo_weights_t *weights,
                                            const char *name) {
     const mo_stored_t *tensor = NULL;
@@ -138,14 +169,15 @@ static mo_status_t check_dims(const mo_desc_t *declared, const mo_desc_t *given)
     return INVALID("it was declared as %s, so its dims are not those of %s", texts[0], texts[1]);
 }
 
-mo_status_t mo_weights_writer_put(mo_weights_writer_t *writer, const char *name,
-                                  const mo_memory_t *tensor) {
-    TRY(require_stage(writer, PUTTING));
-    REQUIRE(name);
-    REQUIRE(tensor);
-    mo_declared_t *declared = mo_table_find(&writer->outline.tensors, name);
-    if (!declared)
-        return INVALID("\"%.400s\" was not declared", name);
+static mo_status_t find_declared(mo_declared_t **out, const mo_weights_writer_t *writer,
+                                 const char *name) {
+    *out = mo_table_find(&writer->outline.tensors, name);
+    return *out ? MO_OK : INVALID("\"%.400s\" was not declared", name);
+}
+
+static mo_status_t put(mo_weights_writer_t *writer, mo_declared_t *declared,
+                       const mo_memory_t *tensor) {
+    const char *name = declared->stored.entry.name;
     const mo_desc_t *given = mo_memory_desc(tensor);
     const bool is_bytes =
         declared->bytes && mo_desc_dtype(given) == MO_U8 && mo_desc_rank(given) == 1;
@@ -158,6 +190,75 @@ mo_status_t mo_weights_writer_put(mo_weights_writer_t *writer, const char *name,
                         tensor, writer->stream);
     declared->is_put = status == MO_OK;
     return mo_blame(status == MO_IO_ERROR ? writer->path : name, status);
+}
+
+/* Finds where each component of a scaled object goes, and checks that it goes there unchanged. */
+static mo_status_t match_components(mo_declared_t *targets[MO_COMPONENTS],
+                                    const mo_weights_writer_t *writer, const mo_memory_t *tensor,
+                                    const mo_quant_t *quant) {
+    const mo_declared_t *codes = targets[MO_CODES];
+    const mo_desc_t *desc = mo_memory_desc(tensor);
+    mo_scaled_note_t note;
+    TRY(mo_parse_scaled_note(&note, codes->stored.scaled_text));
+    TRY(check_dims(codes->desc, desc));
+    bool agree = mo_desc_dtype(desc) == mo_desc_dtype(codes->desc);
+    for (int d = 0; d < note.rank && d < mo_desc_rank(desc); d++)
+        agree &= note.group[d] == quant->group[d] || (note.group[d] >= mo_desc_dims(desc)[d] &&
+                                                      quant->group[d] >= mo_desc_dims(desc)[d]);
+    for (int k = MO_SCALES; k < MO_COMPONENTS && agree; k++) {
+        const mo_memory_t *component = mo_component_of(quant, k);
+        agree = note.has[k] == (component != NULL);
+        if (!agree || !component)
+            continue;
+        char *name = mo_name_component(codes->stored.entry.name, k);
+        const mo_status_t status = name ? find_declared(&targets[k], writer, name) : NO_MEMORY();
+        free(name);
+        TRY(status);
+        agree = mo_desc_dtype(mo_memory_desc(component)) == mo_desc_dtype(targets[k]->desc);
+    }
+    return agree ? MO_OK
+                 : INVALID("it was declared with other types or groups; mo_reorder requantises it "
+                           "into an object that has those");
+}
+
+static mo_status_t put_scaled(mo_weights_writer_t *writer, mo_declared_t *codes,
+                              const mo_memory_t *tensor) {
+    mo_declared_t *targets[MO_COMPONENTS] = {codes};
+    mo_quant_t quant = {.struct_size = sizeof quant};
+    TRY(mo_memory_get_quant(tensor, &quant));
+    TRY(mo_blame(codes->stored.entry.name, match_components(targets, writer, tensor, &quant)));
+    mo_memory_t *view = NULL;
+    TRY(mo_memory_view_codes(&view, tensor));
+    mo_status_t status = MO_OK;
+    for (int k = 0; k < MO_COMPONENTS && status == MO_OK; k++)
+        if (targets[k])
+            status = put(writer, targets[k], k == MO_CODES ? view : mo_component_of(&quant, k));
+    mo_memory_release(view);
+    codes->is_put = status == MO_OK;
+    return status;
+}
+
+mo_status_t mo_weights_writer_put(mo_weights_writer_t *writer, const char *name,
+                                  const mo_memory_t *tensor) {
+    TRY(require_stage(writer, PUTTING));
+    REQUIRE(name);
+    REQUIRE(tensor);
+    mo_declared_t *declared = NULL;
+    TRY(find_declared(&declared, writer, name));
+    const bool is_scaled = mo_memory_is_scaled(tensor),
+               has_type_of_codes =
+                   mo_desc_dtype(mo_memory_desc(tensor)) == mo_desc_dtype(declared->desc);
+    if (declared->stored.scaled_text && is_scaled)
+        return put_scaled(writer, declared, tensor);
+    if (declared->stored.scaled_text && !has_type_of_codes && !declared->bytes)
+        return INVALID("\"%.400s\" was declared as scaled, so it takes a scaled object or its "
+                       "codes; mo_reorder quantises into one",
+                       name);
+    if (is_scaled && has_type_of_codes && mo_desc_dtype(declared->desc) != MO_F32)
+        return INVALID("\"%.400s\" is scaled, and its values would be rounded to the type of its "
+                       "codes; declare it with mo_weights_writer_declare_scaled, or as f32",
+                       name);
+    return put(writer, declared, tensor);
 }
 
 mo_status_t mo_weights_writer_commit(mo_weights_writer_t *writer) {
@@ -185,13 +286,30 @@ void mo_weights_writer_release(mo_weights_writer_t *writer) {
     free(writer);
 }
 
+static mo_status_t declare_object(mo_weights_writer_t *writer, const char *name,
+                                  const mo_memory_t *tensor) {
+    const mo_desc_t *desc = mo_memory_desc(tensor);
+    if (!mo_memory_is_scaled(tensor))
+        return mo_weights_writer_declare(writer, name, desc, 0);
+    if (writer->outline.format != MO_FORMAT_NPY) {
+        mo_quant_t quant = {.struct_size = sizeof quant};
+        TRY(mo_memory_get_quant(tensor, &quant));
+        return mo_weights_writer_declare_scaled(writer, name, desc, &quant, 0);
+    }
+    mo_desc_t *values = NULL;
+    TRY(mo_desc_create(&values, MO_F32, mo_desc_rank(desc), mo_desc_dims(desc), NULL));
+    const mo_status_t status = mo_weights_writer_declare(writer, name, values, 0);
+    mo_desc_release(values);
+    return status;
+}
+
 static mo_status_t write_all(mo_weights_writer_t *writer, size_t count, const char *const *names,
                              mo_memory_t *const *tensors) {
     for (size_t i = 0; i < count; i++) {
         REQUIRE(names);
         REQUIRE(tensors);
         REQUIRE(tensors[i]);
-        TRY(mo_weights_writer_declare(writer, names[i], mo_memory_desc(tensors[i]), 0));
+        TRY(declare_object(writer, names[i], tensors[i]));
     }
     for (size_t i = 0; i < count; i++)
         TRY(mo_weights_writer_put(writer, names[i], tensors[i]));

@@ -6,6 +6,7 @@
 #define MO_WEIGHTS_H
 
 #include <memobj/file.h>
+#include <memobj/scaled.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -36,6 +37,9 @@ typedef struct {
     bool size_is_unchecked;
     bool is_prepacked; /**< other readers see a vector of bytes, and only we know its descriptor */
     bool is_fortran;   /**< its first dim is the fastest, which only a .npy file can say */
+    /** If the tensor is a component of a scaled object, the name of that object, which is that of
+     * its codes. Otherwise NULL. */
+    const char *scaled_name;
 } mo_weights_entry_t;
 
 /** One of the files that were opened together. */
@@ -86,6 +90,11 @@ MO_API const mo_weights_entry_t *mo_weights_find(const mo_weights_t *weights, co
  * data, but verifies any padding unless that is trusted. MO_UNSUPPORTED for a type that we lack. */
 MO_API mo_status_t mo_weights_get(mo_memory_t **out, const mo_weights_t *weights, const char *name);
 
+/** As mo_weights_get, but a tensor that was saved with scales comes as one scaled object, where
+ * mo_weights_get gives only its codes. */
+MO_API mo_status_t mo_weights_get_scaled(mo_memory_t **out, const mo_weights_t *weights,
+                                         const char *name);
+
 /** As mo_weights_get, but gives the tensor's bytes as u8, whatever its type. */
 MO_API mo_status_t mo_weights_get_bytes(mo_memory_t **out, const mo_weights_t *weights,
                                         const char *name);
@@ -120,8 +129,9 @@ typedef struct {
 /** Replaces the file whole or not at all, even if the tensors are mapped from it.
  *
  * A blocked or haloed tensor is saved as it lies, and any other as its values in row-major order.
- * The first, and a type that the format lacks, are bytes to other readers. A .npy file takes one
- * tensor, of a type that NumPy has, and always its values. `options` may be NULL. */
+ * The first, and a type that the format lacks, are bytes to other readers. A scaled object is
+ * saved as its components: NAME, NAME_scale, and any NAME_zero_point and NAME_tensor_scale. A .npy
+ * file takes one tensor, of a type that NumPy has, and always its values. `options` may be NULL. */
 MO_API mo_status_t mo_weights_save(const char *path, size_t count, const char *const *names,
                                    mo_memory_t *const *tensors,
                                    const mo_weights_options_t *options);
@@ -137,13 +147,22 @@ MO_API mo_status_t mo_weights_writer_create(mo_weights_writer_t **out, const cha
 MO_API mo_status_t mo_weights_writer_declare(mo_weights_writer_t *writer, const char *name,
                                              const mo_desc_t *desc, unsigned flags);
 
+/** Declares a scaled object, whose codes `desc` describes. Of the objects in `quant` only the
+ * descriptors are used, so they need no buffers. Flags: MO_SAVE_KEEP_ORDER. */
+MO_API mo_status_t mo_weights_writer_declare_scaled(mo_weights_writer_t *writer, const char *name,
+                                                    const mo_desc_t *desc, const mo_quant_t *quant,
+                                                    unsigned flags);
+
 /** Declares a tensor of another file as it is there. A type that we lack needs the same format. */
 MO_API mo_status_t mo_weights_writer_declare_like(mo_weights_writer_t *writer,
                                                   const mo_weights_t *weights, const char *name);
 
 /** Writes a tensor with the declared dims, converted as by mo_reorder a few megabytes at a time.
  * For a type that we lack it takes the bytes. A vector of u8 is also taken as the bytes of an fnuz
- * tensor that was declared like another file's. */
+ * tensor that was declared like another file's.
+ *
+ * What was declared as scaled takes a scaled object with the same types and groups, or else each
+ * component under its own name. */
 MO_API mo_status_t mo_weights_writer_put(mo_weights_writer_t *writer, const char *name,
                                          const mo_memory_t *tensor);
 

@@ -334,7 +334,7 @@ TEST(bad_gguf_is_refused) {
     BAD("rank 99", "488 s4z", N(3), N(1), N(0), "t", N(99), N(999));
     BAD("overlaps", "488 s4848 s4848 pz", N(3), N(2), N(0), "t", N(1), N(9), N(0), N(0), "u", N(1),
         N(1), N(0), N(32), N(32), N(64));
-    BAD("this release reads 1", "488 s4s", N(3), N(0), N(1), "memobj.version", N(8), "2");
+    BAD("this release reads 1 and 2", "488 s4s", N(3), N(0), N(1), "memobj.version", N(8), "3");
 #define PACKED(text)                                                                               \
     "488 s4s s4s s4848 pz", N(3), N(1), N(2), "memobj.version", N(8), "1", "memobj.desc.t", N(8),  \
         text, "t", N(1), N(8), N(24), N(0), N(32), N(8)

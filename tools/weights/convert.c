@@ -73,7 +73,7 @@ static const mo_weights_entry_t *entry_at(const request_t *request, size_t index
 }
 
 static mo_status_t plan_changes(request_t *request) {
-    size_t kept = 0, lacking = 0;
+    size_t kept = 0, lacking = 0, scaled = 0;
     /* A shard's scales may be in another shard. */
     if (request->changes.count && mo_weights_file_count(request->weights) == 1)
         request->whole_model = open_model_of_shard(request->paths[0]);
@@ -87,7 +87,10 @@ static mo_status_t plan_changes(request_t *request) {
         if (entry && !entry->dtype && request->changes.count && lacking++ == 0)
             complain(EXIT_SUCCESS, "%s stays as it is, like all of a type that we lack (%s)",
                      entry->name, entry->type);
-        if (!entry || !entry->dtype || !request->changes.count)
+        if (entry && entry->scaled_name && request->changes.count && scaled++ == 0)
+            complain(EXIT_SUCCESS, "%s stays as it is, like all scaled objects",
+                     entry->scaled_name);
+        if (!entry || !entry->dtype || entry->scaled_name || !request->changes.count)
             continue;
         mo_status_t status = mo_weights_get(&tensor, request->weights, entry->name);
         if (status == MO_OK)
