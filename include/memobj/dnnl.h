@@ -6,7 +6,7 @@
 #define MO_DNNL_H
 
 #include <memobj/backend.h>
-#include <memobj/memory.h>
+#include <memobj/scaled.h>
 
 #include <oneapi/dnnl/dnnl.h>
 
@@ -205,6 +205,10 @@ static inline mo_status_t mo_memory_to_dnnl(dnnl_memory_t *out, const mo_memory_
         return mo_backend_fail(
             MO_INVALID_ARGUMENT,
             "out, the engine or the object's buffer is missing, or a flag is unknown");
+    if (mo_memory_is_scaled(memory))
+        return mo_backend_fail(MO_UNSUPPORTED,
+                               "a oneDNN memory has no scales; pass it mo_memory_view_codes of a "
+                               "scaled object, and mo_memory_get_quant's scales as attributes");
     memset(&device, 0, sizeof device);
     device.struct_size = sizeof device;
     dnnl_engine_get_kind(engine, &kind);
