@@ -213,6 +213,48 @@ class memory : public detail::reference<mo_memory_t, mo_memory_retain, mo_memory
         return hold(layout, owner, owner.get(), count, flags);
     }
 
+    /** Codes with their scales. Leave out `zero_point_type` for no zero points. */
+    static memory create_scaled(const memobj::desc &layout, mo_scale_rule_t rule, const dims &group,
+                                mo_dtype_t scale_type, mo_dtype_t zero_point_type = {},
+                                unsigned flags = 0, const device &on = {}) {
+        const mo_scheme_t scheme = {sizeof scheme, 0,
+                                    rule,          detail::one_per_dim(group, layout.rank()),
+                                    scale_type,    zero_point_type};
+        return detail::make<memory>(mo_memory_create_scaled, layout.get(), &scheme, on.get(),
+                                    flags);
+    }
+
+    /** `flags` are those of mo_quant_t. */
+    memory with_scales(const memory &scales, const dims &group,
+                       mo_scale_rule_t rule = MO_SCALES_GIVEN, const memory &zero_points = {},
+                       const memory &tensor_scale = {}, unsigned flags = 0) const {
+        const mo_quant_t quant = {sizeof quant,      flags,        rule,
+                                  each(group),       scales.get(), zero_points.get(),
+                                  tensor_scale.get()};
+        return derive(mo_memory_with_scales, &quant);
+    }
+    bool is_scaled() const noexcept {
+        return mo_memory_is_scaled(get());
+    }
+
+    /** These are for a scaled object. A component that it lacks comes back empty. */
+    memory view_codes() const {
+        return derive(mo_memory_view_codes);
+    }
+    memory scales() const {
+        return share(quant().scales);
+    }
+    memory zero_points() const {
+        return share(quant().zero_points);
+    }
+    memory tensor_scale() const {
+        return share(quant().tensor_scale);
+    }
+    dims group() const {
+        const int64_t *sizes = quant().group;
+        return dims(sizes, sizes + rank());
+    }
+
     memobj::desc desc() const {
         memobj::desc shared;
         *shared.out() = mo_desc_retain(mo_memory_desc(get()));
@@ -288,6 +330,19 @@ class memory : public detail::reference<mo_memory_t, mo_memory_retain, mo_memory
     }
 
   private:
+    mo_quant_t quant() const {
+        mo_quant_t given = {};
+        given.struct_size = sizeof given;
+        check(mo_memory_get_quant(get(), &given));
+        return given;
+    }
+
+    static memory share(mo_memory_t *object) {
+        memory shared;
+        *shared.out() = mo_memory_retain(object);
+        return shared;
+    }
+
     const int64_t *each(const dims &list) const {
         return detail::one_per_dim(list, rank());
     }
@@ -332,6 +387,16 @@ inline void reorder_region(const memory &dst, const dims &dst_start, const memor
     };
     check(mo_reorder_region(dst.get(), start(dst_start), src.get(), start(src_start),
                             detail::one_per_dim(sizes, dst.rank()), on.get()));
+}
+
+inline void gather(const memory &dst, const memory &src, int axis, const memory &indices,
+                   unsigned flags = 0, const stream &on = {}) {
+    check(mo_gather(dst.get(), src.get(), axis, indices.get(), flags, on.get()));
+}
+
+inline void scatter(const memory &dst, const memory &src, int axis, const memory &indices,
+                    unsigned flags = 0, const stream &on = {}) {
+    check(mo_scatter(dst.get(), src.get(), axis, indices.get(), flags, on.get()));
 }
 
 inline mo_comparison_t compare(const memory &actual, const memory &expected, double absolute = 0,

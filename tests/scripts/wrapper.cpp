@@ -73,7 +73,22 @@ static void derives_descriptors() {
     EXPECT(throws(MO_INVALID_ARGUMENT, [&] { base.with_dims({4}); }));
 }
 
+static void scales_and_gathers() {
+    const auto rows = memory::adopt("f32:2x2", std::vector<float>{127, 2, -254, 8});
+    const auto order = memory::adopt("s32:2", std::vector<int32_t>{1, 0});
+    const auto cache = memory::create_scaled("s8:2x2", MO_SCALES_ABSMAX, {1, 2}, MO_F16);
+    memobj::scatter(cache, rows, 0, order);
+    EXPECT(cache.is_scaled() && cache.at({0, 1}) == 8 && cache.view_codes().at({0, 1}) == 4);
+    EXPECT(cache.scales().at({0, 0}) == 2 && !cache.zero_points() && !cache.tensor_scale());
+    const memory back("f32:2x2");
+    memobj::gather(back, cache.view_codes().with_scales(cache.scales(), cache.group()), 0, order);
+    EXPECT(memobj::compare(back, rows).differing == 0);
+    EXPECT(throws(MO_UNSUPPORTED, [&] { cache.reshape({4}); }));
+    EXPECT(throws(MO_INVALID_ARGUMENT, [&] { rows.scales(); }));
+}
+
 int main() {
+    scales_and_gathers();
     derives_descriptors();
     adopts_containers();
     grows_and_compares();
