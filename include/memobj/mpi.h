@@ -7,7 +7,7 @@
 
 #include <memobj/backend.h>
 #include <memobj/checker.h>
-#include <memobj/reorder.h>
+#include <memobj/scaled.h>
 
 #include <mpi.h>
 #include <stdio.h>
@@ -36,7 +36,10 @@ static inline mo_status_t mo_mpi_send(const mo_memory_t *memory, int destination
 
 /** Receives into `*memory`, which has the sender's dims and type in any layout. If it is NULL, a
  * new object is made: in the sender's layout, or row-major if that has gaps. `source` and `tag` may
- * be MPI's wildcards, and `status` may be MPI_STATUS_IGNORE. */
+ * be MPI's wildcards, and `status` may be MPI_STATUS_IGNORE.
+ *
+ * A scaled object arrives as a new one, with its scheme. If `*memory` is not NULL, it must be
+ * scaled too, and gets the values from that new object as by mo_reorder. */
 static inline mo_status_t mo_mpi_recv(mo_memory_t **memory, int source, int tag, MPI_Comm comm,
                                       MPI_Status *status);
 
@@ -224,7 +227,9 @@ static inline mo_status_t mo_mpi_type_create(MPI_Datatype *out, const mo_desc_t 
 enum { mo_mpi_impl_as_it_lies = 1, mo_mpi_impl_by_element = 2 };
 
 typedef struct {
-    char text[MO_DESC_TEXT_SIZE]; /* the sender's descriptor; "" if it has failed */
+    /* The sender's descriptor, which is "" if it has failed. That of a scaled object's codes
+     * follows a `*`. */
+    char text[MO_DESC_TEXT_SIZE];
     const mo_memory_t *memory;
     mo_memory_t *made;
     MPI_Datatype elements;
@@ -261,8 +266,11 @@ static inline void mo_mpi_impl_start(mo_mpi_impl_peer_t *peer, const mo_memory_t
     peer->elements = MPI_DATATYPE_NULL;
     if (sends && (!memory || (peer->status = mo_memory_check(memory, NULL)) == MO_OK))
         peer->status = mo_mpi_impl_offer(peer, mo_memory_desc(memory));
-    if (peer->ways)
-        mo_desc_format(mo_memory_desc(memory), peer->text, sizeof peer->text);
+    if (!peer->ways)
+        return;
+    const size_t marked = mo_memory_is_scaled(memory);
+    peer->text[0] = '*';
+    mo_desc_format(mo_memory_desc(memory), peer->text + marked, sizeof peer->text - marked);
 }
 
 static inline mo_status_t mo_mpi_impl_make(mo_mpi_impl_peer_t *peer, const mo_desc_t *sent) {
@@ -302,18 +310,29 @@ static inline mo_status_t mo_mpi_impl_match(mo_memory_t *memory, const mo_desc_t
         return mo_mpi_impl_fail(MO_INVALID_ARGUMENT,
                                 "%s is sent, but the receiver's dims or type differ: %s", text,
                                 desc);
+    if (mo_memory_is_scaled(memory) != (*text == '*'))
+        return mo_mpi_impl_fail(MO_INVALID_ARGUMENT, "%s is scaled, but the other is not: %s",
+                                *text == '*' ? "the sender's object" : "the receiver's object",
+                                desc);
     return mo_mpi_impl_try_writing(memory);
 }
 
-static inline void mo_mpi_impl_answer(mo_mpi_impl_peer_t *peer, mo_memory_t *memory) {
+static inline void mo_mpi_impl_answer(mo_mpi_impl_peer_t *peer, mo_memory_t **receiver) {
+    if (!receiver) {
+        peer->status = mo_mpi_impl_fail(MO_INVALID_ARGUMENT, "%s is NULL%s", "memory", NULL);
+        return;
+    }
+    mo_memory_t *memory = *receiver;
     mo_desc_t *sent = NULL;
     peer->text[sizeof peer->text - 1] = '\0';
+    const bool is_scaled = *peer->text == '*';
     peer->status = *peer->text
-                       ? mo_desc_parse(&sent, peer->text)
+                       ? mo_desc_parse(&sent, peer->text + is_scaled)
                        : mo_mpi_impl_fail(MO_IO_ERROR, "%s%s", "the sender has failed", NULL);
-    if (peer->status == MO_OK)
-        peer->status =
-            memory ? mo_mpi_impl_match(memory, sent, peer->text) : mo_mpi_impl_make(peer, sent);
+    if (peer->status == MO_OK && memory)
+        peer->status = mo_mpi_impl_match(memory, sent, peer->text);
+    if (peer->status == MO_OK && (!memory || is_scaled))
+        peer->status = mo_mpi_impl_make(peer, sent);
     if (peer->status == MO_OK)
         peer->status = mo_mpi_impl_offer(peer, sent);
     mo_desc_release(sent);
@@ -350,57 +369,160 @@ static inline mo_status_t mo_mpi_impl_finish(mo_mpi_impl_peer_t *peer, mo_memory
     return status;
 }
 
+enum { mo_mpi_impl_sends, mo_mpi_impl_receives, mo_mpi_impl_broadcasts };
+
+/* The way by which one object, or each component of a scaled one, travels. */
+typedef struct {
+    int role;
+    bool has_object; /* This rank is the sender, or a broadcast's root. */
+    int other, tag;  /* The first message that is received replaces any wildcards. */
+    MPI_Comm comm;
+    MPI_Status *status;
+    bool is_scaled; /* What has just travelled was the codes of a scaled object. */
+} mo_mpi_impl_link_t;
+
+static inline int mo_mpi_impl_send(mo_mpi_impl_peer_t *peer, const mo_mpi_impl_link_t *link) {
+    int failed = MPI_Sendrecv(peer->text, (int)sizeof peer->text, MPI_CHAR, link->other, link->tag,
+                              &peer->agreed, 1, MPI_INT, link->other, link->tag, link->comm,
+                              MPI_STATUS_IGNORE);
+    peer->agreed &= peer->ways;
+    failed = failed || MPI_Send(&peer->agreed, 1, MPI_INT, link->other, link->tag, link->comm);
+    if (mo_mpi_impl_settle(peer, &failed))
+        failed = MPI_Send(mo_memory_get_data_handle(peer->memory), 1, peer->elements, link->other,
+                          link->tag, link->comm);
+    return failed;
+}
+
+static inline int mo_mpi_impl_receive(mo_mpi_impl_peer_t *peer, mo_mpi_impl_link_t *link,
+                                      mo_memory_t **memory) {
+    MPI_Status first;
+    int failed = MPI_Recv(peer->text, (int)sizeof peer->text, MPI_CHAR, link->other, link->tag,
+                          link->comm, &first);
+    if (!failed && link->status != MPI_STATUS_IGNORE)
+        *link->status = first;
+    if (failed || link->other == MPI_PROC_NULL)
+        return failed;
+    link->other = first.MPI_SOURCE;
+    link->tag = first.MPI_TAG;
+    mo_mpi_impl_answer(peer, memory);
+    failed = MPI_Sendrecv(&peer->ways, 1, MPI_INT, link->other, link->tag, &peer->agreed, 1,
+                          MPI_INT, link->other, link->tag, link->comm, MPI_STATUS_IGNORE);
+    if (mo_mpi_impl_settle(peer, &failed))
+        failed = MPI_Recv(mo_memory_get_data_handle(peer->memory), 1, peer->elements, link->other,
+                          link->tag, link->comm, MPI_STATUS_IGNORE);
+    return failed;
+}
+
+static inline int mo_mpi_impl_broadcast(mo_mpi_impl_peer_t *peer, const mo_mpi_impl_link_t *link,
+                                        mo_memory_t **memory) {
+    int failed = MPI_Bcast(peer->text, (int)sizeof peer->text, MPI_CHAR, link->other, link->comm);
+    if (!memory || (!failed && !link->has_object))
+        mo_mpi_impl_answer(peer, memory);
+    failed = failed || MPI_Allreduce(&peer->ways, &peer->agreed, 1, MPI_INT, MPI_BAND, link->comm);
+    if (mo_mpi_impl_settle(peer, &failed))
+        failed = MPI_Bcast(mo_memory_get_data_handle(peer->memory), 1, peer->elements, link->other,
+                           link->comm);
+    return failed;
+}
+
+/* Moves the elements of `*memory` as they are stored. A receiver's new object goes to `*made`. */
+static inline mo_status_t mo_mpi_impl_move(mo_mpi_impl_link_t *link, mo_memory_t **memory,
+                                           mo_memory_t **made) {
+    mo_mpi_impl_peer_t peer;
+    mo_mpi_impl_start(&peer, memory ? *memory : NULL, link->has_object);
+    const int failed = link->role == mo_mpi_impl_sends ? mo_mpi_impl_send(&peer, link)
+                       : link->role == mo_mpi_impl_receives
+                           ? mo_mpi_impl_receive(&peer, link, memory)
+                           : mo_mpi_impl_broadcast(&peer, link, memory);
+    link->is_scaled = *peer.text == '*';
+    return mo_mpi_impl_finish(&peer, made, failed);
+}
+
+/* After a scaled object's codes come these numbers, as an object of their own, and then its other
+ * components. */
+typedef struct {
+    int64_t rule, flags, has[3], group[MO_MAX_RANK];
+} mo_mpi_impl_scheme_t;
+
+/* A sender's `quant` is given. A receiver's gets new objects, and points into `scheme`. */
+static inline mo_status_t mo_mpi_impl_move_scales(mo_mpi_impl_link_t *link, mo_quant_t *quant,
+                                                  mo_mpi_impl_scheme_t *scheme, int rank) {
+    mo_memory_t **components[] = {&quant->scales, &quant->zero_points, &quant->tensor_scale},
+                *numbers = NULL;
+    memset(scheme, 0, sizeof *scheme);
+    scheme->rule = quant->rule;
+    scheme->flags = quant->flags;
+    for (int k = 0; k < 3; k++)
+        scheme->has[k] = *components[k] != NULL;
+    for (int d = 0; d < rank && link->has_object; d++)
+        scheme->group[d] = quant->group[d];
+    const int64_t count = sizeof *scheme / sizeof(int64_t);
+    const mo_buffer_t buffer = {scheme, sizeof *scheme, NULL, NULL};
+    /* A rank that cannot wrap the numbers still takes part, so that all fail together. */
+    const mo_status_t wrapped =
+        mo_memory_wrap_from_text(&numbers, "s64", 1, &count, NULL, &buffer, 0);
+    mo_status_t status = mo_mpi_impl_move(link, wrapped == MO_OK ? &numbers : NULL, NULL);
+    mo_memory_release(numbers);
+    for (int k = 0; k < 3 && status == MO_OK; k++)
+        if (scheme->has[k])
+            status = mo_mpi_impl_move(link, components[k], components[k]);
+    quant->rule = (mo_scale_rule_t)scheme->rule;
+    quant->flags = (unsigned)scheme->flags;
+    quant->group = scheme->group;
+    return status;
+}
+
+static inline mo_status_t mo_mpi_impl_move_object(mo_mpi_impl_link_t *link, mo_memory_t **memory) {
+    mo_memory_t *made = NULL, *scaled = NULL;
+    MO_RETURN_ON_ERROR(mo_mpi_impl_move(link, memory, &made));
+    if (!link->is_scaled) {
+        if (made)
+            *memory = made;
+        return MO_OK;
+    }
+    mo_quant_t quant;
+    mo_mpi_impl_scheme_t scheme;
+    memset(&quant, 0, sizeof quant);
+    quant.struct_size = sizeof quant;
+    link->status = MPI_STATUS_IGNORE;
+    if (link->has_object) {
+        (void)mo_memory_get_quant(*memory, &quant);
+        return mo_mpi_impl_move_scales(link, &quant, &scheme,
+                                       mo_desc_rank(mo_memory_desc(*memory)));
+    }
+    mo_status_t status = mo_mpi_impl_move_scales(link, &quant, &scheme, 0);
+    if (status == MO_OK)
+        status = mo_memory_with_scales(&scaled, made, &quant);
+    if (status == MO_OK && *memory)
+        status = mo_reorder(*memory, scaled, NULL, NULL);
+    else if (status == MO_OK)
+        *memory = mo_memory_retain(scaled);
+    mo_memory_t *const used[] = {made, scaled, quant.scales, quant.zero_points, quant.tensor_scale};
+    for (size_t i = 0; i < sizeof used / sizeof used[0]; i++)
+        mo_memory_release(used[i]);
+    return status;
+}
+
 static inline mo_status_t mo_mpi_send(const mo_memory_t *memory, int destination, int tag,
                                       MPI_Comm comm) {
-    mo_mpi_impl_peer_t peer;
-    if (destination == MPI_PROC_NULL)
-        return MO_OK;
-    mo_mpi_impl_start(&peer, memory, true);
-    int failed = MPI_Sendrecv(peer.text, (int)sizeof peer.text, MPI_CHAR, destination, tag,
-                              &peer.agreed, 1, MPI_INT, destination, tag, comm, MPI_STATUS_IGNORE);
-    peer.agreed &= peer.ways;
-    failed = failed || MPI_Send(&peer.agreed, 1, MPI_INT, destination, tag, comm);
-    if (mo_mpi_impl_settle(&peer, &failed))
-        failed =
-            MPI_Send(mo_memory_get_data_handle(memory), 1, peer.elements, destination, tag, comm);
-    return mo_mpi_impl_finish(&peer, NULL, failed);
+    mo_mpi_impl_link_t link = {mo_mpi_impl_sends, true, destination, tag, comm,
+                               MPI_STATUS_IGNORE, false};
+    mo_memory_t *sent = (mo_memory_t *)memory;
+    return destination == MPI_PROC_NULL ? MO_OK : mo_mpi_impl_move_object(&link, &sent);
 }
 
 static inline mo_status_t mo_mpi_recv(mo_memory_t **memory, int source, int tag, MPI_Comm comm,
                                       MPI_Status *status) {
-    mo_mpi_impl_peer_t peer;
-    MPI_Status first;
-    mo_mpi_impl_start(&peer, memory ? *memory : NULL, false);
-    int failed = MPI_Recv(peer.text, (int)sizeof peer.text, MPI_CHAR, source, tag, comm, &first);
-    if (!failed && status != MPI_STATUS_IGNORE)
-        *status = first;
-    if (failed || source == MPI_PROC_NULL)
-        return mo_mpi_impl_status(failed);
-    if (memory)
-        mo_mpi_impl_answer(&peer, *memory);
-    else
-        peer.status = mo_mpi_impl_fail(MO_INVALID_ARGUMENT, "%s is NULL%s", "memory", NULL);
-    failed = MPI_Sendrecv(&peer.ways, 1, MPI_INT, first.MPI_SOURCE, first.MPI_TAG, &peer.agreed, 1,
-                          MPI_INT, first.MPI_SOURCE, first.MPI_TAG, comm, MPI_STATUS_IGNORE);
-    if (mo_mpi_impl_settle(&peer, &failed))
-        failed = MPI_Recv(mo_memory_get_data_handle(peer.memory), 1, peer.elements,
-                          first.MPI_SOURCE, first.MPI_TAG, comm, MPI_STATUS_IGNORE);
-    return mo_mpi_impl_finish(&peer, memory, failed);
+    mo_mpi_impl_link_t link = {mo_mpi_impl_receives, false, source, tag, comm, status, false};
+    return mo_mpi_impl_move_object(&link, memory);
 }
 
 static inline mo_status_t mo_mpi_bcast(mo_memory_t **memory, int root, MPI_Comm comm) {
-    mo_mpi_impl_peer_t peer;
-    int rank = root, failed = MPI_Comm_rank(comm, &rank);
-    mo_mpi_impl_start(&peer, memory ? *memory : NULL, rank == root);
-    failed = failed || MPI_Bcast(peer.text, (int)sizeof peer.text, MPI_CHAR, root, comm);
-    if (!memory)
-        peer.status = mo_mpi_impl_fail(MO_INVALID_ARGUMENT, "%s is NULL%s", "memory", NULL);
-    else if (!failed && rank != root)
-        mo_mpi_impl_answer(&peer, *memory);
-    failed = failed || MPI_Allreduce(&peer.ways, &peer.agreed, 1, MPI_INT, MPI_BAND, comm);
-    if (mo_mpi_impl_settle(&peer, &failed))
-        failed = MPI_Bcast(mo_memory_get_data_handle(peer.memory), 1, peer.elements, root, comm);
-    return mo_mpi_impl_finish(&peer, memory, failed);
+    int rank = root;
+    MO_RETURN_ON_ERROR(mo_mpi_impl_status(MPI_Comm_rank(comm, &rank)));
+    mo_mpi_impl_link_t link = {mo_mpi_impl_broadcasts, rank == root, root, 0, comm,
+                               MPI_STATUS_IGNORE,      false};
+    return mo_mpi_impl_move_object(&link, memory);
 }
 
 #ifdef __cplusplus

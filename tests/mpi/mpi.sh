@@ -18,6 +18,7 @@ check "the tests compile" compile "$tests/mpi/ranks.c" ranks -D_GNU_SOURCE -I"$t
     "$tests"/support/{fixtures,numbers,oracle,test}.c
 check "datatypes" on 1 ./ranks datatypes
 check "objects" on 4 ./ranks objects
+check "scaled objects" on 4 ./ranks scaled
 check "refusals" on 4 ./ranks refusals
 check "past 2 GiB" on 2 ./ranks large
 finish

@@ -88,6 +88,40 @@ static void check_objects(void) {
     }
 }
 
+/* Rank 0 gets a new object, rank 2 has one of the same scheme in another layout, and rank 3 one
+ * that must requantise. */
+static void check_scaled_objects(void) {
+    mo_memory_t *values = numbered("f32:6x64"),
+                *expected = create_scaled("u4:6x64:BA2a16b",
+                                          SCHEME(MO_SCALES_MINMAX, DIMS(1, 32), MO_F16, MO_U8));
+    OK(mo_reorder(expected, values, NULL, NULL));
+    for (int turn = 0; turn < 2; turn++) {
+        mo_memory_t *memory =
+            rank == 1   ? mo_memory_retain(expected)
+            : rank == 0 ? NULL
+                        : create_scaled("u4:6x64:ba", SCHEME(MO_SCALES_MINMAX, DIMS(1, 32),
+                                                             rank == 2 ? MO_F16 : MO_F32, MO_U8));
+        if (turn)
+            OK(mo_mpi_bcast(&memory, 1, MPI_COMM_WORLD));
+        for (int to = 0; !turn && rank == 1 && to < 4; to++)
+            OK(mo_mpi_send(memory, to == 1 ? MPI_PROC_NULL : to, 7, MPI_COMM_WORLD));
+        if (!turn && rank != 1)
+            OK(mo_mpi_recv(&memory, MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_WORLD,
+                           MPI_STATUS_IGNORE));
+        mo_comparison_t result = {.struct_size = sizeof result};
+        OK(mo_memory_compare(memory, expected, rank == 3 ? 0.1 : 0, 0, &result, NULL));
+        ck_assert(mo_memory_is_scaled(memory) && result.differing == 0);
+        RELEASE(memory);
+    }
+    mo_memory_t *codes = create("u4:6x64:BA2a16b");
+    for (int root = 0; root < 2; root++)
+        FAILS(MO_INVALID_ARGUMENT,
+              rank == root || (root && rank) ? "refused by a receiver"
+                                             : "is scaled, but the other is not",
+              mo_mpi_bcast(rank ? &codes : &expected, root, MPI_COMM_WORLD));
+    RELEASE(values, expected, codes);
+}
+
 static void check_refusals(void) {
     mo_memory_t *memory = create_on(NULL, rank == 2 ? "f32:4x3" : "f32:3x4", MO_ZERO_DATA),
                 *none = NULL;
@@ -138,6 +172,7 @@ int main(int argc, char **argv) {
     (*argv[1] == 'd'   ? check_datatypes
      : *argv[1] == 'o' ? check_objects
      : *argv[1] == 'r' ? check_refusals
+     : *argv[1] == 's' ? check_scaled_objects
                        : check_past_2_gib)();
     return MPI_Finalize();
 }

@@ -28,6 +28,24 @@ mo_memory_t *create(const char *text) {
     return create_on(NULL, text, 0);
 }
 
+mo_memory_t *create_scaled_on(mo_device_t *device, const char *text, const mo_scheme_t *scheme) {
+    mo_desc_t *desc = parse(text);
+    mo_memory_t *memory = NULL;
+    OK(mo_memory_create_scaled(&memory, desc, scheme, device, MO_ZERO_DATA));
+    mo_desc_release(desc);
+    return memory;
+}
+
+mo_memory_t *create_scaled(const char *text, const mo_scheme_t *scheme) {
+    return create_scaled_on(NULL, text, scheme);
+}
+
+mo_quant_t quant_of(const mo_memory_t *scaled) {
+    mo_quant_t quant = {.struct_size = sizeof quant};
+    OK(mo_memory_get_quant(scaled, &quant));
+    return quant;
+}
+
 mo_memory_t *acquire(mo_pool_t *pool, const char *text) {
     mo_desc_t *desc = parse(text);
     mo_memory_t *memory = NULL;

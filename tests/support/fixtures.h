@@ -15,6 +15,15 @@ const char *text_of(const mo_desc_t *desc);
 mo_memory_t *create_on(mo_device_t *device, const char *text, unsigned flags);
 mo_memory_t *create(const char *text);
 
+#define SCHEME(rule, group, scale_type, zero_point_type)                                           \
+    (&(mo_scheme_t){sizeof(mo_scheme_t), 0, rule, group, scale_type, (mo_dtype_t)(zero_point_type)})
+
+/* Its values are zeros. */
+mo_memory_t *create_scaled_on(mo_device_t *device, const char *text, const mo_scheme_t *scheme);
+mo_memory_t *create_scaled(const char *text, const mo_scheme_t *scheme);
+
+mo_quant_t quant_of(const mo_memory_t *scaled);
+
 mo_memory_t *acquire(mo_pool_t *pool, const char *text);
 
 /* Borrows exactly the descriptor's size at `handle`. */
