@@ -62,7 +62,7 @@ static MO_COLD mo_status_t refuse(const mo_scan_t *scan, const mo_slab_t *slab, 
     int64_t index[MO_MAX_RANK];
     mo_desc_find_index(values.desc, at, index);
     for (int d = 0; d < rank; d++)
-        index[d] += slab->start[d];
+        index[d] += slab->start[d] + (scan->first ? scan->first[d] : 0);
     char where[MO_MAX_RANK * 22] = "";
     mo_text_add_list(&(mo_text_t){where, sizeof where, 0}, index, rank, ", ");
     return MO_INVALID(

@@ -44,6 +44,7 @@ typedef struct {
     int64_t (*find)(const void *values, int64_t count, const void *context);
     const void *context;
     const char *role, *complaint; /* "<role> [0, 1] is 3, <complaint>" */
+    const int64_t *first; /* NULL, or the index that the message gives to the first element */
 } mo_scan_t;
 
 mo_status_t mo_scan(mo_scan_t *scan, const mo_workers_t *workers);

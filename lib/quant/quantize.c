@@ -39,23 +39,24 @@ static int64_t find_out_of_range(const void *values, int64_t count, const void *
 
 /* An e8m0 scale of NaN is how MX stores a group that had one. */
 static mo_status_t check_given(const mo_quant_job_t *job, mo_memory_t *const objects[],
-                               const mo_workers_t *workers) {
+                               const int64_t *first_group, const mo_workers_t *workers) {
     const mo_dtype_t quantized = mo_quantized_type(&job->conversion);
     const bool may_be_nan = job->conversion.scaling == MO_SCALING_DEQUANTIZE &&
                             job->descs[MO_SCALE]->shape.dtype == MO_E8M0;
     const char *complaint = "but it must be finite in f32";
     if (!mo_quant_writes(job, MO_SCALE) && !may_be_nan)
-        MO_TRY(mo_scan(
-            &(mo_scan_t){objects[MO_SCALE], MO_F32, find_not_finite, NULL, "scale", complaint},
-            workers));
+        MO_TRY(mo_scan(&(mo_scan_t){objects[MO_SCALE], MO_F32, find_not_finite, NULL, "scale",
+                                    complaint, first_group},
+                       workers));
     if (objects[MO_TENSOR_SCALE] && !mo_quant_writes(job, MO_TENSOR_SCALE))
         MO_TRY(mo_scan(&(mo_scan_t){objects[MO_TENSOR_SCALE], MO_F32, find_not_finite, NULL,
-                                    "tensor scale", complaint},
+                                    "tensor scale", complaint, NULL},
                        workers));
     if (objects[MO_ZERO_POINT] && !mo_quant_writes(job, MO_ZERO_POINT) &&
         (job->descs[MO_ZERO_POINT]->shape.dtype != quantized || quantized == MO_U32))
         MO_TRY(mo_scan(&(mo_scan_t){objects[MO_ZERO_POINT], MO_S64, find_out_of_range, &quantized,
-                                    "zero point", "which does not suit the quantised type"},
+                                    "zero point", "which does not suit the quantised type",
+                                    first_group},
                        workers));
     return MO_OK;
 }
@@ -72,7 +73,7 @@ static bool checks_given(const mo_quant_job_t *job, mo_memory_t *const objects[]
 }
 
 static MO_NOINLINE mo_status_t check_alone(const mo_quant_job_t *job, mo_memory_t *const objects[],
-                                           mo_stream_t *stream) {
+                                           const int64_t *first_group, mo_stream_t *stream) {
     mo_workers_t workers;
     bool on_host = true, reads_any = false;
     for (int k = MO_SCALE; k < MO_QUANT_OPERANDS; k++) {
@@ -83,17 +84,18 @@ static MO_NOINLINE mo_status_t check_alone(const mo_quant_job_t *job, mo_memory_
         return MO_OK;
     MO_TRY(mo_workers_take(&workers, on_host ? 0 : mo_bytes_in_use(job->descs[MO_SCALE]), on_host,
                            stream));
-    const mo_status_t status = check_given(job, objects, &workers);
+    const mo_status_t status = check_given(job, objects, first_group, &workers);
     mo_workers_return(&workers);
     return status;
 }
 
 mo_status_t mo_check_given_scales(const mo_quant_job_t *job,
                                   mo_memory_t *const objects[MO_QUANT_OPERANDS],
-                                  mo_stream_t *stream) {
+                                  const int64_t *first_group, mo_stream_t *stream) {
     const mo_device_t *device = mo_device_to_quantize_on(objects);
-    return !device || checks_given(job, objects, device, stream) ? check_alone(job, objects, stream)
-                                                                 : MO_OK;
+    return !device || checks_given(job, objects, device, stream)
+               ? check_alone(job, objects, first_group, stream)
+               : MO_OK;
 }
 
 /* `planned` may be NULL. */
@@ -135,7 +137,7 @@ static mo_status_t run(const mo_quant_job_t *job, const mo_grid_t *planned,
                    ? mo_memory_write_pattern(objects[MO_TENSOR_SCALE],
                                              (uint8_t[MO_MAX_ELEMENT_SIZE]){0}, stream)
                    : MO_OK;
-    MO_TRY(mo_check_given_scales(job, objects, stream));
+    MO_TRY(mo_check_given_scales(job, objects, NULL, stream));
     return run_anywhere(job, planned, objects, stream);
 }
 

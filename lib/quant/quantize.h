@@ -4,10 +4,11 @@
 
 #include "quant/quant_job.h"
 
-/* Fails if a scale or a zero point that the job reads is wrong. The tensor is not empty. */
+/* Fails if a scale or a zero point that the job reads is wrong. The tensor is not empty. If the
+ * scales are a window, `first_group` is where that starts, and otherwise it may be NULL. */
 mo_status_t mo_check_given_scales(const mo_quant_job_t *job,
                                   mo_memory_t *const objects[MO_QUANT_OPERANDS],
-                                  mo_stream_t *stream);
+                                  const int64_t *first_group, mo_stream_t *stream);
 
 /* Runs the job with the scales as they are. The tensor is not empty. */
 mo_status_t mo_quant_job_run(const mo_quant_job_t *job,

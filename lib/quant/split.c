@@ -182,7 +182,7 @@ static mo_status_t run_slabs(split_t *split) {
     const mo_memory_t *elements = split->objects[ELEMENTS];
     if (split->joins && mo_traits[elements->desc->shape.dtype].bits > split->format.code_bits)
         MO_TRY(mo_scan(&(mo_scan_t){elements, split->byte_type, find_without_code, split->codes,
-                                    "element", "which the block type has no code for"},
+                                    "element", "which the block type has no code for", NULL},
                        &split->workers));
     mo_grid_t grid;
     mo_grid_init(&grid, NULL,

@@ -14,13 +14,13 @@ mo_status_t mo_region_scaling_init(mo_region_scaling_t *scaling, const mo_region
     mo_list_operands(objects, copy->dst, copy->src);
     const mo_memory_t *memory = objects[side];
     const mo_scaled_t *scaled = mo_object_scaled(memory);
-    mo_component_range_t groups;
-    mo_find_component_range(&groups, memory, MO_COMPONENT_SCALES, copy->starts[side], copy->dims);
+    mo_component_range_t *groups = &scaling->groups;
+    mo_find_component_range(groups, memory, MO_COMPONENT_SCALES, copy->starts[side], copy->dims);
     for (int k = 0; k < MO_TENSOR_SCALE; k++)
         if (objects[k])
             objects[k] = mo_window_open(&scaling->windows[k], objects[k],
-                                        k < MO_SCALE ? copy->starts[k] : groups.start,
-                                        k < MO_SCALE ? copy->dims : groups.dims);
+                                        k < MO_SCALE ? copy->starts[k] : groups->start,
+                                        k < MO_SCALE ? copy->dims : groups->dims);
     unsigned flags = copy->flags | (side == MO_DST ? scaled->flags | MO_QUANTIZE : MO_DEQUANTIZE);
     if (!mo_component_is_computed(memory, MO_COMPONENT_TENSOR_SCALE) ||
         !mo_region_is_all_of_dst(copy))
@@ -90,7 +90,7 @@ static mo_status_t plan_store(mo_region_scaling_t *scaling, const mo_region_copy
 mo_status_t mo_check_scales_for_store(const mo_region_copy_t *copy) {
     mo_region_scaling_t scaling;
     MO_TRY(plan_store(&scaling, copy));
-    return mo_check_given_scales(&scaling.job, scaling.objects, copy->stream);
+    return mo_check_given_scales(&scaling.job, scaling.objects, scaling.groups.start, copy->stream);
 }
 
 static mo_status_t copy_either_way(const mo_region_copy_t *copy) {

@@ -3,6 +3,7 @@
 #ifndef MO_TENSOR_SCALING_H
 #define MO_TENSOR_SCALING_H
 
+#include "memory/scaled.h"
 #include "memory/window.h"
 #include "quant/quant_job.h"
 #include "tensor/copy.h"
@@ -11,6 +12,7 @@
 typedef struct {
     mo_quant_job_t job;
     mo_memory_t *objects[MO_QUANT_OPERANDS];
+    mo_component_range_t groups; /* where the windows on the scales and zero points lie */
     mo_window_t windows[MO_TENSOR_SCALE];
 } mo_region_scaling_t;
 
