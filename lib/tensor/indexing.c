@@ -74,8 +74,10 @@ static MO_NOINLINE mo_status_t find_moved_components(unsigned *moved,
                fills = indexing->indexed == MO_SRC && !indexing->skips_any,
                all_share = !each_has_own && to >= indexing->dst->desc->shape.dims[axis] &&
                            from >= indexing->src->desc->shape.dims[axis];
-    mo_group_relation_t relation = {each_has_own || all_share, all_share, each_has_own || fills,
-                                    fills};
+    /* A store that may cut a group with a computed scale is left to the checks of streaks. */
+    const bool may_store = fills || !mo_component_is_computed(indexing->dst, MO_COMPONENT_SCALES);
+    mo_group_relation_t relation = {each_has_own || (all_share && may_store), all_share,
+                                    each_has_own || fills, fills};
     mo_streak_t row;
     mo_streak_init(&row, indexing, 0, 0);
     for (int d = 0; d < indexing->dst->desc->shape.rank; d++)
