@@ -141,6 +141,17 @@ every_call_meets_bad_arguments() {
     return "$missing"
 }
 
+# A parameter with one star takes an object, and one with two gives it.
+every_call_meets_a_scaled_object() {
+    local names name missing=0
+    names=$(gcc -E -P -Iinclude include/memobj/memobj.h | tr -d '\n' |
+        grep -oP '\bmo_\w+(?=\([^;]*\bmo_memory_t \*\w)') || return
+    for name in $names; do
+        grep -qw "$name" tests/tensor/scaled_calls.c || { echo "$name" && missing=1; }
+    done
+    return "$missing"
+}
+
 check clang-format clang-format --dry-run -Werror "${c_files[@]}"
 check "clang-tidy can fail" tidy_refuses_a_known_fault
 check clang-tidy tidy "$@"
@@ -168,6 +179,7 @@ check "the C++ header, GCC" g++ -std=c++17 -fsyntax-only -Iinclude "${warnings[@
 check "the C++ header, Clang" clang++ -std=c++17 -fsyntax-only -Iinclude "${warnings[@]}" tests/scripts/wrapper.cpp
 check "headers with OpenMP" headers_stand_alone clang++ -fopenmp -x c++
 check "every call meets bad arguments" every_call_meets_bad_arguments
+check "every call meets a scaled object" every_call_meets_a_scaled_object
 check "the man page" test -z "$(groff -man -ww -z tools/memobj.1 2>&1)"
 check shellcheck shellcheck -x run .ci/run "${scripts[@]}"
 check "ruff check" ruff check --no-cache tests examples python setup.py

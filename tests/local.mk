@@ -57,7 +57,7 @@ tests_api_test_SOURCES = \
     tests/quant/blocks.c tests/quant/cases.c tests/quant/golden.c tests/quant/properties.c \
     tests/quant/recipes.c \
     tests/tensor/cases.c tests/tensor/chains.c tests/tensor/compare.c tests/tensor/growth.c \
-    tests/tensor/losses.c \
+    tests/tensor/losses.c tests/tensor/gather.c tests/tensor/scaled.c tests/tensor/scaled_calls.c \
     tests/alloc/arena.c tests/alloc/pool.c tests/alloc/workspace.c \
     tests/exchange/dlpack.c tests/exchange/file.c
 
