@@ -2,13 +2,49 @@
 
 #include "device/stream.h"
 #include "memory/scaled.h"
+#include "memory/window.h"
 #include "quant/quantize.h"
 #include "tensor/clone.h"
 
 /* The most elements in a slab of f32. A device's are larger, as each costs several launches. */
 enum { HOST_SLAB = 128 << 10, DEVICE_SLAB = 4 << 20 };
 
-mo_status_t mo_region_scaling_init(mo_region_scaling_t *scaling, const mo_region_copy_t *copy) {
+enum { READY_SCALINGS = 16 };
+
+/* The quantisation of a region, as a job between windows. Arrays are by the job's operands. */
+typedef struct {
+    mo_latch_t latch;
+    bool is_allocated;
+    mo_quant_job_t job;
+    mo_memory_t *objects[MO_QUANT_OPERANDS];
+    mo_component_range_t groups; /* where the windows on the scales and zero points lie */
+    mo_window_t windows[MO_TENSOR_SCALE];
+} scaling_t;
+
+/* Windows are too large for a stack that the quantisation then needs. A few are kept ready, so that
+ * a store of many pieces does not run out of memory halfway. */
+static mo_status_t take_scaling(scaling_t **out) {
+    static scaling_t ready[READY_SCALINGS];
+    for (*out = ready; *out < ready + READY_SCALINGS; ++*out)
+        if (mo_latch_take(&(*out)->latch) != MO_LATCH_BUSY)
+            return MO_OK;
+    if (!(*out = malloc(sizeof **out)))
+        return MO_NO_MEMORY_FOR("the windows of a quantisation");
+    (*out)->is_allocated = true;
+    return MO_OK;
+}
+
+static mo_status_t return_scaling(scaling_t *scaling, mo_status_t status) {
+    if (scaling->is_allocated)
+        free(scaling);
+    else
+        mo_latch_open(&scaling->latch);
+    return status;
+}
+
+/* On each dim, the region starts where a group does or lies within one. The job computes a tensor
+ * scale only if the region is the whole object. */
+static mo_status_t open_windows(scaling_t *scaling, const mo_region_copy_t *copy) {
     const int side = copy->dst->is_scaled ? MO_DST : MO_SRC;
     mo_memory_t **objects = scaling->objects;
     mo_list_operands(objects, copy->dst, copy->src);
@@ -36,10 +72,13 @@ mo_status_t mo_region_scaling_init(mo_region_scaling_t *scaling, const mo_region
                              0);
 }
 
-static MO_NOINLINE mo_status_t scale_piece(const mo_region_copy_t *copy) {
-    mo_region_scaling_t scaling;
-    MO_TRY(mo_region_scaling_init(&scaling, copy));
-    return mo_quant_job_run(&scaling.job, scaling.objects, copy->stream);
+static mo_status_t scale_piece(const mo_region_copy_t *copy) {
+    scaling_t *scaling = NULL;
+    MO_TRY(take_scaling(&scaling));
+    const mo_status_t status = open_windows(scaling, copy);
+    return return_scaling(
+        scaling,
+        status == MO_OK ? mo_quant_job_run(&scaling->job, scaling->objects, copy->stream) : status);
 }
 
 /* On each dim, a region that starts within a group and goes on past it has two pieces: its head,
@@ -71,7 +110,7 @@ mo_status_t mo_scale_region(const mo_region_copy_t *copy) {
 }
 
 /* Sets up a store to every group that the region touches. Its source is only a stand-in. */
-static mo_status_t plan_store(mo_region_scaling_t *scaling, const mo_region_copy_t *copy) {
+static mo_status_t plan_store(scaling_t *scaling, const mo_region_copy_t *copy) {
     const int64_t *group = mo_object_scaled(copy->dst)->group;
     int64_t start[MO_MAX_RANK], dims[MO_MAX_RANK];
     for (int d = 0; d < copy->dst->desc->shape.rank; d++) {
@@ -79,18 +118,21 @@ static mo_status_t plan_store(mo_region_scaling_t *scaling, const mo_region_copy
         start[d] = mo_start_of(copy, MO_DST, d) - into;
         dims[d] = copy->dims[d] + into;
     }
-    return mo_region_scaling_init(
-        scaling, &(mo_region_copy_t){copy->dst,
-                                     copy->dst,
-                                     {start, start},
-                                     dims,
-                                     .is_partial = !mo_region_is_all_of_dst(copy)});
+    return open_windows(scaling, &(mo_region_copy_t){copy->dst,
+                                                     copy->dst,
+                                                     {start, start},
+                                                     dims,
+                                                     .is_partial = !mo_region_is_all_of_dst(copy)});
 }
 
 mo_status_t mo_check_scales_for_store(const mo_region_copy_t *copy) {
-    mo_region_scaling_t scaling;
-    MO_TRY(plan_store(&scaling, copy));
-    return mo_check_given_scales(&scaling.job, scaling.objects, scaling.groups.start, copy->stream);
+    scaling_t *scaling = NULL;
+    MO_TRY(take_scaling(&scaling));
+    mo_status_t status = plan_store(scaling, copy);
+    if (status == MO_OK)
+        status = mo_check_given_scales(&scaling->job, scaling->objects, scaling->groups.start,
+                                       copy->stream);
+    return return_scaling(scaling, status);
 }
 
 static mo_status_t copy_either_way(const mo_region_copy_t *copy) {
@@ -118,12 +160,13 @@ static mo_status_t copy_slab(const mo_region_copy_t *copy, const mo_slab_t *slab
                   values, copy->src, {NULL, start}, slab->dims, 0, .stream = copy->stream});
 }
 
-static MO_NOINLINE mo_status_t get_job_of_store(mo_quant_job_t *job, const mo_region_copy_t *copy) {
-    mo_region_scaling_t scaling;
-    MO_TRY(plan_store(&scaling, copy));
-    *job = scaling.job;
+static mo_status_t get_job_of_store(mo_quant_job_t *job, const mo_region_copy_t *copy) {
+    scaling_t *scaling = NULL;
+    MO_TRY(take_scaling(&scaling));
+    const mo_status_t status = plan_store(scaling, copy);
+    *job = scaling->job;
     memset(job->descs, 0, sizeof job->descs); /* Those were the windows'. */
-    return MO_OK;
+    return return_scaling(scaling, status);
 }
 
 /* A short slab leaves some values of the slab before it, which do the maximum no harm. */

@@ -3,18 +3,8 @@
 #ifndef MO_TENSOR_SCALING_H
 #define MO_TENSOR_SCALING_H
 
-#include "memory/scaled.h"
-#include "memory/window.h"
 #include "quant/quant_job.h"
 #include "tensor/copy.h"
-
-/* The quantisation of a region, as a job between windows. Arrays are by the job's operands. */
-typedef struct {
-    mo_quant_job_t job;
-    mo_memory_t *objects[MO_QUANT_OPERANDS];
-    mo_component_range_t groups; /* where the windows on the scales and zero points lie */
-    mo_window_t windows[MO_TENSOR_SCALE];
-} mo_region_scaling_t;
 
 /* Lists a copy's objects as the operands of a quantisation. */
 static inline void mo_list_operands(mo_memory_t *objects[MO_QUANT_OPERANDS], mo_memory_t *dst,
@@ -24,10 +14,6 @@ static inline void mo_list_operands(mo_memory_t *objects[MO_QUANT_OPERANDS], mo_
     for (int k = MO_COMPONENT_SCALES; k < MO_COMPONENTS; k++)
         objects[MO_SCALE + k - MO_COMPONENT_SCALES] = mo_component(dst->is_scaled ? dst : src, k);
 }
-
-/* On each dim, the region starts where a group does or lies within one. The job computes a tensor
- * scale only if the region is the whole object. */
-mo_status_t mo_region_scaling_init(mo_region_scaling_t *scaling, const mo_region_copy_t *copy);
 
 /* Does a copy that has been checked, whose region may start anywhere. */
 mo_status_t mo_scale_region(const mo_region_copy_t *copy);

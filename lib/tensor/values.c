@@ -5,6 +5,7 @@
 
 #include "device/stream.h"
 #include "memory/scaled.h"
+#include "memory/window.h"
 #include "tensor/clone.h"
 #include "tensor/scaling.h"
 
