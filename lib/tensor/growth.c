@@ -314,6 +314,9 @@ static mo_status_t grow(mo_memory_t *memory, preparer_t prepare, const int64_t *
     for (int k = 0; k < count && status == MO_OK; k++)
         if (mo_component(memory, k))
             status = mo_dims_change_write(&growths[k].change, mo_component(memory, k), stream);
+    /* A copy that was queued for one component would otherwise go on holding its storage. */
+    if (status != MO_OK && count > 1)
+        (void)mo_stream_wait(stream);
     /* The codes go last, because the callback of their old storage may release the object. */
     for (int k = count - 1; k >= 0; k--) {
         if (status == MO_OK && growths[k].moved)
