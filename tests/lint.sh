@@ -136,7 +136,7 @@ every_call_meets_bad_arguments() {
     local names name missing=0
     names=$(grep -ohP '^\s+\Kmo_\w+' lib/memobj.map weights/*.map) || return
     for name in $names; do
-        grep -qw "$name" tests/faults/arguments.c tests/weights/saving.c || { echo "$name" && missing=1; }
+        grep -qw "$name" tests/faults/arguments.c tests/weights/{saving,scaled}.c || { echo "$name" && missing=1; }
     done
     return "$missing"
 }

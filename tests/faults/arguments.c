@@ -361,6 +361,65 @@ TEST(allocators_refuse_bad_arguments) {
     FAILS(MO_INVALID_ARGUMENT, "offset 17", mo_arena_acquire(&made, arena, 1, desc, 0));
 }
 
+TEST(calls_on_scaled_objects_refuse_bad_arguments) {
+    set_up();
+    const mo_scheme_t *scheme = SCHEME(MO_SCALES_ABSMAX, DIMS(1, 2), MO_F32, 0);
+    mo_quant_t quant = {sizeof quant, .group = DIMS(1, 1), memory};
+    BAD(mo_memory_with_scales(NULL, memory, &quant));
+    BAD(mo_memory_with_scales(&made, NULL, &quant));
+    BAD(mo_memory_with_scales(&made, memory, NULL));
+    BAD(mo_memory_with_scales(&made, memory, &(mo_quant_t){sizeof quant, .group = DIMS(1, 1)}));
+    BAD(mo_memory_with_scales(&made, memory, &(mo_quant_t){sizeof quant, .scales = memory}));
+    BAD(mo_memory_with_scales(&made, memory,
+                              &(mo_quant_t){sizeof quant, ODD, .group = DIMS(1, 1), memory}));
+    BAD(mo_memory_create_scaled(NULL, desc, scheme, NULL, 0));
+    BAD(mo_memory_create_scaled(&made, NULL, scheme, NULL, 0));
+    BAD(mo_memory_create_scaled(&made, desc, NULL, NULL, 0));
+    BAD(mo_memory_create_scaled(&made, desc, scheme, NULL, ODD));
+    BAD(mo_memory_create_scaled(&made, desc, &(mo_scheme_t){0}, NULL, 0));
+    BAD(mo_memory_create_scaled(&made, desc, SCHEME(0, NULL, MO_F32, 0), NULL, 0));
+    BAD(mo_memory_create_scaled(&made, desc, SCHEME(0, DIMS(0, 1), MO_F32, 0), NULL, 0));
+    BAD(mo_memory_create_scaled(&made, desc, SCHEME(0, DIMS(1, 1), 0, 0), NULL, 0));
+    BAD(mo_memory_create_scaled(&made, desc, SCHEME(0, DIMS(1, 1), MO_F32, 99), NULL, 0));
+    BAD(mo_memory_create_scaled(&made, desc, SCHEME(99, DIMS(1, 1), MO_F32, 0), NULL, 0));
+    BAD(mo_memory_get_quant(NULL, &quant));
+    BAD(mo_memory_get_quant(memory, NULL));
+    BAD(mo_memory_get_quant(memory, &quant));
+    BAD(mo_memory_view_codes(NULL, memory));
+    BAD(mo_memory_view_codes(&made, NULL));
+    BAD(mo_memory_view_codes(&made, memory));
+    mo_checker_set_strict(false);
+    ck_assert(!made && !mo_memory_is_scaled(NULL) && !mo_checker_get_strict());
+}
+
+TEST(calls_for_each_token_refuse_bad_arguments) {
+    set_up();
+    mo_memory_t *indices = create_on(NULL, "s32:2", MO_ZERO_DATA);
+    mo_index_plan_t *plan = NULL;
+    mo_reorder_plan_t *region = NULL;
+    for (int i = 0; i < 2; i++) {
+        BAD((i ? mo_gather : mo_scatter)(NULL, memory, 0, indices, 0, NULL));
+        BAD((i ? mo_gather : mo_scatter)(memory, NULL, 0, indices, 0, NULL));
+        BAD((i ? mo_gather : mo_scatter)(memory, memory, INT32_MIN, indices, 0, NULL));
+        BAD((i ? mo_gather : mo_scatter)(memory, memory, 0, NULL, 0, NULL));
+        BAD((i ? mo_gather : mo_scatter)(memory, memory, 0, indices, ODD, NULL));
+    }
+    BAD(mo_gather_plan_create(NULL, memory, memory, 0, 0));
+    BAD(mo_gather_plan_create(&plan, NULL, memory, 0, 0));
+    BAD(mo_gather_plan_create(&plan, memory, memory, 2, 0));
+    BAD(mo_scatter_plan_create(&plan, memory, NULL, 0, 0));
+    BAD(mo_scatter_plan_create(&plan, memory, memory, 0, ODD));
+    BAD(mo_index_plan_run(plan, memory, memory, indices, NULL));
+    mo_index_plan_release(NULL);
+    BAD(mo_memory_advise(NULL, MO_WILL_NEED));
+    BAD(mo_memory_advise(memory, (mo_advice_t)0));
+    BAD(mo_reorder_region_with_flags(memory, NULL, memory, NULL, DIMS(1, 1), ODD, NULL));
+    BAD(mo_reorder_region_with_flags(NULL, NULL, memory, NULL, DIMS(1, 1), 0, NULL));
+    BAD(mo_reorder_plan_create_region_with_flags(&region, desc, desc, DIMS(1, 1), ODD));
+    BAD(mo_reorder_plan_create_region_with_flags(&region, desc, NULL, DIMS(1, 1), 0));
+    RELEASE(indices);
+}
+
 TEST(exchange_calls_refuse_bad_arguments) {
     set_up();
     struct DLManagedTensorVersioned tensor = float_tensor(&(float){0}, 0, NULL, NULL, NULL),

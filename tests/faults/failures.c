@@ -8,13 +8,17 @@
 #include <unistd.h>
 
 /* All that a user can see of the objects' bindings. */
-static void describe_objects(const world_t *w, char text[2048]) {
+static void describe_objects(const world_t *w, char text[4096]) {
     for (int i = 0, length = 0; i < OBJECTS; i++) {
         const mo_memory_t *object = w->objects[i];
         length += snprintf(text + length, 256, "%s %s %p %d %d %zu; ", mo_memory_get_label(object),
                            text_of(mo_memory_desc(object)), mo_memory_get_data_handle(object),
                            mo_memory_ownership(object), mo_memory_is_shared(object),
                            mo_memory_capacity(object));
+        if (mo_memory_is_scaled(object))
+            length += snprintf(text + length, 256, "%s %p; ",
+                               text_of(mo_memory_desc(quant_of(object).scales)),
+                               mo_memory_get_data_handle(quant_of(object).scales));
     }
 }
 
@@ -46,7 +50,7 @@ static bool check_failure(const setting_t *setting, int which, long nth) {
     const long blocks = blocks_in_use();
     const int free_fd = lowest_free_fd();
     standin_t *standin = setting->standin;
-    char before[2048], after[2048];
+    char before[4096], after[4096];
     world_t w;
     set_up_world(&w, setting->device, setting->fd);
     describe_objects(&w, before);

@@ -88,3 +88,46 @@ TEST(quantising_allocates_nothing) {
     ck_assert_int_eq(calls_made() - before, 0);
     RELEASE(dst, scales, src);
 }
+
+TEST_EACH(a_planned_token_allocates_nothing, 3) {
+    mo_memory_t *cache = _i == 0 ? create("bf16:64x4x64:AbC16a8c")
+                         : _i == 1
+                             ? create("q8_0:64x4x64")
+                             : create_scaled("s8:64x4x64:AbC16a64c",
+                                             SCHEME(MO_SCALES_ABSMAX, DIMS(1, 1, 64), MO_F16, 0));
+    mo_index_plan_t *plans[2];
+    for (int64_t count = 1; count < 20; count += 9) {
+        mo_memory_t *tokens = NULL, *slots = NULL;
+        OK(mo_memory_create_from_text(&tokens, "f32", 3, DIMS(count, 4, 64), NULL, MO_ZERO_DATA));
+        OK(mo_memory_create_from_text(&slots, "s32", 1, &count, NULL, MO_ZERO_DATA));
+        OK(mo_scatter_plan_create(&plans[0], cache, tokens, 0, 0));
+        OK(mo_gather_plan_create(&plans[1], tokens, cache, 0, 0));
+        const long before = calls_made();
+        OK(mo_index_plan_run(plans[0], cache, tokens, slots, NULL));
+        OK(mo_index_plan_run(plans[1], tokens, cache, slots, NULL));
+        ck_assert_int_eq(calls_made() - before, 0);
+        mo_index_plan_release(plans[0]);
+        mo_index_plan_release(plans[1]);
+        RELEASE(tokens, slots);
+    }
+    RELEASE(cache);
+}
+
+/* Requantising needs buffers, and the rows that come first must not be written without them. */
+TEST(a_scatter_that_runs_out_of_memory_writes_nothing) {
+    mo_memory_t *cache =
+                    create_scaled("s8:40x32", SCHEME(MO_SCALES_ABSMAX, DIMS(1, 32), MO_F32, 0)),
+                *ones = create("f32:10x32"), *blocks = create("q8_0:10x32"),
+                *slots = borrow("u8:10", (uint8_t[]){0, 39, 2, 37, 4, 35, 6, 33, 8, 31}, 0);
+    OK(mo_memory_fill(ones, 127, NULL));
+    OK(mo_reorder(blocks, ones, NULL, NULL));
+    long nth = 0;
+    for (mo_status_t status = MO_OUT_OF_MEMORY; status != MO_OK;) {
+        ck_assert(status == MO_OUT_OF_MEMORY && element_at(cache, DIMS(0, 0)) == 0);
+        fail_call(++nth, true);
+        status = mo_scatter(cache, blocks, 0, slots, 0, NULL);
+        fail_call(0, false);
+    }
+    ck_assert(nth > 3 && element_at(cache, DIMS(31, 0)) == 127);
+    RELEASE(cache, ones, blocks, slots);
+}

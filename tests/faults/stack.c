@@ -132,7 +132,13 @@ static void quantize_deepest(void *device) {
     const mo_quant_t quant = {
         sizeof quant, 0, MO_SCALES_ABSMAX, DIMS(2, 2, 2, 2, 2, 2, 2, 2), scales, NULL, NULL};
     OK(mo_quantize(dst, src, &quant, NULL));
-    RELEASE(src, dst, scales);
+    mo_memory_t *scaled = NULL, *order = create_on(device, "u8:3", MO_ZERO_DATA);
+    OK(mo_memory_with_scales(&scaled, dst, &quant));
+    OK(mo_memory_compare(scaled, src, 0, 0,
+                         &(mo_comparison_t){.struct_size = sizeof(mo_comparison_t)}, NULL));
+    OK(mo_memory_format(scaled, NULL, 0, NULL, NULL));
+    OK(mo_gather(scaled, scaled, 1, order, 0, NULL));
+    RELEASE(src, dst, scales, scaled, order);
 }
 
 TEST_UNLESS(quantising_fits_a_small_stack, COUNT(devices), skip_unless_native) {

@@ -34,7 +34,12 @@ void set_up_world(world_t *w, mo_device_t *device, int fd) {
         [THERE] = device, [SHARED] = device, [PACKED] = device, [BLOCKS] = device};
     const int kinds[OBJECTS] = {[THERE] = BLOCKED,     [SAME_HERE] = BLOCKED, [PACKED] = NIBBLES,
                                 [FACTORS] = OF_GROUPS, [BLOCKS] = OF_BLOCKS,  [CODES] = OF_CODES};
-    for (int i = 0; i < OBJECTS; i++)
+    w->objects[SCALED] = create_scaled_on(device, "u4:2x3x32:aCB8c2b",
+                                          SCHEME(MO_SCALES_MINMAX, DIMS(1, 1, 16), MO_F16, MO_U8));
+    w->objects[OTHER_SCALED] = create_scaled_on(
+        device, "f4_e2m1:2x3x32", SCHEME(MO_SCALES_NVFP4, DIMS(1, 1, 16), MO_F8_E4M3, 0));
+    w->objects[ORDER] = create_on(device, "s32:3", MO_ZERO_DATA);
+    for (int i = 0; i < SCALED; i++)
         if (i != VIEW && i != LENT)
             w->objects[i] = create_on(places[i], texts[kinds[i]], MO_ZERO_DATA);
     OK(mo_memory_slice(&w->objects[VIEW], w->objects[SHARED], DIMS(0, 0, 0), DIMS(1, 1, 1)));
@@ -70,6 +75,7 @@ void tear_down_world(world_t *w) {
     mo_reorder_plan_release(w->reorder);
     mo_reorder_plan_release(w->out.reorder);
     mo_quant_plan_release(w->out.quant);
+    mo_index_plan_release(w->out.indexing);
     mo_arena_release(w->arena);
     mo_arena_release(w->out.arena);
     mo_arena_plan_release(w->plan);
@@ -169,6 +175,31 @@ static mo_status_t unmap(world_t *w) {
                             NULL))                                                                 \
     DO(0, mo_split_blocks(OBJECT(CODES), OBJECT(FACTORS), NULL, OBJECT(BLOCKS), w->stream))        \
     DO(0, mo_join_blocks(OBJECT(BLOCKS), OBJECT(CODES), OBJECT(FACTORS), NULL, NULL))              \
+    DO(0, mo_memory_with_scales(&w->out.memory, OBJECT(PACKED), QUANT(0, 0)))                      \
+    DO(0, mo_memory_create_scaled(&w->out.memory, w->descs[NIBBLES],                               \
+                                  SCHEME(0, DIMS(1, 1, 2), MO_F32, MO_U4), w->device, 0))          \
+    DO(0, mo_memory_view_codes(&w->out.memory, OBJECT(SCALED)))                                    \
+    DO(0, mo_memory_slice(&w->out.memory, OBJECT(OTHER_SCALED), DIMS(1, 0, 0), DIMS(1, 3, 32)))    \
+    DO(0, mo_memory_permute(&w->out.memory, OBJECT(SCALED), (int[]){2, 1, 0}))                     \
+    DO(0, mo_memory_clone(&w->out.memory, OBJECT(SCALED), NULL, NULL))                             \
+    DO(0, mo_memory_as_layout(&w->out.memory, OBJECT(SCALED), w->descs[OF_CODES], 0, NULL, NULL))  \
+    DO(0, mo_memory_set_dims(OBJECT(SCALED), DIMS(9, 3, 32), MO_ZERO_DATA, w->stream))             \
+    DO(0, mo_memory_reserve(OBJECT(OTHER_SCALED), DIMS(9, 3, 32), NULL))                           \
+    DO(0, mo_memory_advise(OBJECT(SCALED), MO_WILL_NEED))                                          \
+    DO(0, mo_memory_get_element(OBJECT(SCALED), DIMS(1, 1, 1), MO_F32, &(float){0}))               \
+    DO(0, mo_memory_compare(OBJECT(SCALED), OBJECT(BLOCKS), 0, 0,                                  \
+                            &(mo_comparison_t){.struct_size = sizeof(mo_comparison_t)}, NULL))     \
+    DO(0, mo_memory_format(OBJECT(SCALED), NULL, 0, NULL, NULL))                                   \
+    DO(0, mo_reorder(OBJECT(OTHER_SCALED), OBJECT(SCALED), NULL, w->stream))                       \
+    DO(0, mo_reorder_region(OBJECT(OTHER_SCALED), NULL, OBJECT(OTHER_SCALED), DIMS(0, 0, 1),       \
+                            DIMS(2, 3, 16), NULL))                                                 \
+    DO(0, mo_gather(OBJECT(THERE), OBJECT(THERE), 1, OBJECT(ORDER), 0, w->stream))                 \
+    DO(0, mo_gather(OBJECT(SCALED), OBJECT(BLOCKS), 1, OBJECT(ORDER), 0, NULL))                    \
+    DO(0, mo_gather(OBJECT(SCALED), OBJECT(SCALED), 1, OBJECT(ORDER), 0, NULL))                    \
+    DO(0, mo_scatter(OBJECT(BLOCKS), OBJECT(OTHER_SCALED), 1, OBJECT(ORDER), 0, w->stream))        \
+    DO(0, mo_scatter(OBJECT(SCALED), OBJECT(CODES), 1, OBJECT(ORDER), 0, NULL))                    \
+    DO(0, mo_gather_plan_create(&w->out.indexing, OBJECT(THERE), OBJECT(HERE), 0, 0))              \
+    DO(0, mo_scatter_plan_create(&w->out.indexing, OBJECT(SCALED), OBJECT(CODES), 0, 0))           \
     DO(0, unmap(w))                                                                                \
     DO(0, mo_memory_fill(OBJECT(THERE), 2, w->stream))                                             \
     DO(0, mo_memory_get_element(OBJECT(THERE), DIMS(0, 0, 0), MO_F32, &(float){0}))                \

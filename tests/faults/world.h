@@ -5,9 +5,23 @@
 #include "support/devices.h"
 #include "support/dlpack.h"
 
-enum { DESCS = 7, OBJECTS = 10, SIZE = 1024 };
+enum { DESCS = 7, OBJECTS = 13, SIZE = 1024 };
 enum { PLAIN, BLOCKED, LARGER, NIBBLES, OF_GROUPS, OF_BLOCKS, OF_CODES };
-enum { THERE, HERE, SAME_HERE, SHARED, VIEW, LENT, PACKED, FACTORS, BLOCKS, CODES };
+enum {
+    THERE,
+    HERE,
+    SAME_HERE,
+    SHARED,
+    VIEW,
+    LENT,
+    PACKED,
+    FACTORS,
+    BLOCKS,
+    CODES,
+    SCALED,
+    OTHER_SCALED,
+    ORDER
+};
 
 typedef struct {
     mo_device_t *device;
@@ -31,6 +45,7 @@ typedef struct {
         mo_pool_t *pool;
         mo_reorder_plan_t *reorder;
         mo_quant_plan_t *quant;
+        mo_index_plan_t *indexing;
         mo_arena_plan_t *plan;
         mo_arena_t *arena;
         struct DLManagedTensorVersioned *tensor;
