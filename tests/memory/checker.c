@@ -308,3 +308,104 @@ TEST(a_trace_that_cannot_be_written_says_so) {
     FAILS(MO_IO_ERROR, "cut short: No space", mo_trace_stop());
     OK(mo_trace_stop());
 }
+
+TEST_UNLESS(a_write_before_a_buffer_is_reported, 2, skip_unless_native) {
+    start_checking();
+    mo_pool_t *pool = NULL;
+    OK(mo_pool_create(&pool, NULL, 0));
+    mo_memory_t *memory = _i ? acquire(pool, "f32:16") : create("f32:16");
+    ck_assert_uint_ge(mo_memory_alignment(memory), 64);
+    floats_of(memory)[-1] = 1;
+    FAILS(MO_CORRUPTED, "before the start of its buffer, at byte -4",
+          mo_memory_check(memory, NULL));
+    RELEASE(memory);
+    REPORTED(MO_MISTAKE_UNDERRUN, "at byte -4");
+    mo_pool_release(pool);
+}
+
+TEST_EACH_DEVICE(new_data_reads_as_nan) {
+    static const char *const texts[] = {"f32:2x32:aB5b",    "bf16:2x32:pad=1+1,0+0",
+                                        "f8_e4m3fnuz:2x32", "f8_e5m2:2x32",
+                                        "q4_0:2x32",        "mxfp4:2x32"};
+    start_checking();
+    mo_pool_t *pool = NULL;
+    OK(mo_pool_create(&pool, test_device(_i), 1 << 20));
+    for (int i = 0; i < COUNT(texts); i++) {
+        mo_memory_t *memory = acquire(pool, texts[i]),
+                    *grown = create_on(test_device(_i), texts[i], MO_ZERO_DATA);
+        OK(mo_memory_fill(memory, 0, NULL));
+        RELEASE(memory);
+        memory = acquire(pool, texts[i]);
+        OK(mo_memory_set_dims(grown, DIMS(9, 32), 0, NULL));
+        ck_assert_double_nan(element_at(memory, DIMS(1, 31)));
+        ck_assert_double_nan(element_at(grown, DIMS(8, 31)));
+        ck_assert(element_at(grown, DIMS(1, 31)) == 0);
+        OK(mo_memory_verify_padding(memory, NULL));
+        RELEASE(memory, grown);
+    }
+    mo_pool_release(pool);
+    mo_buffer_t workspace;
+    OK(mo_workspace_acquire(&workspace, NULL, 64));
+    ck_assert(count_bytes(workspace.handle, 64, 0xFF) == 64 && reports == 0);
+    mo_buffer_release(&workspace);
+}
+
+/* Items 0 and 1 lie side by side, and item 2 later takes the bytes of both. */
+TEST_EACH(an_arena_item_loses_its_data_when_another_has_had_its_bytes, 2) {
+    const bool is_strict = _i;
+    start_checking();
+    mo_checker_set_strict(is_strict);
+    mo_desc_t *half = parse("f32:16"), *whole = parse("f32:32");
+    mo_arena_plan_t *plan = NULL;
+    mo_arena_t *arena = NULL;
+    mo_memory_t *items[3] = {NULL}, *again = NULL;
+    OK(mo_arena_plan_create(
+        &plan, (mo_arena_item_t[]){{0, 1, half, 0, 0}, {0, 1, half, 0, 0}, {1, 2, whole, 0, 0}}, 3,
+        NULL));
+    OK(mo_arena_create(&arena, plan, NULL));
+    for (size_t held = 0; held < 2; held++) {
+        for (size_t i = 0; i < 2; i++) {
+            OK(mo_arena_acquire(&items[i], arena, i, NULL, 0));
+            ck_assert_float_nan(floats_of(items[i])[0]);
+            OK(mo_memory_fill(items[i], 1, NULL));
+        }
+        OK(mo_arena_acquire(&again, arena, !held, NULL, 0));
+        ck_assert(floats_of(again)[0] == 1);
+        RELEASE(again, items[!held]);
+        OK(mo_arena_acquire(&again, arena, !held, NULL, 0));
+        ck_assert((floats_of(again)[0] == 1) != is_strict);
+        RELEASE(again);
+        if (is_strict) {
+            FAILS(MO_INVALID_ARGUMENT, "item 2, planned for steps 1 up to 2, while",
+                  mo_arena_acquire(&items[2], arena, 2, NULL, MO_ZERO_DATA));
+            REPORTED(MO_MISTAKE_OVERLAPPING_ARENA_ITEM,
+                     held ? "still held: item 1" : "still held: item 0");
+            ck_assert(!items[2] && floats_of(items[held])[0] == 1);
+            RELEASE(items[held]);
+            items[held] = NULL;
+        }
+        OK(mo_arena_acquire(&items[2], arena, 2, NULL, 0));
+        ck_assert_float_nan(floats_of(items[2])[31]);
+        OK(mo_memory_fill(items[2], 2, NULL));
+        RELEASE(items[2], items[held]);
+    }
+    ck_assert_int_eq(reports, 0);
+    mo_arena_release(arena);
+    mo_arena_plan_release(plan);
+    mo_desc_release(half);
+    mo_desc_release(whole);
+}
+
+TEST(dirt_in_the_scales_fails_a_read_of_the_scaled_object) {
+    start_checking();
+    mo_memory_t *codes = create_on(NULL, "s8:3x4", MO_ZERO_DATA),
+                *scales = create_on(NULL, "f32:3x1:Ab4a", MO_ZERO_DATA), *scaled = NULL;
+    OK(mo_memory_with_scales(&scaled, codes,
+                             &(mo_quant_t){sizeof(mo_quant_t), .group = DIMS(1, 4), scales}));
+    floats_of(scales)[3] = 1;
+    FAILS(MO_DIRTY_PADDING, "index (3,0)", mo_reorder(codes, scaled, NULL, NULL));
+    REPORTED(MO_MISTAKE_DIRTY_PADDING, "f32:3x1:Ab4a");
+    OK(mo_memory_zero_pad(scaled, NULL));
+    OK(mo_memory_check(scaled, NULL));
+    RELEASE(codes, scales, scaled);
+}
