@@ -57,7 +57,8 @@ tests_api_test_SOURCES = \
     tests/quant/blocks.c tests/quant/cases.c tests/quant/golden.c tests/quant/properties.c \
     tests/quant/recipes.c \
     tests/tensor/cases.c tests/tensor/chains.c tests/tensor/compare.c tests/tensor/growth.c \
-    tests/tensor/losses.c tests/tensor/gather.c tests/tensor/scaled.c tests/tensor/scaled_calls.c \
+    tests/tensor/losses.c tests/tensor/in_place.c \
+    tests/tensor/gather.c tests/tensor/scaled.c tests/tensor/scaled_calls.c \
     tests/alloc/arena.c tests/alloc/pool.c tests/alloc/workspace.c \
     tests/exchange/dlpack.c tests/exchange/file.c
 
@@ -66,7 +67,7 @@ tests_weights_test_LDADD = tests/libsupport.la weights/libmemobj-weights.la lib/
 tests_weights_test_LDFLAGS = -no-install
 tests_weights_test_SOURCES = \
     tests/weights/files.c tests/weights/files.h tests/weights/limits.c tests/weights/reading.c \
-    tests/weights/saving.c
+    tests/weights/saving.c tests/weights/scaled.c
 
 tests_internal_test_CPPFLAGS = $(test_cppflags) -I$(top_srcdir)/lib
 tests_internal_test_LDADD = tests/libsupport.la lib/libinternal.la
@@ -120,7 +121,8 @@ tests_bench_bench_SOURCES = \
     tests/bench/alloc.c tests/bench/bench.c tests/bench/bench.h tests/bench/device.c \
     tests/bench/exchange.c tests/bench/main.c tests/bench/object.c tests/bench/pad.c tests/bench/plan.c \
     tests/bench/checker.c tests/bench/cliffs.c tests/bench/growth.c tests/bench/reorder.c tests/bench/reorder_race.c \
-    tests/bench/reorder_race.h tests/bench/calls.c tests/bench/hunt.c tests/peers/onednn.c tests/peers/onednn.h
+    tests/bench/reorder_race.h tests/bench/calls.c tests/bench/hunt.c tests/bench/tokens.c \
+    tests/peers/onednn.c tests/peers/onednn.h
 
 # The loops that small calls are timed against get these flags, and not the user's CFLAGS.
 CLEANFILES += tests/bench/loops.o
@@ -143,7 +145,7 @@ peers: peers-programs
 
 bench: bench-programs
 	@test -f '$(top_srcdir)/tests/bench/$(BENCH).py' || tests/bench/bench $(BENCH)
-	@for group in pytorch quant weights_files; do case '$(BENCH)' in '' | $$group) \
+	@for group in pytorch gather quant weights_files; do case '$(BENCH)' in '' | $$group) \
 	    $(test_environment) $(peer_python) $(top_srcdir)/tests/bench/$$group.py || exit ;; esac; done
 	@case '$(BENCH)' in '' | growth) $(MAKE) -s tests/bench/append && tests/bench/append ;; esac
 

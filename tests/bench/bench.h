@@ -68,6 +68,7 @@ void bench_cliffs(int argc, char **argv);
 void bench_hunt(int argc, char **argv);
 void bench_odd(int argc, char **argv);
 void bench_calls(int argc, char **argv);
+void bench_tokens(int argc, char **argv);
 void bench_threads(int argc, char **argv);
 void bench_growth(int argc, char **argv);
 void bench_alloc(int argc, char **argv);

@@ -17,12 +17,13 @@ mo_stream_t *use_threads(int threads) {
 static const struct {
     const char *name;
     void (*run)(int argc, char **argv);
-} groups[] = {{"pad", bench_pad},       {"object", bench_object},       {"reorder", bench_reorder},
-              {"models", bench_models}, {"unaligned", bench_unaligned}, {"types", bench_types},
-              {"cliffs", bench_cliffs}, {"hunt", bench_hunt},           {"odd", bench_odd},
-              {"calls", bench_calls},   {"threads", bench_threads},     {"growth", bench_growth},
-              {"alloc", bench_alloc},   {"plan", bench_plan},           {"checker", bench_checker},
-              {"device", bench_device}, {"exchange", bench_exchange}};
+} groups[] = {
+    {"pad", bench_pad},         {"object", bench_object},       {"reorder", bench_reorder},
+    {"models", bench_models},   {"unaligned", bench_unaligned}, {"types", bench_types},
+    {"cliffs", bench_cliffs},   {"hunt", bench_hunt},           {"odd", bench_odd},
+    {"calls", bench_calls},     {"tokens", bench_tokens},       {"threads", bench_threads},
+    {"growth", bench_growth},   {"alloc", bench_alloc},         {"plan", bench_plan},
+    {"checker", bench_checker}, {"device", bench_device},       {"exchange", bench_exchange}};
 
 int main(int argc, char **argv) {
     setvbuf(stdout, NULL, _IOLBF, 0);
