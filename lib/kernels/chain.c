@@ -50,11 +50,16 @@ static bool would_round_twice(mo_dtype_t dst, mo_dtype_t src) {
 static void add_by_way_of_f32(mo_chain_t *chain, mo_dtype_t dst, mo_dtype_t src,
                               mo_scaling_t scaling) {
     const bool to_odd = !scaling && would_round_twice(dst, src);
-    if (src != MO_F32)
+    const bool scales_bytes = scaling == MO_SCALING_DEQUANTIZE && (src == MO_S8 || src == MO_U8);
+    if (src != MO_F32 && !scales_bytes)
         add(chain, src, to_odd ? MO_CODEC_DECODE_TO_ODD : MO_CODEC_DECODE, MO_F32);
+    if (scaling == MO_SCALING_QUANTIZE && !is_float(dst) && dst != MO_BOOL && size_of(dst) == 1) {
+        add(chain, MO_S8, MO_CODEC_QUANTIZE, dst);
+        return;
+    }
     if (scaling)
-        add(chain, MO_F32, scaling == MO_SCALING_QUANTIZE ? MO_CODEC_QUANTIZE : MO_CODEC_DEQUANTIZE,
-            MO_F32);
+        add(chain, scales_bytes ? src : MO_F32,
+            scaling == MO_SCALING_QUANTIZE ? MO_CODEC_QUANTIZE : MO_CODEC_DEQUANTIZE, MO_F32);
     /* A decoder leaves an f32 as it should be, unless that must saturate. */
     if (dst != MO_F32 || src == MO_F32 || scaling == MO_SCALING_QUANTIZE || chain->limits.saturate)
         add(chain, dst, MO_CODEC_ENCODE, dst);

@@ -29,7 +29,8 @@ typedef enum {
     MO_CODEC_UNPACK, /* nibbles to bytes, through the call's `table` */
     MO_CODEC_PACK,   /* the low nibbles of bytes */
     MO_CODEC_LOOKUP, /* bytes to bytes, through that table too */
-    /* These belong to f32. */
+    /* Those of f32 only scale. Those of s8 and u8 also decode, or encode any integer of up to 8
+       bits. */
     MO_CODEC_QUANTIZE,
     MO_CODEC_DEQUANTIZE,
     MO_CODEC_KINDS

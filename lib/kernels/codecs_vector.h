@@ -73,19 +73,6 @@ enum { WORD_PAIR = 2 * WORDS, QUAD_PAIR = 2 * QUADS };
         EACH_BATCH(from_size, to_size, batch, 1, __VA_ARGS__)                                      \
     }
 
-/* With nothing ahead, x86 prefetches the batches themselves, which costs less than a branch. */
-MO_VECTOR_INLINE void prefetch_batches(const uint8_t *out, int out_bytes, const uint8_t *in,
-                                       int in_bytes, mo_ahead_t ahead) {
-    if (VECTOR == 16 && MO_LIKELY(!(ahead.dst | ahead.src)))
-        return;
-#pragma GCC unroll 4
-    for (int at = 0; at < in_bytes; at += MO_CACHE_LINE)
-        MO_PREFETCH_NEAR(in + at, ahead.src);
-#pragma GCC unroll 4
-    for (int at = 0; at < out_bytes; at += MO_CACHE_LINE)
-        MO_PREFETCH_NEAR(out + at, ahead.dst);
-}
-
 /* Integer to integer: widen, clamp and narrow. */
 
 #define INTEGER_BATCH(from, to) MO_MIN(VECTOR_PAIR / MO_MAX(from, to), MO_CODEC_RUN)
@@ -256,10 +243,11 @@ static const mo_codec_t vector_codecs[MO_DTYPE_END][MO_CODEC_KINDS] = {
     [MO_S4]   = {FROM_FLOATS(8_bits)},
     [MO_U4]   = {FROM_FLOATS(8_bits)},
     [MO_S8]   = {HAS(DECODE) = decode_s8, HAS(TO_BF16) = s8_to_bf16, FROM_FLOATS(8_bits),
-                 TO_INTEGERS(1, 1)},
+                 TO_INTEGERS(1, 1), HAS(QUANTIZE) = quantize_to_bytes,
+                 HAS(DEQUANTIZE) = dequantize_s8},
     [MO_U8]   = {HAS(DECODE) = decode_u8, HAS(TO_BF16) = u8_to_bf16, FROM_FLOATS(8_bits),
                  TO_INTEGERS(0, 1), HAS(LOOKUP) = lookup, HAS(UNPACK) = unpack,
-                 HAS(PACK) = pack},
+                 HAS(PACK) = pack, HAS(DEQUANTIZE) = dequantize_u8},
     [MO_S16]  = {HAS(DECODE) = decode_s16, HAS(TO_BF16) = s16_to_bf16, FROM_FLOATS(16_bits),
                  TO_INTEGERS(1, 2)},
     [MO_U16]  = {HAS(DECODE) = decode_u16, HAS(TO_BF16) = u16_to_bf16, FROM_FLOATS(16_bits),

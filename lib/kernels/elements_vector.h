@@ -62,6 +62,19 @@ MO_VECTOR_INLINE float_pair_t within(float_pair_t pair, float largest, care_t *c
     return with_plain_nans(pair, care);
 }
 
+/* With nothing ahead, x86 prefetches the batches themselves, which costs less than a branch. */
+MO_VECTOR_INLINE void prefetch_batches(const uint8_t *out, int out_bytes, const uint8_t *in,
+                                       int in_bytes, mo_ahead_t ahead) {
+    if (VECTOR == 16 && MO_LIKELY(!(ahead.dst | ahead.src)))
+        return;
+#pragma GCC unroll 4
+    for (int at = 0; at < in_bytes; at += MO_CACHE_LINE)
+        MO_PREFETCH_NEAR(in + at, ahead.src);
+#pragma GCC unroll 4
+    for (int at = 0; at < out_bytes; at += MO_CACHE_LINE)
+        MO_PREFETCH_NEAR(out + at, ahead.dst);
+}
+
 MO_VECTOR_INLINE float_pair_t load_booleans(const uint8_t *in) {
     const float_pair_t pair = load_integers(in, 1, false);
     return (float_pair_t){clamp(pair.a, 0, 1), clamp(pair.b, 0, 1)};
