@@ -30,8 +30,8 @@ static int64_t divide_in_fours(float *scales, const uint32_t *high, int64_t coun
     return done;
 }
 
-static MO_NOINLINE void apply_rule(const mo_quant_job_t *job, const mo_scale_table_t *table,
-                                   int op) {
+MO_NOINLINE void mo_apply_rule_in_default_mode(const mo_quant_job_t *job,
+                                               const mo_scale_table_t *table, int op) {
     const mo_rule_t rule = job->arithmetic;
     const int64_t count = table->count;
     const bool by_sign = rule.by_sign, reads_zero_points = mo_quant_reads_zero_points(job);
@@ -71,6 +71,6 @@ static MO_NOINLINE void apply_rule(const mo_quant_job_t *job, const mo_scale_tab
 void mo_apply_rule_on_host(const mo_quant_job_t *job, const mo_scale_table_t *table, int op) {
     mo_fpmode_t mode;
     mo_fpmode_enter(&mode);
-    apply_rule(job, table, op);
+    mo_apply_rule_in_default_mode(job, table, op);
     mo_fpmode_leave(&mode);
 }

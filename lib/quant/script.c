@@ -1,6 +1,8 @@
 /* Recording a script, by an executor that plans each stage instead of doing it, and running one. */
 #include "quant/script.h"
 
+#include "base/fpmode.h"
+
 #include <stdlib.h>
 
 /* The arrays in scratch, which are numbered after the operands. */
@@ -169,11 +171,13 @@ bool mo_script_run(const mo_script_t *script, const mo_quant_job_t *job,
     memcpy(arrays, operands, MO_QUANT_OPERANDS * sizeof operands[0]);
     *tensor_scale = 1;
     bool goes_on = true;
+    mo_fpmode_t mode;
+    mo_fpmode_enter(&mode);
     for (const mo_stage_t *stage = script->stages;
          goes_on && stage < script->stages + script->count; stage++) {
         uint8_t *dst = arrays[stage->arrays[MO_DST]], *src = arrays[stage->arrays[MO_SRC]];
         if (stage->kind == MO_STAGE_APPLIES_RULE) {
-            mo_apply_rule_on_host(job, &table, stage->op);
+            mo_apply_rule_in_default_mode(job, &table, stage->op);
         } else if (stage->kind == MO_STAGE_MEASURES) {
             measure_values(stage, job, &table, src);
         } else {
@@ -181,10 +185,11 @@ bool mo_script_run(const mo_script_t *script, const mo_quant_job_t *job,
             conversion.scales = (const void *)arrays[OWN_SCALES];
             conversion.zero_points =
                 conversion.zero_points ? (const void *)arrays[OWN_ZERO_POINTS] : NULL;
-            mo_run_plan_on_host(stage->plan, &conversion, dst, src, scratch);
+            mo_run_plan_in_default_mode(stage->plan, &conversion, dst, src, scratch);
             goes_on = !checks || looks_right(job, stage->arrays[MO_DST], dst, script->groups);
         }
     }
+    mo_fpmode_leave(&mode);
     mo_scratch_return(scratch);
     return goes_on;
 }

@@ -82,7 +82,10 @@ mo_status_t mo_quantize_on_device(const mo_quant_job_t *job,
                                   mo_memory_t *const objects[MO_QUANT_OPERANDS],
                                   mo_stream_t *stream);
 
-/* What the device's kernel does for `op`, on a table in host memory. */
+/* What the device's kernel does for `op`, on a table in host memory. The second is for a caller
+ * that has entered the default floating-point mode. */
 void mo_apply_rule_on_host(const mo_quant_job_t *job, const mo_scale_table_t *table, int op);
+void mo_apply_rule_in_default_mode(const mo_quant_job_t *job, const mo_scale_table_t *table,
+                                   int op);
 
 #endif

@@ -238,17 +238,12 @@ static void run_pass(runner_t *runner, mo_share_t share) {
 }
 
 /* The shares move on by one task with each pass, so that passes of few tiles are spread out. */
-static void run_task(int task, void *context) {
-    const run_t *run = context;
+static void run_passes(int task, const run_t *run) {
     runner_t runner;
     runner.run = run;
     runner.scratch = run->scratch ? run->scratch : mo_scratch_take();
     runner.converter.kernels = mo_kernels();
     runner.converter.chunks = runner.scratch->chunks;
-    const bool computes = run->conversion->dst != run->conversion->src || run->conversion->scaling;
-    mo_fpmode_t mode;
-    if (computes)
-        mo_fpmode_enter(&mode);
     int turn = task;
     for (runner.pass = NULL; (runner.pass = mo_plan_next(run->plan, runner.pass));) {
         mo_share_t share = {0, task == 0 ? runner.pass->tile_count : 0};
@@ -257,10 +252,23 @@ static void run_task(int task, void *context) {
         if (share.end > share.first)
             run_pass(&runner, share);
     }
-    if (computes)
-        mo_fpmode_leave(&mode);
     if (!run->scratch)
         mo_scratch_return(runner.scratch);
+}
+
+static bool computes(const mo_conversion_t *conversion) {
+    return conversion->dst != conversion->src || conversion->scaling;
+}
+
+static void run_task(int task, void *context) {
+    const run_t *run = context;
+    mo_fpmode_t mode;
+    const bool enters = computes(run->conversion);
+    if (enters)
+        mo_fpmode_enter(&mode);
+    run_passes(task, run);
+    if (enters)
+        mo_fpmode_leave(&mode);
 }
 
 /* Most small calls are such a pass, and setting up for more would take longer than they do. */
@@ -277,22 +285,30 @@ static void run_one_call(const mo_pass_t *pass, const mo_conversion_t *conversio
     int64_t at[MO_OPERANDS];
     for (int k = 0; k < MO_OPERANDS; k++)
         at[k] = first[k] + step->at[k];
-    mo_fpmode_t mode;
-    mo_fpmode_enter(&mode);
     mo_convert_rows(
         &step->converting.work,
         &(mo_converter_t){mo_kernels(), NULL, conversion->scales, conversion->zero_points, {0, 0}},
         dst, src, at);
-    mo_fpmode_leave(&mode);
 }
 
-void mo_run_plan_on_host(mo_plan_t plan, const mo_conversion_t *conversion, uint8_t *dst,
-                         const uint8_t *src, mo_scratch_t *scratch) {
+void mo_run_plan_in_default_mode(mo_plan_t plan, const mo_conversion_t *conversion, uint8_t *dst,
+                                 const uint8_t *src, mo_scratch_t *scratch) {
     const mo_pass_t *pass = (const void *)plan.records;
     if (pass->size == plan.size && pass->is_one_call)
         run_one_call(pass, conversion, dst, src);
     else
-        run_task(0, &(run_t){conversion, dst, src, scratch, .tasks = 1, plan});
+        run_passes(0, &(run_t){conversion, dst, src, scratch, .tasks = 1, plan});
+}
+
+void mo_run_plan_on_host(mo_plan_t plan, const mo_conversion_t *conversion, uint8_t *dst,
+                         const uint8_t *src, mo_scratch_t *scratch) {
+    mo_fpmode_t mode;
+    const bool enters = computes(conversion);
+    if (enters)
+        mo_fpmode_enter(&mode);
+    mo_run_plan_in_default_mode(plan, conversion, dst, src, scratch);
+    if (enters)
+        mo_fpmode_leave(&mode);
 }
 
 static mo_status_t run_plan(mo_plan_t plan, void *context) {

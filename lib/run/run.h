@@ -19,6 +19,10 @@ void mo_run_on_host(const mo_job_t *job, uint8_t *dst, const uint8_t *src, mo_sc
 void mo_run_plan_on_host(mo_plan_t plan, const mo_conversion_t *conversion, uint8_t *dst,
                          const uint8_t *src, mo_scratch_t *scratch);
 
+/* The same, for a caller that has entered the default floating-point mode. */
+void mo_run_plan_in_default_mode(mo_plan_t plan, const mo_conversion_t *conversion, uint8_t *dst,
+                                 const uint8_t *src, mo_scratch_t *scratch);
+
 /* Places at which one job on a region is run again, as for the rows of a gather. */
 typedef struct {
     int count;
