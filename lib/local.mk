@@ -46,10 +46,10 @@ lib_libinternal_la_SOURCES = \
     lib/kernels/moves_avx512.c lib/kernels/moves_neon.c lib/kernels/nibbles_vector.h \
     lib/kernels/nontemporal_vector.h lib/kernels/ops_avx2.h lib/kernels/ops_avx512.h \
     lib/kernels/ops_neon.h lib/kernels/pairs_x86.h lib/kernels/prefetch.h lib/kernels/quant_avx2.c \
-    lib/kernels/quant_avx512.c lib/kernels/quant_neon.c lib/kernels/rules_code.h \
-    lib/kernels/scales_vector.h lib/kernels/shuffle_vector.h lib/kernels/transpose_avx512.h \
-    lib/kernels/transpose_lanes.h lib/kernels/transpose_vector.h lib/kernels/transpose_widths.h \
-    lib/kernels/vector_types.h \
+    lib/kernels/quant_avx512.c lib/kernels/quant_neon.c lib/kernels/row_list.h \
+    lib/kernels/rules_code.h lib/kernels/scales_vector.h lib/kernels/shuffle_vector.h \
+    lib/kernels/transpose_avx512.h lib/kernels/transpose_lanes.h lib/kernels/transpose_vector.h \
+    lib/kernels/transpose_widths.h lib/kernels/vector_types.h \
     lib/launch/access_code.h lib/launch/arguments_code.h lib/launch/batch.c lib/launch/batch.h \
     lib/launch/convert_code.h lib/launch/draw.c lib/launch/floats_code.h lib/launch/kernel.c \
     lib/launch/kernel.h lib/launch/kernel_code.h lib/launch/move_code.h lib/launch/source.c \

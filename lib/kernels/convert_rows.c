@@ -201,6 +201,35 @@ void mo_convert_rows(const mo_row_work_t *work, const mo_converter_t *converter,
         convert_in_chunks(work, converter, dst, src, at, room);
 }
 
+void mo_convert_at_offsets(const mo_row_work_t *work, mo_converter_t *converter, uint8_t *dst,
+                           const uint8_t *src, const int64_t at[MO_OPERANDS],
+                           const mo_row_list_t *list) {
+    const mo_codec_id_t id = work->chain.codecs[0];
+    const bool needs_only_codec = suits_codecs(work, converter->kernels) &&
+                                  work->run.count >= MO_CODEC_RUN && !is_scaling(id);
+    mo_codec_call_t call = {NULL,
+                            NULL,
+                            at[MO_DST],
+                            at[MO_SRC],
+                            work->rows.stride[MO_DST],
+                            work->rows.stride[MO_SRC],
+                            (ptrdiff_t)work->run.count,
+                            (ptrdiff_t)work->rows.count,
+                            .limits = &work->chain.limits,
+                            work->chain.table};
+    for (int i = 0; i < list->count; i++) {
+        call.out = dst + list->offsets[i][MO_DST];
+        call.in = src + list->offsets[i][MO_SRC];
+        if (needs_only_codec) {
+            call.ahead = mo_ahead_of_row(list, i);
+            converter->kernels->codecs[id.dtype][id.kind](&call);
+        } else {
+            converter->ahead = mo_ahead_of_row(list, i);
+            mo_convert_rows(work, converter, call.out, call.in, at);
+        }
+    }
+}
+
 /* Converts each of the 256 codes, by the chain that the table then replaces. */
 static MO_NOINLINE void tabulate(mo_row_work_t *work, const mo_kernels_t *kernels) {
     enum { CODES = UINT8_MAX + 1 };

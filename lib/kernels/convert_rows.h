@@ -4,6 +4,7 @@
 
 #include "kernels/chain.h"
 #include "kernels/kernels.h"
+#include "kernels/row_list.h"
 
 /* A chunk of so many bytes goes through all of the codecs before the next chunk starts. */
 enum { MO_CHUNK_BYTES = 4096 };
@@ -33,6 +34,12 @@ typedef struct {
  * must be in force. */
 void mo_convert_rows(const mo_row_work_t *work, const mo_converter_t *converter, uint8_t *dst,
                      const uint8_t *src, const int64_t at[MO_OPERANDS]);
+
+/* Does the same at each offset of a list, for a chain of at most one codec. The list's outer loops
+ * are the caller's. */
+void mo_convert_at_offsets(const mo_row_work_t *work, mo_converter_t *converter, uint8_t *dst,
+                           const uint8_t *src, const int64_t at[MO_OPERANDS],
+                           const mo_row_list_t *list);
 
 /* Sets the conversion and its chain. Between types of one byte, that works out a table for all of
  * the codes, if `elements` are enough to pay for it. */

@@ -203,18 +203,46 @@ static uint8_t *image_in(mo_scratch_t *scratch, mo_array_t array) {
     return scratch->images[array == MO_IN_DST_IMAGE ? MO_DST : MO_SRC];
 }
 
-/* Rows lie anywhere, so the hardware cannot foresee the next. */
+/* Most rows take one kernel's call, which needs none of a runner's bookkeeping. */
+static void run_one_call_on_rows(runner_t *runner, uint8_t *dst, const uint8_t *src) {
+    const mo_pass_t *pass = runner->pass;
+    const mo_step_t *step = &pass->steps[0];
+    const mo_row_list_t *rows = runner->run->rows;
+    int64_t at[MO_OPERANDS];
+    for (int k = 0; k < MO_OPERANDS; k++)
+        at[k] = pass->tiles.at[k] + step->at[k];
+    if (step->converts) {
+        mo_convert_at_offsets(&step->converting.work, &runner->converter, dst, src, at, rows);
+        return;
+    }
+    const mo_move_kernel_t copy = runner->converter.kernels->move[MO_MOVE_COPY];
+    dst += mo_byte_of(pass->dst, pass->tiles.at[MO_DST]) + step->at[MO_DST];
+    src += mo_byte_of(pass->src, pass->tiles.at[MO_SRC]) + step->at[MO_SRC];
+    for (int i = 0; i < rows->count; i++) {
+        runner->moves[0].ahead = mo_ahead_of_row(rows, i);
+        copy(dst + rows->offsets[i][MO_DST], src + rows->offsets[i][MO_SRC], &runner->moves[0]);
+    }
+}
+
 static void run_tiles_of_rows(runner_t *runner, mo_share_t share) {
     const run_t *run = runner->run;
     const mo_row_list_t *rows = run->rows;
-    for (int i = 0; i < rows->count; i++) {
-        const ptrdiff_t *at = rows->offsets[i],
-                        *later = rows->offsets[MO_MIN(i + rows->ahead, rows->count - 1)];
-        runner->dst = run->dst + at[MO_DST];
-        runner->src = run->src + at[MO_SRC];
-        runner->next = (mo_ahead_t){later[MO_DST] - at[MO_DST], later[MO_SRC] - at[MO_SRC]};
-        run_tiles(runner, share);
-    }
+    int64_t at[MO_OPERANDS] = {0}, turns[MO_MAX_RANK];
+    mo_clear_turns(turns, rows->outer_count);
+    do {
+        uint8_t *dst = run->dst + at[MO_DST];
+        const uint8_t *src = run->src + at[MO_SRC];
+        if (runner->pass->is_one_call) {
+            run_one_call_on_rows(runner, dst, src);
+            continue;
+        }
+        for (int i = 0; i < rows->count; i++) {
+            runner->dst = dst + rows->offsets[i][MO_DST];
+            runner->src = src + rows->offsets[i][MO_SRC];
+            runner->next = mo_ahead_of_row(rows, i);
+            run_tiles(runner, share);
+        }
+    } while (mo_advance(at, turns, rows->outer, rows->outer_count));
 }
 
 static void run_pass(runner_t *runner, mo_share_t share) {
@@ -366,16 +394,16 @@ static mo_status_t copy_box_of_rows(mo_nest_t *box, void *context) {
         box->count && box->loops[0].stride[MO_DST] == 1 && box->loops[0].stride[MO_SRC] == 1;
     const size_t width = (size_t)(has_run ? mo_nest_take(box, 0).count * size : size);
     mo_nest_to_bytes(box, size);
-    if (width == 1)
-        copy_short_runs(run, box, 1);
-    else if (width == 2)
-        copy_short_runs(run, box, 2);
-    else if (width == 4)
-        copy_short_runs(run, box, 4);
-    else if (width == 8)
-        copy_short_runs(run, box, 8);
-    else
-        copy_short_runs(run, box, width);
+    switch (width) {
+    case 1: copy_short_runs(run, box, 1); break;
+    case 2: copy_short_runs(run, box, 2); break;
+    case 4: copy_short_runs(run, box, 4); break;
+    case 8: copy_short_runs(run, box, 8); break;
+    case 16: copy_short_runs(run, box, 16); break;
+    case 32: copy_short_runs(run, box, 32); break;
+    case 64: copy_short_runs(run, box, 64); break;
+    default: copy_short_runs(run, box, width); break;
+    }
     return MO_OK;
 }
 

@@ -23,17 +23,8 @@ void mo_run_plan_on_host(mo_plan_t plan, const mo_conversion_t *conversion, uint
 void mo_run_plan_in_default_mode(mo_plan_t plan, const mo_conversion_t *conversion, uint8_t *dst,
                                  const uint8_t *src, mo_scratch_t *scratch);
 
-/* Places at which one job on a region is run again, as for the rows of a gather. */
-typedef struct {
-    int count;
-    ptrdiff_t (*offsets)[2]; /* for each row, the bytes past the job's own region */
-    int ahead;               /* while a row is done, the one this many later is prefetched */
-    /* The loop over the rows goes inside the job's loops, and so needs no kernel. It is for copies
-     * of whole bytes whose runs are short. */
-    bool are_innermost;
-} mo_row_list_t;
-
-/* Runs a job for each row, on this thread. Where two rows have one destination, the later wins. */
+/* Runs a job for each row, on this thread. Where two rows have one destination, the later wins. A
+ * job on nibbles has no outer loops. */
 void mo_run_on_rows(const mo_job_t *job, uint8_t *dst, const uint8_t *src,
                     const mo_row_list_t *rows, mo_scratch_t *scratch);
 

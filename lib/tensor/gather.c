@@ -72,13 +72,25 @@ static MO_COLD mo_status_t refuse_index(const mo_indexing_t *indexing, int64_t p
         mo_index_at(indices, position) < 0 ? "; MO_SKIP_NEGATIVE passes over negative ones" : "");
 }
 
+/* Skips quickly over the first indices, while they are of the usual type and in range. */
+static int64_t count_usual_in_range(const mo_indices_t *indices, int64_t limit) {
+    const mo_indices_t usual = {indices->bytes, MO_S64, indices->first, indices->stride,
+                                indices->count};
+    int64_t position = 0;
+    while (indices->dtype == MO_S64 && position < usual.count &&
+           mo_is_in_range(mo_index_at(&usual, position), limit))
+        position++;
+    return position;
+}
+
 /* Sets `skips_any`. Returns through `*uses_any` whether any index is in range. */
 static mo_status_t check_indices(mo_indexing_t *indexing, bool skips_negative, bool skips_all,
                                  bool *uses_any) {
     const mo_indices_t indices = indexing->indices;
     const int64_t limit = mo_index_limit(indexing);
     int64_t skipped = 0;
-    for (int64_t position = 0; position < indices.count; position++) {
+    for (int64_t position = count_usual_in_range(&indices, limit); position < indices.count;
+         position++) {
         const int64_t index = mo_index_at(&indices, position);
         if (MO_LIKELY(mo_is_in_range(index, limit)))
             continue;

@@ -64,7 +64,8 @@ typedef struct {
 static inline void mo_streak_init(mo_streak_t *streak, const mo_indexing_t *indexing,
                                   int64_t position, int64_t index) {
     const mo_shape_t *shape = &indexing->dst->desc->shape;
-    memset(streak->starts, 0, sizeof streak->starts);
+    mo_clear_turns(streak->starts[MO_DST], shape->rank);
+    mo_clear_turns(streak->starts[MO_SRC], shape->rank);
     memcpy(streak->dims, shape->dims, sizeof streak->dims);
     streak->dims[indexing->axis] = 1;
     streak->starts[indexing->indexed][indexing->axis] = index;

@@ -7,9 +7,10 @@
 #include "tensor/scaling.h"
 
 enum {
-    SHORT_ROW_BYTES = 128,     /* A row this short takes less time than a kernel's call. */
+    SHORT_ROW_BYTES = 512,     /* A row this short takes less time than a kernel's call. */
     PREFETCHED_BYTES = 2048,   /* Main memory delivers about this much within its latency. */
     LONG_ROW_BYTES = 16 << 10, /* Along a row this long, the hardware prefetches well enough. */
+    PEELED_FROM = 16,          /* So many rows are done in the tensors' own order. */
     NEIGHBOURS = 16            /* In a scatter, so many neighbouring rows go to one thread. */
 };
 
@@ -106,34 +107,91 @@ static inline ptrdiff_t find_row(const row_finder_t *finder, int axis, int64_t r
                                         finder->first));
 }
 
+typedef struct {
+    mo_indices_t indices;
+    row_share_t share;
+    row_finder_t by_index, by_position;
+    int axis, indexed;
+} row_lister_t;
+
+/* Lists up to `most` rows, and takes their positions off the share. */
+MO_INLINE int list_rows(ptrdiff_t (*offsets)[2], int most, row_lister_t lister, int64_t *next) {
+    const int64_t end = MO_MIN(lister.share.positions.end, *next + most);
+    int count = 0;
+    for (int64_t position = *next; position < end; position++) {
+        const int64_t index = mo_index_at(&lister.indices, position);
+        if (!has_row(&lister.share, index))
+            continue;
+        offsets[count][lister.indexed] = find_row(&lister.by_index, lister.axis, index);
+        offsets[count++][!lister.indexed] = find_row(&lister.by_position, lister.axis, position);
+    }
+    *next = end;
+    return count;
+}
+
+/* The usual list gets a loop with no tests for the others, since a short row takes no longer to
+ * copy than to list. */
+static int list_next_rows(ptrdiff_t (*offsets)[2], int most, const row_lister_t *lister,
+                          int64_t *next) {
+    if (lister->by_index.blocked || lister->by_position.blocked ||
+        lister->share.tasks_by_index > 1 || lister->indices.dtype != MO_S64)
+        return list_rows(offsets, most, *lister, next);
+    row_lister_t usual = *lister;
+    usual.by_index.blocked = usual.by_position.blocked = NULL;
+    usual.share.tasks_by_index = 1;
+    usual.indices.dtype = MO_S64;
+    return list_rows(offsets, most, usual, next);
+}
+
 static void copy_rows_of_task(int task, void *context) {
     const work_t *work = context;
     const mo_indexing_t *indexing = work->indexing;
-    const mo_indices_t indices = indexing->indices;
     const int axis = indexing->axis, indexed = indexing->indexed;
-    const row_finder_t by_index = finder_for(mo_operand_of(indexing, indexed)->desc, axis),
-                       by_position = finder_for(mo_operand_of(indexing, !indexed)->desc, axis);
-    const row_share_t share = share_rows(indexing, task, work->tasks);
+    const row_lister_t lister = {indexing->indices,
+                                 share_rows(indexing, task, work->tasks),
+                                 finder_for(mo_operand_of(indexing, indexed)->desc, axis),
+                                 finder_for(mo_operand_of(indexing, !indexed)->desc, axis),
+                                 axis,
+                                 indexed};
     mo_scratch_t *scratch = mo_scratch_take();
-    ptrdiff_t(*offsets)[2] = (void *)scratch->slab;
     mo_row_list_t rows = work->rows;
-    rows.offsets = offsets;
-    for (int64_t position = share.positions.first; position < share.positions.end;) {
-        int count = 0;
-        for (; position < share.positions.end &&
-               count < (int)(sizeof scratch->slab / sizeof *offsets);
-             position++) {
-            const int64_t index = mo_index_at(&indices, position);
-            if (!has_row(&share, index))
-                continue;
-            offsets[count][indexed] = find_row(&by_index, axis, index);
-            offsets[count++][!indexed] = find_row(&by_position, axis, position);
-        }
-        rows.count = count;
+    rows.offsets = (void *)scratch->slab;
+    for (int64_t next = lister.share.positions.first; next < lister.share.positions.end;) {
+        rows.count = list_next_rows(rows.offsets, sizeof scratch->slab / sizeof *rows.offsets,
+                                    &lister, &next);
         mo_run_on_rows(work->job, indexing->dst->binding.place.handle,
                        indexing->src->binding.place.handle, &rows, scratch);
     }
     mo_scratch_return(scratch);
+}
+
+static bool lies_outside_axis(const mo_desc_t *desc, int dim, int axis) {
+    const mo_shape_t *shape = &desc->shape;
+    return desc->block[dim] == 1 && desc->block[axis] == 1 && !mo_dtype_is_packed(shape->dtype) &&
+           mo_abs(shape->strides[dim]) > mo_abs(shape->strides[axis]);
+}
+
+/* Takes the dims that lie outside the axis in both tensors out of the row, and makes them loops
+ * around all rows. Each tensor is then visited in its own order. Returns how many loops there are.
+ */
+static int peel_outer_dims(mo_nest_loop_t *loops, int64_t *row_dims,
+                           const mo_indexing_t *indexing) {
+    const mo_desc_t *dst = indexing->dst->desc, *src = indexing->src->desc;
+    int count = 0;
+    for (int i = dst->shape.rank - 1; i >= 0; i--) {
+        const int d = dst->shape.order[i];
+        if (row_dims[d] > 1 && lies_outside_axis(dst, d, indexing->axis) &&
+            lies_outside_axis(src, d, indexing->axis) &&
+            (d != dst->shape.rank - 1 ||
+             (!mo_is_quantized(indexing->dst) && !mo_is_quantized(indexing->src)))) {
+            loops[count++] =
+                (mo_nest_loop_t){row_dims[d],
+                                 {mo_byte_of(dst->shape.dtype, dst->shape.strides[d]),
+                                  mo_byte_of(src->shape.dtype, src->shape.strides[d])}};
+            row_dims[d] = 1;
+        }
+    }
+    return count;
 }
 
 mo_status_t mo_copy_rows_on_host(const mo_indexing_t *indexing) {
@@ -147,17 +205,24 @@ mo_status_t mo_copy_rows_on_host(const mo_indexing_t *indexing) {
     mo_job_t job;
     mo_region_t region;
     mo_streak_init(&first, indexing, 0, 0);
-    MO_TRY(
-        mo_job_init_region(&job, &region, descs, first.copy.starts, first.dims, indexing->flags));
+    int64_t inner[MO_MAX_RANK];
+    mo_nest_loop_t outer[MO_MAX_RANK];
+    work_t work = {indexing, count_tasks(indexing), &job, .rows.outer = outer};
+    memcpy(inner, first.dims, sizeof inner);
+    if (indexing->indices.count >= PEELED_FROM)
+        work.rows.outer_count = peel_outer_dims(outer, inner, indexing);
+    MO_TRY(mo_job_init_region(&job, &region, descs, first.copy.starts, inner, indexing->flags));
     if (mo_boxes_cut_blocks(&job))
         return MO_UNSUPPORTED;
     MO_TRY(mo_stream_join(indexing->stream, &mo_cpu_device));
     const size_t bytes = MO_MAX(mo_job_larger_bytes(&job), 1);
-    work_t work = {indexing, count_tasks(indexing), &job,
-                   .rows.ahead = bytes < LONG_ROW_BYTES ? (int)(PREFETCHED_BYTES / bytes) + 1 : 0};
+    work.rows.ahead = bytes < LONG_ROW_BYTES ? (int)(PREFETCHED_BYTES / bytes) + 1 : 0;
     work.rows.are_innermost = mo_job_copies_bits(&job) &&
                               mo_unit_elements(job.conversion.dst) == 1 &&
                               (bytes <= SHORT_ROW_BYTES || mo_rows_are_interleaved(indexing));
+    if (work.rows.are_innermost) /* That walk orders the outer dims by itself. */
+        MO_TRY(mo_job_init_region(&job, &region, descs, first.copy.starts, first.dims,
+                                  indexing->flags));
     mo_stream_run(indexing->stream, work.tasks, copy_rows_of_task, &work);
     return MO_OK;
 }
@@ -263,7 +328,8 @@ bool mo_row_plan_serves(const mo_row_plan_t *plan, const mo_indexing_t *indexing
 static bool run_script(const mo_row_plan_t *plan, const mo_streak_t *streak, int axis) {
     mo_memory_t *objects[MO_QUANT_OPERANDS];
     mo_list_operands(objects, streak->copy.dst, streak->copy.src);
-    int64_t group[MO_MAX_RANK] = {0};
+    int64_t group[MO_MAX_RANK];
+    mo_clear_turns(group, streak->copy.dst->desc->shape.rank);
     group[axis] = mo_divide(streak->starts[plan->scaled_operand][axis], plan->group[axis]);
     return mo_quant_plan_run_at(
         plan->scaling, objects,
