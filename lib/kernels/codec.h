@@ -4,7 +4,7 @@
 #define MO_KERNELS_CODEC_H
 
 #include "base/number.h"
-#include "kernels/prefetch.h"
+#include "kernels/row_list.h"
 
 /* A codec's run has at least MO_CODEC_RUN elements. Those that scale, and those that unpack and
  * pack nibbles, take shorter runs. */
@@ -59,6 +59,8 @@ typedef struct {
     const mo_limits_t *limits;
     const uint8_t
         *table; /* what each code becomes: 16 of them for unpacking, and 256 for a lookup */
+    const mo_row_list_t *list; /* NULL, or further offsets of the rows. The kinds from
+                                  MO_CODEC_UNPACK on take none. */
     /* The rest is only for the codecs that scale. */
     const float *scales;
     const int32_t *zero_points; /* NULL if all are 0 */

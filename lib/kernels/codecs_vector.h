@@ -14,7 +14,7 @@ enum { WORD_PAIR = 2 * WORDS, QUAD_PAIR = 2 * QUADS };
 /* Does a statement for `count` batches from element `at` on, each of which is at `in` and `out`. */
 #define BATCHES(count, from_size, to_size, batch, ...)                                             \
     prefetch_batches(to + at * (to_size), (count) * (batch) * (to_size), from + at * (from_size),  \
-                     (count) * (batch) * (from_size), call.ahead);                                 \
+                     (count) * (batch) * (from_size), ahead);                                      \
     _Pragma("GCC unroll 8") for (ptrdiff_t i = 0; i < (count); i++) {                              \
         uint8_t *const out = to + (at + i * (batch)) * (to_size);                                  \
         const uint8_t *const in = from + (at + i * (batch)) * (from_size);                         \
@@ -26,8 +26,14 @@ enum { WORD_PAIR = 2 * WORDS, QUAD_PAIR = 2 * QUADS };
  * and no mask is needed. */
 #define EACH_BATCH(from_size, to_size, batch, unrolled, ...)                                       \
     for (ptrdiff_t row = 0, last = call.count - (batch); row < call.rows; row++) {                 \
-        uint8_t *const to = call.out + (call.out_at + row * call.out_pitch) * (to_size);           \
-        const uint8_t *const from = call.in + (call.in_at + row * call.in_pitch) * (from_size);    \
+        uint8_t *to = call.out + (call.out_at + row * call.out_pitch) * (to_size);                 \
+        const uint8_t *from = call.in + (call.in_at + row * call.in_pitch) * (from_size);          \
+        mo_ahead_t ahead = call.ahead;                                                             \
+        if (MO_UNLIKELY(call.list)) {                                                              \
+            to += call.list->offsets[row][MO_DST];                                                 \
+            from += call.list->offsets[row][MO_SRC];                                               \
+            ahead = mo_ahead_of_row(call.list, (int)row);                                          \
+        }                                                                                          \
         const ptrdiff_t stretch = (ptrdiff_t)(unrolled) * (batch);                                 \
         ptrdiff_t at = 0;                                                                          \
         for (; (unrolled) > 1 && at <= call.count - stretch; at += stretch) {                      \

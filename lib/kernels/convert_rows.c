@@ -23,6 +23,7 @@ MO_INLINE void convert_chunk(const mo_row_work_t *work, const mo_converter_t *co
     mo_codec_call_t call;
     call.limits = &chain->limits;
     call.table = chain->table;
+    call.list = NULL;
     call.in = src;
     call.in_at = at[MO_SRC];
     call.in_pitch = work->rows.stride[MO_SRC];
@@ -204,29 +205,17 @@ void mo_convert_rows(const mo_row_work_t *work, const mo_converter_t *converter,
 void mo_convert_at_offsets(const mo_row_work_t *work, mo_converter_t *converter, uint8_t *dst,
                            const uint8_t *src, const int64_t at[MO_OPERANDS],
                            const mo_row_list_t *list) {
-    const mo_codec_id_t id = work->chain.codecs[0];
-    const bool needs_only_codec = suits_codecs(work, converter->kernels) &&
-                                  work->run.count >= MO_CODEC_RUN && !is_scaling(id);
-    mo_codec_call_t call = {NULL,
-                            NULL,
-                            at[MO_DST],
-                            at[MO_SRC],
-                            work->rows.stride[MO_DST],
-                            work->rows.stride[MO_SRC],
-                            (ptrdiff_t)work->run.count,
-                            (ptrdiff_t)work->rows.count,
-                            .limits = &work->chain.limits,
-                            work->chain.table};
+    if (suits_codecs(work, converter->kernels) && work->run.count >= MO_CODEC_RUN &&
+        work->rows.count == 1 && work->chain.codecs[0].kind < MO_CODEC_UNPACK) {
+        converter->kernels->codecs[work->chain.codecs[0].dtype][work->chain.codecs[0].kind](&(
+            mo_codec_call_t){dst, src, at[MO_DST], at[MO_SRC], .count = (ptrdiff_t)work->run.count,
+                             list->count, .limits = &work->chain.limits, .list = list});
+        return;
+    }
     for (int i = 0; i < list->count; i++) {
-        call.out = dst + list->offsets[i][MO_DST];
-        call.in = src + list->offsets[i][MO_SRC];
-        if (needs_only_codec) {
-            call.ahead = mo_ahead_of_row(list, i);
-            converter->kernels->codecs[id.dtype][id.kind](&call);
-        } else {
-            converter->ahead = mo_ahead_of_row(list, i);
-            mo_convert_rows(work, converter, call.out, call.in, at);
-        }
+        converter->ahead = mo_ahead_of_row(list, i);
+        mo_convert_rows(work, converter, dst + list->offsets[i][MO_DST],
+                        src + list->offsets[i][MO_SRC], at);
     }
 }
 
