@@ -417,10 +417,6 @@ void mo_run_on_rows(const mo_job_t *job, uint8_t *dst, const uint8_t *src,
                  .rows = rows};
     if (rows->are_innermost)
         (void)mo_job_visit_boxes(job, copy_box_of_rows, &run);
-    else if (!mo_job_wants_images(job))
+    else
         (void)mo_run_planned(job, (mo_target_t){0}, run_plan, &run);
-    else /* The passes of one row hand its images on, so no other row may come between them. */
-        for (int i = 0; i < rows->count; i++)
-            mo_run_on_host(job, dst + rows->offsets[i][MO_DST], src + rows->offsets[i][MO_SRC],
-                           scratch, NULL);
 }

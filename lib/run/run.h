@@ -23,8 +23,7 @@ void mo_run_plan_on_host(mo_plan_t plan, const mo_conversion_t *conversion, uint
 void mo_run_plan_in_default_mode(mo_plan_t plan, const mo_conversion_t *conversion, uint8_t *dst,
                                  const uint8_t *src, mo_scratch_t *scratch);
 
-/* Runs a job for each row, on this thread. Where two rows have one destination, the later wins. A
- * job on nibbles has no outer loops. */
+/* Runs a job for each row, on this thread. Where two rows have one destination, the later wins. */
 void mo_run_on_rows(const mo_job_t *job, uint8_t *dst, const uint8_t *src,
                     const mo_row_list_t *rows, mo_scratch_t *scratch);
 
