@@ -4,7 +4,6 @@
 #include "base/error.h"
 #include "base/os.h"
 #include "device/stream.h"
-#include "memory/scaled.h"
 
 #include <stdlib.h>
 
@@ -74,6 +73,22 @@ void mo_memory_share_binding(mo_memory_t *memory, const mo_desc_t *desc, const m
     const mo_binding_t binding = other->binding;
     mo_storage_retain(binding.storage);
     mo_memory_rebind(memory, desc, &binding);
+}
+
+mo_status_t mo_memory_new_view(mo_memory_t **out, const mo_memory_t *parent, const mo_desc_t *desc,
+                               size_t offset, const void *caller) {
+    MO_TRY(mo_memory_require_buffer(parent));
+    mo_binding_t binding = parent->binding;
+    MO_TRY(mo_memory_new(out, desc, binding.place.device, caller));
+    mo_storage_retain(binding.storage);
+    binding.place = mo_place_advance(binding.place, offset);
+    binding.capacity -= offset;
+    binding.is_part = true;
+    binding.has_own_room = false;
+    mo_memory_rebind(*out, desc, &binding);
+    if (MO_UNLIKELY((*out)->record))
+        mo_watch_view(*out, parent);
+    return MO_OK;
 }
 
 mo_status_t mo_annex_create(mo_annex_t **out) {

@@ -136,6 +136,19 @@ static inline mo_memory_t *mo_component(const mo_memory_t *memory, int which) {
                                        : NULL;
 }
 
+/* Whether quantising into the object writes this component. The tensor scale counts as computed
+ * even though only a store to the whole object computes it. */
+static inline bool mo_component_is_computed(const mo_memory_t *memory, int which) {
+    if (which == MO_COMPONENT_CODES || !mo_component(memory, which))
+        return which == MO_COMPONENT_CODES;
+    const mo_scaled_t *scaled = mo_object_scaled(memory);
+    if (which == MO_COMPONENT_TENSOR_SCALE)
+        return scaled->rule == MO_SCALES_NVFP4 && !(scaled->flags & MO_GIVEN_TENSOR_SCALE) &&
+               !(scaled->shared_with_parent >> which & 1);
+    return which == MO_COMPONENT_SCALES ? scaled->rule != MO_SCALES_GIVEN
+                                        : scaled->rule == MO_SCALES_MINMAX;
+}
+
 static inline void mo_object_forget_room(mo_memory_t *memory) {
     if (MO_UNLIKELY(memory->has_annex))
         memory->annex->room = (mo_growth_record_t){.kind = MO_NO_ROOM_RECORDED};

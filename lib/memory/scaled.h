@@ -44,17 +44,4 @@ static inline bool mo_has_whole_groups(const mo_memory_t *memory, int dim, int64
 MO_COLD mo_status_t mo_refuse_cut_group(const mo_memory_t *memory, int dim, int64_t start,
                                         int64_t count, const char *way_out);
 
-/* Whether quantising into the object writes this component. The tensor scale counts as computed
- * even though only a store to the whole object computes it. */
-static inline bool mo_component_is_computed(const mo_memory_t *memory, int which) {
-    if (which == MO_COMPONENT_CODES || !mo_component(memory, which))
-        return which == MO_COMPONENT_CODES;
-    const mo_scaled_t *scaled = mo_object_scaled(memory);
-    if (which == MO_COMPONENT_TENSOR_SCALE)
-        return scaled->rule == MO_SCALES_NVFP4 && !(scaled->flags & MO_GIVEN_TENSOR_SCALE) &&
-               !(scaled->shared_with_parent >> which & 1);
-    return which == MO_COMPONENT_SCALES ? scaled->rule != MO_SCALES_GIVEN
-                                        : scaled->rule == MO_SCALES_MINMAX;
-}
-
 #endif

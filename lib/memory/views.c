@@ -4,22 +4,6 @@
 #include "base/error.h"
 #include "memory/scaled.h"
 
-mo_status_t mo_memory_new_view(mo_memory_t **out, const mo_memory_t *parent, const mo_desc_t *desc,
-                               size_t offset, const void *caller) {
-    MO_TRY(mo_memory_require_buffer(parent));
-    mo_binding_t binding = parent->binding;
-    MO_TRY(mo_memory_new(out, desc, binding.place.device, caller));
-    mo_storage_retain(binding.storage);
-    binding.place = mo_place_advance(binding.place, offset);
-    binding.capacity -= offset;
-    binding.is_part = true;
-    binding.has_own_room = false;
-    mo_memory_rebind(*out, desc, &binding);
-    if (MO_UNLIKELY((*out)->record))
-        mo_watch_view(*out, parent);
-    return MO_OK;
-}
-
 static mo_status_t view_taking_desc(mo_memory_t **out, const mo_memory_t *parent, mo_desc_t *desc,
                                     size_t offset, const void *caller) {
     mo_status_t status = mo_memory_new_view(out, parent, desc, offset, caller);
