@@ -97,6 +97,16 @@ static const mo_lease_t *find_held_rival(const mo_lease_t *fresh, mo_range_t byt
     }
 }
 
+/* Remembers that bytes which no item has now still hold an earlier item's data. */
+static void add_leftover(const void *space, uintptr_t first, uintptr_t last) {
+    mo_lease_t *leftover = malloc(sizeof *leftover);
+    if (!leftover)
+        return;
+    *leftover = (mo_lease_t){0, space, {first, last}, .item.index = SIZE_MAX};
+    if (mo_os_tree_add(&current, leftover, compare_leases) != leftover)
+        free(leftover);
+}
+
 static mo_leasing_t take_over(mo_lease_t *fresh, mo_record_t *record) {
     mo_leasing_t leasing = MO_LEASE_IS_NEW;
     for (mo_lease_t *old; (old = mo_os_tree_find(&current, fresh, compare_leases));) {
@@ -106,6 +116,10 @@ static mo_leasing_t take_over(mo_lease_t *fresh, mo_record_t *record) {
         }
         leasing = MO_LEASE_TAKES_OVER;
         mo_os_tree_remove(&current, old, compare_leases);
+        if (old->bytes.first < fresh->bytes.first)
+            add_leftover(old->space, old->bytes.first, fresh->bytes.first - 1);
+        if (old->bytes.last > fresh->bytes.last)
+            add_leftover(old->space, fresh->bytes.last + 1, old->bytes.last);
         old->successor = fresh->item;
         if (old->references)
             atomic_store(&old->taken_by, mo_record_pin(record));

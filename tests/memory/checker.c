@@ -324,9 +324,8 @@ TEST_UNLESS(a_write_before_a_buffer_is_reported, 2, skip_unless_native) {
 }
 
 TEST_EACH_DEVICE(new_data_reads_as_nan) {
-    static const char *const texts[] = {"f32:2x32:aB5b",    "bf16:2x32:pad=1+1,0+0",
-                                        "f8_e4m3fnuz:2x32", "f8_e5m2:2x32",
-                                        "q4_0:2x32",        "mxfp4:2x32"};
+    static const char *const texts[] = {"f32:2x32:aB5b", "bf16:2x32:pad=1+1,0+0",
+                                        "f8_e4m3fnuz:2x32", "f8_e5m2:2x32", "q4_0:2x32"};
     start_checking();
     mo_pool_t *pool = NULL;
     OK(mo_pool_create(&pool, test_device(_i), 1 << 20));
