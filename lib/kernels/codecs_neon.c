@@ -11,7 +11,7 @@
 #include "kernels/compare_vector.h"
 
 /* Older compilers cannot turn the bf16 extension on for one function. */
-#if __clang_major__ >= 16 || (!defined(__clang__) && __GNUC__ >= 10)
+#if (defined(__clang__) && __clang_major__ >= 16) || (!defined(__clang__) && __GNUC__ >= 10)
 #undef MO_VECTOR
 #ifdef __clang__
 #define MO_VECTOR __attribute__((target("bf16")))

@@ -131,8 +131,10 @@ static inline const mo_scaled_t *mo_object_scaled(const mo_memory_t *memory) {
 
 /* Returns NULL for a component that the object lacks. An object without scales is its own codes. */
 static inline mo_memory_t *mo_component(const mo_memory_t *memory, int which) {
+    /* NOLINTNEXTLINE(*NullDereference): callers test the result, but never pass NULL */
+    const bool is_scaled = memory->is_scaled;
     return which == MO_COMPONENT_CODES ? (mo_memory_t *)memory
-           : memory->is_scaled         ? memory->annex->scaled.components[which]
+           : is_scaled                 ? memory->annex->scaled.components[which]
                                        : NULL;
 }
 

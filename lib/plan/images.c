@@ -44,8 +44,8 @@ static MO_NOINLINE mo_status_t plan_whole(mo_plan_draft_t *draft, mo_job_t *job,
     return mo_plan_passes(draft, job, &run);
 }
 
-mo_status_t mo_plan_by_images(mo_plan_draft_t *draft, const mo_job_t *given) {
-    const mo_conversion_t *whole = &given->conversion;
+mo_status_t mo_plan_by_images(mo_plan_draft_t *draft, const mo_job_t *job) {
+    const mo_conversion_t *whole = &job->conversion;
     const bool unpacks = mo_dtype_is_packed(whole->src), packs = mo_dtype_is_packed(whole->dst);
     mo_conversion_t first = {.dst = mo_holder_of_nibbles(whole->src), whole->src}, middle = *whole,
                     last = {.dst = whole->dst, MO_S8};
@@ -56,12 +56,12 @@ mo_status_t mo_plan_by_images(mo_plan_draft_t *draft, const mo_job_t *given) {
         first.unpacked = last.only_packs = packs;
         middle.dst = middle.src = last.src = MO_U8;
     }
-    mo_job_t job = *given;
+    mo_job_t stage = *job;
     if (unpacks)
-        MO_TRY(plan_whole(draft, &job, MO_SRC, first));
-    job.conversion = middle;
+        MO_TRY(plan_whole(draft, &stage, MO_SRC, first));
+    stage.conversion = middle;
     draft->arrays[MO_DST] = packs ? MO_IN_DST_IMAGE : MO_IN_TENSOR;
     draft->arrays[MO_SRC] = unpacks ? MO_IN_SRC_IMAGE : MO_IN_TENSOR;
-    MO_TRY(mo_plan_boxes(draft, &job));
-    return packs ? plan_whole(draft, &job, MO_DST, last) : MO_OK;
+    MO_TRY(mo_plan_boxes(draft, &stage));
+    return packs ? plan_whole(draft, &stage, MO_DST, last) : MO_OK;
 }

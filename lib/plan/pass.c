@@ -221,7 +221,7 @@ static mo_status_t plan_tiles(tiling_t *tiling, distance_t distance) {
     mo_tile_fit(&tiling->tile,
                 (mo_tile_limits_t){{bits_of(conversion->dst), bits_of(conversion->src)},
                                    bytes / widest_of(conversion),
-                                   distance.is_large ? 8 * FULL_SPEED_RUN : INT64_MAX});
+                                   distance.is_large ? INT64_C(8) * FULL_SPEED_RUN : INT64_MAX});
     even_out_tile(&tiling->tile);
     route->copies_out = route->nontemporal =
         distance.is_large &&

@@ -217,7 +217,7 @@ static void lay_out_step(mo_nest_t *nest, const mo_tile_t *tile, location_t from
     lay_out(tile, from, nest, MO_SRC);
     lay_out(tile, to, nest, MO_DST);
     if (box->zeros && from == SCRATCH_LIKE_DST)
-        nest->loops[0].count += box->zeros;
+        nest->loops[0].count += box->zeros; /* NOLINT(*.Assign): a box with zeros has a loop */
     else if (to != SCRATCH_LIKE_SRC)
         nest->zeros = box->zeros;
 }

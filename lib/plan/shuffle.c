@@ -129,8 +129,8 @@ static MO_NOINLINE void list_picks(mo_shuffle_t *shuffle, const patch_t *patch) 
     for (int output = 0; output < shuffle->outputs; output++) {
         const byte_t *byte =
             &bytes[output / out_lanes * out_run + lane_start(output % out_lanes, out_run)];
-        shuffle->output_at[output] =
-            byte->at[MO_DST]; /* NOLINT(*uninitialized.Assign): all are listed */
+        /* NOLINTNEXTLINE(*uninitialized.Assign): all are listed */
+        shuffle->output_at[output] = byte->at[MO_DST];
         for (int i = 0; i < MO_LANE; i++, byte++) {
             uint8_t *pick = &shuffle->picks[output * MO_LANE + i];
             *pick = MO_PICK_ZERO;

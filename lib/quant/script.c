@@ -8,7 +8,9 @@
 /* The arrays in scratch, which are numbered after the operands. */
 enum { VALUES = MO_QUANT_OPERANDS, OWN_SCALES, OWN_ZERO_POINTS, OWN_TENSOR_SCALE, ARRAYS };
 
-enum { MOST_GROUPS = MO_SLAB_ELEMENTS * MO_SPARE_BYTES / (MO_TABLE_ARRAYS * sizeof(float)) };
+enum {
+    MOST_GROUPS = (size_t)MO_SLAB_ELEMENTS * MO_SPARE_BYTES / (MO_TABLE_ARRAYS * sizeof(float))
+};
 
 typedef struct {
     mo_bundle_t bundle;

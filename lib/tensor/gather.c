@@ -44,7 +44,7 @@ static MO_COLD mo_status_t refuse_vector(const mo_indexing_t *indexing, const mo
 
 static inline mo_status_t check_vector(const mo_indexing_t *indexing, const mo_memory_t *indices) {
     const mo_shape_t *shape = &indices->desc->shape;
-    const int class_of = mo_traits[shape->dtype].class_of;
+    const mo_dtype_class_t class_of = mo_traits[shape->dtype].class_of;
     if (shape->rank != 1 || (class_of != MO_CLASS_SIGNED && class_of != MO_CLASS_UNSIGNED) ||
         shape->dims[0] !=
             mo_operand_of(indexing, !indexing->indexed)->desc->shape.dims[indexing->axis])

@@ -87,15 +87,14 @@ static mo_status_t create_with_room(mo_memory_t **out, const mo_memory_t *like, 
  * nothing, and then committed. */
 typedef struct {
     int64_t available[MO_MAX_RANK]; /* The dims that the present buffer has room for. */
-    /* Says whether the object keeps its buffer. */
-    bool stays;
-    mo_growth_record_t to_record; /* What the object is to remember afterwards. */
-    int64_t room[MO_MAX_RANK];    /* The dims that a new buffer is to have room for. */
+    mo_growth_record_t to_record;   /* What the object is to remember afterwards. */
+    int64_t room[MO_MAX_RANK];      /* The dims that a new buffer is to have room for. */
     const void *caller;
     /* What has been prepared: a new buffer with the data, new dims in place, or only a record. */
     mo_memory_t *moved;
     mo_dims_change_t change;
     bool only_records;
+    bool stays; /* The object keeps its buffer. */
 } growth_t;
 
 /* `room` is NULL if the object has none that it may use. */

@@ -234,7 +234,7 @@ static MO_NOINLINE mo_status_t scale_rows(const mo_indexing_t *indexing,
     const bool on_host = is_all_on_host(indexing);
     if (on_host && plan && mo_row_plan_serves(plan, indexing))
         return mo_scale_rows_on_host(plan, indexing);
-    mo_row_plan_t own = {NULL};
+    mo_row_plan_t own = {.copy = NULL};
     mo_status_t status = on_host && !plan && indexing->indices.count >= PLANNED_FROM
                              ? mo_row_plan_init(&own, indexing)
                              : MO_OK;

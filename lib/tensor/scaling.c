@@ -36,7 +36,7 @@ static mo_status_t take_scaling(scaling_t **out) {
 
 static mo_status_t return_scaling(scaling_t *scaling, mo_status_t status) {
     if (scaling->is_allocated)
-        free(scaling);
+        free(scaling); /* NOLINT(*.Malloc): one that is kept ready is never marked so */
     else
         mo_latch_open(&scaling->latch);
     return status;
@@ -144,7 +144,7 @@ static mo_status_t copy_either_way(const mo_region_copy_t *copy) {
  * to the destination. */
 static mo_status_t copy_slab(const mo_region_copy_t *copy, const mo_slab_t *slab,
                              mo_memory_t *values, int operand) {
-    int64_t start[MO_MAX_RANK];
+    int64_t start[MO_MAX_RANK] = {0};
     for (int d = 0; d < values->desc->shape.rank; d++)
         start[d] = mo_start_of(copy, operand, d) + slab->start[d];
     return copy_either_way(

@@ -13,7 +13,7 @@ static mo_status_t start_record(mo_scaled_t *scaled, const mo_desc_t *codes, mo_
     MO_TRY(mo_check_quant(&job, codes, codes, &quant, MO_QUANTIZE));
     scaled->rule = quant.rule;
     scaled->flags = quant.flags;
-    for (int d = 0; d < codes->shape.rank; d++)
+    for (int d = 0; quant.group && d < codes->shape.rank; d++)
         scaled->group[d] = quant.group[d];
     return MO_OK;
 }
@@ -43,7 +43,7 @@ static mo_status_t create_component(mo_memory_t **out, mo_dtype_t dtype, const m
     const mo_shape_t *like = &codes->desc->shape;
     mo_shape_t shape;
     MO_TRY(mo_shape_init(&shape, dtype, group ? like->rank : 0, like->dims));
-    for (int d = 0; d < shape.rank; d++) {
+    for (int d = 0; group && d < shape.rank; d++) {
         /* start_record refuses a group below 1. */
         shape.dims[d] = mo_ceil_div(like->dims[d], MO_MAX(group[d], 1));
         shape.order[d] = like->order[d];

@@ -43,7 +43,7 @@ static int64_t count_elements(const shape_t *shape) {
 
 /* With gaps between rows, a step or a flip. */
 static void append_strides(char *text, random_t *random, const shape_t *shape, const int *order) {
-    int64_t strides[MAX_RANK], dense = one_in(random, 4) ? 2 : 1;
+    int64_t strides[MAX_RANK] = {0}, dense = one_in(random, 4) ? 2 : 1;
     for (int i = shape->rank - 1; i >= 0; i--) {
         strides[order[i]] = one_in(random, 4) ? -dense : dense;
         dense *= shape->dims[order[i]] + (one_in(random, 3) ? random_in(random, 1, 3) : 0);

@@ -43,10 +43,12 @@ static const char *const cases[][2] = {
     {"u8:1x3x48x128:nhwc", "f32:1x3x48x128"},
 };
 
-__attribute__((noipa)) static void start_counting(void) {
+__attribute__((noinline)) static void start_counting(void) {
+    __asm__ volatile("nop");
 }
 
-__attribute__((noipa)) static void stop_counting(void) {
+__attribute__((noinline)) static void stop_counting(void) {
+    __asm__ volatile("nop; nop"); /* This differs, so that the two are not merged. */
 }
 
 static mo_memory_t *create(const char *text) {

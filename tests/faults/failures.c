@@ -69,6 +69,8 @@ static bool check_failure(const setting_t *setting, int which, long nth) {
             failed && *mo_last_error() &&
                 ((status == MO_OUT_OF_MEMORY && !standin) || (status == MO_DEVICE_ERROR && driver)),
             "%s, at %ld: %s, %s", name, nth, mo_status_name(status), mo_last_error());
+        (void)mo_stream_wait(
+            w.stream); /* The steps that were queued before the failure hold storages. */
         describe_objects(&w, after);
         EXPECT(strcmp(before, after) == 0 && same_bytes(&w.out, &untouched.out, sizeof w.out) &&
                    w.out_fd == -1,

@@ -6,7 +6,7 @@ from ctypes import byref, c_int, c_size_t, c_uint, c_void_p
 
 import numpy as np
 import pytest
-from memobj import ABSMAX, Memory, MemobjError, call, create, dims, library, reorder
+from memobj import ABSMAX, MemobjError, Memory, call, create, dims, library, reorder
 
 FULL_RANGE, ZERO_DATA, IN_PLACE, SKIP_NEGATIVE = 6, 8, 32, 0x2000
 WIDTH, GROUP = 24, 8

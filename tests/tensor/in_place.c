@@ -147,9 +147,10 @@ TEST(a_window_shifts_within_its_tensor_with_no_temporary) {
         mo_memory_t *memory = borrow(layout.text, bytes, MO_TRUST_PADDING);
         oracle_pad(&layout, bytes);
         oracle_pad(&layout, expected);
+        mo_device_reset_peak(NULL);
         OK(mo_reorder_region(memory, starts[0], memory, starts[1], window, NULL));
-        EXPECT(same_bytes(bytes, expected, layout.size) && mo_device_peak_bytes(NULL) == 0, "%s",
-               layout.text);
+        EXPECT(same_bytes(bytes, expected, layout.size), "%s", layout.text);
+        ck_assert_uint_eq(mo_device_peak_bytes(NULL), mo_device_live_bytes(NULL));
         RELEASE(memory);
     }
 }
