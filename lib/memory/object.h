@@ -58,9 +58,6 @@ typedef struct {
     int64_t group[MO_MAX_RANK]; /* A group may be larger than its dim, which may grow. */
     mo_scale_rule_t rule;
     unsigned flags; /* MO_SATURATE and MO_GIVEN_TENSOR_SCALE, as in mo_quant_t. */
-    /* A bit is set for each component that also scales elements outside this slice, and that a
-     * store to the slice must therefore leave alone. */
-    unsigned shared_with_parent;
 } mo_scaled_t;
 
 /* Few objects ever grow or have scales, so those records have an allocation of their own, which is
@@ -145,10 +142,15 @@ static inline bool mo_component_is_computed(const mo_memory_t *memory, int which
         return which == MO_COMPONENT_CODES;
     const mo_scaled_t *scaled = mo_object_scaled(memory);
     if (which == MO_COMPONENT_TENSOR_SCALE)
-        return scaled->rule == MO_SCALES_NVFP4 && !(scaled->flags & MO_GIVEN_TENSOR_SCALE) &&
-               !(scaled->shared_with_parent >> which & 1);
+        return scaled->rule == MO_SCALES_NVFP4 && !(scaled->flags & MO_GIVEN_TENSOR_SCALE);
     return which == MO_COMPONENT_SCALES ? scaled->rule != MO_SCALES_GIVEN
                                         : scaled->rule == MO_SCALES_MINMAX;
+}
+
+/* Whether a copy may replace a component by another object's. */
+static inline bool mo_component_is_replaceable(const mo_memory_t *memory, int which) {
+    const mo_memory_t *component = mo_component(memory, which);
+    return component && !component->binding.read_only && !component->desc->overlaps;
 }
 
 static inline void mo_object_forget_room(mo_memory_t *memory) {

@@ -35,9 +35,10 @@ mo_status_t mo_memory_new_twin(mo_memory_t **out, const mo_memory_t *memory, con
     return MO_OK;
 }
 
-void mo_memory_unshare_component(mo_memory_t *memory, int which) {
-    if (memory->is_scaled)
-        memory->annex->scaled.shared_with_parent &= ~(1U << which);
+void mo_memory_protect_like(mo_memory_t *memory, const mo_memory_t *like) {
+    for (int k = MO_COMPONENT_SCALES; k < MO_COMPONENTS; k++)
+        if (mo_component(memory, k))
+            mo_component(memory, k)->binding.read_only = !mo_component_is_replaceable(like, k);
 }
 
 void mo_find_component_range(mo_component_range_t *range, const mo_memory_t *memory, int which,
@@ -58,9 +59,8 @@ mo_status_t mo_refuse_cut_group(const mo_memory_t *memory, int dim, int64_t star
                                 const char *way_out) {
     return MO_INVALID("%" PRId64 " elements from %" PRId64 " cut a group of %" PRId64
                       " on dim %d of the scaled object %s; %s",
-                      count, start,
-                      MO_MIN(mo_object_scaled(memory)->group[dim], memory->desc->shape.dims[dim]),
-                      dim, MO_TEXT_OF(memory->desc), way_out);
+                      count, start, mo_object_scaled(memory)->group[dim], dim,
+                      MO_TEXT_OF(memory->desc), way_out);
 }
 
 bool mo_memory_is_scaled(const mo_memory_t *memory) {
@@ -79,9 +79,8 @@ mo_status_t mo_memory_get_quant(const mo_memory_t *memory, mo_quant_t *quant) {
     MO_REQUIRE(quant);
     MO_TRY(require_scaled(memory));
     const mo_scaled_t *scaled = mo_object_scaled(memory);
-    const bool shares_tensor_scale = scaled->shared_with_parent >> MO_COMPONENT_TENSOR_SCALE & 1;
     const mo_quant_t ours = {sizeof ours,
-                             scaled->flags | (shares_tensor_scale ? MO_GIVEN_TENSOR_SCALE : 0U),
+                             scaled->flags,
                              scaled->rule,
                              scaled->group,
                              scaled->components[MO_COMPONENT_SCALES],

@@ -19,8 +19,8 @@ static inline mo_scaled_t mo_scaled_like(const mo_memory_t *like) {
 /* Makes a view of one whole component, which is as free to grow in place as the component is. */
 mo_status_t mo_memory_new_twin(mo_memory_t **out, const mo_memory_t *memory, const void *caller);
 
-/* Notes that a component has moved to a buffer of its own. */
-void mo_memory_unshare_component(mo_memory_t *memory, int which);
+/* Makes read-only each component of a new object that is not replaceable in `like`. */
+void mo_memory_protect_like(mo_memory_t *memory, const mo_memory_t *like);
 
 /* A range of one component's indices. */
 typedef struct {

@@ -11,46 +11,53 @@ static mo_status_t view_taking_desc(mo_memory_t **out, const mo_memory_t *parent
     return status;
 }
 
-static mo_status_t slice_component(mo_memory_t **out, const mo_memory_t *memory,
-                                   const int64_t *start, const int64_t *dims, const void *caller) {
+static mo_status_t slice_unscaled(mo_memory_t **out, const mo_memory_t *memory,
+                                  const int64_t *start, const int64_t *dims, const void *caller) {
     mo_desc_t *desc = NULL;
     size_t offset = 0;
     MO_TRY(mo_desc_slice(&desc, &offset, memory->desc, start, dims, NULL));
     return view_taking_desc(out, memory, desc, offset, caller);
 }
 
-/* A slice may lie within one group if the scales are given, as the rest of the group then has no
- * say in them. */
-static mo_status_t mark_shared_components(mo_scaled_t *slice, const mo_memory_t *memory,
+/* Sets a bit for each component that also scales elements outside the slice. A slice may cut a
+ * group only if the scales are given and the group spans its whole dim. */
+static mo_status_t find_shared_components(unsigned *shared, const mo_memory_t *memory,
                                           const int64_t *start, const int64_t *dims) {
     const mo_shape_t *shape = &memory->desc->shape;
+    const mo_scaled_t *scaled = mo_object_scaled(memory);
     for (int d = 0; d < shape->rank; d++) {
-        if (dims[d] < shape->dims[d] && mo_component(memory, MO_COMPONENT_TENSOR_SCALE))
-            slice->shared_with_parent |= 1U << MO_COMPONENT_TENSOR_SCALE;
+        if (dims[d] < shape->dims[d] && scaled->components[MO_COMPONENT_TENSOR_SCALE])
+            *shared |= 1U << MO_COMPONENT_TENSOR_SCALE;
         if (!dims[d] || mo_has_whole_groups(memory, d, start[d], dims[d]))
             continue;
-        if (slice->rule != MO_SCALES_GIVEN || slice->group[d] < shape->dims[d])
+        if (scaled->rule != MO_SCALES_GIVEN || scaled->group[d] < shape->dims[d])
             return mo_refuse_cut_group(
                 memory, d, start[d], dims[d],
                 "a slice takes whole groups, but mo_reorder_region reads any part");
-        slice->shared_with_parent |= 1U << MO_COMPONENT_SCALES | 1U << MO_COMPONENT_ZERO_POINTS;
+        *shared |= 1U << MO_COMPONENT_SCALES | 1U << MO_COMPONENT_ZERO_POINTS;
     }
     return MO_OK;
 }
 
+/* A shared component is read-only in the slice, so that a store there changes no other values. */
 static MO_NOINLINE mo_status_t slice_scaled(mo_memory_t **out, const mo_memory_t *memory,
                                             const int64_t *start, const int64_t *dims,
                                             const void *caller) {
     mo_scaled_t slice = mo_scaled_like(memory);
-    MO_TRY(slice_component(slice.components, memory, start, dims, caller));
-    mo_status_t status = mark_shared_components(&slice, memory, start, dims);
+    unsigned shared = 0;
+    MO_TRY(slice_unscaled(slice.components, memory, start, dims, caller));
+    mo_status_t status = find_shared_components(&shared, memory, start, dims);
+    if (shared >> MO_COMPONENT_TENSOR_SCALE & 1)
+        slice.flags |= MO_GIVEN_TENSOR_SCALE;
     for (int k = MO_COMPONENT_SCALES; k < MO_COMPONENTS && status == MO_OK; k++) {
         if (!mo_component(memory, k))
             continue;
         mo_component_range_t range;
         mo_find_component_range(&range, memory, k, start, dims);
-        status = slice_component(&slice.components[k], mo_component(memory, k), range.start,
-                                 range.dims, caller);
+        status = slice_unscaled(&slice.components[k], mo_component(memory, k), range.start,
+                                range.dims, caller);
+        if (status == MO_OK && shared >> k & 1)
+            slice.components[k]->binding.read_only = true;
     }
     return mo_memory_join_components(out, &slice, status);
 }
@@ -60,7 +67,7 @@ mo_status_t mo_memory_slice(mo_memory_t **out, const mo_memory_t *memory, const 
     MO_CLEAR_OUT(out);
     MO_USE_MAYBE_SCALED(memory, MO_TOUCHES, NULL);
     return MO_UNLIKELY(memory->is_scaled) ? slice_scaled(out, memory, start, dims, MO_CALLER)
-                                          : slice_component(out, memory, start, dims, MO_CALLER);
+                                          : slice_unscaled(out, memory, start, dims, MO_CALLER);
 }
 
 mo_status_t mo_memory_slice_step(mo_memory_t **out, const mo_memory_t *memory, const int64_t *start,
@@ -114,8 +121,8 @@ mo_status_t mo_memory_view(mo_memory_t **out, const mo_memory_t *memory, const m
     return MO_OK;
 }
 
-static mo_status_t permute_component(mo_memory_t **out, const mo_memory_t *memory, const int *axes,
-                                     const void *caller) {
+static mo_status_t permute_unscaled(mo_memory_t **out, const mo_memory_t *memory, const int *axes,
+                                    const void *caller) {
     mo_desc_t *desc = NULL;
     MO_TRY(mo_desc_permute(&desc, memory->desc, axes));
     return view_taking_desc(out, memory, desc, 0, caller);
@@ -131,7 +138,7 @@ static MO_NOINLINE mo_status_t permute_scaled(mo_memory_t **out, const mo_memory
             status = k == MO_COMPONENT_TENSOR_SCALE
                          ? mo_memory_new_view(&permuted.components[k], component, component->desc,
                                               0, caller)
-                         : permute_component(&permuted.components[k], component, axes, caller);
+                         : permute_unscaled(&permuted.components[k], component, axes, caller);
     }
     for (int d = 0; d < memory->desc->shape.rank && status == MO_OK; d++)
         permuted.group[d] = mo_object_scaled(memory)->group[axes[d]];
@@ -142,7 +149,7 @@ mo_status_t mo_memory_permute(mo_memory_t **out, const mo_memory_t *memory, cons
     MO_CLEAR_OUT(out);
     MO_USE_MAYBE_SCALED(memory, MO_TOUCHES, NULL);
     return MO_UNLIKELY(memory->is_scaled) ? permute_scaled(out, memory, axes, MO_CALLER)
-                                          : permute_component(out, memory, axes, MO_CALLER);
+                                          : permute_unscaled(out, memory, axes, MO_CALLER);
 }
 
 mo_status_t mo_memory_reshape(mo_memory_t **out, const mo_memory_t *memory, int rank,

@@ -18,7 +18,6 @@ mo_status_t mo_create_like(mo_memory_t **out, const mo_memory_t *like, const int
     if (!like->is_scaled)
         return create_component(out, like->desc, dims, device, caller);
     mo_scaled_t scaled = mo_scaled_like(like);
-    scaled.shared_with_parent = 0;
     mo_status_t status = MO_OK;
     for (int k = 0; k < MO_COMPONENTS && status == MO_OK; k++) {
         if (!mo_component(like, k))

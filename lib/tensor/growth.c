@@ -279,18 +279,19 @@ static mo_status_t check_zeroing(const mo_memory_t *memory, const int64_t *dims)
     return MO_OK;
 }
 
-/* `dims` is the codes', and has been checked, or is NULL for their present ones. A component that
- * need not change may stay where it is, even if that is a view or is read-only. */
+/* `dims` holds the codes' new dims, or is NULL to keep them. A component whose dims do not change
+ * stays where it is under MO_IN_PLACE, or if nobody can write it. */
 static mo_status_t prepare_component(growth_t *growth, mo_memory_t *memory, int which,
                                      preparer_t prepare, const int64_t *dims, unsigned flags,
                                      mo_stream_t *stream) {
     mo_memory_t *component = mo_component(memory, which);
     const mo_shape_t *shape = &component->desc->shape;
+    const mo_binding_t *binding = &component->binding;
     mo_component_range_t range;
     mo_find_component_range(&range, memory, which, NULL, dims ? dims : memory->desc->shape.dims);
     const bool keeps_dims = !memcmp(range.dims, shape->dims, (size_t)shape->rank * sizeof *dims),
-               is_constant =
-                   component->binding.read_only && !mo_component_is_computed(memory, which);
+               is_constant = binding->read_only && !mo_component_is_computed(memory, which) &&
+                             (!binding->is_part || binding->storage->read_only);
     if (keeps_dims && (flags & MO_IN_PLACE || is_constant))
         return MO_OK;
     return prepare(growth, component, range.dims, flags, stream);
@@ -318,8 +319,6 @@ static mo_status_t grow(mo_memory_t *memory, preparer_t prepare, const int64_t *
         (void)mo_stream_wait(stream);
     /* The codes go last, because the callback of their old storage may release the object. */
     for (int k = count - 1; k >= 0; k--) {
-        if (status == MO_OK && growths[k].moved)
-            mo_memory_unshare_component(memory, k);
         if (status == MO_OK)
             commit(&growths[k], mo_component(memory, k));
         mo_memory_release(growths[k].moved);

@@ -254,20 +254,32 @@ static bool converts_short_rows(const mo_indexing_t *indexing) {
            (dense->element_count / count < SHORT_ROW_ELEMENTS || mo_rows_are_interleaved(indexing));
 }
 
-/* The work is done on a copy of the dense operand. A gather's is then copied back, with the rows
- * that were passed over. */
-static MO_NOINLINE mo_status_t index_apart(const mo_indexing_t *indexing, unsigned moved) {
+static unsigned find_replaceable_components(const mo_memory_t *memory) {
+    unsigned replaceable = 0;
+    for (int k = 0; k < MO_COMPONENTS; k++)
+        replaceable |= (unsigned)mo_component_is_replaceable(memory, k) << k;
+    return replaceable;
+}
+
+/* The work is done on a clone of the sequential operand. A gather's is then copied back as it is
+ * stored, with the rows that were passed over. */
+static MO_NOINLINE mo_status_t index_by_way_of_a_clone(const mo_indexing_t *indexing,
+                                                       unsigned moved) {
     const bool gathers = indexing->indexed == MO_SRC;
     const mo_memory_t *dense = mo_operand_of(indexing, !indexing->indexed);
-    mo_memory_t *copy = NULL;
-    MO_TRY(mo_clone(&copy, dense, dense->binding.place.device, indexing->stream, NULL));
+    mo_memory_t *clone = NULL;
+    MO_TRY(mo_clone(&clone, dense, dense->binding.place.device, indexing->stream, NULL));
+    mo_memory_protect_like(clone, dense);
     mo_indexing_t apart = *indexing;
-    apart.dst = gathers ? copy : apart.dst;
-    apart.src = gathers ? apart.src : copy;
+    apart.dst = gathers ? clone : apart.dst;
+    apart.src = gathers ? apart.src : clone;
     mo_status_t status = moved ? move_components(&apart, moved) : mo_run_indexing(&apart, NULL);
     if (status == MO_OK && gathers)
-        status = mo_copy_all_values(indexing->dst, copy, 0, indexing->stream);
-    mo_memory_release(copy);
+        status = mo_copy_components(&(mo_region_copy_t){indexing->dst, clone,
+                                                        .dims = dense->desc->shape.dims,
+                                                        .stream = indexing->stream},
+                                    find_replaceable_components(dense));
+    mo_memory_release(clone);
     return status;
 }
 
@@ -276,9 +288,10 @@ mo_status_t mo_run_indexing(const mo_indexing_t *indexing, const mo_row_plan_t *
     MO_TRY(find_moved_components(&moved, indexing));
     /* Streaks between two scaled objects may move any component. */
     const bool both_are_scaled = indexing->dst->is_scaled && indexing->src->is_scaled;
-    if (mo_components_clash(indexing->dst, indexing->src, moved || !both_are_scaled ? moved : ~0U,
-                            false))
-        return index_apart(indexing, moved);
+    if (mo_components_clash(
+            indexing->dst, indexing->src,
+            moved || !both_are_scaled ? moved : find_replaceable_components(indexing->dst), false))
+        return index_by_way_of_a_clone(indexing, moved);
     if (moved)
         return move_components(indexing, moved);
     if (!mo_rows_stand_alone(indexing))

@@ -74,7 +74,6 @@ static MO_NOINLINE mo_status_t add_scales(mo_memory_t **codes, const mo_memory_t
                                           bool is_view, mo_stream_t *stream, const void *caller) {
     mo_scaled_t scaled = mo_scaled_like(like);
     scaled.components[MO_COMPONENT_CODES] = *codes;
-    scaled.shared_with_parent &= is_view ? ~0U : 0;
     *codes = NULL;
     mo_status_t status = MO_OK;
     for (int k = MO_COMPONENT_SCALES; k < MO_COMPONENTS && status == MO_OK; k++) {

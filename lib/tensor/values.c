@@ -111,8 +111,7 @@ mo_status_t mo_choose_moved_components(unsigned *moved, const mo_region_copy_t *
                     mo_are_one_tensor(to, mo_component(copy->src, k))))
             continue;
         is_lossless = (is_tensor_scale ? relation.are_all : relation.are_whole) &&
-                      !to->binding.read_only && !to->desc->overlaps &&
-                      !(mo_object_scaled(copy->dst)->shared_with_parent >> k & 1);
+                      mo_component_is_replaceable(copy->dst, k);
         if (is_lossless)
             chosen |= 1U << k;
         else if (is_tensor_scale)
