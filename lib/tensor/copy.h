@@ -23,9 +23,9 @@ typedef struct {
     const int64_t *dims;
     unsigned flags;
     mo_stream_t *stream;
-    /* The copy counts as a store to a part of the destination even if it covers all of it, and so
-     * leaves a tensor scale alone. */
-    bool is_partial;
+    /* If the region is all of the destination, the copy computes any tensor scale. Appending must
+     * not, or a first token would set the range of all later ones. */
+    bool may_compute_tensor_scale;
 } mo_region_copy_t;
 
 static inline int64_t mo_start_of(const mo_region_copy_t *copy, int operand, int dim) {

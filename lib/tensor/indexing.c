@@ -191,7 +191,13 @@ static mo_status_t check_and_copy_streaks(const mo_indexing_t *indexing) {
 /* The rows lie across blocks or groups, or both operands are quantised. */
 static mo_status_t index_tangled_rows(const mo_indexing_t *indexing) {
     const mo_memory_t *dense = mo_operand_of(indexing, !indexing->indexed);
-    if (mo_is_quantized(indexing->dst) && mo_is_quantized(indexing->src)) {
+    const mo_memory_t *dst = indexing->dst;
+    /* A short cache's rows may happen to be all of a group that later rows will join. */
+    const bool keeps_scales =
+        indexing->indexed == MO_DST && dst->is_scaled &&
+        !mo_component_is_computed(dst, MO_COMPONENT_SCALES) &&
+        mo_object_scaled(dst)->group[indexing->axis] > dst->desc->shape.dims[indexing->axis];
+    if (mo_is_quantized(dst) && mo_is_quantized(indexing->src) && !keeps_scales) {
         const mo_status_t status = visit_streaks(indexing, -1, require_lossless, NULL);
         if (status != MO_UNSUPPORTED)
             return status == MO_OK ? check_and_copy_streaks(indexing) : status;
@@ -223,7 +229,7 @@ static MO_NOINLINE mo_status_t check_given_scales(const mo_indexing_t *indexing)
         return visit_streaks(indexing, -1, check_streak, NULL);
     mo_streak_t row;
     mo_streak_init(&row, indexing, 0, 0);
-    row.copy.is_partial = true;
+    row.copy.may_compute_tensor_scale = false;
     return has_given || mo_component(dst, MO_COMPONENT_TENSOR_SCALE) ? mo_check_store(&row.copy)
                                                                      : MO_OK;
 }

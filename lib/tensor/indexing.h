@@ -76,7 +76,7 @@ static inline void mo_streak_init(mo_streak_t *streak, const mo_indexing_t *inde
                                       streak->dims,
                                       indexing->flags,
                                       indexing->stream,
-                                      indexing->indexed == MO_DST};
+                                      indexing->indexed == MO_SRC};
 }
 
 /* Rows on the host (rows.c). */

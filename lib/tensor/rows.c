@@ -83,6 +83,7 @@ typedef struct {
     const mo_job_t *job; /* the first row of both operands */
     mo_row_list_t rows;
     const mo_row_plan_t *plan;
+    atomic_bool ran_out; /* A row has failed, which on the host can only be for lack of memory. */
 } work_t;
 
 /* How to find a row's bytes from those of the first. */
@@ -348,14 +349,14 @@ mo_status_t mo_row_plan_run(const mo_row_plan_t *plan, const mo_indexing_t *inde
 }
 
 static void scale_rows_of_task(int task, void *context) {
-    const work_t *work = context;
+    work_t *work = context;
     mo_indexing_t alone = *work->indexing;
     alone.stream = NULL;
     const row_share_t share = share_rows(&alone, task, work->tasks);
     for (int64_t position = share.positions.first; position < share.positions.end; position++) {
         const int64_t index = mo_index_at(&alone.indices, position);
-        if (has_row(&share, index))
-            (void)mo_row_plan_run(work->plan, &alone, position, index); /* The host cannot fail. */
+        if (has_row(&share, index) && mo_row_plan_run(work->plan, &alone, position, index) != MO_OK)
+            work->ran_out = true;
     }
 }
 
@@ -363,5 +364,5 @@ mo_status_t mo_scale_rows_on_host(const mo_row_plan_t *plan, const mo_indexing_t
     MO_TRY(mo_stream_join(indexing->stream, &mo_cpu_device));
     work_t work = {indexing, count_tasks(indexing), .plan = plan};
     mo_stream_run(indexing->stream, work.tasks, scale_rows_of_task, &work);
-    return MO_OK;
+    return work.ran_out ? MO_NO_MEMORY_FOR("quantising a row") : MO_OK;
 }

@@ -42,8 +42,7 @@ static mo_status_t return_scaling(scaling_t *scaling, mo_status_t status) {
     return status;
 }
 
-/* On each dim, the region starts where a group does or lies within one. The job computes a tensor
- * scale only if the region is the whole object. */
+/* On each dim, the region starts where a group does or lies within one.  */
 static mo_status_t open_windows(scaling_t *scaling, const mo_region_copy_t *copy) {
     const int side = copy->dst->is_scaled ? MO_DST : MO_SRC;
     mo_memory_t **objects = scaling->objects;
@@ -58,8 +57,7 @@ static mo_status_t open_windows(scaling_t *scaling, const mo_region_copy_t *copy
                                         k < MO_SCALE ? copy->starts[k] : groups->start,
                                         k < MO_SCALE ? copy->dims : groups->dims);
     unsigned flags = copy->flags | (side == MO_DST ? scaled->flags | MO_QUANTIZE : MO_DEQUANTIZE);
-    if (!mo_component_is_computed(memory, MO_COMPONENT_TENSOR_SCALE) ||
-        !mo_region_is_all_of_dst(copy))
+    if (!mo_copy_computes_tensor_scale(copy))
         flags |= MO_GIVEN_TENSOR_SCALE;
     const mo_quant_t quant = {sizeof quant,
                               flags,
@@ -93,8 +91,8 @@ mo_status_t mo_scale_region(const mo_region_copy_t *copy) {
         cut_dims |= (unsigned)(heads[d] < group[d] && heads[d] < copy->dims[d]) << d;
     }
     const mo_region_copy_t piece = {
-        copy->dst,    copy->src,       {starts[MO_DST], starts[MO_SRC]}, dims, copy->flags,
-        copy->stream, copy->is_partial};
+        copy->dst,   copy->src,    {starts[MO_DST], starts[MO_SRC]}, dims,
+        copy->flags, copy->stream, copy->may_compute_tensor_scale};
     /* `past` runs through the subsets of the cut dims, on which the piece lies past the head. */
     for (unsigned past = cut_dims;; past = (past - 1) & cut_dims) {
         for (int d = 0; d < rank; d++) {
@@ -122,7 +120,8 @@ static mo_status_t plan_store(scaling_t *scaling, const mo_region_copy_t *copy) 
                                                      copy->dst,
                                                      {start, start},
                                                      dims,
-                                                     .is_partial = !mo_region_is_all_of_dst(copy)});
+                                                     .may_compute_tensor_scale =
+                                                         mo_copy_computes_tensor_scale(copy)});
 }
 
 mo_status_t mo_check_scales_for_store(const mo_region_copy_t *copy) {
@@ -155,7 +154,7 @@ static mo_status_t copy_slab(const mo_region_copy_t *copy, const mo_slab_t *slab
                                   slab->dims,
                                   copy->flags,
                                   copy->stream,
-                                  copy->is_partial}
+                                  copy->may_compute_tensor_scale}
             : &(mo_region_copy_t){
                   values, copy->src, {NULL, start}, slab->dims, 0, .stream = copy->stream});
 }
@@ -191,8 +190,7 @@ static MO_NOINLINE mo_status_t compute_tensor_scale(const mo_region_copy_t *copy
 
 mo_status_t mo_requantize_region(const mo_region_copy_t *copy) {
     const mo_memory_t *dst = copy->dst;
-    const bool measures =
-        mo_component_is_computed(dst, MO_COMPONENT_TENSOR_SCALE) && mo_region_is_all_of_dst(copy);
+    const bool measures = mo_copy_computes_tensor_scale(copy);
     mo_device_t *device = measures ? &mo_cpu_device : dst->binding.place.device;
     mo_slab_t slab = {.start = {0}};
     for (int d = 0; d < dst->desc->shape.rank; d++)

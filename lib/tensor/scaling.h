@@ -25,12 +25,13 @@ mo_status_t mo_check_scales_for_store(const mo_region_copy_t *copy);
 /* Does a checked copy between any objects, of which one is scaled, by way of slabs of f32. */
 mo_status_t mo_requantize_region(const mo_region_copy_t *copy);
 
-static inline bool mo_region_is_all_of_dst(const mo_region_copy_t *copy) {
+static inline bool mo_copy_computes_tensor_scale(const mo_region_copy_t *copy) {
     const mo_shape_t *shape = &copy->dst->desc->shape;
     for (int d = 0; d < shape->rank; d++)
         if (copy->dims[d] != shape->dims[d])
             return false;
-    return !copy->is_partial;
+    return copy->may_compute_tensor_scale &&
+           mo_component_is_computed(copy->dst, MO_COMPONENT_TENSOR_SCALE);
 }
 
 #endif

@@ -125,7 +125,7 @@ mo_status_t mo_find_moved_components(unsigned *moved, const mo_region_copy_t *co
     *moved = 0;
     if (!copy->dst->is_scaled || !copy->src->is_scaled)
         return MO_OK;
-    mo_group_relation_t relation = {true, true, true, !copy->is_partial};
+    mo_group_relation_t relation = {true, true, true, true};
     for (int d = 0; d < copy->dst->desc->shape.rank; d++)
         mo_relate_groups(&relation, copy, d);
     return mo_choose_moved_components(moved, copy, relation);
@@ -201,7 +201,11 @@ static MO_NOINLINE mo_status_t check_region(bool *is_empty, const mo_region_copy
 mo_status_t mo_check_store(const mo_region_copy_t *copy) {
     bool is_empty = false;
     MO_TRY(check_region(&is_empty, copy));
-    return is_empty || !copy->dst->is_scaled ? MO_OK : mo_check_scales_for_store(copy);
+    if (is_empty || !copy->dst->is_scaled)
+        return MO_OK;
+    unsigned moved = 0;
+    MO_TRY(mo_find_moved_components(&moved, copy));
+    return moved ? MO_OK : mo_check_scales_for_store(copy);
 }
 
 mo_status_t mo_copy_values(const mo_region_copy_t *copy) {
@@ -223,8 +227,8 @@ mo_status_t mo_copy_values(const mo_region_copy_t *copy) {
 mo_status_t mo_copy_all_values(mo_memory_t *dst, const mo_memory_t *src, unsigned flags,
                                mo_stream_t *stream) {
     MO_TRY(mo_check_same_dims(dst->desc, src->desc));
-    MO_TRY(mo_copy_values(&(mo_region_copy_t){
-        dst, src, {NULL, NULL}, dst->desc->shape.dims, flags, .stream = stream}));
+    MO_TRY(mo_copy_values(
+        &(mo_region_copy_t){dst, src, {NULL, NULL}, dst->desc->shape.dims, flags, stream, true}));
     return mo_memory_pad_components(dst, stream);
 }
 

@@ -161,6 +161,7 @@ static mo_status_t copy_region(random_t *random, copy_t *copy, mo_stream_t *stre
                 grain;
     }
     add_region(copy, starts[0], starts[1], dims);
+    copy->is_partial = true;
     return mo_reorder_region(copy->dst->object, starts[0], copy->src->object, starts[1], dims,
                              stream);
 }
