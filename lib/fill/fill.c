@@ -192,13 +192,16 @@ mo_status_t mo_write_zeros(const mo_place_t *place, const mo_desc_t *desc) {
     return write_data(place, desc, zero);
 }
 
-/* All ones are a NaN in nearly every float type, and in the scale of every block type. The fnuz
+/* All ones are a NaN in nearly every float type, and in the scales of block types. The fnuz
  * types have theirs in place of -0. */
-mo_status_t mo_write_nans(const mo_place_t *place, const mo_desc_t *desc) {
-    const mo_dtype_t dtype = desc->shape.dtype;
+uint8_t mo_byte_of_nans(mo_dtype_t dtype) {
     const bool is_fnuz = mo_traits[dtype].bits == 8 && mo_number_decode(dtype, 0x80).kind == MO_NAN;
+    return is_fnuz ? 0x80 : dtype == MO_BOOL ? 1 : 0xFF;
+}
+
+mo_status_t mo_write_nans(const mo_place_t *place, const mo_desc_t *desc) {
     uint8_t unit[UINT8_MAX];
-    memset(unit, is_fnuz ? 0x80 : dtype == MO_BOOL ? 1 : 0xFF, sizeof unit);
+    memset(unit, mo_byte_of_nans(desc->shape.dtype), sizeof unit);
     /* Work that is still queued may be using a recycled buffer. */
     if (!mo_device_is_host(place->device))
         MO_TRY(mo_device_sync(place->device));

@@ -12,7 +12,9 @@
 mo_status_t mo_write_padding(const mo_place_t *place, const mo_desc_t *desc);
 mo_status_t mo_write_zeros(const mo_place_t *place, const mo_desc_t *desc);
 
-/* Fills the data with a pattern that reads as NaN if the type has one. It is done on return. */
+/* The first gives the byte whose repetition reads as NaN, if the type has one. The second fills the
+ * data with that, and is done on return. */
+uint8_t mo_byte_of_nans(mo_dtype_t dtype);
 mo_status_t mo_write_nans(const mo_place_t *place, const mo_desc_t *desc);
 
 /* Writes the padding, and `element` in the data unless it is NULL. On a device the work is only

@@ -55,6 +55,15 @@ void mo_find_component_range(mo_component_range_t *range, const mo_memory_t *mem
     }
 }
 
+void mo_find_component_dims(mo_component_range_t *range, const mo_memory_t *memory, int which,
+                            const int64_t *dims) {
+    mo_find_component_range(range, memory, which, NULL, dims);
+    const bool has_groups = which == MO_COMPONENT_SCALES || which == MO_COMPONENT_ZERO_POINTS;
+    for (int d = 0; d < memory->desc->shape.rank && has_groups; d++)
+        range->dims[d] = mo_count_groups(dims[d], mo_object_scaled(memory)->group[d],
+                                         !mo_component_is_computed(memory, which));
+}
+
 mo_status_t mo_refuse_cut_group(const mo_memory_t *memory, int dim, int64_t start, int64_t count,
                                 const char *way_out) {
     return MO_INVALID("%" PRId64 " elements from %" PRId64 " cut a group of %" PRId64

@@ -32,6 +32,15 @@ typedef struct {
 void mo_find_component_range(mo_component_range_t *range, const mo_memory_t *memory, int which,
                              const int64_t *start, const int64_t *dims);
 
+/* The same for a whole object of `dims`. Given scales keep one group of several indices on an empty
+ * dim, so that a cache which is calibrated once may start empty, or be emptied. */
+void mo_find_component_dims(mo_component_range_t *range, const mo_memory_t *memory, int which,
+                            const int64_t *dims);
+
+static inline int64_t mo_count_groups(int64_t dim, int64_t group, bool is_given) {
+    return MO_MAX(mo_ceil_div(dim, group), is_given && group > 1);
+}
+
 /* Whether a range of one dim has all of each group that it touches. */
 static inline bool mo_has_whole_groups(const mo_memory_t *memory, int dim, int64_t start,
                                        int64_t count) {

@@ -36,7 +36,8 @@ static MO_NOINLINE mo_status_t check_dims(const mo_quant_job_t *job, int operand
     bool fits = given->rank == shape->rank;
     for (int d = 0; d < shape->rank; d++) {
         wanted[d] = mo_ceil_div(shape->dims[d], job->group[d]);
-        fits = fits && given->dims[d] == wanted[d];
+        /* A scaled object may keep the scale of an empty dim. */
+        fits = fits && (given->dims[d] == wanted[d] || (wanted[d] == 0 && given->dims[d] == 1));
     }
     if (fits)
         return MO_OK;

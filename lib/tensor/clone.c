@@ -16,15 +16,18 @@ static mo_status_t create_component(mo_memory_t **out, const mo_desc_t *like, co
 mo_status_t mo_create_like(mo_memory_t **out, const mo_memory_t *like, const int64_t *dims,
                            mo_device_t *device, const void *caller) {
     if (!like->is_scaled)
-        return create_component(out, like->desc, dims, device, caller);
+        return create_component(out, like->desc, dims ? dims : like->desc->shape.dims, device,
+                                caller);
     mo_scaled_t scaled = mo_scaled_like(like);
     mo_status_t status = MO_OK;
     for (int k = 0; k < MO_COMPONENTS && status == MO_OK; k++) {
         if (!mo_component(like, k))
             continue;
         mo_component_range_t range;
-        mo_find_component_range(&range, like, k, NULL, dims);
-        status = create_component(&scaled.components[k], mo_component(like, k)->desc, range.dims,
+        const mo_desc_t *desc = mo_component(like, k)->desc;
+        if (dims)
+            mo_find_component_range(&range, like, k, NULL, dims);
+        status = create_component(&scaled.components[k], desc, dims ? range.dims : desc->shape.dims,
                                   device, caller);
     }
     return mo_memory_join_components(out, &scaled, status);
@@ -45,7 +48,7 @@ mo_status_t mo_create_plain(mo_memory_t **out, mo_dtype_t dtype, const mo_desc_t
 
 mo_status_t mo_clone(mo_memory_t **out, const mo_memory_t *memory, mo_device_t *device,
                      mo_stream_t *stream, const void *caller) {
-    MO_TRY(mo_create_like(out, memory, memory->desc->shape.dims, device, caller));
+    MO_TRY(mo_create_like(out, memory, NULL, device, caller));
     for (int k = 0; k < MO_COMPONENTS; k++)
         if (mo_component(memory, k))
             MO_TRY(mo_memory_keep_if_ok(

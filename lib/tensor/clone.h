@@ -4,7 +4,8 @@
 
 #include "memory/memory.h"
 
-/* Makes a dense object with the layout, the types and any grouping of `like`. It is not padded. */
+/* Makes a dense object with the layout, the types and any grouping of `like`. It is not padded.
+ * NULL `dims` are those of `like`. */
 mo_status_t mo_create_like(mo_memory_t **out, const mo_memory_t *like, const int64_t *dims,
                            mo_device_t *device, const void *caller);
 

@@ -60,6 +60,7 @@ static mo_status_t is_shared_after_wait(bool *shared, const mo_memory_t *memory,
 /* Makes a padded object of `dims`, with the strides and capacity that `room` needs. */
 static mo_status_t create_with_room(mo_memory_t **out, const mo_memory_t *like, const int64_t *dims,
                                     const int64_t *room, unsigned flags) {
+    const bool starts_at_one = flags & MO_ONE_DATA;
     mo_desc_t *whole = NULL, *desc = NULL;
     MO_TRY(mo_desc_dense_like(&whole, like->desc, room));
     mo_status_t status = mo_desc_with_dims(&desc, whole, dims, false);
@@ -73,7 +74,9 @@ static mo_status_t create_with_room(mo_memory_t **out, const mo_memory_t *like, 
     if (status == MO_OK) {
         mo_memory_share_binding(*out, desc, *out);
         mo_memory_set_trusted(*out, false);
-        if (mo_is_checked(like) && !(flags & MO_ZERO_DATA))
+        if (starts_at_one)
+            status = mo_memory_fill(*out, 1, NULL);
+        else if (mo_is_checked(like) && !(flags & MO_ZERO_DATA))
             status = mo_write_nans(&(*out)->binding.place, desc);
         status =
             mo_memory_keep_if_ok(out, status == MO_OK ? mo_memory_zero_pad(*out, NULL) : status);
@@ -288,12 +291,20 @@ static mo_status_t prepare_component(growth_t *growth, mo_memory_t *memory, int 
     const mo_shape_t *shape = &component->desc->shape;
     const mo_binding_t *binding = &component->binding;
     mo_component_range_t range;
-    mo_find_component_range(&range, memory, which, NULL, dims ? dims : memory->desc->shape.dims);
+    if (dims)
+        mo_find_component_dims(&range, memory, which, dims);
+    else
+        memcpy(range.dims, shape->dims, sizeof range.dims);
     const bool keeps_dims = !memcmp(range.dims, shape->dims, (size_t)shape->rank * sizeof *dims),
                is_constant = binding->read_only && !mo_component_is_computed(memory, which) &&
                              (!binding->is_part || binding->storage->read_only);
     if (keeps_dims && (flags & MO_IN_PLACE || is_constant))
         return MO_OK;
+    /* No store will write a given scale or zero point, so new ones start as
+     * mo_memory_create_scaled's do. */
+    if (!mo_component_is_computed(memory, which) && !keeps_dims)
+        flags = which == MO_COMPONENT_SCALES ? (flags & ~(unsigned)MO_ZERO_DATA) | MO_ONE_DATA
+                                             : flags | MO_ZERO_DATA;
     return prepare(growth, component, range.dims, flags, stream);
 }
 

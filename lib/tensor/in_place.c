@@ -6,6 +6,9 @@
 #include "memory/memory.h"
 #include "tensor/copy.h"
 
+#include <memobj/checker.h>
+#include <memobj/growth.h>
+
 /* Growing into a block's tail leaves the rest of the padding as it was. */
 static bool needs_padding(const mo_desc_t *old, const mo_desc_t *desc, int d) {
     return desc->padding_size && desc->shape.dims[d] != old->shape.dims[d] &&
@@ -34,16 +37,35 @@ static mo_status_t slice_end_of_dim(mo_memory_t **out, const mo_memory_t *memory
     return status;
 }
 
-static mo_status_t wrap_zeros(mo_memory_t **out, const mo_shape_t *shape) {
-    static const _Alignas(MO_MAX_ELEMENT_SIZE) uint8_t zero[MO_MAX_ELEMENT_SIZE];
+/* Wraps one element of zeros, of 1, or else of the checker's NaN, as a whole tensor. A device may
+ * read the element later, so it is static. */
+static mo_status_t wrap_pattern(mo_memory_t **out, const mo_shape_t *shape, mo_dtype_t original,
+                                unsigned flags) {
+    static const _Alignas(MO_MAX_ELEMENT_SIZE)
+        uint64_t patterns[][2] = {{0, 0}, {UINT64_MAX, UINT64_MAX}, {0x80, 0}, {1, 0}};
+    static const float one[MO_MAX_ELEMENT_SIZE / sizeof(float)] = {1};
+    const uint8_t nan = mo_byte_of_nans(original);
+    const void *element = flags & MO_ONE_DATA ? (const void *)one
+                                              : patterns[flags & MO_ZERO_DATA ? 0
+                                                         : nan == 0xFF        ? 1
+                                                         : nan == 0x80        ? 2
+                                                                              : 3];
     mo_desc_t *desc = NULL;
-    MO_TRY(mo_desc_create_strided(&desc, shape->dtype, shape->rank, shape->dims,
-                                  (int64_t[MO_MAX_RANK]){0}));
-    const mo_status_t status =
-        mo_memory_wrap_for(out, desc, NULL, &(mo_buffer_t){(void *)zero, sizeof zero, NULL, NULL},
-                           MO_READ_ONLY | MO_TRUST_PADDING, NULL);
+    MO_TRY(mo_desc_create_strided(&desc, flags & MO_ONE_DATA ? MO_F32 : shape->dtype, shape->rank,
+                                  shape->dims, (int64_t[MO_MAX_RANK]){0}));
+    const mo_status_t status = mo_memory_wrap_for(
+        out, desc, NULL, &(mo_buffer_t){(void *)element, MO_MAX_ELEMENT_SIZE, NULL, NULL},
+        MO_READ_ONLY | MO_TRUST_PADDING, NULL);
     mo_desc_release(desc);
     return status;
+}
+
+/* With MO_IN_PLACE, or in a file, a right program may have written the new elements beforehand. */
+static bool sets_new_elements(const mo_memory_t *memory, unsigned flags) {
+    return flags & (MO_ZERO_DATA | MO_ONE_DATA) ||
+           (mo_is_checked(memory) && mo_object_room(memory)->kind != MO_ROOM_IN_FILE &&
+            (!(flags & MO_IN_PLACE) ||
+             (mo_checker_get_strict() && mo_object_ownership(memory) == MO_OWNERSHIP_OWNED)));
 }
 
 static MO_NOINLINE mo_status_t view_bytes(mo_memory_t **out, const mo_memory_t *blocks) {
@@ -61,18 +83,18 @@ static mo_status_t prepare(mo_dims_change_t *change, const mo_memory_t *memory,
     for (int d = 0; d < desc->shape.rank; d++)
         if (needs_padding(memory->desc, desc, d))
             MO_TRY(slice_end_of_dim(&change->ends[d], change->changed, memory->desc, d));
-    if (!(flags & MO_ZERO_DATA))
+    if (!sets_new_elements(memory, flags))
         return MO_OK;
     if (mo_dtype_is_block(desc->shape.dtype))
-        MO_TRY(view_bytes(&change->zeroed, change->changed));
+        MO_TRY(view_bytes(&change->filled, change->changed));
     else
-        change->zeroed = mo_memory_retain(change->changed);
-    return wrap_zeros(&change->zeros, &change->zeroed->desc->shape);
+        change->filled = mo_memory_retain(change->changed);
+    return wrap_pattern(&change->pattern, &change->filled->desc->shape, desc->shape.dtype, flags);
 }
 
-static mo_status_t zero_new_elements(const mo_dims_change_t *change, const mo_shape_t *old,
-                                     mo_stream_t *stream) {
-    const mo_shape_t *shape = &change->zeroed->desc->shape;
+static mo_status_t set_new_elements(const mo_dims_change_t *change, const mo_shape_t *old,
+                                    mo_stream_t *stream) {
+    const mo_shape_t *shape = &change->filled->desc->shape;
     int64_t start[MO_MAX_RANK] = {0}, dims[MO_MAX_RANK];
     for (int d = 0; d < shape->rank; d++)
         dims[d] = shape->dims[d];
@@ -81,7 +103,7 @@ static mo_status_t zero_new_elements(const mo_dims_change_t *change, const mo_sh
         start[d] =
             MO_MIN(in_bytes ? mo_byte_of(old->dtype, old->dims[d]) : old->dims[d], shape->dims[d]);
         dims[d] -= start[d];
-        MO_TRY(mo_copy_region(change->zeroed, start, change->zeros, NULL, dims, stream));
+        MO_TRY(mo_copy_region(change->filled, start, change->pattern, NULL, dims, stream));
         dims[d] = start[d];
         start[d] = 0;
     }
@@ -91,11 +113,11 @@ static mo_status_t zero_new_elements(const mo_dims_change_t *change, const mo_sh
 mo_status_t mo_dims_change_write(const mo_dims_change_t *change, mo_memory_t *memory,
                                  mo_stream_t *stream) {
     mo_status_t status =
-        change->zeros ? zero_new_elements(change, &memory->desc->shape, stream) : MO_OK;
+        change->pattern ? set_new_elements(change, &memory->desc->shape, stream) : MO_OK;
     for (int d = 0; change->changed && d < change->desc->shape.rank && status == MO_OK; d++)
         if (change->ends[d])
             status = mo_memory_write_pattern(change->ends[d], NULL, stream);
-    /* The old halo may have been zeroed by now, so a failure writes it again. */
+    /* The old halo may have been overwritten by now, so a failure writes it again. */
     if (status != MO_OK)
         (void)mo_memory_write_pattern(memory, NULL, stream);
     return status;
@@ -108,8 +130,8 @@ void mo_dims_change_drop(const mo_dims_change_t *change) {
     for (int d = 0; d < MO_MAX_RANK; d++)
         mo_memory_release(change->ends[d]);
     mo_memory_release(change->changed);
-    mo_memory_release(change->zeros);
-    mo_memory_release(change->zeroed);
+    mo_memory_release(change->pattern);
+    mo_memory_release(change->filled);
 }
 
 /* The padding at the end of a dim that changes is about to become data or to be written again, so
@@ -140,7 +162,7 @@ mo_status_t mo_dims_change_prepare(mo_dims_change_t *change, const mo_memory_t *
         mo_object_room(memory)->has_foreign_gaps || memory->desc->shape.keeps_spare;
     MO_TRY(mo_desc_with_dims(&change->desc, memory->desc, dims, keeps_spare));
     const mo_desc_t *desc = change->desc;
-    bool writes = flags & MO_ZERO_DATA;
+    bool writes = sets_new_elements(memory, flags);
     for (int d = 0; d < desc->shape.rank; d++)
         writes |= needs_padding(memory->desc, desc, d);
     if (mo_is_checked(memory) && memory->desc->padding_size)

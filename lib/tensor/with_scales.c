@@ -39,13 +39,14 @@ mo_status_t mo_memory_with_scales(mo_memory_t **out, const mo_memory_t *codes,
 
 /* Makes a component that has an element for each group or, with a NULL `group`, a scalar. */
 static mo_status_t create_component(mo_memory_t **out, mo_dtype_t dtype, const mo_memory_t *codes,
-                                    const int64_t *group, unsigned flags, const void *caller) {
+                                    const int64_t *group, bool is_given, unsigned flags,
+                                    const void *caller) {
     const mo_shape_t *like = &codes->desc->shape;
     mo_shape_t shape;
     MO_TRY(mo_shape_init(&shape, dtype, group ? like->rank : 0, like->dims));
     for (int d = 0; group && d < shape.rank; d++) {
         /* start_record refuses a group below 1. */
-        shape.dims[d] = mo_ceil_div(like->dims[d], MO_MAX(group[d], 1));
+        shape.dims[d] = mo_count_groups(like->dims[d], MO_MAX(group[d], 1), is_given);
         shape.order[d] = like->order[d];
     }
     mo_desc_t *desc = NULL;
@@ -62,12 +63,14 @@ static mo_status_t create_components(mo_scaled_t *scaled, const mo_scheme_t *sch
     mo_memory_t **scales = &scaled->components[MO_COMPONENT_SCALES],
                 **zero_points = &scaled->components[MO_COMPONENT_ZERO_POINTS],
                 **tensor_scale = &scaled->components[MO_COMPONENT_TENSOR_SCALE];
-    MO_TRY(create_component(scales, scheme->scale_type, codes, scheme->group, flags, caller));
+    MO_TRY(create_component(scales, scheme->scale_type, codes, scheme->group,
+                            scheme->rule == MO_SCALES_GIVEN, flags, caller));
     if (scheme->zero_point_type)
         MO_TRY(create_component(zero_points, scheme->zero_point_type, codes, scheme->group,
+                                scheme->rule != MO_SCALES_MINMAX,
                                 scheme->rule == MO_SCALES_MINMAX ? flags : MO_ZERO_DATA, caller));
     if (scheme->rule == MO_SCALES_NVFP4)
-        MO_TRY(create_component(tensor_scale, MO_F32, codes, NULL, 0, caller));
+        MO_TRY(create_component(tensor_scale, MO_F32, codes, NULL, false, 0, caller));
     MO_TRY(start_record(scaled, codes->desc,
                         (mo_quant_t){sizeof(mo_quant_t), scheme->flags, scheme->rule, scheme->group,
                                      *scales, *zero_points, *tensor_scale}));

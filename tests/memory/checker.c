@@ -338,7 +338,10 @@ TEST_EACH_DEVICE(new_data_reads_as_nan) {
         OK(mo_memory_set_dims(grown, DIMS(9, 32), 0, NULL));
         ck_assert_double_nan(element_at(memory, DIMS(1, 31)));
         ck_assert_double_nan(element_at(grown, DIMS(8, 31)));
-        ck_assert(element_at(grown, DIMS(1, 31)) == 0);
+        OK(mo_memory_fill(grown, 0, NULL));
+        OK(mo_memory_set_dims(grown, DIMS(10, 32), 0, NULL));
+        ck_assert_double_nan(element_at(grown, DIMS(9, 31)));
+        ck_assert(element_at(grown, DIMS(8, 31)) == 0);
         OK(mo_memory_verify_padding(memory, NULL));
         RELEASE(memory, grown);
     }

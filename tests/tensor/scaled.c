@@ -361,6 +361,10 @@ TEST(a_slice_leaves_the_scales_that_it_shares) {
     OK(mo_memory_slice(&slice, parent, DIMS(2), DIMS(2)));
     OK(mo_reorder(slice, other, NULL, NULL));
     ck_assert(element_at(parent, DIMS(0)) == 7 && element_at(parent, DIMS(3)) == 30);
+    FAILS(MO_NOT_WRITABLE, "read-only", mo_memory_fill(quant_of(slice).scales, 2, NULL));
+    OK(mo_memory_make_writable(slice, NULL));
+    OK(mo_memory_fill(quant_of(parent).scales, 2, NULL));
+    ck_assert(element_at(slice, DIMS(1)) == 30);
     RELEASE(parent, other, slice, computed);
 }
 
@@ -392,4 +396,42 @@ TEST(components_grow_together_or_not_at_all) {
     FAILS(MO_INVALID_ARGUMENT, "zero point",
           mo_memory_set_dims(shifted, DIMS(4), MO_ZERO_DATA, NULL));
     RELEASE(plain, of_rows, scaled, old, shifted);
+}
+
+TEST_EACH_DEVICE(a_calibrated_scale_outlasts_an_empty_cache) {
+    const mo_scheme_t *given = SCHEME(MO_SCALES_GIVEN, DIMS(INT64_MAX, 2), MO_F16, MO_S8);
+    mo_memory_t *cache = create_scaled_on(test_device(_i), "s8:0x2", given),
+                *token = create_scaled("s8:1x2", given),
+                *slot = create_on(NULL, "s32:1", MO_ZERO_DATA), *copy = NULL;
+    OK(mo_memory_fill(quant_of(cache).scales, 0.5, NULL));
+    OK(mo_memory_set_element(token, DIMS(0, 1), MO_F32, &(float){3}));
+    for (int turn = 0; turn < 2; turn++) {
+        OK(mo_memory_set_dims(cache, DIMS(1, 2), MO_ZERO_DATA, NULL));
+        OK(mo_scatter(cache, token, 0, slot, 0, NULL));
+        ck_assert(element_at(cache, DIMS(0, 1)) == 3 &&
+                  element_at(quant_of(cache).scales, DIMS(0, 0)) == 0.5);
+        OK(mo_memory_set_dims(cache, DIMS(0, 2), 0, NULL));
+    }
+    OK(mo_memory_clone(&copy, cache, NULL, NULL));
+    /* The new groups first fit in the scales' buffer, and then do not. */
+    for (int64_t width = 4; width < 1000; width *= 20) {
+        OK(mo_memory_set_dims(copy, DIMS(1, width), 0, NULL));
+        OK(mo_memory_set_element(copy, DIMS(0, width - 1), MO_F32, &(float){-7}));
+        ck_assert(element_at(copy, DIMS(0, width - 1)) == -7 &&
+                  element_at(quant_of(copy).scales, DIMS(0, 0)) == 0.5);
+    }
+    RELEASE(cache, token, slot, copy);
+}
+
+/* s32 codes do not survive f32, so any requantising would show. */
+TEST(a_gather_in_place_keeps_codes_under_scales_that_it_cannot_write) {
+    int32_t codes[] = {5, 123456789};
+    mo_memory_t *plain = borrow("s32:2", codes, 0),
+                *scale = borrow("f32:1", &(float){3}, MO_READ_ONLY),
+                *order = borrow("s8:2", (int8_t[]){1, -1}, 0), *scaled = NULL;
+    OK(mo_memory_with_scales(&scaled, plain,
+                             &(mo_quant_t){sizeof(mo_quant_t), .group = DIMS(2), scale}));
+    OK(mo_gather(scaled, scaled, 0, order, MO_SKIP_NEGATIVE, NULL));
+    ck_assert(codes[0] == 123456789 && codes[1] == 123456789);
+    RELEASE(plain, scale, order, scaled);
 }
