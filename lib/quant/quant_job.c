@@ -49,8 +49,10 @@ static MO_NOINLINE mo_status_t check_dims(const mo_quant_job_t *job, int operand
 }
 
 static MO_COLD mo_status_t refuse_type(const mo_quant_job_t *job, int operand, const char *wanted) {
-    return MO_INVALID("the %s must be %s, not %s", mo_quant_roles[operand], wanted,
-                      MO_TEXT_OF(job->descs[operand]));
+    /* A scaled object's scheme is checked with its codes as both tensors. */
+    const bool is_codes = operand == MO_DST && job->descs[MO_DST] == job->descs[MO_SRC];
+    return MO_INVALID("the %s must be %s, not %s", is_codes ? "codes" : mo_quant_roles[operand],
+                      wanted, MO_TEXT_OF(job->descs[operand]));
 }
 
 static mo_status_t check_scales(const mo_quant_job_t *job) {

@@ -11,8 +11,30 @@
 #include <inttypes.h>
 #include <string.h>
 
+/* The value is quantised from a tensor that repeats it. That lies on the host, so the copy has read
+ * it on return. */
+static MO_NOINLINE mo_status_t fill_scaled(mo_memory_t *memory, double value, mo_stream_t *stream) {
+    const mo_shape_t *shape = &memory->desc->shape;
+    _Alignas(MO_MAX_ELEMENT_SIZE) uint8_t element[MO_MAX_ELEMENT_SIZE];
+    mo_desc_t *desc = NULL;
+    mo_memory_t *repeated = NULL;
+    MO_TRY(mo_fill_from_double(MO_F32, value, element));
+    MO_TRY(
+        mo_desc_create_strided(&desc, MO_F32, shape->rank, shape->dims, (int64_t[MO_MAX_RANK]){0}));
+    mo_status_t status = mo_memory_wrap_for(&repeated, desc, NULL,
+                                            &(mo_buffer_t){element, sizeof element, NULL, NULL},
+                                            MO_TRUST_PADDING, NULL);
+    if (status == MO_OK)
+        status = mo_copy_all_values(memory, repeated, 0, stream);
+    mo_memory_release(repeated);
+    mo_desc_release(desc);
+    return status;
+}
+
 mo_status_t mo_memory_fill(mo_memory_t *memory, double value, mo_stream_t *stream) {
-    MO_USE(memory, MO_PADS, stream);
+    MO_USE_MAYBE_SCALED(memory, MO_PADS, stream);
+    if (memory->is_scaled)
+        return fill_scaled(memory, value, stream);
     MO_TRY(mo_memory_require_writable(memory));
     MO_TRY(mo_check_no_self_overlap(memory->desc));
     uint8_t element[MO_MAX_ELEMENT_SIZE];

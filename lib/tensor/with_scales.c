@@ -9,6 +9,11 @@
  * direction is dropped, so that the mo_quant_t of a plan will do. */
 static mo_status_t start_record(mo_scaled_t *scaled, const mo_desc_t *codes, mo_quant_t quant) {
     mo_quant_job_t job;
+    if (mo_dtype_is_block(codes->shape.dtype) || mo_dtype_is_complex(codes->shape.dtype))
+        return MO_FAIL(MO_UNSUPPORTED,
+                       "%s cannot be the codes of a scaled object, which are of a real type with "
+                       "no scales of its own",
+                       MO_TEXT_OF(codes));
     quant.flags &= ~(unsigned)(MO_QUANTIZE | MO_DEQUANTIZE);
     MO_TRY(mo_check_quant(&job, codes, codes, &quant, MO_QUANTIZE));
     scaled->rule = quant.rule;
@@ -93,6 +98,9 @@ mo_status_t mo_memory_create_scaled(mo_memory_t **out, const mo_desc_t *desc,
         return MO_INVALID("the scheme's group is NULL");
     if (!mo_dtype_is_known(ours.scale_type))
         return MO_INVALID("the scheme's scale_type, %d, is not a data type", (int)ours.scale_type);
+    if (ours.rule == MO_SCALES_MINMAX && !ours.zero_point_type)
+        return MO_INVALID(
+            "MO_SCALES_MINMAX computes zero points, so the scheme needs a zero_point_type");
     mo_scaled_t scaled = {0};
     MO_TRY(mo_memory_create_for(scaled.components, desc, device, flags, MO_CALLER));
     return mo_memory_join_components(out, &scaled,

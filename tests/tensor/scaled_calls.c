@@ -114,6 +114,7 @@ static double value;
     WORKS(mo_memory_compare(scaled, plain, 0, 0, &comparison, NULL),                               \
           comparison.worst_error == 127)                                                           \
     WORKS(mo_memory_compare(plain, scaled, 0, 0, &comparison, NULL), comparison.differing == 64)   \
+    WORKS(mo_memory_fill(scaled, -127, NULL), has_last_row(scaled, -127))                          \
     WORKS(mo_memory_check(scaled, NULL), is_printed_as("508."))                                    \
     WORKS(mo_memory_slice(&made, scaled, DIMS(1, 0), DIMS(1, 32)), has_last_row(made, 508))        \
     WORKS(mo_memory_permute(&made, scaled, ((int[]){1, 0})), has_last_row(made, 508))              \
@@ -141,7 +142,6 @@ static double value;
         mo_split_blocks(scaled, quant_of(scaled).scales, NULL, made = create("q8_0:2x32"), NULL))  \
     REFUSES(                                                                                       \
         mo_join_blocks(made = create("q8_0:2x32"), scaled, quant_of(scaled).scales, NULL, NULL))   \
-    REFUSES(mo_memory_fill(scaled, 1, NULL))                                                       \
     REFUSES(mo_memory_count_losses(scaled, MO_F16,                                                 \
                                    &(mo_losses_t){.struct_size = sizeof(mo_losses_t)}, NULL))      \
     REFUSES(mo_memory_map(&made, scaled, 0, NULL))                                                 \
