@@ -12,13 +12,10 @@
 
 static const char usage[] =
     "Usage: decoder [--logits FILE] CHECKPOINT PACKED LENGTH PREFIX ENDING...\n\n"
-    "CHECKPOINT is the model's safetensors file. PACKED, which ends in .gguf, is made from it on "
-    "the\n"
-    "first run. Each of up to 16 texts is PREFIX and then an ENDING, which are token ids with "
-    "commas\n"
-    "between them. Each is continued to LENGTH tokens, at most 1024, and printed. FILE gets the "
-    "logits\n"
-    "of the last tokens.\n";
+    "CHECKPOINT is the model's safetensors file. PACKED, which ends in .gguf, is made\n"
+    "from it on the first run. Each of up to 16 texts is PREFIX and then an ENDING,\n"
+    "which are token ids with commas between them. Each is continued to LENGTH\n"
+    "tokens, at most 1024, and printed. FILE gets the logits of the last tokens.\n";
 
 typedef struct {
     const char *logits_path, *checkpoint_path, *packed_path;

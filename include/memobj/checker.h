@@ -1,9 +1,9 @@
 /* Finding mistakes with objects, in an ordinary build.
  *
  * The checker watches the objects that are made while it is on. It reports each mistake once, and
- * the call that finds one fails, if it has a status. New data starts as a pattern that reads as
- * NaN, so that a kernel which writes nothing shows. It also does what tracking does: see
- * <memobj/tracking.h>. MEMOBJ_CHECK=1 in the environment turns it on from the start. */
+ * the call that finds one fails, if it has a status. New data starts as a pattern that reads as NaN
+ * where the type has one, so that a kernel which writes nothing shows. It also does what tracking
+ * does: see <memobj/tracking.h>. MEMOBJ_CHECK=1 in the environment turns it on from the start. */
 #ifndef MO_CHECKER_H
 #define MO_CHECKER_H
 
@@ -28,9 +28,9 @@ MO_API void mo_checker_set_enabled(bool enabled);
 MO_API bool mo_checker_get_enabled(void);
 
 /** In strict mode, acquiring an arena's item fails while an object on an overlapping item is held,
- * and an item that has no object loses its data when it is acquired. Right programs may rely on
- * either, so it is off by default. It has effect only while the checker is on, and
- * MEMOBJ_CHECK=strict turns both on. */
+ * and an item that has no object loses its data when it is acquired, as do the elements that
+ * MO_IN_PLACE adds in an owned buffer. Right programs may rely on these, so it is off by default.
+ * It has effect only while the checker is on, and MEMOBJ_CHECK=strict turns both on. */
 MO_API void mo_checker_set_strict(bool strict);
 MO_API bool mo_checker_get_strict(void);
 

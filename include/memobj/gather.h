@@ -20,14 +20,15 @@ extern "C" {
 /** A negative index is passed over, and its row of the destination is left as it was. */
 enum { MO_SKIP_NEGATIVE = 0x2000 };
 
-/** dst[.., i, ..] = src[.., indices[i], ..]. It leaves `dst` padded. */
+/** dst[.., i, ..] = src[.., indices[i], ..]. It leaves `dst` padded. Unless it skips a row, it sets
+ * any tensor scale as mo_reorder does. */
 MO_API mo_status_t mo_gather(mo_memory_t *dst, const mo_memory_t *src, int axis,
                              const mo_memory_t *indices, unsigned flags, mo_stream_t *stream);
 
 /** dst[.., indices[i], ..] = src[.., i, ..], and nothing else is stored. Of duplicates the last
  * wins.
  *
- * Where a block of a block type, or a group with a computed scale, streaks several rows of `dst`,
+ * Where a block of a block type, or a group with a computed scale, spans several rows of `dst`,
  * each run of consecutive indices must cover whole ones. A tensor scale is never computed. */
 MO_API mo_status_t mo_scatter(mo_memory_t *dst, const mo_memory_t *src, int axis,
                               const mo_memory_t *indices, unsigned flags, mo_stream_t *stream);

@@ -30,8 +30,9 @@ MO_API mo_status_t mo_memory_reserve(mo_memory_t *memory, const int64_t *dims, m
  *
  * It uses the capacity, and the gaps between the strides, of any writable buffer that is the
  * object's alone: an owned, borrowed or adopted one, an arena's item, or shared memory. Live views
- * do not stop it, and see what it writes. A view, an import or a private mapping of a file has no
- * such room. */
+ * do not stop it, and see what it writes. Do not write through an older view that ends within a
+ * block or a group which has since grown, as it takes the rest for its own. A view, an import or a
+ * private mapping of a file has no such room. */
 enum { MO_IN_PLACE = 32 };
 
 /** Changes the dims, and keeps type, layout, halo and every element whose index is still inside.

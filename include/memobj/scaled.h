@@ -3,13 +3,16 @@
  * Its components are the codes, the scales, and any zero points and tensor scale. Its descriptor
  * and handle are those of the codes, but its values are the dequantised ones.
  *
- * - Reading it dequantises, at any start and size.
- * - Writing it quantises by its rule. With computed scales a store must cover whole groups. Only a
- *   store to the whole object computes a tensor scale.
- * - Between two objects with the same types and groups, whole groups move as they are, with their
- *   scales, whatever the rules. Any other quantised source is requantised.
- * - Slices, permutations, copies, growth, padding and the checker take every component along.
- * - Any other call refuses it with MO_UNSUPPORTED. */
+ * - Reading it dequantises, at any start and size, and does not check the scales.
+ * - Writing it quantises by its rule. With computed scales a store must cover whole groups. Only
+ *   mo_reorder, mo_memory_fill and a gather that skips no row compute a tensor scale.
+ * - Between two objects with the same types and groups, whole groups move as they are, and replace
+ *   the destination's scales whatever its rule, unless those are read-only. A part moves so only if
+ *   the tensor scales are equal. Any other quantised source is requantised.
+ * - Slices of whole groups, permutations, copies, growth, padding and the checker take every
+ *   component along.
+ * - These refuse it with MO_UNSUPPORTED: the other views, mo_memory_map, mo_memory_count_losses,
+ *   the calls that give an object another buffer, those of <memobj/quant.h>, and DLPack. */
 #ifndef MO_SCALED_H
 #define MO_SCALED_H
 
@@ -39,7 +42,8 @@ typedef struct {
 /** Makes codes that `desc` describes, and their scales, which are dense in the same order of dims.
  *
  * Flags are those of mo_memory_create. Scales that the rule does not compute start as 1, and such
- * zero points as 0. A tensor scale starts as 1. */
+ * zero points as 0, as do those that growth adds. On an empty dim they keep one group, unless
+ * groups there have one index. A tensor scale starts as 1. */
 MO_API mo_status_t mo_memory_create_scaled(mo_memory_t **out, const mo_desc_t *desc,
                                            const mo_scheme_t *scheme, mo_device_t *device,
                                            unsigned flags);

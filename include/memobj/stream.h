@@ -29,7 +29,8 @@ MO_API mo_status_t mo_stream_create_parallel(mo_stream_t **out, int threads,
                                              mo_parallel_for_t parallel_for, void *context);
 
 /** A CPU stream that splits large jobs among `threads` threads: the caller's, and others of its
- * own. 0 means one for each core that the calling thread may run on. Work on it is done on return.
+ * own. There are at most 1,024, and 0 means one for each core that the calling thread may run on.
+ * Work on it is done on return.
  *
  * A thread starts when a job first needs it, sleeps when idle, and ends with the stream. A forked
  * child may go on using the stream, and starts threads of its own. Where a thread cannot be

@@ -70,7 +70,7 @@ void mo_claim_destroy(mo_claim_t *claim) {
     free(claim);
 }
 
-static void *current; /* This tree holds the leases that have not been taken over. */
+static void *leases; /* This tree holds the leases that have not been taken over. */
 
 static int compare_leases(const void *left, const void *right) {
     const mo_lease_t *a = left, *b = right;
@@ -84,7 +84,7 @@ static int compare_leases(const void *left, const void *right) {
 static const mo_lease_t *find_held_rival(const mo_lease_t *fresh, mo_range_t bytes) {
     for (;;) {
         const mo_lease_t *old = mo_os_tree_find(
-            &current, &(mo_lease_t){.space = fresh->space, .bytes = bytes}, compare_leases);
+            &leases, &(mo_lease_t){.space = fresh->space, .bytes = bytes}, compare_leases);
         if (!old || (old->references && old->item.index != fresh->item.index))
             return old;
         const mo_lease_t *rival =
@@ -103,19 +103,19 @@ static void add_leftover(const void *space, uintptr_t first, uintptr_t last) {
     if (!leftover)
         return;
     *leftover = (mo_lease_t){0, space, {first, last}, .item.index = SIZE_MAX};
-    if (mo_os_tree_add(&current, leftover, compare_leases) != leftover)
+    if (mo_os_tree_add(&leases, leftover, compare_leases) != leftover)
         free(leftover);
 }
 
 static mo_leasing_t take_over(mo_lease_t *fresh, mo_record_t *record) {
     mo_leasing_t leasing = MO_LEASE_IS_NEW;
-    for (mo_lease_t *old; (old = mo_os_tree_find(&current, fresh, compare_leases));) {
+    for (mo_lease_t *old; (old = mo_os_tree_find(&leases, fresh, compare_leases));) {
         if (old->item.index == fresh->item.index) {
             record->lease = old;
             return old->references++ ? MO_LEASE_IS_SHARED : MO_LEASE_IS_RENEWED;
         }
         leasing = MO_LEASE_TAKES_OVER;
-        mo_os_tree_remove(&current, old, compare_leases);
+        mo_os_tree_remove(&leases, old, compare_leases);
         if (old->bytes.first < fresh->bytes.first)
             add_leftover(old->space, old->bytes.first, fresh->bytes.first - 1);
         if (old->bytes.last > fresh->bytes.last)
@@ -126,7 +126,7 @@ static mo_leasing_t take_over(mo_lease_t *fresh, mo_record_t *record) {
         else
             free(old);
     }
-    record->lease = mo_os_tree_add(&current, fresh, compare_leases);
+    record->lease = mo_os_tree_add(&leases, fresh, compare_leases);
     return leasing;
 }
 
@@ -153,9 +153,9 @@ mo_leasing_t mo_lease_take(const mo_memory_t *memory, mo_planned_item_t item, bo
 void mo_leases_end(const mo_storage_t *storage) {
     const mo_lease_t all = {.space = storage, .bytes = {0, UINTPTR_MAX}};
     mo_lock(MO_LOCK_TRACKING);
-    for (mo_lease_t *old; (old = mo_os_tree_find(&current, &all, compare_leases));) {
+    for (mo_lease_t *old; (old = mo_os_tree_find(&leases, &all, compare_leases));) {
         MO_ASSERT(!old->references);
-        mo_os_tree_remove(&current, old, compare_leases);
+        mo_os_tree_remove(&leases, old, compare_leases);
         free(old);
     }
     mo_unlock(MO_LOCK_TRACKING);

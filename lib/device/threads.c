@@ -15,7 +15,7 @@ enum {
     /* A helper stays awake this long after a task, which is about what waking it would take. */
     WAKEFUL_NANOSECONDS = 50000,
     /* Tasks are equal, so the caller yields for a long while before it sleeps. */
-    YIELDS_FOR_A_PAUSE = 16
+    YIELDS_FOR_A_LONGER_PAUSE = 16
 };
 
 enum { IDLE, ASLEEP, OFFERED, WORKING, DISMISSED };
@@ -38,7 +38,7 @@ typedef struct {
     helper_t helpers[];
 } team_t;
 
-static bool changes(helper_t *helper, int from, int to) {
+static bool try_change_state(helper_t *helper, int from, int to) {
     return atomic_compare_exchange_strong(&helper->state, &from, to);
 }
 
@@ -48,13 +48,13 @@ static void help(mo_thread_t *self, void *argument) {
     helper_t *helper = argument;
     for (uint64_t awake_since = mo_os_nanoseconds(); helper->state != DISMISSED;) {
         mo_os_leave_core(helper->callers_core);
-        if (helper->state == OFFERED && changes(helper, OFFERED, WORKING)) {
+        if (helper->state == OFFERED && try_change_state(helper, OFFERED, WORKING)) {
             helper->task(helper->index, helper->argument);
             helper->state = IDLE;
             awake_since = mo_os_nanoseconds();
         } else if (mo_os_nanoseconds() - awake_since < WAKEFUL_NANOSECONDS) {
             mo_os_pause(0);
-        } else if (changes(helper, IDLE, ASLEEP)) {
+        } else if (try_change_state(helper, IDLE, ASLEEP)) {
             mo_os_sleep(self);
             awake_since = mo_os_nanoseconds();
         }
@@ -102,11 +102,11 @@ static void share(team_t *team, int count, mo_task_t task, void *argument) {
         mo_os_pause(0); /* A helper that has landed on this core can now leave it. */
     task(0, argument);
     for (int i = count - 1; i > 0; i--)
-        if (changes(&team->helpers[i - 1], OFFERED, IDLE))
+        if (try_change_state(&team->helpers[i - 1], OFFERED, IDLE))
             task(i, argument);
     for (int i = 1; i < count; i++)
         for (unsigned yields = 0; team->helpers[i - 1].state == WORKING; yields++)
-            mo_os_pause(yields / YIELDS_FOR_A_PAUSE);
+            mo_os_pause(yields / YIELDS_FOR_A_LONGER_PAUSE);
 }
 
 /* While one caller has the helpers, another does all of its own tasks. */

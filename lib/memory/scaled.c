@@ -23,7 +23,8 @@ mo_status_t mo_memory_join_components(mo_memory_t **out, const mo_scaled_t *scal
     return MO_OK;
 }
 
-mo_status_t mo_memory_new_twin(mo_memory_t **out, const mo_memory_t *memory, const void *caller) {
+mo_status_t mo_memory_new_view_with_room(mo_memory_t **out, const mo_memory_t *memory,
+                                         const void *caller) {
     const mo_growth_record_t *room = mo_object_room(memory);
     MO_TRY(mo_memory_new_view(out, memory, memory->desc, 0, caller));
     (*out)->binding.is_part = memory->binding.is_part;

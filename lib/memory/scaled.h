@@ -5,7 +5,8 @@
 #include "memory/memory.h"
 
 /* Makes the scaled object `*out` from `scaled->components`, which nothing else refers to yet. It
- * takes their references, and only releases them unless `status`, that of making them, is MO_OK. */
+ * takes their references. `status` is that of making them: if it is not MO_OK, the call releases
+ * them and returns it. */
 mo_status_t mo_memory_join_components(mo_memory_t **out, const mo_scaled_t *scaled,
                                       mo_status_t status);
 
@@ -17,7 +18,8 @@ static inline mo_scaled_t mo_scaled_like(const mo_memory_t *like) {
 }
 
 /* Makes a view of one whole component, which is as free to grow in place as the component is. */
-mo_status_t mo_memory_new_twin(mo_memory_t **out, const mo_memory_t *memory, const void *caller);
+mo_status_t mo_memory_new_view_with_room(mo_memory_t **out, const mo_memory_t *memory,
+                                         const void *caller);
 
 /* Makes read-only each component of a new object that is not replaceable in `like`. */
 void mo_memory_protect_like(mo_memory_t *memory, const mo_memory_t *like);

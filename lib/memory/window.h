@@ -18,9 +18,10 @@ typedef struct {
 mo_memory_t *mo_window_open(mo_window_t *window, const mo_memory_t *memory, const int64_t *start,
                             const int64_t *dims);
 
-/* These two are for an object that is not empty, and whose elements are whole bytes. The window is
- * a scalar. */
+/* The object is not empty, and its elements are whole bytes. */
 mo_place_t mo_place_of_first_element(const mo_memory_t *memory);
+
+/* Opens a window of rank 0 on that element. */
 mo_memory_t *mo_window_open_on_element(mo_window_t *window, const mo_memory_t *memory);
 
 #endif

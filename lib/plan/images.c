@@ -2,7 +2,7 @@
 #include "kernels/chain.h"
 #include "plan/plan.h"
 
-static bool is_awkward(const mo_desc_t *desc) {
+static bool has_odd_dim_or_padding(const mo_desc_t *desc) {
     bool has_odd_dim = false;
     for (int d = 0; d < desc->shape.rank; d++)
         has_odd_dim |= desc->shape.dims[d] > 1 && desc->shape.dims[d] % 2;
@@ -28,14 +28,14 @@ bool mo_job_wants_images(const mo_job_t *job) {
                              mo_dtype_is_integral(conversion->dst) ||
                              mo_unpacking_converts(conversion);
     return rounds_once && fits_image(job->dst) && fits_image(job->src) &&
-           (is_awkward(job->dst) || is_awkward(job->src)) &&
+           (has_odd_dim_or_padding(job->dst) || has_odd_dim_or_padding(job->src)) &&
            !have_one_plain_layout(&job->dst->shape, &job->src->shape);
 }
 
 /* Adds the pass between all of a tensor and its image. The pass writes the image if `operand` is
  * the source. */
-static MO_NOINLINE mo_status_t plan_whole(mo_plan_draft_t *draft, mo_job_t *job, int operand,
-                                          mo_conversion_t conversion) {
+static MO_NOINLINE mo_status_t plan_packing_or_unpacking(mo_plan_draft_t *draft, mo_job_t *job,
+                                                         int operand, mo_conversion_t conversion) {
     mo_nest_t run = {.count = 1,
                      .loops = {{(operand == MO_DST ? job->dst : job->src)->span, {1, 1, 0}}}};
     job->conversion = conversion;
@@ -58,10 +58,10 @@ mo_status_t mo_plan_by_images(mo_plan_draft_t *draft, const mo_job_t *job) {
     }
     mo_job_t stage = *job;
     if (unpacks)
-        MO_TRY(plan_whole(draft, &stage, MO_SRC, first));
+        MO_TRY(plan_packing_or_unpacking(draft, &stage, MO_SRC, first));
     stage.conversion = middle;
     draft->arrays[MO_DST] = packs ? MO_IN_DST_IMAGE : MO_IN_TENSOR;
     draft->arrays[MO_SRC] = unpacks ? MO_IN_SRC_IMAGE : MO_IN_TENSOR;
     MO_TRY(mo_plan_boxes(draft, &stage));
-    return packs ? plan_whole(draft, &stage, MO_DST, last) : MO_OK;
+    return packs ? plan_packing_or_unpacking(draft, &stage, MO_DST, last) : MO_OK;
 }

@@ -96,9 +96,8 @@ static int64_t least_run(const mo_conversion_t *conversion, const mo_tile_t *til
     return MO_MIN(elements, MO_CODEC_RUN);
 }
 
-/* Adds the stage that takes the source into scratch, if there must be one, and takes its part out
- * of
- * `*rest`. `wants_runs` says that a codec comes next, and otherwise a move does. */
+/* Adds the stage that takes the source into scratch, if there must be one. `*rest` becomes the
+ * conversion that is still to do. `wants_runs` says that a codec comes next, and not a move. */
 static void add_loading(stages_t *stages, mo_conversion_t *rest, const mo_route_t *route,
                         bool wants_runs, bool has_runs) {
     stage_t stage = {CONVERTS, {.dst = rest->src, .src = rest->src}, SCRATCH_LIKE_SRC};

@@ -96,8 +96,8 @@ static mo_status_t convert(mo_bundle_t *bundle) {
     return add_copy(bundle, &part.job, MO_DST, recorder->source);
 }
 
-/* Zero points are checked after they are loaded as s32, which might hide one that a type of 32 bits
- * cannot hold. */
+/* The job must fit one slab. Its codes may have at most 16 bits, because zero points are checked
+ * after they are loaded as s32, which might hide one that a type of 32 bits cannot hold. */
 static bool can_have_script(const mo_quant_job_t *job) {
     const int64_t elements = job->descs[MO_SRC]->element_count;
     return elements && elements <= MO_SLAB_ELEMENTS &&

@@ -24,7 +24,7 @@ typedef struct {
     int tasks;
     mo_plan_t plan;
     ptrdiff_t next_slab;       /* as in mo_job_t */
-    const mo_row_list_t *rows; /* NULL unless the plan runs once for each */
+    const mo_row_list_t *rows; /* NULL, or rows that the plan runs once for each of */
 } run_t;
 
 /* One thread at work on one pass. */
@@ -299,7 +299,8 @@ static void run_task(int task, void *context) {
         mo_fpmode_leave(&mode);
 }
 
-/* Most small calls are such a pass, and setting up for more would take longer than they do. */
+/* Most small calls are a pass of one kernel's call, and setting up a runner would take longer than
+ * they do. */
 static void run_one_call(const mo_pass_t *pass, const mo_conversion_t *conversion, uint8_t *dst,
                          const uint8_t *src) {
     const mo_step_t *step = &pass->steps[0];

@@ -35,11 +35,12 @@ static inline mo_status_t check_rows(mo_indexing_t *indexing) {
 }
 
 static MO_COLD mo_status_t refuse_vector(const mo_indexing_t *indexing, const mo_desc_t *indices) {
-    const mo_desc_t *dense = mo_operand_of(indexing, !indexing->indexed)->desc;
+    const mo_desc_t *sequential = mo_operand_of(indexing, !indexing->indexed)->desc;
     return MO_INVALID("the indices are %s, but must be a vector of %" PRId64
                       " integers, one for each index on dim %d of the %s, %s",
-                      MO_TEXT_OF(indices), dense->shape.dims[indexing->axis], indexing->axis,
-                      indexing->indexed == MO_SRC ? "destination" : "source", MO_TEXT_OF(dense));
+                      MO_TEXT_OF(indices), sequential->shape.dims[indexing->axis], indexing->axis,
+                      indexing->indexed == MO_SRC ? "destination" : "source",
+                      MO_TEXT_OF(sequential));
 }
 
 static inline mo_status_t check_vector(const mo_indexing_t *indexing, const mo_memory_t *indices) {
@@ -84,8 +85,8 @@ static int64_t count_usual_in_range(const mo_indices_t *indices, int64_t limit) 
 }
 
 /* Sets `skips_any`. Returns through `*uses_any` whether any index is in range. */
-static mo_status_t check_indices(mo_indexing_t *indexing, bool skips_negative, bool skips_all,
-                                 bool *uses_any) {
+static mo_status_t check_indices(mo_indexing_t *indexing, bool skips_negative,
+                                 bool skips_out_of_range, bool *uses_any) {
     const mo_indices_t indices = indexing->indices;
     const int64_t limit = mo_index_limit(indexing);
     int64_t skipped = 0;
@@ -94,7 +95,7 @@ static mo_status_t check_indices(mo_indexing_t *indexing, bool skips_negative, b
         const int64_t index = mo_index_at(&indices, position);
         if (MO_LIKELY(mo_is_in_range(index, limit)))
             continue;
-        if (!skips_all && !(skips_negative && index < 0))
+        if (!skips_out_of_range && !(skips_negative && index < 0))
             return refuse_index(indexing, position);
         skipped++;
     }

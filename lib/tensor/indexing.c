@@ -1,41 +1,49 @@
 /* Choosing how to do a gather or a scatter between any two objects.
  *
  * On the host, most are one plan for every row. Others go a streak at a time, as region copies.
- * Work that would need a buffer for each streak first goes through one temporary with the dense
- * operand's dims, so that running out of memory cannot leave it half done. */
+ * Work that would need a buffer for each streak first goes through one temporary with the
+ * sequential operand's dims, so that running out of memory cannot leave it half done. */
 #include "tensor/indexing.h"
 
 #include "memory/scaled.h"
 #include "tensor/clone.h"
 
 enum {
-    PLANNED_FROM = 8,       /* So many rows pay for planning how to scale one. */
-    SHORT_ROW_ELEMENTS = 64 /* Shorter rows are converted faster all together. */
+    LEAST_ROWS_TO_PLAN = 8, /* Fewer rows do not pay for planning how to scale one. */
+    /* At least this many rows, if each has fewer than that many elements, are converted faster all
+       together. */
+    LEAST_ROWS_TO_BATCH = 64,
+    SHORT_ROW_ELEMENTS = 64
 };
 
 typedef mo_status_t (*streak_visitor_t)(const mo_region_copy_t *streak, void *context);
 
-/* `in_place_below` is usually -1. Otherwise each row keeps its position, and is passed over unless
- * its index is below that limit. */
-static MO_NOINLINE mo_status_t visit_streaks(const mo_indexing_t *indexing, int64_t in_place_below,
-                                             streak_visitor_t visit, void *context) {
+/* Visits the streaks of the rows whose indices are below `limit`. Unless `follows_indices`, each of
+ * those rows keeps its position in both operands. */
+static MO_NOINLINE mo_status_t visit_streaks_below(const mo_indexing_t *indexing, int64_t limit,
+                                                   bool follows_indices, streak_visitor_t visit,
+                                                   void *context) {
     const mo_indices_t *indices = &indexing->indices;
-    const int64_t limit = in_place_below >= 0 ? in_place_below : mo_index_limit(indexing);
     for (int64_t first = 0, end = 1; first < indices->count; first = end++) {
         const int64_t index = mo_index_at(indices, first);
         if (!mo_is_in_range(index, limit))
             continue;
         for (; end < indices->count; end++) {
             const int64_t next = mo_index_at(indices, end);
-            if (!mo_is_in_range(next, limit) || (in_place_below < 0 && next - index != end - first))
+            if (!mo_is_in_range(next, limit) || (follows_indices && next - index != end - first))
                 break;
         }
         mo_streak_t streak;
-        mo_streak_init(&streak, indexing, first, in_place_below >= 0 ? first : index);
+        mo_streak_init(&streak, indexing, first, follows_indices ? index : first);
         streak.dims[indexing->axis] = end - first;
         MO_TRY(visit(&streak.copy, context));
     }
     return MO_OK;
+}
+
+static mo_status_t visit_streaks(const mo_indexing_t *indexing, streak_visitor_t visit,
+                                 void *context) {
+    return visit_streaks_below(indexing, mo_index_limit(indexing), true, visit, context);
 }
 
 static mo_status_t check_streak(const mo_region_copy_t *streak, void *context) {
@@ -56,7 +64,7 @@ static mo_status_t copy_elements_of_streak(const mo_region_copy_t *streak, void 
 /* Copies the rows as they are stored, whatever scales the objects have. */
 static mo_status_t copy_elements(const mo_indexing_t *indexing) {
     const mo_status_t status = mo_copy_rows_on_host(indexing);
-    return status == MO_UNSUPPORTED ? visit_streaks(indexing, -1, copy_elements_of_streak, NULL)
+    return status == MO_UNSUPPORTED ? visit_streaks(indexing, copy_elements_of_streak, NULL)
                                     : status;
 }
 
@@ -71,13 +79,16 @@ static MO_NOINLINE mo_status_t find_moved_components(unsigned *moved,
     const int64_t to = mo_object_scaled(indexing->dst)->group[axis],
                   from = mo_object_scaled(indexing->src)->group[axis];
     const bool each_has_own = to == 1 && from == 1,
-               fills = indexing->indexed == MO_SRC && !indexing->skips_any,
+               writes_every_row = indexing->indexed == MO_SRC && !indexing->skips_any,
                all_share = !each_has_own && to >= indexing->dst->desc->shape.dims[axis] &&
                            from >= indexing->src->desc->shape.dims[axis];
     /* A store that may cut a group with a computed scale is left to the checks of streaks. */
-    const bool may_store = fills || !mo_component_is_computed(indexing->dst, MO_COMPONENT_SCALES);
-    mo_group_relation_t relation = {each_has_own || (all_share && may_store), all_share,
-                                    each_has_own || fills, fills};
+    const bool may_store =
+        writes_every_row || !mo_component_is_computed(indexing->dst, MO_COMPONENT_SCALES);
+    mo_group_relation_t relation = {.are_aligned = each_has_own || (all_share && may_store),
+                                    .have_same_index = all_share,
+                                    .are_whole = each_has_own || writes_every_row,
+                                    .cover_dst = writes_every_row};
     mo_streak_t row;
     mo_streak_init(&row, indexing, 0, 0);
     for (int d = 0; d < indexing->dst->desc->shape.rank; d++)
@@ -133,25 +144,26 @@ static mo_status_t index_by_way_of(mo_memory_t *temporary, const mo_indexing_t *
         MO_TRY(mo_copy_all_values(temporary, indexing->src, first.flags, indexing->stream));
         return mo_run_indexing(&second, NULL);
     }
-    MO_TRY(visit_streaks(&second, mo_index_limit(indexing), check_streak, NULL));
+    MO_TRY(visit_streaks_below(&second, mo_index_limit(indexing), false, check_streak, NULL));
     MO_TRY(mo_run_indexing(&first, NULL));
-    return visit_streaks(&second, mo_index_limit(indexing), copy_values_of_streak, NULL);
+    return visit_streaks_below(&second, mo_index_limit(indexing), false, copy_values_of_streak,
+                               NULL);
 }
 
 static mo_status_t index_in_type(const mo_indexing_t *indexing, mo_dtype_t dtype) {
-    const mo_memory_t *dense = mo_operand_of(indexing, !indexing->indexed);
+    const mo_memory_t *sequential = mo_operand_of(indexing, !indexing->indexed);
     mo_device_t *device = mo_operand_of(indexing, indexing->indexed)->binding.place.device;
     mo_memory_t *temporary = NULL;
-    MO_TRY(mo_create_plain(&temporary, dtype, dense->desc, dense->desc->shape.dims,
+    MO_TRY(mo_create_plain(&temporary, dtype, sequential->desc, sequential->desc->shape.dims,
                            mo_device_is_host(device) ? NULL : device));
     const mo_status_t status = index_by_way_of(temporary, indexing);
     mo_memory_release(temporary);
     return status;
 }
 
-/* `blocks` has room for the values of one block in each line of the source. */
-static mo_status_t copy_from_within_blocks(const mo_region_copy_t *streak, void *blocks) {
-    const mo_shape_t *shape = &((mo_memory_t *)blocks)->desc->shape;
+/* `decoded` holds one block as f32 for each index of the other dims. */
+static mo_status_t copy_from_within_blocks(const mo_region_copy_t *streak, void *decoded) {
+    const mo_shape_t *shape = &((mo_memory_t *)decoded)->desc->shape;
     const int last = shape->rank - 1;
     int64_t to[MO_MAX_RANK] = {0}, from[MO_MAX_RANK] = {0}, dims[MO_MAX_RANK];
     memcpy(dims, shape->dims, sizeof dims);
@@ -159,13 +171,13 @@ static mo_status_t copy_from_within_blocks(const mo_region_copy_t *streak, void 
         const int64_t index = streak->starts[MO_SRC][last] + done,
                       within = index % shape->dims[last];
         from[last] = index - within;
-        MO_TRY(mo_copy_region(blocks, NULL, streak->src, from, shape->dims, streak->stream));
+        MO_TRY(mo_copy_region(decoded, NULL, streak->src, from, shape->dims, streak->stream));
         from[last] = within;
         to[last] = streak->starts[MO_DST][last] + done;
         dims[last] = MO_MIN(streak->dims[last] - done, shape->dims[last] - within);
         MO_TRY(mo_run_region(
             &(mo_region_copy_t){
-                streak->dst, blocks, {to, from}, dims, streak->flags, .stream = streak->stream},
+                streak->dst, decoded, {to, from}, dims, streak->flags, .stream = streak->stream},
             NULL));
     }
     return MO_OK;
@@ -176,21 +188,21 @@ static MO_NOINLINE mo_status_t gather_from_within_blocks(const mo_indexing_t *in
     int64_t dims[MO_MAX_RANK];
     memcpy(dims, src->shape.dims, sizeof dims);
     dims[indexing->axis] = mo_unit_elements(src->shape.dtype);
-    mo_memory_t *blocks = NULL;
-    MO_TRY(mo_create_plain(&blocks, MO_F32, src, dims, NULL));
-    const mo_status_t status = visit_streaks(indexing, -1, copy_from_within_blocks, blocks);
-    mo_memory_release(blocks);
+    mo_memory_t *decoded = NULL;
+    MO_TRY(mo_create_plain(&decoded, MO_F32, src, dims, NULL));
+    const mo_status_t status = visit_streaks(indexing, copy_from_within_blocks, decoded);
+    mo_memory_release(decoded);
     return status;
 }
 
 static mo_status_t check_and_copy_streaks(const mo_indexing_t *indexing) {
-    MO_TRY(visit_streaks(indexing, -1, check_streak, NULL));
-    return visit_streaks(indexing, -1, copy_values_of_streak, NULL);
+    MO_TRY(visit_streaks(indexing, check_streak, NULL));
+    return visit_streaks(indexing, copy_values_of_streak, NULL);
 }
 
 /* The rows lie across blocks or groups, or both operands are quantised. */
 static mo_status_t index_tangled_rows(const mo_indexing_t *indexing) {
-    const mo_memory_t *dense = mo_operand_of(indexing, !indexing->indexed);
+    const mo_memory_t *sequential = mo_operand_of(indexing, !indexing->indexed);
     const mo_memory_t *dst = indexing->dst;
     /* A short cache's rows may happen to be all of a group that later rows will join. */
     const bool keeps_scales =
@@ -198,11 +210,11 @@ static mo_status_t index_tangled_rows(const mo_indexing_t *indexing) {
         !mo_component_is_computed(dst, MO_COMPONENT_SCALES) &&
         mo_object_scaled(dst)->group[indexing->axis] > dst->desc->shape.dims[indexing->axis];
     if (mo_is_quantized(dst) && mo_is_quantized(indexing->src) && !keeps_scales) {
-        const mo_status_t status = visit_streaks(indexing, -1, require_lossless, NULL);
+        const mo_status_t status = visit_streaks(indexing, require_lossless, NULL);
         if (status != MO_UNSUPPORTED)
             return status == MO_OK ? check_and_copy_streaks(indexing) : status;
     }
-    if (mo_is_quantized(dense) || mo_dtype_is_complex(dense->desc->shape.dtype))
+    if (mo_is_quantized(sequential) || mo_dtype_is_complex(sequential->desc->shape.dtype))
         return index_in_type(indexing, MO_F32);
     return mo_dtype_is_block(indexing->src->desc->shape.dtype) ? gather_from_within_blocks(indexing)
                                                                : check_and_copy_streaks(indexing);
@@ -226,7 +238,7 @@ static MO_NOINLINE mo_status_t check_given_scales(const mo_indexing_t *indexing)
         has_given |= mo_component(dst, k) && !mo_component_is_computed(dst, k);
     if (has_given &&
         mo_object_scaled(dst)->group[indexing->axis] < dst->desc->shape.dims[indexing->axis])
-        return visit_streaks(indexing, -1, check_streak, NULL);
+        return visit_streaks(indexing, check_streak, NULL);
     mo_streak_t row;
     mo_streak_init(&row, indexing, 0, 0);
     row.copy.may_compute_tensor_scale = false;
@@ -241,23 +253,24 @@ static MO_NOINLINE mo_status_t scale_rows(const mo_indexing_t *indexing,
     if (on_host && plan && mo_row_plan_serves(plan, indexing))
         return mo_scale_rows_on_host(plan, indexing);
     mo_row_plan_t own = {.copy = NULL};
-    mo_status_t status = on_host && !plan && indexing->indices.count >= PLANNED_FROM
+    mo_status_t status = on_host && !plan && indexing->indices.count >= LEAST_ROWS_TO_PLAN
                              ? mo_row_plan_init(&own, indexing)
                              : MO_OK;
     if (status == MO_OK)
         status = own.scaling ? mo_scale_rows_on_host(&own, indexing)
-                             : visit_streaks(indexing, -1, copy_values_of_streak, NULL);
+                             : visit_streaks(indexing, copy_values_of_streak, NULL);
     mo_row_plan_drop(&own);
     return status;
 }
 
 static bool converts_short_rows(const mo_indexing_t *indexing) {
     const mo_dtype_t indexed = mo_operand_of(indexing, indexing->indexed)->desc->shape.dtype;
-    const mo_desc_t *dense = mo_operand_of(indexing, !indexing->indexed)->desc;
+    const mo_desc_t *sequential = mo_operand_of(indexing, !indexing->indexed)->desc;
     const int64_t count = indexing->indices.count;
-    return count >= SHORT_ROW_ELEMENTS && indexed != dense->shape.dtype &&
+    return count >= LEAST_ROWS_TO_BATCH && indexed != sequential->shape.dtype &&
            mo_unit_elements(indexed) == 1 &&
-           (dense->element_count / count < SHORT_ROW_ELEMENTS || mo_rows_are_interleaved(indexing));
+           (sequential->element_count / count < SHORT_ROW_ELEMENTS ||
+            mo_rows_are_interleaved(indexing));
 }
 
 static unsigned find_replaceable_components(const mo_memory_t *memory) {
@@ -272,19 +285,19 @@ static unsigned find_replaceable_components(const mo_memory_t *memory) {
 static MO_NOINLINE mo_status_t index_by_way_of_a_clone(const mo_indexing_t *indexing,
                                                        unsigned moved) {
     const bool gathers = indexing->indexed == MO_SRC;
-    const mo_memory_t *dense = mo_operand_of(indexing, !indexing->indexed);
+    const mo_memory_t *sequential = mo_operand_of(indexing, !indexing->indexed);
     mo_memory_t *clone = NULL;
-    MO_TRY(mo_clone(&clone, dense, dense->binding.place.device, indexing->stream, NULL));
-    mo_memory_protect_like(clone, dense);
+    MO_TRY(mo_clone(&clone, sequential, sequential->binding.place.device, indexing->stream, NULL));
+    mo_memory_protect_like(clone, sequential);
     mo_indexing_t apart = *indexing;
     apart.dst = gathers ? clone : apart.dst;
     apart.src = gathers ? apart.src : clone;
     mo_status_t status = moved ? move_components(&apart, moved) : mo_run_indexing(&apart, NULL);
     if (status == MO_OK && gathers)
         status = mo_copy_components(&(mo_region_copy_t){indexing->dst, clone,
-                                                        .dims = dense->desc->shape.dims,
+                                                        .dims = sequential->desc->shape.dims,
                                                         .stream = indexing->stream},
-                                    find_replaceable_components(dense));
+                                    find_replaceable_components(sequential));
     mo_memory_release(clone);
     return status;
 }

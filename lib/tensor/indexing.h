@@ -1,5 +1,6 @@
 /* What gather and scatter share. A row is all elements with one index on the axis. The indices pick
- * rows of the indexed operand, and the other operand, the dense one, has a row for each index. */
+ * rows of the indexed operand, and the other operand, the sequential one, has a row for each index.
+ */
 #ifndef MO_TENSOR_INDEXING_H
 #define MO_TENSOR_INDEXING_H
 
@@ -26,7 +27,7 @@ typedef struct {
     bool skips_any; /* An index is out of range, and its row is passed over. */
 } mo_indexing_t;
 
-/* An unsigned index past INT64_MAX is given as that. */
+/* An unsigned index past INT64_MAX is returned as INT64_MAX. */
 int64_t mo_load_rare_index(const mo_indices_t *indices, int64_t at);
 
 static inline int64_t mo_index_at(const mo_indices_t *indices, int64_t position) {
@@ -60,12 +61,17 @@ typedef struct {
     int64_t starts[2][MO_MAX_RANK], dims[MO_MAX_RANK];
 } mo_streak_t;
 
+/* Unlike memset, this takes next to no time for a small rank. */
+static inline void mo_clear_indices(int64_t *indices, int rank) {
+    mo_clear_turns(indices, rank);
+}
+
 /* Makes the streak of one row, which `index` picks for `position`. */
 static inline void mo_streak_init(mo_streak_t *streak, const mo_indexing_t *indexing,
                                   int64_t position, int64_t index) {
     const mo_shape_t *shape = &indexing->dst->desc->shape;
-    mo_clear_turns(streak->starts[MO_DST], shape->rank);
-    mo_clear_turns(streak->starts[MO_SRC], shape->rank);
+    mo_clear_indices(streak->starts[MO_DST], shape->rank);
+    mo_clear_indices(streak->starts[MO_SRC], shape->rank);
     memcpy(streak->dims, shape->dims, sizeof streak->dims);
     streak->dims[indexing->axis] = 1;
     streak->starts[indexing->indexed][indexing->axis] = index;

@@ -10,7 +10,7 @@ enum {
     SHORT_ROW_BYTES = 512,     /* A row this short takes less time than a kernel's call. */
     PREFETCHED_BYTES = 2048,   /* Main memory delivers about this much within its latency. */
     LONG_ROW_BYTES = 16 << 10, /* Along a row this long, the hardware prefetches well enough. */
-    PEELED_FROM = 16,          /* So many rows are done in the tensors' own order. */
+    LEAST_ROWS_TO_PEEL = 16,   /* Fewer do not gain from the tensors' own order. */
     NEIGHBOURS = 16            /* In a scatter, so many neighbouring rows go to one thread. */
 };
 
@@ -50,10 +50,10 @@ static int count_tasks(const mo_indexing_t *indexing) {
             !(component->desc->dense && rows_start_alike(component->desc, indexing->axis)))
             return 1;
     }
-    const mo_desc_t *dense = mo_operand_of(indexing, !indexing->indexed)->desc;
-    return (int)MO_MIN(
-        mo_stream_task_count(indexing->stream, mo_desc_bytes(dense, dense->element_count)),
-        indexing->indices.count);
+    const mo_desc_t *sequential = mo_operand_of(indexing, !indexing->indexed)->desc;
+    return (int)MO_MIN(mo_stream_task_count(indexing->stream,
+                                            mo_desc_bytes(sequential, sequential->element_count)),
+                       indexing->indices.count);
 }
 
 /* The rows of one task. A gather's tasks share the positions. A scatter's share the destination, so
@@ -115,7 +115,7 @@ typedef struct {
     int axis, indexed;
 } row_lister_t;
 
-/* Lists up to `most` rows, and takes their positions off the share. */
+/* Lists up to `most` rows, from position `*next`, which it advances. */
 MO_INLINE int list_rows(ptrdiff_t (*offsets)[2], int most, row_lister_t lister, int64_t *next) {
     const int64_t end = MO_MIN(lister.share.positions.end, *next + most);
     int count = 0;
@@ -130,8 +130,8 @@ MO_INLINE int list_rows(ptrdiff_t (*offsets)[2], int most, row_lister_t lister, 
     return count;
 }
 
-/* The usual list gets a loop with no tests for the others, since a short row takes no longer to
- * copy than to list. */
+/* A short row takes no longer to copy than to list. So the loop is compiled once more for s64
+ * indices, axes without blocks, and a task that takes every index. */
 static int list_next_rows(ptrdiff_t (*offsets)[2], int most, const row_lister_t *lister,
                           int64_t *next) {
     if (lister->by_index.blocked || lister->by_position.blocked ||
@@ -210,7 +210,7 @@ mo_status_t mo_copy_rows_on_host(const mo_indexing_t *indexing) {
     mo_nest_loop_t outer[MO_MAX_RANK];
     work_t work = {indexing, count_tasks(indexing), &job, .rows.outer = outer};
     memcpy(inner, first.dims, sizeof inner);
-    if (indexing->indices.count >= PEELED_FROM)
+    if (indexing->indices.count >= LEAST_ROWS_TO_PEEL)
         work.rows.outer_count = peel_outer_dims(outer, inner, indexing);
     MO_TRY(mo_job_init_region(&job, &region, descs, first.copy.starts, inner, indexing->flags));
     if (mo_boxes_cut_blocks(&job))
@@ -330,7 +330,7 @@ static bool run_script(const mo_row_plan_t *plan, const mo_streak_t *streak, int
     mo_memory_t *objects[MO_QUANT_OPERANDS];
     mo_list_operands(objects, streak->copy.dst, streak->copy.src);
     int64_t group[MO_MAX_RANK];
-    mo_clear_turns(group, streak->copy.dst->desc->shape.rank);
+    mo_clear_indices(group, streak->copy.dst->desc->shape.rank);
     group[axis] = mo_divide(streak->starts[plan->scaled_operand][axis], plan->group[axis]);
     return mo_quant_plan_run_at(
         plan->scaling, objects,

@@ -168,7 +168,7 @@ static mo_status_t get_job_of_store(mo_quant_job_t *job, const mo_region_copy_t 
     return return_scaling(scaling, status);
 }
 
-/* A short slab leaves some values of the slab before it, which do the maximum no harm. */
+/* A smaller slab leaves stale values in the buffer, but those have been measured already. */
 static MO_NOINLINE mo_status_t compute_tensor_scale(const mo_region_copy_t *copy,
                                                     const mo_grid_t *grid, mo_memory_t *values) {
     mo_quant_job_t job;

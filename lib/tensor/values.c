@@ -1,6 +1,6 @@
 /* A copy with a scaled object takes one of three ways. Its components move as they are, or it is
- * one quantisation or dequantisation, or it goes by way of f32. Every check comes before the first
- * store. */
+ * one quantisation or dequantisation, or it goes by way of f32. Every check of the arguments comes
+ * before the first store. */
 #include "tensor/values.h"
 
 #include "device/stream.h"
@@ -71,11 +71,11 @@ void mo_relate_groups(mo_group_relation_t *relation, const mo_region_copy_t *cop
                   src_group = mo_object_scaled(copy->src)->group[dim];
     const bool each_has_one =
         count <= dst_group - to % dst_group && count <= src_group - from % src_group;
-    relation->match &=
+    relation->are_aligned &=
         each_has_one || (dst_group == src_group && to % dst_group == from % src_group);
-    relation->are_same &= to / dst_group == from / src_group;
+    relation->have_same_index &= to / dst_group == from / src_group;
     relation->are_whole &= mo_has_whole_groups(copy->dst, dim, to, count);
-    relation->are_all &= count == copy->dst->desc->shape.dims[dim];
+    relation->cover_dst &= count == copy->dst->desc->shape.dims[dim];
 }
 
 static bool have_same_types(const mo_memory_t *a, const mo_memory_t *b) {
@@ -102,15 +102,15 @@ static mo_status_t have_equal_tensor_scales(bool *equal, const mo_region_copy_t 
 
 mo_status_t mo_choose_moved_components(unsigned *moved, const mo_region_copy_t *copy,
                                        mo_group_relation_t relation) {
-    bool is_lossless = relation.match && have_same_types(copy->dst, copy->src);
+    bool is_lossless = relation.are_aligned && have_same_types(copy->dst, copy->src);
     unsigned chosen = 1U << MO_COMPONENT_CODES;
     for (int k = MO_COMPONENT_SCALES; k < MO_COMPONENTS && is_lossless; k++) {
         const mo_memory_t *to = mo_component(copy->dst, k);
         const bool is_tensor_scale = k == MO_COMPONENT_TENSOR_SCALE;
-        if (!to || ((relation.are_same || is_tensor_scale) &&
+        if (!to || ((relation.have_same_index || is_tensor_scale) &&
                     mo_are_one_tensor(to, mo_component(copy->src, k))))
             continue;
-        is_lossless = (is_tensor_scale ? relation.are_all : relation.are_whole) &&
+        is_lossless = (is_tensor_scale ? relation.cover_dst : relation.are_whole) &&
                       mo_component_is_replaceable(copy->dst, k);
         if (is_lossless)
             chosen |= 1U << k;
@@ -166,7 +166,8 @@ static mo_status_t copy_apart(const mo_region_copy_t *copy, unsigned moved) {
                : mo_scale_region(copy);
 }
 
-/* The snapshot starts where a group of the source does, so that its groups are the source's. */
+/* The snapshot's groups are the source's, so it starts where a group does, unless the region lies
+ * within one. */
 static MO_NOINLINE mo_status_t copy_from_snapshot(const mo_region_copy_t *copy, unsigned moved) {
     int64_t first[MO_MAX_RANK], into[MO_MAX_RANK], dims[MO_MAX_RANK];
     for (int d = 0; d < copy->src->desc->shape.rank; d++) {
@@ -220,8 +221,9 @@ mo_status_t mo_copy_values(const mo_region_copy_t *copy) {
     MO_TRY(mo_find_moved_components(&moved, copy));
     if (!moved && copy->dst->is_scaled)
         MO_TRY(mo_check_scales_for_store(copy));
-    return mo_components_clash(copy->dst, copy->src, moved, moved) ? copy_from_snapshot(copy, moved)
-                                                                   : copy_apart(copy, moved);
+    return mo_components_clash(copy->dst, copy->src, moved, moved != 0)
+               ? copy_from_snapshot(copy, moved)
+               : copy_apart(copy, moved);
 }
 
 mo_status_t mo_copy_all_values(mo_memory_t *dst, const mo_memory_t *src, unsigned flags,

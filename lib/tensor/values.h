@@ -44,18 +44,20 @@ mo_status_t mo_check_value_objects(const mo_memory_t *dst, const mo_memory_t *sr
  */
 mo_status_t mo_check_store(const mo_region_copy_t *copy);
 
-/* Whether writing `dst` may change a component of `src`. `moved` is as below. With `may_shift`, a
- * component may be the very same tensor in both, which mo_copy_components allows for. */
+/* Whether writing `dst` may change a component of `src`. `moved` has a bit for each component that
+ * is copied as it is stored, or is 0 for quantising, which writes the computed ones. With
+ * `may_shift`, a component may be the very same tensor in both, which mo_copy_components allows
+ * for. */
 bool mo_components_clash(const mo_memory_t *dst, const mo_memory_t *src, unsigned moved,
                          bool may_shift);
 
 /* How the groups of a copy between two scaled objects relate. It starts as all true. */
 typedef struct {
-    bool match;     /* The elements of each destination group come from one source group, and its
-                       neighbours from the next. */
-    bool are_same;  /* Those two groups have the same index. */
-    bool are_whole; /* The copy writes all of each group that it touches. */
-    bool are_all;   /* It writes the whole destination. */
+    bool are_aligned; /* The elements of each destination group come from one source group, and its
+                   neighbours from the next. */
+    bool have_same_index; /* Those two groups have the same index. */
+    bool are_whole;       /* The copy writes all of each group that it touches. */
+    bool cover_dst;       /* It writes the whole destination. */
 } mo_group_relation_t;
 
 void mo_relate_groups(mo_group_relation_t *relation, const mo_region_copy_t *copy, int dim);

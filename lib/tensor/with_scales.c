@@ -38,7 +38,7 @@ mo_status_t mo_memory_with_scales(mo_memory_t **out, const mo_memory_t *codes,
     mo_status_t status = start_record(&scaled, codes->desc, ours);
     for (int k = 0; k < MO_COMPONENTS && status == MO_OK; k++)
         if (given[k])
-            status = mo_memory_new_twin(&scaled.components[k], given[k], MO_CALLER);
+            status = mo_memory_new_view_with_room(&scaled.components[k], given[k], MO_CALLER);
     return mo_memory_join_components(out, &scaled, status);
 }
 
