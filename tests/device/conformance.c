@@ -254,7 +254,9 @@ TEST_EACH_DEVICE(allocators_work_on_a_device) {
         OK(i < 2 ? mo_memory_fill(taken[i], (double)i + 1, NULL)
                  : mo_memory_verify_padding(taken[i], NULL));
     }
-    ck_assert(holds_only(taken[0], 1) && element_at(taken[2], DIMS(1, 2)) == 2);
+    /* The checker overwrites what the item before has left. */
+    ck_assert(holds_only(taken[0], 1) &&
+              (element_at(taken[2], DIMS(1, 2)) == 2) != mo_checker_get_enabled());
     mo_buffer_t scratch_space, cut;
     OK(mo_workspace_acquire(&scratch_space, NULL, 64));
     mo_buffer_release(&scratch_space);

@@ -36,6 +36,7 @@ static const struct {
                 {"s8:250x250x3x3:OIhw4i16o4i", 160}};
 
 TEST_EACH(padding_takes_few_calls_and_stays_on_the_device, VENDOR_COUNT) {
+    mo_checker_set_enabled(false); /* It fills new buffers, which takes calls too. */
     mo_device_t *device = standin_device(_i);
     standin_t *standin = use_standin();
     for (int i = 0; i < COUNT(paddings); i++) {
@@ -305,6 +306,8 @@ static void note_close(void *bytes) {
 }
 
 TEST(a_users_back_end_is_checked_and_closed_last) {
+    mo_checker_set_enabled(
+        false); /* It fills new buffers, and this back end counts in its buffer. */
     static _Alignas(64) char bytes[256];
     mo_backend_t backend = {sizeof backend, MO_HANDLE_POINTER, .allocate = allocate_askew,
                             .free = count_free, .close = note_close};

@@ -76,6 +76,7 @@ static void wait_or_queue(int index, void *argument) {
 }
 
 TEST(a_wait_keeps_nobody_from_queueing) {
+    mo_checker_set_enabled(false); /* It fills new buffers, and waits for that. */
     slow_t slow = {.stalls = true};
     open_slow(&slow);
     mo_memory_t *here = create("u8:128");
@@ -87,6 +88,7 @@ TEST(a_wait_keeps_nobody_from_queueing) {
 }
 
 TEST(a_full_device_lets_go_of_finished_work) {
+    mo_checker_set_enabled(false); /* It fills new buffers, and waits for that. */
     slow_t slow = {0};
     open_slow(&slow);
     mo_memory_t *here = create("u8:4194304");
