@@ -42,6 +42,7 @@ lib_libinternal_la_SOURCES = \
     lib/kernels/encode_blocks_vector.h lib/kernels/extremes.h lib/kernels/extremes_scalar.c \
     lib/kernels/extremes_vector.h lib/kernels/fill.h lib/kernels/fill_avx2.c \
     lib/kernels/fill_neon.c lib/kernels/fill_nests.c lib/kernels/fill_vector.h \
+    lib/kernels/k_search.h lib/kernels/k_search_scalar.c lib/kernels/k_search_vector.h \
     lib/kernels/kernels.h lib/kernels/move.h lib/kernels/move_scalar.c lib/kernels/moves_avx2.c \
     lib/kernels/moves_avx512.c lib/kernels/moves_neon.c lib/kernels/nibbles_vector.h \
     lib/kernels/nontemporal_vector.h lib/kernels/ops_avx2.h lib/kernels/ops_avx512.h \

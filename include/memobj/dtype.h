@@ -40,7 +40,7 @@ typedef enum {
     MO_Q5_1 = 25,
     MO_Q8_0 = 26,
     MO_MXFP4 = 27,
-    MO_IQ4_NL = 28, /**< this type to MO_Q6_K are converted from, but not to */
+    MO_IQ4_NL = 28, /**< this type to MO_Q3_K are converted from, but not to */
     MO_IQ4_XS = 29,
     MO_Q2_K = 30,
     MO_Q3_K = 31,

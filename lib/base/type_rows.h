@@ -70,9 +70,9 @@
     ROW(MO_IQ4_XS, iq4_xs, 136, false, .scale_at = 0)                                              \
     ROW(MO_Q2_K,   q2_k,    84, false, .scale_at = 80, .minimum_at = 82)                           \
     ROW(MO_Q3_K,   q3_k,   110, false, .scale_at = 108)                                            \
-    ROW(MO_Q4_K,   q4_k,   144, false, .scale_at = 0, .minimum_at = 2)                             \
-    ROW(MO_Q5_K,   q5_k,   176, false, .scale_at = 0, .minimum_at = 2)                             \
-    ROW(MO_Q6_K,   q6_k,   210, false, .scale_at = 208)
+    ROW(MO_Q4_K,   q4_k,   144, true,  .scale_at = 0, .minimum_at = 2)                             \
+    ROW(MO_Q5_K,   q5_k,   176, true,  .scale_at = 0, .minimum_at = 2)                             \
+    ROW(MO_Q6_K,   q6_k,   210, true,  .scale_at = 208)
 
 /* clang-format on */
 

@@ -1,11 +1,13 @@
-/* Converting ggml's block types to and from f32, with the same bits as ggml's reference code. */
+/* Converting ggml's block types to and from f32, with the same bits as ggml's reference code.
+ * The exception is encoding large blocks, which has a search of its own in k_search.h. */
 #ifndef MO_KERNELS_BLOCKS_H
 #define MO_KERNELS_BLOCKS_H
 
 #include "base/units.h"
 
 enum {
-    MO_SMALL_BLOCK = 32,   /* A small block has so many elements, and a large one 256. */
+    MO_SMALL_BLOCK = 32, /* A small block has so many elements. */
+    MO_LARGE_BLOCK = 256,
     MO_BLOCKS_AHEAD = 4096 /* The kernels prefetch so many bytes of f32 ahead. */
 };
 
@@ -60,11 +62,25 @@ static inline int mo_six_bits(const uint8_t *twelve, int part, bool minimum) {
 void mo_unpack_codes(mo_dtype_t dtype, uint8_t codes[MO_SMALL_BLOCK], const uint8_t *block);
 void mo_pack_codes(mo_dtype_t dtype, uint8_t *block, const uint8_t codes[MO_SMALL_BLOCK]);
 
+/* The fields of a q4_k, q5_k or q6_k block, in the terms of k_search.h. Codes count from 0. */
+typedef struct {
+    uint16_t scale, minimum_scale; /* f16 */
+    int8_t steps[16];
+    uint8_t minimums[16], codes[MO_LARGE_BLOCK];
+} mo_k_block_t;
+
+void mo_pack_k_block(mo_dtype_t dtype, uint8_t *block, const mo_k_block_t *fields);
+
+/* Rounds a scale away from zero, so that no part's multiple of it is out of range, and returns the
+ * f16. `*rounded` gets that f16's value, or 0 if it is infinite. */
+uint16_t mo_round_k_scale(float *rounded, float scale);
+
 /* Converts `count` blocks that follow each other. The default floating-point mode is in force. */
 typedef void (*mo_block_kernel_t)(mo_dtype_t dtype, uint8_t *out, const uint8_t *in,
                                   ptrdiff_t count);
 
 void mo_decode_blocks_scalar(mo_dtype_t dtype, uint8_t *out, const uint8_t *in, ptrdiff_t count);
 void mo_encode_blocks_scalar(mo_dtype_t dtype, uint8_t *out, const uint8_t *in, ptrdiff_t count);
+void mo_encode_k_blocks_scalar(mo_dtype_t dtype, uint8_t *out, const uint8_t *in, ptrdiff_t count);
 
 #endif

@@ -197,6 +197,10 @@ static void encode_mxfp4(uint8_t *block, uint8_t *codes, const float *values, fl
 void mo_encode_blocks_scalar(mo_dtype_t dtype, uint8_t *out, const uint8_t *in, ptrdiff_t count) {
     float values[MO_SMALL_BLOCK];
     uint8_t codes[MO_SMALL_BLOCK];
+    if (mo_unit_elements(dtype) == MO_LARGE_BLOCK) {
+        mo_encode_k_blocks_scalar(dtype, out, in, count);
+        return;
+    }
     for (; count > 0; count--, out += mo_dtype_size(dtype), in += sizeof values) {
         const range_t range = load_values(values, in);
         if (mo_block_format(dtype)->is_mx)

@@ -7,6 +7,7 @@
 #include "kernels/blocks.h"
 #include "kernels/elements_vector.h"
 #include "kernels/extremes_vector.h"
+#include "kernels/k_search_vector.h"
 
 enum { BLOCK_VECTORS = MO_SMALL_BLOCK / WORDS, BLOCK_OF_F32 = 4 * MO_SMALL_BLOCK };
 
@@ -193,6 +194,11 @@ MO_VECTOR_INLINE void encode_each(mo_dtype_t dtype, uint8_t *out, const uint8_t 
     }
 }
 
+static MO_VECTOR MO_NOINLINE void encode_large_blocks(mo_dtype_t dtype, uint8_t *out,
+                                                      const uint8_t *in, ptrdiff_t count) {
+    encode_k_blocks(dtype, out, in, count);
+}
+
 #define ENCODE_CASE(dtype, name, bytes, can_be_encoded, ...)                                       \
     case dtype:                                                                                    \
         if (can_be_encoded)                                                                        \
@@ -203,7 +209,7 @@ static MO_VECTOR void encode_blocks(mo_dtype_t dtype, uint8_t *out, const uint8_
                                     ptrdiff_t count) {
     switch (dtype) {
         MO_SMALL_BLOCK_TYPES(ENCODE_CASE)
-    default: break;
+    default: encode_large_blocks(dtype, out, in, count);
     }
 }
 

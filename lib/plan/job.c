@@ -154,8 +154,8 @@ mo_status_t mo_check_conversion(mo_dtype_t dst, mo_dtype_t src) {
                        mo_dtype_name(dst));
     if (dst != src && mo_dtype_is_block(dst) && !mo_blocks_can_be_encoded(dst))
         return MO_FAIL(MO_UNSUPPORTED,
-                       "%s is only a source; of the block types, q4_0, q4_1, q5_0, q5_1, q8_0 and "
-                       "mxfp4 can be converted to",
+                       "%s is only a source; of the block types, q4_0, q4_1, q5_0, q5_1, q8_0, "
+                       "mxfp4, q4_k, q5_k and q6_k can be converted to",
                        mo_dtype_name(dst));
     return MO_OK;
 }

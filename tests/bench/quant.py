@@ -45,6 +45,21 @@ def race_to_blocks(peer: ggml.Ggml, vector_code: ctypes.CDLL) -> None:
     judge("most of memcpy's time", max(t[0] / t[3] for t in times.values()), 1.5, at_least=False)
 
 
+def race_to_k_quants(peer: ggml.Ggml) -> None:
+    print(f"\nf32 to K-quants, on 512 rows, in ms\n{'ours':>9}{'ggml':>9}{'memcpy':>9}")
+    count, times = 512 * SIDE, []
+    rows = Memory.borrow(f"f32:{count}", values.data_ptr())
+    for name in ggml.SEARCHED:
+        contenders = [
+            partial(memobj.reorder, Memory.borrow(f"{name}:{count}", codes.data_ptr()), rows),
+            partial(peer.quantize, name, codes.data_ptr(), values.data_ptr(), count),
+            partial(ctypes.memmove, results.data_ptr(), values.data_ptr(), 4 * count),
+        ]
+        times.append(race(contenders, ROUNDS))
+        show(name, times[-1])
+    judge("lowest against ggml", min(t[1] / t[0] for t in times), 8)
+
+
 def race_from_blocks(peer: ggml.Ggml) -> None:
     print(f"\nblocks to f32, in ms\n{'ours':>9}{'ggml':>9}{'memcpy':>9}")
     times = {}
@@ -158,6 +173,7 @@ if __name__ == "__main__":
         built = ggml.Ggml(ggml.VECTOR)
         print(f"\nggml {built.version}, built for AVX2 from llama-cpp-python's source")
         race_to_blocks(built, ctypes.CDLL(os.path.join(ggml.VECTOR, "libggml-cpu.so")))
+        race_to_k_quants(built)
         race_from_blocks(built)
     else:
         print("skipped: the races with ggml, which is built for x86-64 only")

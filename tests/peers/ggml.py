@@ -21,6 +21,7 @@ TYPES = {
     "q6_k": (14, 256, 210),
 }
 WRITABLE = list(TYPES)[:6]
+SEARCHED = list(TYPES)[-3:]
 # conda-forge's build has no AVX2 and so fuses nothing, which makes it the reference.
 REFERENCE = os.path.join(os.environ["PEERS"], "../llama")
 VECTOR = os.path.join(os.environ["PEERS"], "../ggml/build/bin")

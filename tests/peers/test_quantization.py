@@ -9,6 +9,8 @@ import numpy as np
 import onnx.backend.test.case.node
 import pytest
 import torch
+from huggingface_hub import hf_hub_download
+from safetensors.numpy import load_file
 from memobj import Memory
 from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
@@ -74,6 +76,32 @@ def test_blocks_are_written_as_by_ggml(name):
     memobj.reorder(on(ours, name, values.shape), on(values))
     ggml.Ggml().quantize(name, theirs.ctypes.data, values.ctypes.data, values.size)
     np.testing.assert_array_equal(ours, theirs)
+
+
+def weights_to_search():
+    draw, count = np.random.default_rng(3), 1 << 17
+    real = load_file(hf_hub_download("distilbert/distilgpt2", "model.safetensors"))
+    for name in ("wte", "wpe", "h.0.attn.c_attn", "h.2.mlp.c_proj", "h.5.mlp.c_fc"):
+        yield real[f"transformer.{name}.weight"].ravel()[:count]
+    yield from (draw.standard_t(freedom, count) * 0.02 for freedom in (1, 2, 3, 30))
+    yield draw.laplace(size=count)
+    yield draw.lognormal(size=count)
+    yield draw.standard_normal(count) * np.where(draw.random(count) < 0.002, 100, 1)
+
+
+@pytest.mark.parametrize("name", ggml.SEARCHED)
+def test_k_quants_leave_less_error_than_ggmls(name):
+    def squared_error(blocks):
+        decoded = np.zeros_like(values)
+        ggml.Ggml().dequantize(name, decoded.ctypes.data, blocks.ctypes.data, values.size)
+        return np.square(decoded - values, dtype=np.float64).sum()
+
+    for weights in weights_to_search():
+        values = weights.astype(np.float32)
+        ours, theirs = np.zeros((2, ggml.size_of(name, values.size)), np.uint8)
+        memobj.reorder(on(ours, name, values.shape), on(values))
+        ggml.Ggml().quantize(name, theirs.ctypes.data, values.ctypes.data, values.size)
+        assert squared_error(ours) < squared_error(theirs)
 
 
 @pytest.mark.usefixtures("each_isa")

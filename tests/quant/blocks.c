@@ -6,7 +6,11 @@
 
 #include <math.h>
 
-enum { TYPES = MO_Q6_K - MO_Q4_0 + 1, WRITABLE = MO_MXFP4 - MO_Q4_0 + 1 };
+enum { TYPES = MO_Q6_K - MO_Q4_0 + 1, LIKE_GGML = MO_MXFP4 - MO_Q4_0 + 1 };
+
+static bool can_be_written(mo_dtype_t dtype) {
+    return dtype <= MO_MXFP4 || dtype >= MO_Q4_K;
+}
 
 static mo_memory_t *create_as(mo_device_t *device, mo_dtype_t dtype, const char *rest) {
     char text[128];
@@ -43,7 +47,7 @@ static void expect_same(mo_memory_t *actual, const mo_memory_t *expected) {
 
 TEST_EACH_ISA(blocks_have_ggmls_bytes) {
     use_isa(_i);
-    static const char *const known[WRITABLE] = {
+    static const char *const known[LIKE_GGML] = {
         "c0b86d6d5c5c5b4b4b3a3a39292818180707",
         "223800c280809191a2a2b3b3c4c4d5d5e6e6f7f7",
         "c0b4ff1f0000dac9b8a89786857463534231302f1e0d",
@@ -54,7 +58,7 @@ TEST_EACH_ISA(blocks_have_ggmls_bytes) {
     for (int j = 0; j < 32; j++)
         values[j] = (float)(j - 12) / 4;
     mo_memory_t *src = borrow("f32:32", values, 0);
-    for (int t = 0; t < WRITABLE; t++) {
+    for (int t = 0; t < LIKE_GGML; t++) {
         mo_memory_t *blocks = converted(MO_Q4_0 + t, "32", src);
         char hex[80] = "";
         for (size_t i = 0; i < size_of(blocks); i++)
@@ -88,7 +92,8 @@ TEST_VECTORS(vector_kernels_match_the_scalar_ones, 1) {
         use_isa(0);
         mo_memory_t *blocks = random_blocks(&random, MO_Q4_0 + t, "11x1280");
         mo_memory_t *decoded = converted(MO_F32, "11x1280", blocks);
-        mo_memory_t *encoded = t < WRITABLE ? converted(MO_Q4_0 + t, "61x1280", values) : NULL;
+        mo_memory_t *encoded =
+            can_be_written(MO_Q4_0 + t) ? converted(MO_Q4_0 + t, "61x1280", values) : NULL;
         use_vector_isa(_i);
         expect_same(converted(MO_F32, "11x1280", blocks), decoded);
         if (encoded)
@@ -98,7 +103,33 @@ TEST_VECTORS(vector_kernels_match_the_scalar_ones, 1) {
     mo_memory_release(values);
 }
 
-/* On some CPUs these are written past the cache. reorder/habits.c does that on all. */
+/* Rounding to the nearest of evenly spaced codes leaves a mean square of step^2 / 12. The search
+ * must beat that, though it has to round its steps too. */
+TEST_EACH(large_blocks_are_encoded_closely, 3) {
+    enum { COUNT = 7 * 256 };
+    const int length = _i == 2 ? 16 : 32, steps = (16 << _i) - 1;
+    random_t random = {352};
+    float values[COUNT] = {0};
+    for (int i = 256; i < COUNT; i++)
+        values[i] = (float)(random_in(&random, -999, 999) + random_in(&random, -999, 999)) / 9e3F;
+    mo_memory_t *src = borrow("f32:1792", values, 0),
+                *blocks = converted(MO_Q4_K + _i, "1792", src);
+    double error = 0, plain_error = 0;
+    for (int first = 0; first < COUNT; first += length) {
+        double low = 0, high = 0;
+        for (int i = first; i < first + length; i++) {
+            low = fmin(low, values[i]);
+            high = fmax(high, values[i]);
+            error += pow(element_at(blocks, DIMS(i)) - values[i], 2);
+        }
+        plain_error += length * pow((_i == 2 ? 2 * fmax(high, -low) : high - low) / steps, 2) / 12;
+    }
+    EXPECT(error < 0.85 * plain_error, "%g of the plain error", error / plain_error);
+    ck_assert(element_at(blocks, DIMS(0)) == 0);
+    RELEASE(src, blocks);
+}
+
+/* On some CPUs these are written past the cache. reorder/thresholds.c does that on all. */
 TEST_VECTORS(large_tensors_decode_as_small_ones_do, 1) {
     random_t random = {355};
     use_vector_isa(_i);
@@ -137,7 +168,7 @@ static void check_layout(random_t *random, mo_dtype_t dtype, int rows, mo_device
     OK(mo_reorder(there, blocks, NULL, stream));
     OK(mo_reorder(bind_subject(&other, one_in(random, 3) ? NULL : device, 0), there, options,
                   stream));
-    if (dtype < MO_Q4_0 + WRITABLE) {
+    if (can_be_written(dtype)) {
         OK(mo_reorder(values, model, NULL, NULL));
         OK(mo_reorder(blocks, values, NULL, NULL));
         OK(mo_reorder(there, other.object, NULL, stream));
@@ -154,8 +185,8 @@ TEST(blocks_go_from_and_to_any_layout) {
     mo_stream_t *stream = threaded_stream(3, &jobs);
     for (int i = 0; i < scaled_down_over(TYPES, 260); i++)
         check_layout(&random, MO_Q4_0 + i % TYPES, random_in(&random, 1, 9), NULL, NULL);
-    for (int i = 0; i < scaled_down_over(WRITABLE, 9); i++)
-        check_layout(&random, MO_Q4_0 + i % WRITABLE, 5001, NULL, stream);
+    for (int i = 0; i < scaled_down_over(LIKE_GGML, 9); i++)
+        check_layout(&random, MO_Q4_0 + i % LIKE_GGML, 5001, NULL, stream);
     ck_assert_int_gt(jobs, 0);
     mo_stream_release(stream);
 }
@@ -218,7 +249,7 @@ TEST(what_would_cut_a_block_is_refused) {
     mo_desc_t *desc = NULL;
     for (int i = 0; i < COUNT(wrong); i++)
         FAILS(MO_INVALID_ARGUMENT, wrong[i][1], mo_desc_parse(&desc, wrong[i][0]));
-    mo_memory_t *blocks = create_as(NULL, MO_Q4_K, "2x512"),
+    mo_memory_t *blocks = create_as(NULL, MO_Q3_K, "2x512"),
                 *values = create_as(NULL, MO_F32, "2x512"), *view = NULL;
     struct DLManagedTensorVersioned *tensor = NULL;
     FAILS(MO_INVALID_ARGUMENT, "inside a block",
@@ -229,9 +260,9 @@ TEST(what_would_cut_a_block_is_refused) {
           mo_reorder_region(values, NULL, blocks, DIMS(0, 1), DIMS(1, 256), NULL));
     FAILS(MO_UNSUPPORTED, "only a source", mo_reorder(blocks, values, NULL, NULL));
     FAILS(MO_UNSUPPORTED, "does not stand alone",
-          mo_memory_set_element(blocks, DIMS(0, 0), MO_Q4_K, &view));
+          mo_memory_set_element(blocks, DIMS(0, 0), MO_Q3_K, &view));
     FAILS(MO_INVALID_ARGUMENT, "only 0", mo_memory_fill(blocks, 1, NULL));
-    FAILS(MO_UNSUPPORTED, "no type for q4_k", mo_memory_to_dlpack(&tensor, blocks, 0));
+    FAILS(MO_UNSUPPORTED, "no type for q3_k", mo_memory_to_dlpack(&tensor, blocks, 0));
     FAILS(MO_UNSUPPORTED, "32 elements", mo_split_blocks(values, values, NULL, blocks, NULL));
     ck_assert_uint_eq(count_bytes(bytes_of(blocks), size_of(blocks), 0), size_of(blocks));
     RELEASE(blocks, values);
