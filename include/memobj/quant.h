@@ -74,19 +74,21 @@ MO_API mo_status_t mo_quant_plan_run(const mo_quant_plan_t *plan, mo_memory_t *d
 /** Frees the plan. NULL is fine. */
 MO_API void mo_quant_plan_release(mo_quant_plan_t *plan);
 
-/** Takes a block type of 32 elements apart, without loss, into any layouts.
+/** Takes a block type apart, without loss, into any layouts.
  *
- * A value is element * scale, plus the minimum for q4_1 and q5_1; for the others `minimums` is
- * NULL. Scales and minimums have a last dim 32 times as short, and are f16, f32 or f64, or for
- * mxfp4 e8m0. The elements are f4_e2m1 for mxfp4, and otherwise s4, u4, s8 or u8, if that holds
- * them. In an unsigned type those of q4_0 have a zero point of 8, those of q5_0 of 16, and those of
- * q8_0 and iq4_nl of 128. */
+ * A value is element * scale + minimum. Only q4_1, q5_1, q2_k, q4_k and q5_k have minimums; for the
+ * others `minimums` is NULL. Scales and minimums have one for every 32 elements of the last dim, or
+ * every 16 in q2_k, q3_k and q6_k. They are f32 or f64, or f16 for blocks of 32, or e8m0 for mxfp4.
+ *
+ * The elements are f4_e2m1 for mxfp4, and otherwise s4, u4, s8 or u8, if that holds them. In an
+ * unsigned type they have a zero point: 4 in q3_k, 8 in q4_0, 16 in q5_0, 32 in q6_k, and 128 in
+ * q8_0, iq4_nl and iq4_xs. */
 MO_API mo_status_t mo_split_blocks(mo_memory_t *elements, mo_memory_t *scales,
                                    mo_memory_t *minimums, const mo_memory_t *blocks,
                                    mo_stream_t *stream);
 
-/** Undoes mo_split_blocks. Scales are rounded to f16, and an element that has no code is
- * refused. */
+/** Undoes mo_split_blocks for blocks of 32. Scales are rounded to f16, and an element that has no
+ * code is refused. */
 MO_API mo_status_t mo_join_blocks(mo_memory_t *blocks, const mo_memory_t *elements,
                                   const mo_memory_t *scales, const mo_memory_t *minimums,
                                   mo_stream_t *stream);

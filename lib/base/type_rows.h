@@ -67,12 +67,15 @@
  * also names its functions: NAME_term in kernels/blocks_scalar.c, and NAME_codes and NAME_scale in
  * kernels/decode_blocks_vector.h. */
 #define MO_LARGE_BLOCK_TYPES(ROW)                                                                  \
-    ROW(MO_IQ4_XS, iq4_xs, 136, false, .scale_at = 0)                                              \
-    ROW(MO_Q2_K,   q2_k,    84, false, .scale_at = 80, .minimum_at = 82)                           \
-    ROW(MO_Q3_K,   q3_k,   110, false, .scale_at = 108)                                            \
-    ROW(MO_Q4_K,   q4_k,   144, true,  .scale_at = 0, .minimum_at = 2)                             \
-    ROW(MO_Q5_K,   q5_k,   176, true,  .scale_at = 0, .minimum_at = 2)                             \
-    ROW(MO_Q6_K,   q6_k,   210, true,  .scale_at = 208)
+    ROW(MO_IQ4_XS, iq4_xs, 136, false, .part_length = 32, .code_bits = 4, .values = mo_iq4_values) \
+    ROW(MO_Q2_K,   q2_k,    84, false, .part_length = 16, .code_bits = 2, .scale_at = 80,          \
+                                       .minimum_at = 82)                                           \
+    ROW(MO_Q3_K,   q3_k,   110, false, .part_length = 16, .code_bits = 3, .scale_at = 108,         \
+                                       .zero = 4)                                                  \
+    ROW(MO_Q4_K,   q4_k,   144, true,  .part_length = 32, .code_bits = 4, .minimum_at = 2)         \
+    ROW(MO_Q5_K,   q5_k,   176, true,  .part_length = 32, .code_bits = 5, .minimum_at = 2)         \
+    ROW(MO_Q6_K,   q6_k,   210, true,  .part_length = 16, .code_bits = 6, .scale_at = 208,         \
+                                       .zero = 32)
 
 /* clang-format on */
 

@@ -22,13 +22,15 @@ typedef struct {
     /* The f16 scale and the f16 minimum. In a large block they multiply the small integers that
      * are the scales and the minimums of its parts. */
     uint8_t scale_at, minimum_at;
+    uint8_t part_length; /* the elements of a large block that share a small scale */
+    uint8_t code_bits;
+    uint8_t zero;         /* the code that means zero, where the codes are plain numbers */
+    const int8_t *values; /* the number that each code stands for; NULL for plain numbers */
 
     /* The rest describes only small blocks. Codes of 8 bits are signed bytes. Of narrower codes,
      * code j is in the low nibble of byte j, and code j + 16 is in the high nibble. */
-    uint8_t code_bits, codes_at, fifth_bits_at;
-    uint8_t zero;         /* the code that means zero, where the codes are plain numbers */
-    bool is_mx;           /* the scale is an e8m0 instead, and the codes are f4_e2m1 */
-    const int8_t *values; /* the number that each code stands for; NULL for plain numbers */
+    uint8_t codes_at, fifth_bits_at;
+    bool is_mx; /* the scale is an e8m0 instead, and the codes are f4_e2m1 */
 } mo_block_format_t;
 
 #define MO_BLOCK_FORMAT(dtype, name, bytes, ...) [dtype] = {__VA_ARGS__},
@@ -61,6 +63,11 @@ static inline int mo_six_bits(const uint8_t *twelve, int part, bool minimum) {
 /* These move a small block's codes to and from a byte each. The codes of q8_0 are signed. */
 void mo_unpack_codes(mo_dtype_t dtype, uint8_t codes[MO_SMALL_BLOCK], const uint8_t *block);
 void mo_pack_codes(mo_dtype_t dtype, uint8_t *block, const uint8_t codes[MO_SMALL_BLOCK]);
+
+/* Takes a large block apart, so that a value is its number times its part's scale, plus its part's
+ * minimum. `offset` is added to each number. */
+void mo_split_large_block(mo_dtype_t dtype, uint8_t *numbers, uint8_t offset, float *scales,
+                          float *minimums, const uint8_t *block);
 
 /* The fields of a q4_k, q5_k or q6_k block, in the terms of k_search.h. Codes count from 0. */
 typedef struct {

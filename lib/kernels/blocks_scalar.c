@@ -131,6 +131,20 @@ static void decode_large(mo_dtype_t dtype, uint8_t *out, const uint8_t *block) {
     }
 }
 
+void mo_split_large_block(mo_dtype_t dtype, uint8_t *numbers, uint8_t offset, float *scales,
+                          float *minimums, const uint8_t *block) {
+    const mo_block_format_t *format = mo_block_format(dtype);
+    const float d = load_half(block + format->scale_at),
+                dmin = format->minimum_at ? load_half(block + format->minimum_at) : 0;
+    for (int part = 0; part < MO_LARGE_BLOCK / format->part_length; part++) {
+        const term_t term = term_of(dtype, block, part * format->part_length);
+        store_value((uint8_t *)scales, part, d * (float)term.scale);
+        store_value((uint8_t *)minimums, part, -(dmin * (float)term.minimum));
+    }
+    for (int i = 0; i < MO_LARGE_BLOCK; i++)
+        numbers[i] = (uint8_t)(term_of(dtype, block, i).code + offset);
+}
+
 void mo_decode_blocks_scalar(mo_dtype_t dtype, uint8_t *out, const uint8_t *in, ptrdiff_t count) {
     const ptrdiff_t elements = (ptrdiff_t)mo_unit_elements(dtype);
     for (; count > 0; count--, out += 4 * elements, in += mo_dtype_size(dtype))

@@ -1,5 +1,5 @@
-/* Taking small blocks apart, and joining them. A worker holds one slab each of the blocks, the
- * elements, the scales and the minimums, in rows. */
+/* Taking blocks apart, and joining small ones again. A worker holds one slab each of the blocks,
+ * the elements, the scales and the minimums, in rows. */
 #include "kernels/blocks.h"
 #include "quant/operands.h"
 #include "run/slabs.h"
@@ -14,6 +14,8 @@ typedef struct {
     mo_memory_t *objects[OBJECTS];
     bool joins;
     mo_dtype_t dtype, byte_type; /* of the blocks, and of a worker's elements */
+    mo_dtype_t scale_type;       /* of a worker's scales and minimums, which holds them exactly */
+    int group;                   /* the elements that share a scale */
     mo_block_format_t format;
     const int8_t *values; /* what each code stands for; NULL where the elements are the codes */
     uint8_t shift;        /* an element is its code, or what that stands for, less this */
@@ -41,9 +43,9 @@ static mo_status_t take_element_type(split_t *split) {
                has_bytes = format->code_bits == 8 || split->values;
     if (format->is_mx ? dtype != MO_F4_E2M1 : !is_small_integer)
         return refuse_part(split, ELEMENTS, format->is_mx ? "f4_e2m1" : "s4, u4, s8 or u8");
-    if (is_narrow && (has_bytes || format->fifth_bits_at))
+    if (is_narrow && (has_bytes || format->code_bits > 4))
         return refuse_part(split, ELEMENTS, "s8 or u8");
-    if (is_narrow && is_signed && !format->zero)
+    if (is_narrow && is_signed && !format->zero && format->code_bits == 4)
         return refuse_part(split, ELEMENTS, "u4, s8 or u8");
     split->byte_type = is_signed ? MO_S8 : MO_U8;
     split->shift = is_signed ? format->zero : has_bytes ? 128 : 0;
@@ -58,23 +60,37 @@ static mo_status_t check_scales(const split_t *split, int part) {
     if (!split->objects[part])
         return refuse_part(split, part, "given");
     const mo_shape_t *shape = &split->objects[part]->desc->shape;
-    if (split->format.is_mx
-            ? shape->dtype != MO_E8M0
-            : shape->dtype != MO_F16 && shape->dtype != MO_F32 && shape->dtype != MO_F64)
-        return refuse_part(split, part, split->format.is_mx ? "e8m0" : "f16, f32 or f64");
+    const mo_dtype_t least = split->scale_type;
+    if (shape->dtype != least &&
+        (least == MO_E8M0 || (shape->dtype != MO_F32 && shape->dtype != MO_F64)))
+        return refuse_part(split, part,
+                           least == MO_E8M0  ? "e8m0"
+                           : least == MO_F16 ? "f16, f32 or f64"
+                                             : "f32 or f64");
     bool fits = shape->rank == whole->rank;
     for (int d = 0; d < whole->rank && fits; d++)
-        fits = shape->dims[d] == whole->dims[d] / (d == whole->rank - 1 ? MO_SMALL_BLOCK : 1);
-    return fits ? MO_OK : refuse_part(split, part, "one for each block");
+        fits = shape->dims[d] == whole->dims[d] / (d == whole->rank - 1 ? split->group : 1);
+    return fits ? MO_OK
+                : refuse_part(split, part,
+                              !split->format.part_length ? "one for each block"
+                              : split->group == 16       ? "one for every 16 elements"
+                                                         : "one for every 32 elements");
 }
 
 static mo_status_t check(split_t *split) {
     const mo_desc_t *blocks = split->objects[BLOCKS]->desc;
     split->dtype = blocks->shape.dtype;
-    if (mo_unit_elements(split->dtype) != MO_SMALL_BLOCK)
-        return MO_FAIL(MO_UNSUPPORTED, "%s is not of a block type with 32 elements",
-                       MO_TEXT_OF(blocks));
+    if (!mo_dtype_is_block(split->dtype))
+        return MO_FAIL(MO_UNSUPPORTED, "%s is not of a block type", MO_TEXT_OF(blocks));
     split->format = *mo_block_format(split->dtype);
+    const bool is_large = split->format.part_length;
+    if (is_large && split->joins)
+        return MO_FAIL(MO_UNSUPPORTED,
+                       "only blocks of 32 elements are joined, and not those of %s; mo_reorder "
+                       "encodes q4_k, q5_k and q6_k from values",
+                       MO_TEXT_OF(blocks));
+    split->group = is_large ? split->format.part_length : MO_SMALL_BLOCK;
+    split->scale_type = is_large ? MO_F32 : split->format.is_mx ? MO_E8M0 : MO_F16;
     split->values = split->format.is_mx ? NULL : split->format.values;
     MO_TRY(mo_check_same_dims(split->objects[ELEMENTS]->desc, blocks));
     MO_TRY(take_element_type(split));
@@ -98,9 +114,9 @@ static MO_NOINLINE mo_status_t exchange(const split_t *split, const mo_worker_t 
     mo_slab_t slab = *given;
     mo_dtype_t dtype = part == BLOCKS ? split->dtype : split->byte_type;
     if (part >= SCALES) {
-        slab.start[last] /= MO_SMALL_BLOCK;
-        slab.dims[last] /= MO_SMALL_BLOCK;
-        dtype = split->format.is_mx ? MO_E8M0 : MO_F16;
+        slab.start[last] /= split->group;
+        slab.dims[last] /= split->group;
+        dtype = split->scale_type;
     }
     mo_desc_t rows, nibbles;
     mo_part_t there = mo_part_of(split->objects[part], slab.start);
@@ -143,6 +159,30 @@ static void move_scale(const split_t *split, uint8_t *in_block, uint8_t *scales,
         to[1] = from[1];
 }
 
+static void move_small_blocks(const split_t *split, uint8_t *const buffers[OBJECTS],
+                              ptrdiff_t count) {
+    for (ptrdiff_t i = 0; i < count / MO_SMALL_BLOCK; i++) {
+        uint8_t *block = buffers[BLOCKS] + (size_t)i * mo_dtype_size(split->dtype);
+        if (split->joins)
+            put_together(split, block, buffers[ELEMENTS] + i * MO_SMALL_BLOCK);
+        else
+            take_apart(split, buffers[ELEMENTS] + i * MO_SMALL_BLOCK, block);
+        move_scale(split, block, buffers[SCALES], i);
+        if (split->objects[MINIMUMS])
+            move_scale(split, block + split->format.minimum_at, buffers[MINIMUMS], i);
+    }
+}
+
+static void split_large_blocks(const split_t *split, uint8_t *const buffers[OBJECTS],
+                               ptrdiff_t count) {
+    /* The codes' own zero has been taken off the numbers already. */
+    const uint8_t offset = (uint8_t)(split->format.zero - split->shift), *block = buffers[BLOCKS];
+    for (ptrdiff_t at = 0; at < count; at += MO_LARGE_BLOCK, block += mo_dtype_size(split->dtype))
+        mo_split_large_block(split->dtype, buffers[ELEMENTS] + at, offset,
+                             (float *)(void *)buffers[SCALES] + at / split->group,
+                             (float *)(void *)buffers[MINIMUMS] + at / split->group, block);
+}
+
 static mo_status_t run_slab(const mo_slab_t *slab, const mo_worker_t *worker, void *context) {
     const split_t *split = context;
     const ptrdiff_t capacity = (ptrdiff_t)split->workers.capacity;
@@ -155,16 +195,7 @@ static mo_status_t run_slab(const mo_slab_t *slab, const mo_worker_t *worker, vo
     for (int part = 0; part < OBJECTS; part++)
         if (split->objects[part] && split->joins != (part == BLOCKS))
             MO_TRY(exchange(split, worker, part, slab, buffers[part], false));
-    for (ptrdiff_t i = 0; i < count / MO_SMALL_BLOCK; i++) {
-        uint8_t *block = buffers[BLOCKS] + (size_t)i * mo_dtype_size(split->dtype);
-        if (split->joins)
-            put_together(split, block, buffers[ELEMENTS] + i * MO_SMALL_BLOCK);
-        else
-            take_apart(split, buffers[ELEMENTS] + i * MO_SMALL_BLOCK, block);
-        move_scale(split, block, buffers[SCALES], i);
-        if (split->objects[MINIMUMS])
-            move_scale(split, block + split->format.minimum_at, buffers[MINIMUMS], i);
-    }
+    (split->format.part_length ? split_large_blocks : move_small_blocks)(split, buffers, count);
     for (int part = 0; part < OBJECTS; part++)
         if (split->objects[part] && split->joins == (part == BLOCKS))
             MO_TRY(exchange(split, worker, part, slab, buffers[part], true));

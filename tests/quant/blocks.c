@@ -263,7 +263,7 @@ TEST(what_would_cut_a_block_is_refused) {
           mo_memory_set_element(blocks, DIMS(0, 0), MO_Q3_K, &view));
     FAILS(MO_INVALID_ARGUMENT, "only 0", mo_memory_fill(blocks, 1, NULL));
     FAILS(MO_UNSUPPORTED, "no type for q3_k", mo_memory_to_dlpack(&tensor, blocks, 0));
-    FAILS(MO_UNSUPPORTED, "32 elements", mo_split_blocks(values, values, NULL, blocks, NULL));
+    FAILS(MO_UNSUPPORTED, "32 elements", mo_join_blocks(blocks, values, values, NULL, NULL));
     ck_assert_uint_eq(count_bytes(bytes_of(blocks), size_of(blocks), 0), size_of(blocks));
     RELEASE(blocks, values);
 }
@@ -301,6 +301,40 @@ TEST_EACH(blocks_split_and_join_without_loss, COUNT(splits)) {
     OK(mo_join_blocks(joined, elements, scales, minimums, NULL));
     expect_same(joined, blocks);
     RELEASE(blocks, elements, scales, minimums);
+}
+
+static const struct {
+    mo_dtype_t blocks, elements;
+    int zero_point, group;
+    bool has_minimums;
+} large_splits[] = {{MO_Q2_K, MO_S4, 0, 16, true},     {MO_Q3_K, MO_S4, 0, 16, false},
+                    {MO_Q3_K, MO_U4, 4, 16, false},    {MO_Q4_K, MO_U4, 0, 32, true},
+                    {MO_Q5_K, MO_S8, 0, 32, true},     {MO_Q6_K, MO_S8, 0, 16, false},
+                    {MO_Q6_K, MO_U8, 32, 16, false},   {MO_IQ4_XS, MO_S8, 0, 32, false},
+                    {MO_IQ4_XS, MO_U8, 128, 32, false}};
+
+TEST_EACH(large_blocks_split_without_loss, COUNT(large_splits)) {
+    random_t random = {395};
+    const int group = large_splits[_i].group;
+    const char *dims = group == 16 ? "70x80:ba" : "70x40:ba";
+    mo_memory_t *blocks = random_blocks(&random, large_splits[_i].blocks, "70x1280"),
+                *elements = create_as(NULL, large_splits[_i].elements, "70x1280:BA16a64b2a"),
+                *scales = create_as(NULL, MO_F32, dims), *coarse = create_as(NULL, MO_F16, dims),
+                *minimums = large_splits[_i].has_minimums ? create_as(NULL, MO_F64, dims) : NULL;
+    FAILS(MO_INVALID_ARGUMENT, "must be f32 or f64",
+          mo_split_blocks(elements, coarse, minimums, blocks, NULL));
+    OK(mo_split_blocks(elements, scales, minimums, blocks, NULL));
+    for (int i = 0; i < 600; i++) {
+        const int64_t index[] = {random_in(&random, 0, 69), random_in(&random, 0, 1279)},
+                      part[] = {index[0], index[1] / group};
+        const float value = (float)((element_at(elements, index) - large_splits[_i].zero_point) *
+                                        element_at(scales, part) +
+                                    (minimums ? element_at(minimums, part) : 0));
+        const double expected = element_at(blocks, index);
+        EXPECT(value == expected || (isnan(value) && isnan(expected)), "%g is wrong",
+               (double)value);
+    }
+    RELEASE(blocks, elements, scales, coarse, minimums);
 }
 
 TEST(splits_that_would_lose_something_are_refused) {
