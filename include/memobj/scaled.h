@@ -11,8 +11,8 @@
  *   the tensor scales are equal. Any other quantised source is requantised.
  * - Slices of whole groups, permutations, copies, growth, padding and the checker take every
  *   component along.
- * - These refuse it with MO_UNSUPPORTED: the other views, mo_memory_map, mo_memory_count_losses,
- *   the calls that give an object another buffer, those of <memobj/quant.h>, and DLPack. */
+ * - These refuse it with MO_UNSUPPORTED: the other views, mo_memory_map, the calls that give an
+ * object another buffer, those of <memobj/quant.h>, and DLPack. */
 #ifndef MO_SCALED_H
 #define MO_SCALED_H
 

@@ -2,17 +2,23 @@
  *
  * The tensor is read a slab at a time as f32, whose extremes show in vectors that most slabs lose
  * nothing. Only a slab that is in doubt is read again in its own type, and judged value by value in
- * exact arithmetic. A block type's scale depends on the whole block, so there the values are really
- * encoded and decoded. */
+ * exact arithmetic. A block type's scale depends on the whole block, so a block that is in doubt is
+ * really encoded and decoded. */
 #include "base/fpmode.h"
 #include "base/sized.h"
 #include "kernels/dispatch.h"
 #include "memory/memory.h"
-#include "run/slabs.h"
+#include "tensor/values.h"
 
 #include <memobj/inspect.h>
 
-enum { F32_INFINITY = 0x7F800000 };
+/* These are the bits of f32. Every block type has a scale for a block whose greatest magnitude is
+ * from 2^-10 to 2^14. */
+enum {
+    F32_INFINITY = 0x7F800000,
+    LEAST_SAFE_PEAK = (127 - 10) << 23,
+    GREATEST_SAFE_PEAK = (127 + 14) << 23
+};
 
 /* Values that underflow only if all of them do: those of the tensor, or of one block. */
 typedef struct {
@@ -26,9 +32,10 @@ typedef struct {
     unsigned far;
     const mo_desc_t *target; /* row-major, in the type that is converted to */
     const mo_desc_t *order;  /* the buffers hold a slab in this descriptor's order of dims */
-    mo_dtype_t exact_type;   /* the tensor's own type, or f32 for a block type */
+    mo_dtype_t exact_type;   /* the tensor's own type, or f32 if it is quantised */
     uint8_t *as_f32, *exact; /* a slab, in f32 and in `exact_type` */
-    uint8_t *blocks, *decoded;
+    uint8_t *decoded;
+    int32_t *peaks; /* of each block in a slab */
     group_t whole_tensor;
     mo_losses_t losses;
 } counter_t;
@@ -36,9 +43,11 @@ typedef struct {
 static mo_status_t read_slab(const counter_t *counter, uint8_t *buffer, mo_dtype_t dtype,
                              const mo_slab_t *slab) {
     mo_desc_t desc;
-    return mo_copy_part(counter->worker,
-                        mo_part_in_buffer(&desc, buffer, dtype, counter->order, slab->dims),
-                        mo_part_of(counter->tensor, slab->start), slab->dims, counter->far);
+    const mo_part_t values = mo_part_in_buffer(&desc, buffer, dtype, counter->order, slab->dims);
+    return counter->tensor->is_scaled
+               ? mo_read_values(values, counter->tensor, slab->start, slab->dims)
+               : mo_copy_part(counter->worker, values, mo_part_of(counter->tensor, slab->start),
+                              slab->dims, counter->far);
 }
 
 static mo_number_t number_at(mo_dtype_t dtype, const uint8_t *values, int64_t index) {
@@ -127,22 +136,31 @@ static void count_in_block(counter_t *counter, int64_t first, int64_t end) {
     counter->losses.underflowed += block.keeps_one ? 0 : block.zeroed;
 }
 
+/* Encodes and decodes the block that starts at element `first`, and gives the result's peak. */
+static int32_t try_block(counter_t *counter, mo_dtype_t dtype, int64_t first) {
+    uint8_t block[MO_LARGE_BLOCK], *decoded = counter->decoded + first * (int64_t)sizeof(float);
+    int32_t peak = 0;
+    mo_fpmode_t mode;
+    mo_fpmode_enter(&mode);
+    mo_kernels()->encode_blocks(dtype, block, counter->as_f32 + first * (int64_t)sizeof(float), 1);
+    mo_kernels()->decode_blocks(dtype, decoded, block, 1);
+    mo_fpmode_leave(&mode);
+    find_peaks(&peak, NULL, decoded, mo_unit_elements(dtype), 1);
+    return peak;
+}
+
 static mo_status_t count_in_blocks(counter_t *counter, const mo_slab_t *slab, int64_t count) {
     const mo_dtype_t dtype = counter->target->shape.dtype;
     const int64_t length = mo_unit_elements(dtype), blocks = count / length;
-    mo_fpmode_t mode;
-    mo_fpmode_enter(&mode);
-    mo_kernels()->encode_blocks(dtype, counter->blocks, counter->as_f32, (ptrdiff_t)blocks);
-    mo_kernels()->decode_blocks(dtype, counter->decoded, counter->blocks, (ptrdiff_t)blocks);
-    mo_fpmode_leave(&mode);
-    /* The encoded blocks are done with, and leave room for two peaks each. */
-    int32_t *before = (void *)counter->blocks, *after = before + blocks;
-    find_peaks(before, NULL, counter->as_f32, length, blocks);
-    find_peaks(after, NULL, counter->decoded, length, blocks);
+    find_peaks(counter->peaks, NULL, counter->as_f32, length, blocks);
     bool has_exact = false;
     for (int64_t b = 0; b < blocks; b++) {
-        const bool is_zeros = before[b] == 0 && counter->exact_type != MO_F64;
-        if (before[b] < F32_INFINITY && after[b] < F32_INFINITY && (after[b] || is_zeros))
+        const int32_t before = counter->peaks[b];
+        if ((before >= LEAST_SAFE_PEAK && before <= GREATEST_SAFE_PEAK) ||
+            (before == 0 && counter->exact_type != MO_F64))
+            continue;
+        const int32_t after = try_block(counter, dtype, b * length);
+        if (before < F32_INFINITY && after < F32_INFINITY && after)
             continue;
         if (!has_exact)
             MO_TRY(read_slab(counter, counter->exact, counter->exact_type, slab));
@@ -168,10 +186,13 @@ static mo_status_t count_in_slab(const mo_slab_t *slab, const mo_worker_t *worke
 static mo_status_t count_in_tensor(counter_t *counter) {
     const mo_desc_t *own = counter->tensor->desc, *target = counter->target;
     counter->order = mo_dtype_is_block(target->shape.dtype) ? target : own;
-    counter->exact_type = mo_dtype_is_block(own->shape.dtype) ? MO_F32 : own->shape.dtype;
+    counter->exact_type = mo_type_of_values(counter->tensor);
     mo_workers_t workers;
+    /* Dequantising takes scratch of its own, so then the buffers come from malloc. */
     MO_TRY(mo_workers_take(&workers, own->size,
-                           mo_device_is_host(counter->tensor->binding.place.device), NULL));
+                           mo_device_is_host(counter->tensor->binding.place.device) &&
+                               !counter->tensor->is_scaled,
+                           NULL));
     /* The worker's values hold a slab in its own type, as f32, and as it is decoded. */
     const size_t exact_size = MO_MAX(mo_dtype_size(counter->exact_type), sizeof(float)),
                  capacity = (size_t)workers.capacity / (exact_size > 8 ? 8 : 4);
@@ -180,7 +201,7 @@ static mo_status_t count_in_tensor(counter_t *counter) {
     counter->exact = (uint8_t *)worker.values;
     counter->as_f32 = counter->exact + capacity * exact_size;
     counter->decoded = counter->as_f32 + capacity * sizeof(float);
-    counter->blocks = worker.codes;
+    counter->peaks = (void *)worker.codes;
     mo_grid_t grid;
     mo_grid_init(&grid, NULL,
                  &(mo_grid_limits_t){{counter->order, own}, .most_elements = (int64_t)capacity});
@@ -193,7 +214,7 @@ static mo_status_t count_in_tensor(counter_t *counter) {
 
 mo_status_t mo_memory_count_losses(const mo_memory_t *memory, mo_dtype_t dtype, mo_losses_t *losses,
                                    mo_stream_t *stream) {
-    MO_USE(memory, MO_READS, stream);
+    MO_USE_MAYBE_SCALED(memory, MO_READS, stream);
     MO_REQUIRE(losses);
     const mo_shape_t *shape = &memory->desc->shape;
     MO_TRY(mo_check_conversion(dtype, shape->dtype));
@@ -203,7 +224,9 @@ mo_status_t mo_memory_count_losses(const mo_memory_t *memory, mo_dtype_t dtype, 
     MO_TRY(mo_desc_create(&target, dtype, shape->rank, shape->dims, NULL));
     counter_t counter = {.tensor = memory, .target = target};
     const mo_status_t status =
-        dtype == shape->dtype || target->element_count == 0 ? MO_OK : count_in_tensor(&counter);
+        (dtype == shape->dtype && !memory->is_scaled) || target->element_count == 0
+            ? MO_OK
+            : count_in_tensor(&counter);
     mo_desc_release(target);
     MO_TRY(status);
     return mo_fill_sized_struct(losses, &counter.losses, sizeof *losses, "losses");

@@ -81,6 +81,7 @@ static bool is_printed_as(const char *value) {
 }
 
 static mo_comparison_t comparison = {.struct_size = sizeof comparison};
+static mo_losses_t losses = {.struct_size = sizeof losses};
 static mo_quant_t quant = {.struct_size = sizeof quant};
 static mo_buffer_t buffer;
 static double value;
@@ -114,6 +115,7 @@ static double value;
     WORKS(mo_memory_compare(scaled, plain, 0, 0, &comparison, NULL),                               \
           comparison.worst_error == 127)                                                           \
     WORKS(mo_memory_compare(plain, scaled, 0, 0, &comparison, NULL), comparison.differing == 64)   \
+    WORKS(mo_memory_count_losses(scaled, MO_S8, &losses, NULL), losses.out_of_range == 64)         \
     WORKS(mo_memory_fill(scaled, -127, NULL), has_last_row(scaled, -127))                          \
     WORKS(mo_memory_check(scaled, NULL), is_printed_as("508."))                                    \
     WORKS(mo_memory_slice(&made, scaled, DIMS(1, 0), DIMS(1, 32)), has_last_row(made, 508))        \
@@ -142,8 +144,6 @@ static double value;
         mo_split_blocks(scaled, quant_of(scaled).scales, NULL, made = create("q8_0:2x32"), NULL))  \
     REFUSES(                                                                                       \
         mo_join_blocks(made = create("q8_0:2x32"), scaled, quant_of(scaled).scales, NULL, NULL))   \
-    REFUSES(mo_memory_count_losses(scaled, MO_F16,                                                 \
-                                   &(mo_losses_t){.struct_size = sizeof(mo_losses_t)}, NULL))      \
     REFUSES(mo_memory_map(&made, scaled, 0, NULL))                                                 \
     REFUSES(mo_memory_unmap(scaled, NULL))                                                         \
     REFUSES(mo_memory_slice_step(&made, scaled, DIMS(0, 0), DIMS(1, 1), DIMS(1, 1)))               \
