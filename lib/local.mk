@@ -76,11 +76,12 @@ lib_libinternal_la_SOURCES = \
     lib/run/scratch.h lib/run/slabs.c lib/run/slabs.h lib/run/staging.c lib/run/transfer.c \
     lib/tensor/clone.c lib/tensor/clone.h lib/tensor/column.c lib/tensor/column.h \
     lib/tensor/compare.c lib/tensor/copy.c lib/tensor/copy.h lib/tensor/element.c \
-    lib/tensor/from_text.c lib/tensor/gather.c lib/tensor/growth.c lib/tensor/in_place.c \
-    lib/tensor/in_place.h lib/tensor/in_slabs.c lib/tensor/indexing.c lib/tensor/indexing.h \
-    lib/tensor/losses.c lib/tensor/map.c lib/tensor/print.c lib/tensor/reorder.c \
-    lib/tensor/reorder_plan.c lib/tensor/rows.c lib/tensor/scaling.c lib/tensor/scaling.h \
-    lib/tensor/values.c lib/tensor/values.h lib/tensor/with_scales.c
+    lib/tensor/error_sums.c lib/tensor/error_sums.h lib/tensor/from_text.c lib/tensor/gather.c \
+    lib/tensor/growth.c lib/tensor/in_place.c lib/tensor/in_place.h lib/tensor/in_slabs.c \
+    lib/tensor/indexing.c lib/tensor/indexing.h lib/tensor/losses.c lib/tensor/map.c \
+    lib/tensor/print.c lib/tensor/reorder.c lib/tensor/reorder_plan.c lib/tensor/rows.c \
+    lib/tensor/scaling.c lib/tensor/scaling.h lib/tensor/values.c lib/tensor/values.h \
+    lib/tensor/with_scales.c
 
 lib_LTLIBRARIES = lib/libmemobj.la
 lib_libmemobj_la_SOURCES =

@@ -37,6 +37,26 @@ MO_API mo_status_t mo_memory_compare(const mo_memory_t *actual, const mo_memory_
                                      double absolute, double relative, mo_comparison_t *result,
                                      mo_stream_t *stream);
 
+/** How far a tensor is from the expected one. Set `struct_size` to its sizeof. */
+typedef struct {
+    size_t struct_size;
+    /** The norm of actual - expected, over the norm of expected. It is 0 for equal tensors, and
+     * about 0.09 for typical weights in q4_0. It is infinite if only `expected` is all zeros. */
+    double relative_rms;
+    /** The cosine of the angle between the two, as vectors. It is 1 if both are all zeros, and 0 if
+     * one is. */
+    double cosine;
+    double worst_error; /**< the greatest |actual - expected| */
+    int64_t worst_index[MO_MAX_RANK];
+} mo_error_measures_t;
+
+/** Measures the error between two tensors of the same dims, which may have any layouts and types.
+ *
+ * NaNs and infinities that match are left out. One that does not match makes both errors infinite
+ * and the cosine NaN. The sums are in f64, so their last digits depend on the layouts. */
+MO_API mo_status_t mo_memory_measure_error(const mo_memory_t *actual, const mo_memory_t *expected,
+                                           mo_error_measures_t *measures, mo_stream_t *stream);
+
 /** How many values a conversion would lose, beyond rounding them. No value is counted twice, and
  * each part of a complex number is a value. Set `struct_size` to its sizeof. */
 typedef struct {

@@ -7,6 +7,7 @@
 #include "base/sized.h"
 #include "kernels/convert_rows.h"
 #include "kernels/dispatch.h"
+#include "tensor/error_sums.h"
 #include "tensor/values.h"
 
 #include <memobj/inspect.h>
@@ -31,7 +32,8 @@ typedef struct {
     const mo_workers_t *workers;
     const mo_desc_t *order; /* the buffers hold a slab in this descriptor's order of dims */
     mo_comparison_t result;
-    bool last_differed; /* so the next chunk is not likely to be all close */
+    mo_error_sums_t *sums; /* NULL unless the error is measured too */
+    bool last_differed;    /* so the next chunk is not likely to be all close */
     /* These are for the runs in hand. */
     const mo_worker_t *worker;
     const uint8_t *bytes[2];
@@ -214,6 +216,16 @@ static void judge_each(comparer_t *comparer, int64_t at, int64_t count) {
     }
 }
 
+/* Each part of a complex number counts as a value. */
+static void add_to_sums(comparer_t *comparer, int64_t at, int64_t count) {
+    const bool is_complex = mo_dtype_is_complex(comparer->dtypes[ACTUAL]) ||
+                            mo_dtype_is_complex(comparer->dtypes[EXPECTED]);
+    const mo_dtype_t wide = is_complex ? MO_C128 : MO_F64;
+    mo_add_to_error_sums(comparer->sums, convert(comparer, ACTUAL, wide, NULL, at, count),
+                         convert(comparer, EXPECTED, wide, NULL, at, count),
+                         is_complex ? 2 * count : count);
+}
+
 /* Whole vectors come first, so that only a few elements at a run's end are judged one by one. */
 static int64_t chunk_length(int64_t left) {
     return left < MO_CODEC_RUN ? left : MO_MIN(left - left % MO_CODEC_RUN, CHUNK);
@@ -254,6 +266,8 @@ static void compare_runs(comparer_t *comparer, const mo_desc_t *layout, const in
         count = chunk_length(layout->element_count - at);
         if (!has_same_bytes(comparer, at, count) && !count_in_vectors(comparer, at, count))
             judge_each(comparer, at, count);
+        if (comparer->sums)
+            add_to_sums(comparer, at, count);
     }
     if (comparer->worst_error > 0 && comparer->worst_error >= comparer->result.worst_error)
         seek_worst(comparer);
@@ -352,6 +366,16 @@ static MO_COLD mo_status_t refuse_dims(const mo_desc_t *actual, const mo_desc_t 
                       MO_TEXT_OF(expected));
 }
 
+static mo_status_t check_and_compare(comparer_t *comparer, mo_stream_t *stream) {
+    const mo_memory_t *actual = comparer->tensors[ACTUAL], *expected = comparer->tensors[EXPECTED];
+    if (mo_check_same_dims(expected->desc, actual->desc) != MO_OK)
+        return refuse_dims(actual->desc, expected->desc);
+    MO_TRY(mo_stream_wait(stream));
+    MO_TRY(mo_memory_require_buffer(actual));
+    MO_TRY(mo_memory_require_buffer(expected));
+    return expected->desc->element_count ? compare_tensors(comparer) : MO_OK;
+}
+
 mo_status_t mo_memory_compare(const mo_memory_t *actual, const mo_memory_t *expected,
                               double absolute, double relative, mo_comparison_t *result,
                               mo_stream_t *stream) {
@@ -360,13 +384,24 @@ mo_status_t mo_memory_compare(const mo_memory_t *actual, const mo_memory_t *expe
     MO_REQUIRE(result);
     if (!is_tolerance(absolute) || !is_tolerance(relative))
         return MO_INVALID("a tolerance must be finite and not negative");
-    if (mo_check_same_dims(expected->desc, actual->desc) != MO_OK)
-        return refuse_dims(actual->desc, expected->desc);
-    MO_TRY(mo_stream_wait(stream));
-    MO_TRY(mo_memory_require_buffer(actual));
-    MO_TRY(mo_memory_require_buffer(expected));
     comparer_t comparer = {{actual, expected}, .absolute = absolute, .relative = relative};
-    if (expected->desc->element_count)
-        MO_TRY(compare_tensors(&comparer));
+    MO_TRY(check_and_compare(&comparer, stream));
     return mo_fill_sized_struct(result, &comparer.result, sizeof *result, "result");
+}
+
+mo_status_t mo_memory_measure_error(const mo_memory_t *actual, const mo_memory_t *expected,
+                                    mo_error_measures_t *measures, mo_stream_t *stream) {
+    MO_USE_MAYBE_SCALED(actual, MO_READS, stream);
+    MO_USE_MAYBE_SCALED(expected, MO_READS, stream);
+    MO_REQUIRE(measures);
+    mo_error_sums_t sums = {0};
+    comparer_t comparer = {{actual, expected}, .sums = &sums};
+    MO_TRY(check_and_compare(&comparer, stream));
+    mo_error_measures_t found = {.worst_error = comparer.result.worst_error};
+    memcpy(found.worst_index, comparer.result.worst_index, sizeof found.worst_index);
+    mo_fpmode_t mode;
+    mo_fpmode_enter(&mode);
+    mo_finish_error_sums(&found, &sums);
+    mo_fpmode_leave(&mode);
+    return mo_fill_sized_struct(measures, &found, sizeof *measures, "measures");
 }

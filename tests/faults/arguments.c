@@ -180,6 +180,11 @@ TEST(views_regions_and_growth_refuse_bad_arguments) {
     BAD(mo_memory_compare(memory, memory, 0, 0, NULL, NULL));
     BAD(mo_memory_compare(memory, memory, -1, 0, &result, NULL));
     mo_losses_t losses = {.struct_size = sizeof losses};
+    mo_error_measures_t measures = {.struct_size = sizeof measures};
+    BAD(mo_memory_measure_error(NULL, memory, &measures, NULL));
+    BAD(mo_memory_measure_error(memory, NULL, &measures, NULL));
+    BAD(mo_memory_measure_error(memory, memory, NULL, NULL));
+    BAD(mo_memory_measure_error(memory, memory, &(mo_error_measures_t){0}, NULL));
     BAD(mo_memory_count_losses(NULL, MO_F16, &losses, NULL));
     BAD(mo_memory_count_losses(memory, MO_F16, NULL, NULL));
     BAD(mo_memory_count_losses(memory, (mo_dtype_t)0, &losses, NULL));

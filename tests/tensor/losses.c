@@ -206,3 +206,62 @@ TEST_UNLESS(losses_match_the_oracle_for_every_pair_of_types, 1, skip_without_lon
             RELEASE(tensor);
         }
 }
+
+static mo_error_measures_t measure(const mo_memory_t *actual, const mo_memory_t *expected) {
+    mo_error_measures_t measures = {.struct_size = sizeof measures};
+    OK(mo_memory_measure_error(actual, expected, &measures, NULL));
+    return measures;
+}
+
+TEST(errors_are_measured_as_by_a_plain_loop) {
+    static const char *const texts[] = {"q4_0:90x160", "bf16:90x160:BA8a16b", "c64:90x160:ba"};
+    random_t random = {77};
+    mo_memory_t *expected = create("f32:90x160");
+    float *values = mo_memory_get_data_handle(expected);
+    for (int i = 0; i < 90 * 160; i++)
+        values[i] = (float)(random_in(&random, -9999, 9999) * i) / 7e4F;
+    for (int t = 0; t < COUNT(texts); t++) {
+        mo_memory_t *actual = create(texts[t]);
+        OK(mo_reorder(actual, expected, NULL, NULL));
+        double errors = 0, squares[2] = {0, 0}, products = 0, worst = 0;
+        for (int i = 0; i < 90 * 160; i++) {
+            const double b = values[i], a = t == 2 ? b : element_at(actual, DIMS(i / 160, i % 160));
+            errors += (a - b) * (a - b);
+            squares[0] += a * a;
+            squares[1] += b * b;
+            products += a * b;
+            worst = fmax(worst, fabs(a - b));
+        }
+        const mo_error_measures_t found = measure(actual, expected);
+        ck_assert_double_eq_tol(found.relative_rms, sqrt(errors / squares[1]), 1e-12);
+        ck_assert_double_eq_tol(found.cosine, products / sqrt(squares[0] * squares[1]), 1e-12);
+        ck_assert(found.worst_error == worst &&
+                  (t == 2 || fabs(element_at(actual, found.worst_index) -
+                                  element_at(expected, found.worst_index)) == worst));
+        RELEASE(actual);
+    }
+    RELEASE(expected);
+}
+
+TEST(errors_are_measured_at_the_edges) {
+    static const struct {
+        double actual[2], expected[2], relative_rms, cosine;
+    } edges[] = {{{0, 0}, {0, 0}, 0, 1},
+                 {{0, 0}, {3, 4}, 1, 0},
+                 {{3, 4}, {0, 0}, INFINITY, 0},
+                 {{1, -1e308}, {1, 1e308}, 2, -1},
+                 {{2e-300, 0}, {1e-300, 0}, 1, 1},
+                 {{NAN, 3}, {NAN, 2}, 0.5, 1},
+                 {{INFINITY, 2}, {1, 2}, INFINITY, NAN}};
+    for (int i = 0; i < COUNT(edges); i++) {
+        mo_memory_t *actual = borrow("f64:2", (void *)edges[i].actual, MO_READ_ONLY),
+                    *expected = borrow("f64:2", (void *)edges[i].expected, MO_READ_ONLY);
+        const mo_error_measures_t found = measure(actual, expected);
+        EXPECT((found.relative_rms == edges[i].relative_rms ||
+                fabs(found.relative_rms - edges[i].relative_rms) < 1e-12) &&
+                   (isnan(edges[i].cosine) ? isnan(found.cosine)
+                                           : fabs(found.cosine - edges[i].cosine) < 1e-12),
+               "case %d gave %g and %g", i, found.relative_rms, found.cosine);
+        RELEASE(actual, expected);
+    }
+}

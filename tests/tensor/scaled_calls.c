@@ -82,6 +82,7 @@ static bool is_printed_as(const char *value) {
 
 static mo_comparison_t comparison = {.struct_size = sizeof comparison};
 static mo_losses_t losses = {.struct_size = sizeof losses};
+static mo_error_measures_t measures = {.struct_size = sizeof measures};
 static mo_quant_t quant = {.struct_size = sizeof quant};
 static mo_buffer_t buffer;
 static double value;
@@ -116,6 +117,7 @@ static double value;
           comparison.worst_error == 127)                                                           \
     WORKS(mo_memory_compare(plain, scaled, 0, 0, &comparison, NULL), comparison.differing == 64)   \
     WORKS(mo_memory_count_losses(scaled, MO_S8, &losses, NULL), losses.out_of_range == 64)         \
+    WORKS(mo_memory_measure_error(scaled, plain, &measures, NULL), measures.worst_error == 127)    \
     WORKS(mo_memory_fill(scaled, -127, NULL), has_last_row(scaled, -127))                          \
     WORKS(mo_memory_check(scaled, NULL), is_printed_as("508."))                                    \
     WORKS(mo_memory_slice(&made, scaled, DIMS(1, 0), DIMS(1, 32)), has_last_row(made, 508))        \
