@@ -24,7 +24,7 @@ static int64_t divide_in_fours(float *scales, const uint32_t *high, int64_t coun
     int64_t done = 0;
     for (; count - done >= 4; done += 4) {
         memcpy(&four, high + done, sizeof four);
-        four /= steps;
+        four /= (__typeof__(four)){steps, steps, steps, steps};
         memcpy(scales + done, &four, sizeof four);
     }
     return done;

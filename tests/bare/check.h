@@ -34,6 +34,10 @@ typedef struct {
 #define ck_assert_double_eq ck_assert_int_eq
 #define ck_assert_float_eq ck_assert_int_eq
 #define ck_assert_float_eq_tol(a, b, most) ck_assert((a) - (b) < (most) && (b) - (a) < (most))
+#define ck_assert_double_eq_tol ck_assert_float_eq_tol
+#define ck_assert_double_gt ck_assert_int_gt
+#define ck_assert_double_nan(a) ck_assert(__builtin_isnan(a))
+#define ck_assert_float_nan ck_assert_double_nan
 #define ck_assert_ptr_eq ck_assert_int_eq
 #define ck_assert_ptr_ne(a, b) ck_assert((a) != (b))
 #define ck_assert_ptr_null(a) ck_assert(!(a))

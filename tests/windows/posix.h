@@ -49,6 +49,7 @@ struct rlimit {
 #define getrlimit(...) skip_for("a limit on files")
 #define setrlimit(...) 0
 #define mkfifo(...) skip_for("a named pipe")
+#define mincore(...) skip_for("mincore")
 #define pwrite(...) skip_for("/proc")
 #define dlopen(...) (skip_for("the stand-in"), NULL)
 #define dlsym(...) NULL
