@@ -160,7 +160,7 @@ need_peers() {
     need_conda peers 'onednn=3.*=omp*' numpy ml_dtypes pytorch-cpu dlpack safetensors \
         mimalloc pytest cuda-cudart-dev cuda-crt cuda-nvrtc-dev cuda-driver-dev \
         huggingface_hub
-    need_pypi peers onnx torchao gguf build mypy
+    need_pypi peers onnx torchao gguf build mypy transformers compressed-tensors sentencepiece
 }
 
 need_pythons() {
