@@ -7,13 +7,14 @@
 #include <inttypes.h>
 #include <stddef.h>
 
-/* The arguments may include mo_last_error(). */
 #if defined(__MINGW32__) && !defined(__clang__)
-__attribute__((cold, format(gnu_printf, 1, 2)))
+#define MO_PRINTS(text) __attribute__((format(gnu_printf, text, (text) + 1)))
 #else
-__attribute__((cold, format(printf, 1, 2)))
+#define MO_PRINTS(text) __attribute__((format(printf, text, (text) + 1)))
 #endif
-void mo_weights_record_error(const char *format, ...);
+
+/* The arguments may include mo_last_error(). */
+__attribute__((cold)) MO_PRINTS(1) void mo_weights_record_error(const char *format, ...);
 
 #define FAIL(status, ...) (mo_weights_record_error(__VA_ARGS__), (mo_status_t)(status))
 #define INVALID(...) FAIL(MO_INVALID_ARGUMENT, __VA_ARGS__)

@@ -9,8 +9,10 @@
 #include "fail.h"
 
 #ifndef _WIN32
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -31,14 +33,84 @@ const char *mo_file_name_in(const char *path) {
     return slash ? slash + 1 : path;
 }
 
+/* On macOS, fsync stops at the drive's cache. Some file systems there lack F_FULLFSYNC. */
+static int sync_to_disk(int fd) {
+#ifdef F_FULLFSYNC
+    if (fcntl(fd, F_FULLFSYNC) == 0)
+        return 0;
+    if (errno == EIO || errno == ENOSPC)
+        return -1;
+#endif
+    return fsync(fd);
+}
+
+bool mo_name_matches(const char *name, const char *pattern) {
+    return fnmatch(pattern, name, 0) == 0;
+}
+
+mo_status_t mo_examine_path(mo_path_facts_t *facts, const char *path) {
+    struct stat status;
+    *facts = (mo_path_facts_t){0};
+    if (stat(path, &status) != 0)
+        return errno == ENOMEM || errno == EIO ? fail_to("examine it") : MO_OK;
+    *facts = (mo_path_facts_t){true,
+                               S_ISREG(status.st_mode),
+                               S_ISDIR(status.st_mode),
+                               (uint64_t)status.st_size,
+                               (uint64_t)status.st_dev,
+                               (uint64_t)status.st_ino};
+    return MO_OK;
+}
+
+mo_status_t mo_list_folder(mo_table_t *names, mo_store_t *store, const char *folder) {
+    DIR *listing = opendir(*folder ? folder : ".");
+    if (!listing)
+        return fail_to("list the folder");
+    mo_status_t status = MO_OK;
+    while (status == MO_OK) {
+        errno = 0;
+        const struct dirent *entry = readdir(listing);
+        if (!entry) {
+            status = errno ? fail_to("list the folder") : MO_OK;
+            break;
+        }
+        char *name = mo_store_format(store, "%s", entry->d_name);
+        status = name ? mo_table_add(names, name, name, "file name") : NO_MEMORY();
+    }
+    closedir(listing);
+    return status;
+}
+
+mo_status_t mo_make_folder(const char *folder) {
+    return mkdir(folder, 0777) == 0 ? MO_OK : fail_to("make the folder");
+}
+
+mo_status_t mo_rename_file(const char *from, const char *to) {
+    return renameat(AT_FDCWD, from, AT_FDCWD, to) == 0 ? MO_OK : fail_to("rename it");
+}
+
+void mo_remove_file(const char *path) {
+    unlink(path);
+}
+
+void mo_remove_empty_folder(const char *folder) {
+    rmdir(folder);
+}
+
+void mo_sync_folder(const char *folder) {
+    const int fd = open(*folder ? folder : ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd >= 0) {
+        (void)sync_to_disk(fd);
+        close(fd);
+    }
+}
+
 static mo_status_t map_open_file(mo_memory_t **out, int fd, mo_file_mode_t mode) {
     struct stat status;
     if (fstat(fd, &status) != 0)
         return fail_to("examine it");
     if (!S_ISREG(status.st_mode))
-        return FAIL(MO_IO_ERROR, S_ISDIR(status.st_mode)
-                                     ? "it is a folder; name the weights file or the index in it"
-                                     : "it is not a regular file");
+        return FAIL(MO_IO_ERROR, "it is not a regular file");
     mo_desc_t *desc = NULL;
     TRY(mo_desc_create(&desc, MO_U8, 1, (int64_t[]){status.st_size}, NULL));
     const mo_status_t result = mo_memory_from_fd(out, desc, fd, 0, mode, 0);
@@ -78,13 +150,13 @@ static void open_draft(mo_draft_t *draft) {
     enum { ANYONE = 0666 };
 #ifdef O_TMPFILE
     if (access("/proc/self/fd", X_OK) == 0 &&
-        (draft->fd = openat(draft->folder, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, ANYONE)) >= 0)
+        (draft->fd = openat(draft->folder, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, ANYONE)) >= 0)
         return;
 #endif
     do
         draw_name(draft);
     while ((draft->fd = openat(draft->folder, draft->own_name,
-                               O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, ANYONE)) < 0 &&
+                               O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, ANYONE)) < 0 &&
            errno == EEXIST);
     if (draft->fd < 0)
         *draft->own_name = '\0';
@@ -148,6 +220,19 @@ mo_status_t mo_draft_write(mo_draft_t *draft, uint64_t offset, const void *bytes
     return MO_OK;
 }
 
+mo_status_t mo_draft_read(mo_draft_t *draft, uint64_t offset, void *bytes, size_t size) {
+    for (size_t done = 0; done < size;) {
+        const ssize_t got =
+            pread(draft->fd, (char *)bytes + done, size - done, (off_t)(offset + done));
+        if (got == 0)
+            errno = EIO;
+        if (got <= 0 && errno != EINTR)
+            return fail_to("read it back");
+        done += got < 0 ? 0 : (size_t)got;
+    }
+    return MO_OK;
+}
+
 static mo_status_t give_name(mo_draft_t *draft) {
     char self[40];
     snprintf(self, sizeof self, "/proc/self/fd/%d", draft->fd);
@@ -172,33 +257,31 @@ void mo_draft_write_back(mo_draft_t *draft) {
 #endif
 }
 
-/* On macOS, fsync stops at the drive's cache. Some file systems there lack F_FULLFSYNC. */
-static int sync_to_disk(int fd) {
-#ifdef F_FULLFSYNC
-    if (fcntl(fd, F_FULLFSYNC) == 0)
-        return 0;
-    if (errno == EIO || errno == ENOSPC)
-        return -1;
-#endif
-    return fsync(fd);
-}
-
 mo_status_t mo_draft_sync(mo_draft_t *draft) {
     errno = draft->write_back_error;
     draft->write_back_error = 0;
     return errno == 0 && sync_to_disk(draft->fd) == 0 ? MO_OK : fail_to("write it to the disk");
 }
 
-mo_status_t mo_draft_commit(mo_draft_t *draft, bool syncs) {
+static mo_status_t rename_draft(mo_draft_t *draft, const char *name) {
     if (!*draft->own_name)
         TRY(give_name(draft));
     /* A network's file system may report a full disk only when a descriptor is closed. */
     const int copy = fcntl(draft->fd, F_DUPFD_CLOEXEC, 0);
     if (copy < 0 || close(copy) != 0)
         return fail_to("write it");
-    if (renameat(draft->folder, draft->own_name, draft->folder, draft->name) != 0)
+    if (renameat(draft->folder, draft->own_name, draft->folder, name) != 0)
         return fail_to("put it in place");
     *draft->own_name = '\0';
+    return MO_OK;
+}
+
+mo_status_t mo_draft_commit_as(mo_draft_t *draft, const char *path) {
+    return rename_draft(draft, mo_file_name_in(path));
+}
+
+mo_status_t mo_draft_commit(mo_draft_t *draft, bool syncs) {
+    TRY(rename_draft(draft, draft->name));
     if (syncs) /* The file is in place by now, even if this sync fails. */
         (void)sync_to_disk(draft->folder);
     return MO_OK;

@@ -43,6 +43,141 @@ const char *mo_file_name_in(const char *path) {
     return path;
 }
 
+/* A file that is still mapped is deleted when its last view is unmapped. */
+static void delete_old(const wchar_t *path) {
+    if (!DeleteFileW(path))
+        CloseHandle(CreateFileW(path, DELETE, SHARED, NULL, OPEN_EXISTING,
+                                FILE_FLAG_DELETE_ON_CLOSE, NULL));
+}
+
+/* Returns the character at `*text`, as its bytes in one number, and moves past it. Such numbers are
+ * in the same order as the characters. */
+static uint32_t next_character(const char **text) {
+    uint32_t bytes = (uint8_t) * (*text)++;
+    while (bytes >= 0xC0 && (**text & 0xC0) == 0x80)
+        bytes = bytes << 8 | (uint8_t) * (*text)++;
+    return bytes;
+}
+
+/* Returns the rest of the pattern if its first element matches `c`, and otherwise NULL. */
+static const char *match_one(const char *pattern, uint32_t c) {
+    const bool negated = *pattern == '[' && (pattern[1] == '!' || pattern[1] == '^');
+    const char *set = pattern + 1 + negated,
+               *end = *pattern == '[' && *set ? strchr(set + 1, ']') : NULL;
+    if (!end) {
+        const bool takes_any = *pattern == '?';
+        pattern += *pattern == '\\';
+        return next_character(&pattern) == c || takes_any ? pattern : NULL;
+    }
+    bool found = false;
+    while (set < end) {
+        const uint32_t first = next_character(&set);
+        const bool is_range = *set == '-' && set + 1 < end;
+        set += is_range;
+        found |= c <= (is_range ? next_character(&set) : first) && c >= first;
+    }
+    return found != negated ? end + 1 : NULL;
+}
+
+/* Windows has no fnmatch, and its own patterns ignore case and have no sets. */
+bool mo_name_matches(const char *name, const char *pattern) {
+    const char *after_star = NULL, *resume = NULL;
+    while (*name || *pattern == '*') {
+        if (*pattern == '*') {
+            after_star = ++pattern;
+            resume = name;
+        } else if ((pattern = match_one(pattern, next_character(&name))) == NULL) {
+            if (!(pattern = after_star))
+                return false;
+            next_character(&resume);
+            name = resume;
+        }
+    }
+    return !*pattern;
+}
+
+mo_status_t mo_examine_path(mo_path_facts_t *facts, const char *path) {
+    wchar_t *wide = NULL;
+    BY_HANDLE_FILE_INFORMATION status;
+    *facts = (mo_path_facts_t){0};
+    TRY(widen(&wide, path));
+    HANDLE file =
+        CreateFileW(wide, 0, SHARED, NULL, OPEN_EXISTING, FILE_FLAG_BACKUP_SEMANTICS, NULL);
+    free(wide);
+    if (file == INVALID_HANDLE_VALUE)
+        return MO_OK;
+    facts->exists = true;
+    if (GetFileType(file) == FILE_TYPE_DISK && GetFileInformationByHandle(file, &status)) {
+        const bool is_folder = status.dwFileAttributes & FILE_ATTRIBUTE_DIRECTORY;
+        *facts = (mo_path_facts_t){true,
+                                   !is_folder,
+                                   is_folder,
+                                   (uint64_t)status.nFileSizeHigh << 32 | status.nFileSizeLow,
+                                   status.dwVolumeSerialNumber,
+                                   (uint64_t)status.nFileIndexHigh << 32 | status.nFileIndexLow};
+    }
+    CloseHandle(file);
+    return MO_OK;
+}
+
+mo_status_t mo_list_folder(mo_table_t *names, mo_store_t *store, const char *folder) {
+    wchar_t *wide = NULL;
+    WIN32_FIND_DATAW entry;
+    TRY(widen(&wide, folder));
+    HANDLE listing = FindFirstFileW(wcscat(wide, L"*"), &entry);
+    mo_status_t status = listing == INVALID_HANDLE_VALUE ? fail_to("list the folder") : MO_OK;
+    free(wide);
+    TRY(status);
+    do {
+        char bytes[3 * MAX_PATH] = "";
+        WideCharToMultiByte(CP_UTF8, 0, entry.cFileName, -1, bytes, sizeof bytes, NULL, NULL);
+        char *name = mo_store_format(store, "%s", bytes);
+        status = name ? mo_table_add(names, name, name, "file name") : NO_MEMORY();
+    } while (status == MO_OK && FindNextFileW(listing, &entry));
+    FindClose(listing);
+    return status;
+}
+
+mo_status_t mo_make_folder(const char *folder) {
+    wchar_t *wide = NULL;
+    TRY(widen(&wide, folder));
+    const mo_status_t status = CreateDirectoryW(wide, NULL) ? MO_OK : fail_to("make the folder");
+    free(wide);
+    return status;
+}
+
+mo_status_t mo_rename_file(const char *from, const char *to) {
+    wchar_t *wide[2] = {NULL, NULL};
+    mo_status_t status = widen(&wide[0], from);
+    if (status == MO_OK)
+        status = widen(&wide[1], to);
+    if (status == MO_OK &&
+        !MoveFileExW(wide[0], wide[1], MOVEFILE_REPLACE_EXISTING | MOVEFILE_WRITE_THROUGH))
+        status = fail_to("rename it");
+    free(wide[0]);
+    free(wide[1]);
+    return status;
+}
+
+void mo_remove_file(const char *path) {
+    wchar_t *wide = NULL;
+    if (widen(&wide, path) == MO_OK)
+        delete_old(wide);
+    free(wide);
+}
+
+void mo_remove_empty_folder(const char *folder) {
+    wchar_t *wide = NULL;
+    if (widen(&wide, folder) == MO_OK)
+        RemoveDirectoryW(wide);
+    free(wide);
+}
+
+/* Each rename has been written through already. */
+void mo_sync_folder(const char *folder) {
+    (void)folder;
+}
+
 static mo_status_t map_open_file(mo_memory_t **out, HANDLE file, int fd, mo_file_mode_t mode) {
     BY_HANDLE_FILE_INFORMATION status;
     if (GetFileType(file) != FILE_TYPE_DISK)
@@ -50,7 +185,7 @@ static mo_status_t map_open_file(mo_memory_t **out, HANDLE file, int fd, mo_file
     if (!GetFileInformationByHandle(file, &status))
         return fail_to("examine it");
     if (status.dwFileAttributes & FILE_ATTRIBUTE_DIRECTORY)
-        return FAIL(MO_IO_ERROR, "it is a folder; name the weights file or the index in it");
+        return FAIL(MO_IO_ERROR, "it is not a regular file");
     mo_desc_t *desc = NULL;
     TRY(mo_desc_create(&desc, MO_U8, 1,
                        (int64_t[]){(int64_t)status.nFileSizeHigh << 32 | status.nFileSizeLow},
@@ -103,8 +238,8 @@ static mo_status_t start_draft(mo_draft_t *draft, const char *path) {
     TRY(widen(&draft->own_path, path));
     do {
         draw_name(draft->own_path, draft->path);
-        draft->file =
-            CreateFileW(draft->own_path, GENERIC_WRITE, SHARED, NULL, CREATE_NEW, 0, NULL);
+        draft->file = CreateFileW(draft->own_path, GENERIC_READ | GENERIC_WRITE, SHARED, NULL,
+                                  CREATE_NEW, 0, NULL);
     } while (draft->file == INVALID_HANDLE_VALUE && GetLastError() == ERROR_FILE_EXISTS);
     if (draft->file != INVALID_HANDLE_VALUE)
         return MO_OK;
@@ -147,19 +282,26 @@ mo_status_t mo_draft_write(mo_draft_t *draft, uint64_t offset, const void *bytes
     return MO_OK;
 }
 
+mo_status_t mo_draft_read(mo_draft_t *draft, uint64_t offset, void *bytes, size_t size) {
+    enum { MOST_AT_ONCE = 1 << 30 };
+    DWORD got = 0;
+    for (size_t done = 0; done < size; done += got) {
+        OVERLAPPED place = {.Offset = (DWORD)(offset + done),
+                            .OffsetHigh = (DWORD)((offset + done) >> 32)};
+        if (!ReadFile(draft->file, (char *)bytes + done,
+                      size - done < MOST_AT_ONCE ? (DWORD)(size - done) : MOST_AT_ONCE, &got,
+                      &place))
+            return fail_to("read it back");
+    }
+    return MO_OK;
+}
+
 void mo_draft_write_back(mo_draft_t *draft) {
     (void)draft;
 }
 
 mo_status_t mo_draft_sync(mo_draft_t *draft) {
     return FlushFileBuffers(draft->file) ? MO_OK : fail_to("write it to the disk");
-}
-
-/* A file that is still mapped is deleted when its last view is unmapped. */
-static void delete_old(const wchar_t *path) {
-    if (!DeleteFileW(path))
-        CloseHandle(CreateFileW(path, DELETE, SHARED, NULL, OPEN_EXISTING,
-                                FILE_FLAG_DELETE_ON_CLOSE, NULL));
 }
 
 /* Finishes a replacement once the old file has been renamed, or else puts that file back. */
@@ -229,8 +371,8 @@ mo_status_t mo_draft_commit(mo_draft_t *draft, bool syncs) {
         put_in_place(draft, MOVEFILE_REPLACE_EXISTING | (syncs ? MOVEFILE_WRITE_THROUGH : 0));
     /* After a failure the caller may write again. After a success the new name is flushed, since
      * ReplaceFile cannot write through. */
-    draft->file = CreateFileW(status == MO_OK ? draft->path : draft->own_path, GENERIC_WRITE,
-                              SHARED, NULL, OPEN_EXISTING, 0, NULL);
+    draft->file = CreateFileW(status == MO_OK ? draft->path : draft->own_path,
+                              GENERIC_READ | GENERIC_WRITE, SHARED, NULL, OPEN_EXISTING, 0, NULL);
     TRY(status);
     *draft->own_path = L'\0';
     if (draft->file == INVALID_HANDLE_VALUE)
@@ -240,6 +382,19 @@ mo_status_t mo_draft_commit(mo_draft_t *draft, bool syncs) {
     CloseHandle(draft->file);
     draft->file = INVALID_HANDLE_VALUE;
     return MO_OK;
+}
+
+mo_status_t mo_draft_commit_as(mo_draft_t *draft, const char *path) {
+    wchar_t *wide = NULL;
+    TRY(copy_acl(draft));
+    TRY(widen(&wide, path));
+    const mo_status_t status = MoveFileExW(draft->own_path, wide, MOVEFILE_REPLACE_EXISTING)
+                                   ? MO_OK
+                                   : fail_to("put it in place");
+    free(wide);
+    if (status == MO_OK)
+        *draft->own_path = L'\0';
+    return status;
 }
 
 void mo_draft_release(mo_draft_t *draft) {

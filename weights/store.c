@@ -1,5 +1,7 @@
 #include "store.h"
 
+#include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -39,6 +41,19 @@ char *mo_store_text(mo_store_t *store, const void *text, size_t length) {
     return memcpy(copy, text, length);
 }
 
+char *mo_store_format(mo_store_t *store, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    const int length = vsnprintf(NULL, 0, format, arguments);
+    va_end(arguments);
+    char *text = length < 0 ? NULL : mo_store_take(store, (size_t)length + 1, 1);
+    va_start(arguments, format);
+    if (text)
+        vsnprintf(text, (size_t)length + 1, format, arguments);
+    va_end(arguments);
+    return text;
+}
+
 void mo_store_clear(mo_store_t *store) {
     if (!store->newest)
         return;
@@ -76,6 +91,21 @@ void mo_bytes_add_text(mo_bytes_t *run, const char *text) {
 void mo_bytes_pad(mo_bytes_t *run, size_t alignment, char filler) {
     while (!run->failed && run->size % alignment)
         mo_bytes_add(run, &filler, 1);
+}
+
+bool mo_ends_in(const char *text, const char *ending) {
+    const size_t length = strlen(text), size = strlen(ending);
+    return size <= length && strcmp(text + length - size, ending) == 0;
+}
+
+bool mo_ends_in_any_case(const char *text, const char *ending) {
+    const size_t length = strlen(text), size = strlen(ending);
+    for (size_t i = 0; i < size && size <= length; i++) {
+        const char c = text[length - size + i];
+        if ((c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c) != ending[i])
+            return false;
+    }
+    return size <= length;
 }
 
 bool mo_is_utf8(const char *text, size_t length) {

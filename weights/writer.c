@@ -24,22 +24,12 @@ struct mo_weights_writer {
     uint64_t data; /* The offset of the tensors' data, once the header is written. */
 };
 
-static bool ends_in(const char *path, const char *ending) {
-    const size_t length = strlen(path), size = strlen(ending);
-    for (size_t i = 0; i < size && size <= length; i++) {
-        const char c = path[length - size + i];
-        if ((c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c) != ending[i])
-            return false;
-    }
-    return size <= length;
-}
-
 static mo_status_t choose_format(mo_weights_format_t *format, const char *path,
                                  mo_weights_format_t given) {
     static const char *const endings[] = {
         [MO_FORMAT_SAFETENSORS] = ".safetensors", ".gguf", ".npy"};
     for (*format = MO_FORMAT_SAFETENSORS; *format <= MO_FORMAT_NPY; ++*format)
-        if (given ? given == *format : ends_in(path, endings[*format]))
+        if (given ? given == *format : mo_ends_in_any_case(path, endings[*format]))
             return MO_OK;
     return given ? INVALID("%d is not a format", (int)given)
                  : INVALID("its extension must be .safetensors, .gguf or .npy");
