@@ -27,6 +27,8 @@ typedef struct {
 struct mo_weights {
     mo_weights_format_t format;
     unsigned flags;
+    bool is_folder;             /* The model was opened by its folder. */
+    bool is_in_memory;          /* The model was opened from an object, and has no path. */
     mo_table_t files;           /* The items are mo_mapped_file_t, named by their paths. */
     mo_table_t tensors;         /* The items are mo_stored_t. */
     mo_table_t metadata, notes; /* The items are mo_metadata_t. */

@@ -66,16 +66,25 @@ mo_status_t mo_describe_stored(mo_desc_t **out, const mo_stored_t *tensor) {
         tensor->entry.is_fortran && entry->rank ? fortran + MO_MAX_RANK - entry->rank : NULL);
 }
 
+const uint8_t *mo_stored_bytes(const mo_stored_t *tensor) {
+    return (const uint8_t *)mo_memory_get_data_handle(tensor->file->memory) + tensor->entry.offset;
+}
+
+mo_status_t mo_view_stored(mo_memory_t **out, const mo_stored_t *tensor, const mo_desc_t *desc,
+                           unsigned flags) {
+    const bool is_aligned =
+        (uintptr_t)mo_stored_bytes(tensor) % (unsigned)mo_dtype_block_bytes(mo_desc_dtype(desc)) ==
+        0;
+    return mo_memory_view(out, tensor->file->memory, desc, (size_t)tensor->entry.offset,
+                          flags | (is_aligned ? 0U : MO_UNALIGNED));
+}
+
 static mo_status_t view(mo_memory_t **out, const mo_weights_t *weights, const mo_stored_t *tensor,
                         bool as_bytes) {
     mo_desc_t *desc = NULL;
     TRY(as_bytes ? mo_desc_create(&desc, MO_U8, 1, (int64_t[]){(int64_t)tensor->entry.size}, NULL)
                  : mo_describe_stored(&desc, tensor));
-    const bool is_aligned =
-        tensor->entry.offset % (unsigned)mo_dtype_block_bytes(mo_desc_dtype(desc)) == 0;
-    mo_status_t status =
-        mo_memory_view(out, tensor->file->memory, desc, (size_t)tensor->entry.offset,
-                       (weights->flags & MO_TRUST_PADDING) | (is_aligned ? 0U : MO_UNALIGNED));
+    mo_status_t status = mo_view_stored(out, tensor, desc, weights->flags & MO_TRUST_PADDING);
     mo_desc_release(desc);
     if (status == MO_OK && (status = mo_memory_set_label(*out, tensor->entry.name)) != MO_OK) {
         mo_memory_release(*out);

@@ -1,4 +1,5 @@
 /* Finding and mapping the files of a model. */
+#include "folder.h"
 #include "notes.h"
 #include "os.h"
 #include "readers.h"
@@ -105,9 +106,8 @@ static void empty(mo_weights_t *weights) {
 static mo_status_t read_other_parts(mo_weights_t *weights, const char *path, mo_split_t own) {
     char ending[64];
     const size_t length = strlen(path),
-                 size =
-                     (size_t)snprintf(ending, sizeof ending, "-%05" PRIu64 "-of-%05" PRIu64 ".gguf",
-                                      own.number + 1, own.count);
+                 size = (size_t)snprintf(ending, sizeof ending, MO_SHARD_NUMBERS ".gguf",
+                                         own.number + 1, own.count);
     if (own.count > UINT16_MAX || own.number >= own.count || size > length ||
         strcmp(path + length - size, ending) != 0)
         return INVALID("it is part %" PRIu64 " of %" PRIu64
@@ -120,8 +120,7 @@ static mo_status_t read_other_parts(mo_weights_t *weights, const char *path, mo_
         mo_split_t split = {0};
         if (!other)
             return NO_MEMORY();
-        snprintf(other + length - size, size + 1, "-%05" PRIu64 "-of-%05" PRIu64 ".gguf",
-                 number + 1, own.count);
+        snprintf(other + length - size, size + 1, MO_SHARD_NUMBERS ".gguf", number + 1, own.count);
         TRY(mo_blame(other, read_part(weights, other, &split)));
         if (split.number != number || split.count != own.count)
             return INVALID("%.400s says that it is part %" PRIu64 " of %" PRIu64, other,
@@ -133,43 +132,94 @@ static mo_status_t read_other_parts(mo_weights_t *weights, const char *path, mo_
     return MO_OK;
 }
 
-static mo_status_t read_model(mo_weights_t *weights, const char *path) {
-    mo_source_t source;
+static mo_status_t read_files(const mo_source_t *first) {
+    mo_weights_t *weights = first->weights;
     mo_split_t split = {0};
     bool is_index = false;
-    if (!(path = mo_store_text(&weights->store, path, strlen(path))))
-        return NO_MEMORY();
-    TRY(map_file(&source, weights, path));
-    TRY(mo_recognize(&source, &weights->format, &is_index));
-    TRY(is_index                            ? read_shards(&source)
-        : weights->format == MO_FORMAT_GGUF ? mo_read_gguf(&source, &split)
-        : weights->format == MO_FORMAT_NPY  ? mo_read_npy(&source)
-                                            : mo_read_safetensors(&source));
+    TRY(mo_recognize(first, &weights->format, &is_index));
+    if (!is_index)
+        TRY(weights->format == MO_FORMAT_GGUF  ? mo_read_gguf(first, &split)
+            : weights->format == MO_FORMAT_NPY ? mo_read_npy(first)
+                                               : mo_read_safetensors(first));
+    if (weights->is_in_memory && (is_index || split.count > 1))
+        return FAIL(MO_UNSUPPORTED, "it is %s, whose other files can be found only by a path",
+                    is_index ? "an index of shards" : "a part of a split GGUF");
+    if (is_index)
+        TRY(read_shards(first));
     if (split.count > 1)
-        TRY(read_other_parts(weights, path, split));
+        TRY(read_other_parts(weights, first->path, split));
+    return mo_apply_notes(weights);
+}
+
+static mo_status_t read_path(mo_weights_t *weights, const char *path) {
+    mo_path_facts_t facts;
+    TRY(mo_blame(path, mo_examine_path(&facts, path)));
+    weights->is_folder = facts.is_folder;
+    const char *file = facts.is_folder ? mo_as_folder(&weights->store, path)
+                                       : mo_store_format(&weights->store, "%s", path);
+    if (!file)
+        return NO_MEMORY();
+    if (facts.is_folder)
+        TRY(mo_blame(path, mo_find_model(&file, &weights->store, file)));
+    mo_source_t source;
+    TRY(mo_blame(file, map_file(&source, weights, file)));
+    TRY(mo_blame(file, read_files(&source)));
     for (size_t i = 0; i < weights->files.count; i++)
         mo_forget_pages(mapping_at(weights, i));
-    return mo_apply_notes(weights);
+    return MO_OK;
+}
+
+static mo_status_t read_memory(mo_weights_t *weights, const mo_memory_t *bytes) {
+    const mo_desc_t *desc = mo_memory_desc(bytes);
+    mo_device_t *cpu = NULL;
+    TRY(mo_device_open(&cpu, "cpu"));
+    const bool is_on_host = mo_memory_device(bytes) == cpu;
+    mo_device_release(cpu);
+    if (!is_on_host || mo_desc_dtype(desc) != MO_U8 || mo_desc_rank(desc) != 1 ||
+        mo_desc_size(desc) != (uint64_t)mo_desc_element_count(desc) ||
+        (mo_desc_size(desc) > 1 && mo_desc_strides(desc)[0] < 1))
+        return INVALID("the bytes of a weights file must be a dense vector of u8 in host memory");
+    const char *label = mo_memory_get_label(bytes),
+               *name = mo_store_format(&weights->store, "%s", label && *label ? label : "memory");
+    mo_memory_t *view = NULL;
+    mo_source_t source;
+    weights->is_in_memory = true;
+    TRY(name ? mo_memory_view(&view, bytes, desc, 0, 0) : NO_MEMORY());
+    TRY(mo_add_file(&source, weights, name, view));
+    return mo_blame(name, read_files(&source));
+}
+
+/* Either `path` or `bytes` is NULL. */
+static mo_status_t open_weights(mo_weights_t **out, const char *path, const mo_memory_t *bytes,
+                                unsigned flags) {
+    const unsigned modes = MO_FILE_READ_ONLY | MO_FILE_COPY_ON_WRITE,
+                   unknown = flags & ~(MO_TRUST_PADDING | (path ? modes : 0));
+    if (unknown || (flags & modes) == modes)
+        return INVALID("flags 0x%x do not apply to this call", unknown ? unknown : flags);
+    mo_weights_t *weights = calloc(1, sizeof *weights);
+    if (!weights)
+        return NO_MEMORY();
+    weights->flags = flags;
+    const mo_status_t status = path ? read_path(weights, path) : read_memory(weights, bytes);
+    if (status == MO_OK)
+        *out = weights;
+    else
+        mo_weights_release(weights);
+    return status;
 }
 
 mo_status_t mo_weights_open(mo_weights_t **out, const char *path, unsigned flags) {
     REQUIRE(out);
     *out = NULL;
     REQUIRE(path);
-    const unsigned unknown =
-        flags & ~(unsigned)(MO_FILE_READ_ONLY | MO_FILE_COPY_ON_WRITE | MO_TRUST_PADDING);
-    if (unknown || ((flags & MO_FILE_READ_ONLY) && (flags & MO_FILE_COPY_ON_WRITE)))
-        return INVALID("flags 0x%x do not apply to this call", unknown ? unknown : flags);
-    mo_weights_t *weights = calloc(1, sizeof *weights);
-    if (!weights)
-        return NO_MEMORY();
-    weights->flags = flags;
-    const mo_status_t status = mo_blame(path, read_model(weights, path));
-    if (status == MO_OK)
-        *out = weights;
-    else
-        mo_weights_release(weights);
-    return status;
+    return open_weights(out, path, NULL, flags);
+}
+
+mo_status_t mo_weights_open_memory(mo_weights_t **out, const mo_memory_t *bytes, unsigned flags) {
+    REQUIRE(out);
+    *out = NULL;
+    REQUIRE(bytes);
+    return open_weights(out, NULL, bytes, flags);
 }
 
 void mo_weights_release(mo_weights_t *weights) {

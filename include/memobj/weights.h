@@ -64,9 +64,17 @@ typedef struct {
 
 /** Maps a file, or all the files of a safetensors index or a split GGUF, and checks the headers.
  *
- * The format is told by content. The one tensor of a .npy file is named after the file. Flags:
- * MO_FILE_COPY_ON_WRITE, without which tensors are read-only, and MO_TRUST_PADDING. */
+ * A folder stands for the model in it: model.safetensors, or its index, or else the only model
+ * there. The format is told by content. The one tensor of a .npy file is named after the file.
+ * Flags: MO_FILE_COPY_ON_WRITE, without which tensors are read-only, and MO_TRUST_PADDING. */
 MO_API mo_status_t mo_weights_open(mo_weights_t **out, const char *path, unsigned flags);
+
+/** Opens the bytes of one whole file, which are a vector of u8 in host memory, and copies nothing.
+ *
+ * Tensors are views of `bytes`, and can be written if it can. Its label stands for the file's
+ * path. Flags: MO_TRUST_PADDING. */
+MO_API mo_status_t mo_weights_open_memory(mo_weights_t **out, const mo_memory_t *bytes,
+                                          unsigned flags);
 
 /** Closes the weights. Tensors that were taken from them stay valid. NULL is fine. */
 MO_API void mo_weights_release(mo_weights_t *weights);
