@@ -324,22 +324,32 @@ void mo_json_add_text(yajl_gen json, const char *text) {
     yajl_gen_string(json, (const unsigned char *)text, strlen(text));
 }
 
-static mo_status_t write_value(yajl_gen json, const void *context) {
-    const mo_json_t *value = context;
+void mo_json_indent(yajl_gen json) {
+    yajl_gen_config(json, yajl_gen_beautify, 1);
+    yajl_gen_config(json, yajl_gen_indent_string, "  ");
+}
+
+void mo_json_add_value(yajl_gen json, const mo_json_t *value) {
     const bool is_object = value->kind == MO_JSON_OBJECT;
     if (value->kind == MO_JSON_STRING) {
         yajl_gen_string(json, (const unsigned char *)value->text, value->size);
     } else if (value->text) {
         yajl_gen_number(json, value->text, value->size); /* This call copies any text as it is. */
+    } else if (!value->first_child) { /* YAJL would indent this over three lines. */
+        yajl_gen_number(json, is_object ? "{}" : "[]", 2);
     } else {
         (is_object ? yajl_gen_map_open : yajl_gen_array_open)(json);
         for (const mo_json_t *child = value->first_child; child; child = child->next_sibling) {
             if (is_object)
                 mo_json_add_text(json, child->key);
-            TRY(write_value(json, child));
+            mo_json_add_value(json, child);
         }
         (is_object ? yajl_gen_map_close : yajl_gen_array_close)(json);
     }
+}
+
+static mo_status_t write_value(yajl_gen json, const void *value) {
+    mo_json_add_value(json, value);
     return MO_OK;
 }
 

@@ -49,13 +49,18 @@ mo_status_t mo_json_write(mo_bytes_t *out, mo_status_t (*write)(yajl_gen json, c
                           const void *context);
 
 void mo_json_add_text(yajl_gen json, const char *text);
+void mo_json_add_value(yajl_gen json, const mo_json_t *value);
+
+/* Makes the generator write one member to a line. Call it before the first value. */
+void mo_json_indent(yajl_gen json);
 
 /* Appends a parsed value to `out` as compact JSON. */
 mo_status_t mo_json_format(mo_bytes_t *out, const mo_json_t *value);
 #endif
 
 #define NO_JSON()                                                                                  \
-    FAIL(MO_UNSUPPORTED, "safetensors needs YAJL, which this build lacks; install it "             \
-                         "(Debian: libyajl-dev) and build again")
+    FAIL(MO_UNSUPPORTED,                                                                           \
+         "safetensors and config.json need YAJL, which this build lacks; install it "              \
+         "(Debian: libyajl-dev) and build again")
 
 #endif
