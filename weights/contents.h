@@ -2,6 +2,7 @@
 #ifndef MO_WEIGHTS_CONTENTS_H
 #define MO_WEIGHTS_CONTENTS_H
 
+#include "config.h"
 #include "fail.h"
 #include "store.h"
 #include "table.h"
@@ -22,7 +23,30 @@ typedef struct {
     const char *desc_text;
     uint32_t gguf_number;
     const char *scaled_text; /* For the codes of a scaled object, its note. Otherwise NULL. */
+    const struct mo_joined *joined; /* The scaled object that the tensor belongs to, or NULL. */
 } mo_stored_t;
+
+/* The roles that a stored tensor can have in a scaled object. The components come first, in the
+ * order of mo_quant_t's fields. The other two only describe the codes. */
+enum {
+    MO_CODES,
+    MO_SCALES,
+    MO_ZERO_POINTS,
+    MO_TENSOR_SCALE,
+    MO_COMPONENTS,
+    MO_SHAPE = MO_COMPONENTS,
+    MO_GROUP_INDEX,
+    MO_ROLES
+};
+
+/* Stored tensors that make one scaled object. */
+typedef struct mo_joined {
+    mo_weights_entry_t entry;
+    const struct mo_convention *convention; /* NULL for our own, which scaled.h describes */
+    mo_stored_t *members[MO_ROLES];         /* NULL for a role that no tensor has */
+    bool uses_zero_points; /* Some programs store zero points that they do not use. */
+    mo_status_t problem_status;
+} mo_joined_t;
 
 struct mo_weights {
     mo_weights_format_t format;
@@ -32,7 +56,10 @@ struct mo_weights {
     mo_table_t files;           /* The items are mo_mapped_file_t, named by their paths. */
     mo_table_t tensors;         /* The items are mo_stored_t. */
     mo_table_t metadata, notes; /* The items are mo_metadata_t. */
-    mo_store_t store;           /* holds the items of the tables */
+    mo_table_t joined;          /* The items are mo_joined_t. */
+    mo_table_t objects;         /* The items are entries. It is empty unless `joined` has any. */
+    mo_quant_config_t config;
+    mo_store_t store; /* holds the items of the tables */
 };
 
 /* One file, as a reader sees it. */

@@ -12,13 +12,14 @@ EXTRA_weights_libmemobj_weights_la_DEPENDENCIES = weights/memobj-weights.sym
 endif
 EXTRA_DIST += weights/memobj-weights.map
 weights_libmemobj_weights_la_SOURCES = \
-    weights/config.c weights/config.h weights/contents.c weights/contents.h weights/fail.c \
+    weights/config.c weights/config.h weights/contents.c weights/contents.h \
+    weights/convention_shapes.c weights/conventions.c weights/conventions.h weights/fail.c \
     weights/fail.h weights/folder.c weights/folder.h weights/gguf_values.c weights/gguf_values.h \
     weights/json.c weights/json.h weights/lookup.c weights/lookup.h weights/notes.c \
-    weights/notes.h weights/open.c weights/os.h weights/os_posix.c weights/os_win32.c \
-    weights/outline.c weights/outline.h weights/output.c weights/output.h weights/read_gguf.c \
-    weights/read_npy.c weights/read_safetensors.c weights/readable.c weights/readable.h \
-    weights/readers.h weights/recognize.c weights/scaled.c weights/scaled.h weights/store.c \
-    weights/store.h weights/table.c weights/table.h weights/types.c weights/types.h \
-    weights/write_gguf.c weights/write_npy.c weights/write_safetensors.c weights/write_tensor.c \
-    weights/write_tensor.h weights/writer.c
+    weights/notes.h weights/objects.c weights/objects.h weights/open.c weights/os.h \
+    weights/os_posix.c weights/os_win32.c weights/outline.c weights/outline.h weights/output.c \
+    weights/output.h weights/read_gguf.c weights/read_npy.c weights/read_safetensors.c \
+    weights/readable.c weights/readable.h weights/readers.h weights/recognize.c weights/scaled.c \
+    weights/scaled.h weights/store.c weights/store.h weights/table.c weights/table.h \
+    weights/types.c weights/types.h weights/unpack.c weights/write_gguf.c weights/write_npy.c \
+    weights/write_safetensors.c weights/write_tensor.c weights/write_tensor.h weights/writer.c

@@ -1,9 +1,5 @@
 #include "lookup.h"
 
-#include "scaled.h"
-
-#include <stdlib.h>
-
 mo_weights_format_t mo_weights_format(const mo_weights_t *weights) {
     return weights ? weights->format : (mo_weights_format_t)0;
 }
@@ -66,6 +62,20 @@ mo_status_t mo_describe_stored(mo_desc_t **out, const mo_stored_t *tensor) {
         tensor->entry.is_fortran && entry->rank ? fortran + MO_MAX_RANK - entry->rank : NULL);
 }
 
+bool mo_lies_row_major(const mo_stored_t *tensor) {
+    if (!tensor->desc_text)
+        return !tensor->entry.is_fortran;
+    const mo_weights_entry_t *entry = &tensor->entry;
+    mo_desc_t *own = NULL, *plain = NULL;
+    const bool is_plain =
+        mo_describe_stored(&own, tensor) == MO_OK &&
+        mo_desc_create(&plain, entry->dtype, entry->rank, entry->dims, NULL) == MO_OK &&
+        mo_desc_equal(own, plain);
+    mo_desc_release(own);
+    mo_desc_release(plain);
+    return is_plain;
+}
+
 const uint8_t *mo_stored_bytes(const mo_stored_t *tensor) {
     return (const uint8_t *)mo_memory_get_data_handle(tensor->file->memory) + tensor->entry.offset;
 }
@@ -108,45 +118,4 @@ mo_status_t mo_weights_get(mo_memory_t **out, const mo_weights_t *weights, const
 
 mo_status_t mo_weights_get_bytes(mo_memory_t **out, const mo_weights_t *weights, const char *name) {
     return get(out, weights, name, true);
-}
-
-/* The caller releases the components, even on failure. */
-static mo_status_t join_components(mo_memory_t **out, mo_memory_t *components[MO_COMPONENTS],
-                                   const mo_weights_t *weights, const mo_stored_t *codes) {
-    mo_scaled_note_t note;
-    TRY(mo_parse_scaled_note(&note, codes->scaled_text));
-    if (note.rank != codes->entry.rank)
-        return INVALID("it has %d dims, but a group for %d", codes->entry.rank, note.rank);
-    for (int k = 0; k < MO_COMPONENTS; k++) {
-        if (!note.has[k])
-            continue;
-        char *name = mo_name_component(codes->entry.name, k);
-        const mo_status_t status = name ? get(&components[k], weights, name, false) : NO_MEMORY();
-        free(name);
-        TRY(status);
-    }
-    TRY(mo_memory_with_scales(out, components[MO_CODES],
-                              &(mo_quant_t){sizeof(mo_quant_t), note.flags, note.rule, note.group,
-                                            components[MO_SCALES], components[MO_ZERO_POINTS],
-                                            components[MO_TENSOR_SCALE]}));
-    return mo_memory_set_label(*out, codes->entry.name);
-}
-
-mo_status_t mo_weights_get_scaled(mo_memory_t **out, const mo_weights_t *weights,
-                                  const char *name) {
-    const mo_stored_t *codes = NULL;
-    REQUIRE(out);
-    *out = NULL;
-    TRY(mo_find_stored(&codes, weights, name));
-    if (!codes->scaled_text)
-        return get(out, weights, name, false);
-    mo_memory_t *components[MO_COMPONENTS] = {NULL};
-    const mo_status_t status = join_components(out, components, weights, codes);
-    for (int k = 0; k < MO_COMPONENTS; k++)
-        mo_memory_release(components[k]);
-    if (status != MO_OK) {
-        mo_memory_release(*out);
-        *out = NULL;
-    }
-    return mo_blame(name, status);
 }

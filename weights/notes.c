@@ -89,7 +89,11 @@ mo_status_t mo_apply_notes(mo_weights_t *weights) {
         if (name || key)
             TRY(mo_blame(note->key, name ? apply_desc(weights, name, text_of(note))
                                          : apply_value(weights, key, text_of(note))));
-        if ((name = mo_after_prefix(note->key, MO_SCALED_NOTE)))
+    }
+    for (size_t i = 0; i < weights->notes.count; i++) {
+        const mo_metadata_t *note = weights->notes.items[i].item;
+        const char *name = mo_after_prefix(note->key, MO_SCALED_NOTE);
+        if (name)
             TRY(mo_blame(note->key, mo_apply_scaled_note(weights, name, text_of(note))));
     }
     return MO_OK;

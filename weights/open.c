@@ -1,6 +1,8 @@
 /* Finding and mapping the files of a model. */
+#include "conventions.h"
 #include "folder.h"
 #include "notes.h"
+#include "objects.h"
 #include "os.h"
 #include "readers.h"
 
@@ -100,6 +102,8 @@ static void empty(mo_weights_t *weights) {
     mo_table_free(&weights->tensors);
     mo_table_free(&weights->metadata);
     mo_table_free(&weights->notes);
+    mo_table_free(&weights->joined);
+    mo_table_free(&weights->objects);
 }
 
 /* Opening any part of a split GGUF opens all of its parts, from the first on. */
@@ -151,6 +155,62 @@ static mo_status_t read_files(const mo_source_t *first) {
     return mo_apply_notes(weights);
 }
 
+static mo_status_t read_config_file(mo_weights_t *weights, const char *folder) {
+    const char *path =
+        folder ? mo_store_format(&weights->store, "%s" MO_CONFIG_NAME, folder) : NULL;
+    mo_path_facts_t facts;
+    mo_memory_t *file = NULL;
+    TRY(path ? mo_examine_path(&facts, path) : NO_MEMORY());
+    if (!facts.exists)
+        return MO_OK;
+    weights->config.origin = path;
+    TRY(mo_map_whole_file(&file, path, MO_FILE_READ_ONLY));
+    const mo_status_t status =
+        mo_read_config(&weights->config, &weights->store, mo_memory_get_data_handle(file),
+                       mo_desc_size(mo_memory_desc(file)));
+    mo_memory_release(file);
+    if (status == MO_OK && !weights->config.text)
+        weights->config.origin = NULL;
+    return status;
+}
+
+/* A file that is opened by its own name may have nothing to do with the config beside it. So that
+ * is read only if it is needed, and a mistake in it only keeps quantised tensors from being read.
+ */
+static mo_status_t read_config(mo_weights_t *weights) {
+    const char *first = weights->files.items[0].name;
+    const mo_metadata_t *own = mo_table_find(&weights->metadata, MO_CONFIG_KEY);
+    mo_quant_config_t *config = &weights->config;
+    mo_status_t status = MO_OK;
+    if (own && !own->dtype && !own->is_array) {
+        config->origin = first;
+        status = mo_read_quant_config(config, &weights->store, mo_metadata_text(own, 0));
+    } else if (weights->format == MO_FORMAT_SAFETENSORS && !weights->is_in_memory &&
+               (weights->is_folder || mo_may_have_conventions(weights))) {
+        status = read_config_file(weights, mo_folder_of(&weights->store, first));
+    }
+    if (status == MO_OK || status == MO_OUT_OF_MEMORY || !config->origin)
+        return status;
+    if (weights->is_folder)
+        return mo_blame(config->origin, status);
+    *config = (mo_quant_config_t){
+        config->origin, .problem = mo_store_format(&weights->store, "%s", mo_last_error())};
+    return config->problem ? MO_OK : NO_MEMORY();
+}
+
+/* A folder is opened as a whole checkpoint, so its tensors must agree with each other and with its
+ * config. */
+static mo_status_t find_objects(mo_weights_t *weights) {
+    TRY(read_config(weights));
+    TRY(mo_apply_conventions(weights));
+    for (size_t i = 0; i < weights->joined.count && weights->is_folder; i++) {
+        const mo_joined_t *joined = weights->joined.items[i].item;
+        if (joined->problem_status == MO_INVALID_ARGUMENT)
+            return INVALID("%s", joined->entry.problem);
+    }
+    return mo_list_objects(weights);
+}
+
 static mo_status_t read_path(mo_weights_t *weights, const char *path) {
     mo_path_facts_t facts;
     TRY(mo_blame(path, mo_examine_path(&facts, path)));
@@ -164,6 +224,7 @@ static mo_status_t read_path(mo_weights_t *weights, const char *path) {
     mo_source_t source;
     TRY(mo_blame(file, map_file(&source, weights, file)));
     TRY(mo_blame(file, read_files(&source)));
+    TRY(find_objects(weights));
     for (size_t i = 0; i < weights->files.count; i++)
         mo_forget_pages(mapping_at(weights, i));
     return MO_OK;
@@ -186,7 +247,8 @@ static mo_status_t read_memory(mo_weights_t *weights, const mo_memory_t *bytes) 
     weights->is_in_memory = true;
     TRY(name ? mo_memory_view(&view, bytes, desc, 0, 0) : NO_MEMORY());
     TRY(mo_add_file(&source, weights, name, view));
-    return mo_blame(name, read_files(&source));
+    TRY(mo_blame(name, read_files(&source)));
+    return find_objects(weights);
 }
 
 /* Either `path` or `bytes` is NULL. */

@@ -77,7 +77,7 @@ static mo_status_t add(mo_outline_t *outline, const mo_stored_t *stored, mo_desc
     const mo_weights_entry_t *given = &stored->entry;
     mo_declared_t *tensor = mo_store_take(store, 1, sizeof *tensor);
     mo_stored_t own = *stored;
-    own.scaled_text = own.entry.scaled_name = NULL;
+    own.scaled_text = NULL;
     own.entry.name = mo_store_text(store, given->name, strlen(given->name));
     own.entry.type = mo_store_text(store, given->type, strlen(given->type));
     own.entry.dims =

@@ -1,6 +1,7 @@
 #include "scaled.h"
 
 #include "notes.h"
+#include "objects.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -62,14 +63,30 @@ mo_status_t mo_apply_scaled_note(mo_weights_t *weights, const char *name, const 
         return MO_OK;
     TRY(mo_parse_scaled_note(&note, text));
     codes->scaled_text = text;
-    for (int k = 0; k < MO_COMPONENTS; k++) {
+    mo_joined_t joined = {codes->entry, .members = {codes}};
+    mo_status_t status =
+        note.rank == codes->entry.rank
+            ? MO_OK
+            : INVALID("it has %d dims, but a group for %d", codes->entry.rank, note.rank);
+    for (int k = MO_SCALES; k < MO_COMPONENTS; k++) {
+        if (!note.has[k])
+            continue;
         char *own_name = mo_name_component(name, k);
         if (!own_name)
             return NO_MEMORY();
-        mo_stored_t *component = mo_table_find(&weights->tensors, own_name);
-        if (component && note.has[k])
-            component->entry.scaled_name = codes->entry.name;
+        if (!(joined.members[k] = mo_table_find(&weights->tensors, own_name)))
+            status = INVALID("the file has no tensor \"%.400s\"", own_name);
         free(own_name);
     }
-    return MO_OK;
+    joined.entry.convention = "memobj";
+    joined.entry.group = note.group;
+    return mo_add_joined(weights, &joined, mo_blame(name, status));
+}
+
+mo_status_t mo_get_own_components(mo_memory_t *components[MO_COMPONENTS], mo_scaled_note_t *note,
+                                  const mo_weights_t *weights, const mo_joined_t *joined) {
+    for (int k = 0; k < MO_COMPONENTS; k++)
+        if (joined->members[k])
+            TRY(mo_weights_get(&components[k], weights, joined->members[k]->entry.name));
+    return mo_parse_scaled_note(note, joined->members[MO_CODES]->scaled_text);
 }

@@ -9,9 +9,6 @@
 
 #include "contents.h"
 
-/* The components are in the order of mo_quant_t's fields, after the codes. */
-enum { MO_CODES, MO_SCALES, MO_ZERO_POINTS, MO_TENSOR_SCALE, MO_COMPONENTS };
-
 enum { MO_SCALED_NOTE_SIZE = 80 + 20 * MO_MAX_RANK };
 
 typedef struct {
@@ -34,7 +31,12 @@ char *mo_name_component(const char *name, int which);
 void mo_format_scaled_note(char text[MO_SCALED_NOTE_SIZE], const mo_quant_t *quant, int rank);
 mo_status_t mo_parse_scaled_note(mo_scaled_note_t *note, const char *text);
 
-/* Marks the tensors that the note on `name` ties together. */
+/* Joins the tensors that the note on `name` ties together. Their descriptors' notes come first. */
 mo_status_t mo_apply_scaled_note(mo_weights_t *weights, const char *name, const char *text);
+
+/* Gives the components and the note of such a scaled object. The caller releases the components,
+ * even on failure. */
+mo_status_t mo_get_own_components(mo_memory_t *components[MO_COMPONENTS], mo_scaled_note_t *note,
+                                  const mo_weights_t *weights, const mo_joined_t *joined);
 
 #endif

@@ -37,9 +37,16 @@ typedef struct {
     bool size_is_unchecked;
     bool is_prepacked; /**< other readers see a vector of bytes, and only we know its descriptor */
     bool is_fortran;   /**< its first dim is the fastest, which only a .npy file can say */
-    /** If the tensor is a component of a scaled object, the name of that object, which is that of
-     * its codes. Otherwise NULL. */
+    /** If the tensor is a component of a scaled object, the name of that object. Otherwise NULL. */
     const char *scaled_name;
+    /** For a scaled object and its components, whose way of storing them it is, such as "GPTQ".
+     * Otherwise NULL. */
+    const char *convention;
+    /** Only in the entry of a scaled object itself: on each dim, how many indices share a scale.
+     * `dtype` is then the type of the unpacked codes, and `size` that of all the components. */
+    const int64_t *group;
+    /** If the tensor belongs to a quantised one that cannot be read as values, why not. */
+    const char *problem;
 } mo_weights_entry_t;
 
 /** One of the files that were opened together. */
@@ -98,8 +105,19 @@ MO_API const mo_weights_entry_t *mo_weights_find(const mo_weights_t *weights, co
  * data, but verifies any padding unless that is trusted. MO_UNSUPPORTED for a type that we lack. */
 MO_API mo_status_t mo_weights_get(mo_memory_t **out, const mo_weights_t *weights, const char *name);
 
-/** As mo_weights_get, but a tensor that was saved with scales comes as one scaled object, where
- * mo_weights_get gives only its codes. */
+/** A model's objects are its tensors as its kernels see them. Each scaled object is listed once, in
+ * place of its components, so that GPTQ's X.qweight, X.qzeros and X.scales are one X.weight. */
+MO_API size_t mo_weights_object_count(const mo_weights_t *weights);
+
+/** Each of these returns NULL if there is no such object. */
+MO_API const mo_weights_entry_t *mo_weights_object(const mo_weights_t *weights, size_t index);
+MO_API const mo_weights_entry_t *mo_weights_find_object(const mo_weights_t *weights,
+                                                        const char *name);
+
+/** Gives an object by its name: a scaled object, or any other tensor as mo_weights_get does.
+ *
+ * The codes and scales are views of the mapping. Only AWQ's codes, and the zero points of AWQ and
+ * GPTQ, are copied. A tensor that has a `problem` is refused with that message. */
 MO_API mo_status_t mo_weights_get_scaled(mo_memory_t **out, const mo_weights_t *weights,
                                          const char *name);
 
