@@ -14,8 +14,8 @@ aarch64-linux-gnu-gcc -static -pthread ./*.o -lm -o neon 2>link.txt || { cat lin
 # QEMU logs a line for each instruction, which ends with the name of its function.
 count_on() {
     qemu-aarch64 -cpu "$1" -singlestep -d exec,nochain ./neon 2>&1 >"$1-cases.txt" |
-        awk '$NF == "start_counting" { count = 0 } $NF == "stop_counting" { print count } { count++ }' \
-            >"$1.txt"
+        awk '$NF == "start_counting" { count = 0 } $NF == "stop_counting" && last != $NF { print count }
+             { count++; last = $NF }' >"$1.txt"
 }
 count_on cortex-a72 &
 count_on max
