@@ -94,7 +94,7 @@ K_INLINE fit_t fit_part(k_type_t type, const lanes_t *values) {
     static const float with_minimums[][2] = {{0, 0},    {0, .3F},     {0, -.3F},   {0, .7F},
                                              {0, -.7F}, {0, -1.2F},   {.5F, 0},    {.5F, .5F},
                                              {-.4F, 0}, {-.4F, -.4F}, {.4F, -.4F}, {-.4F, .4F}};
-    static const float without_minimums[] = {.4F, 0, -.4F, -.8F, -1.3F, -1.9F, -2.5F, -3.2F};
+    static const float without_minimums[] = {.3F, -.2F, -.7F, -1.3F, -2, -2.8F};
     lanes_t low = lanes_of(0), high = values[0], sum = low;
     for (int i = 0; i < type.length; i++) {
         low = lanes_if_less(values[i], low, values[i], low);
@@ -181,10 +181,11 @@ K_INLINE void encode_k_batch(mo_dtype_t dtype, k_type_t type, uint8_t *out, cons
     lanes_t in_order[K_BATCH / LANE_COUNT], by_part[K_BATCH / LANE_COUNT];
     per_part_t steps, minimums, scales, minimum_scales;
     mo_k_block_t found[2];
-    for (int v = 0; v < K_BATCH / LANE_COUNT; v++)
-        in_order[v] =
-            lanes_load(in + (size_t)v * sizeof(lanes_t) % ((size_t)blocks * 4 * MO_LARGE_BLOCK),
-                       LARGEST_INPUT);
+    /* A last block that has no partner is loaded twice. */
+    for (ptrdiff_t b = 0; b < 2; b++)
+        for (ptrdiff_t i = 0; i < MO_LARGE_BLOCK; i += LANE_COUNT)
+            in_order[(b * MO_LARGE_BLOCK + i) / LANE_COUNT] =
+                lanes_load(in + 4 * (MO_MIN(b, blocks - 1) * MO_LARGE_BLOCK + i), LARGEST_INPUT);
     for (int v = 0; v < vectors; v++) {
         lanes_transpose(&by_part[v * type.length], &in_order[v * type.length], type.length);
         const fit_t fit = fit_part(type, &by_part[v * type.length]);
