@@ -78,6 +78,7 @@ static mo_status_t add(mo_outline_t *outline, const mo_stored_t *stored, mo_desc
     mo_declared_t *tensor = mo_store_take(store, 1, sizeof *tensor);
     mo_stored_t own = *stored;
     own.scaled_text = NULL;
+    own.joined = NULL;
     own.entry.name = mo_store_text(store, given->name, strlen(given->name));
     own.entry.type = mo_store_text(store, given->type, strlen(given->type));
     own.entry.dims =
@@ -217,6 +218,8 @@ static mo_status_t finish_scaled(mo_outline_t *outline, size_t first, const char
     if (status == MO_OK && !(mo_declared_at(outline, first)->stored.scaled_text =
                                  mo_store_text(&outline->store, note, strlen(note))))
         status = NO_MEMORY();
+    for (size_t i = first + 1; i < outline->tensors.count; i++)
+        mo_declared_at(outline, i)->continues_object = true;
     while (status != MO_OK && outline->tensors.count > first) {
         const mo_declared_t *last = mo_declared_at(outline, outline->tensors.count - 1);
         outline->size -= last->stored.entry.size;
@@ -259,6 +262,7 @@ mo_status_t mo_outline_declare_scaled(mo_outline_t *outline, const char *name,
 }
 
 const char *mo_outline_version(const mo_outline_t *outline) {
+    outline = outline->whole ? outline->whole : outline; /* A reader keeps the first shard's. */
     for (size_t i = 0; i < outline->tensors.count; i++)
         if (mo_declared_at(outline, i)->stored.scaled_text)
             return MO_SCALED_VERSION;

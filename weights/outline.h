@@ -10,15 +10,25 @@ typedef struct {
     mo_desc_t *desc; /* A tensor that is put is converted to this dense descriptor. */
     /* If this is not NULL, a tensor with its type and dims is taken as the stored bytes. */
     mo_desc_t *bytes;
+    /* The tensor belongs with the one before it, and so goes into the same shard. */
+    bool continues_object;
+    size_t shard;
     bool is_put;
+    /* The parts that have been put so far cover `parts_end` indices of `parts_dim`. */
+    int parts_dim;
+    int64_t parts_end;
+    uint32_t tensor_scale; /* the bits that the first part of a scaled object had */
 } mo_declared_t;
 
-typedef struct {
+typedef struct mo_outline {
     mo_weights_format_t format;
     mo_table_t tensors;  /* The items are mo_declared_t. */
     mo_table_t metadata; /* The items are mo_metadata_t, whose `lengths` are set. */
     mo_store_t store;
     uint64_t size; /* The bytes of all the tensors, without padding. */
+    /* These are 0 and NULL, except in the outline of one shard among several. */
+    size_t shard, shard_count;
+    const struct mo_outline *whole;
 } mo_outline_t;
 
 static inline mo_declared_t *mo_declared_at(const mo_outline_t *outline, size_t index) {

@@ -46,22 +46,47 @@ static mo_status_t choose_alignment(const mo_outline_t *outline, uint64_t *align
     return MO_OK;
 }
 
-/* The writer sets these keys itself. Its file is never split, whatever the metadata came from. */
+/* The writer sets these keys itself. Whether its file is split does not depend on where the
+ * metadata came from. */
 static bool is_ours_to_set(const char *key) {
     return strcmp(key, "general.alignment") == 0 || strcmp(key, "split.no") == 0 ||
            strcmp(key, "split.count") == 0 || strcmp(key, "split.tensors.count") == 0;
 }
 
+static void add_split(pairs_t *pairs, const mo_outline_t *shard) {
+    add_pair(
+        pairs, "", "split.no",
+        &(mo_metadata_t){.dtype = MO_U16, .count = 1, &(uint16_t){(uint16_t)shard->shard}, NULL});
+    add_pair(pairs, "", "split.count",
+             &(mo_metadata_t){
+                 .dtype = MO_U16, .count = 1, &(uint16_t){(uint16_t)shard->shard_count}, NULL});
+    add_pair(
+        pairs, "", "split.tensors.count",
+        &(mo_metadata_t){
+            .dtype = MO_S32, .count = 1, &(int32_t){(int32_t)shard->whole->tensors.count}, NULL});
+}
+
+static bool has_blocks(const mo_outline_t *outline) {
+    for (size_t i = 0; i < outline->tensors.count; i++) {
+        const mo_dtype_t dtype = mo_declared_at(outline, i)->stored.entry.dtype;
+        if (!dtype || mo_dtype_class(dtype) == MO_CLASS_BLOCK)
+            return true;
+    }
+    return false;
+}
+
+/* Of a split model, only the first part has the metadata. */
 static void add_pairs(pairs_t *pairs, const mo_outline_t *outline, uint32_t alignment) {
-    for (size_t i = 0; i < outline->metadata.count; i++)
+    for (size_t i = 0; i < outline->metadata.count && outline->shard == 0; i++)
         if (!is_ours_to_set(outline->metadata.items[i].name))
             add_pair(pairs, "", outline->metadata.items[i].name, outline->metadata.items[i].item);
     if (alignment != MO_GGUF_ALIGNMENT || mo_table_find(&outline->metadata, "general.alignment"))
         add_u32(pairs, "", "general.alignment", alignment);
-    bool has_blocks = false, has_notes = false;
+    if (outline->whole)
+        add_split(pairs, outline);
+    bool has_notes = false;
     for (size_t i = 0; i < outline->tensors.count; i++) {
         const mo_stored_t *tensor = &mo_declared_at(outline, i)->stored;
-        has_blocks |= !tensor->entry.dtype || mo_dtype_class(tensor->entry.dtype) == MO_CLASS_BLOCK;
         const bool is_doubted =
             tensor->entry.size_is_unchecked && mo_gguf_type_numbered(tensor->gguf_number);
         has_notes |= tensor->desc_text || tensor->scaled_text || is_doubted;
@@ -74,7 +99,8 @@ static void add_pairs(pairs_t *pairs, const mo_outline_t *outline, uint32_t alig
     }
     if (has_notes)
         add_text(pairs, "", MO_VERSION_NOTE, mo_outline_version(outline));
-    if (has_blocks && !mo_table_find(&outline->metadata, "general.quantization_version"))
+    if (outline->shard == 0 && has_blocks(outline->whole ? outline->whole : outline) &&
+        !mo_table_find(&outline->metadata, "general.quantization_version"))
         add_u32(pairs, "", "general.quantization_version", 2);
 }
 

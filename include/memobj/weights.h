@@ -133,7 +133,9 @@ MO_API const mo_metadata_t *mo_weights_find_metadata(const mo_weights_t *weights
 
 enum {
     MO_SAVE_KEEP_ORDER = 0x1000000, /**< also save a plain layout, such as nhwc, as it lies */
-    MO_SAVE_NO_SYNC = 0x2000000     /**< do not wait for the disk; only a power cut can then harm */
+    MO_SAVE_NO_SYNC = 0x2000000,    /**< do not wait for the disk; only a power cut can then harm */
+    /** The path is a folder, which is made if need be, and gets model.safetensors or model.gguf. */
+    MO_SAVE_AS_FOLDER = 0x4000000
 };
 
 /** Set `struct_size` to its sizeof, and zero what you do not use. */
@@ -150,6 +152,11 @@ typedef struct {
      * stops the save, which returns that status, and the old file stays. */
     mo_status_t (*progress)(uint64_t written, uint64_t total, void *context);
     void *progress_context;
+    /** If not 0, a model with more bytes of tensors is saved as shards of at most so many, or of
+     * one larger object. NAME.gguf becomes NAME-00001-of-00003.gguf and so on, and NAME.safetensors
+     * likewise, with NAME.safetensors.index.json. With this or in a folder, the new files replace
+     * all of an older model of that name, however that was sharded. */
+    uint64_t max_shard_size;
 } mo_weights_options_t;
 
 /** Replaces the file whole or not at all, even if the tensors are mapped from it.
@@ -191,6 +198,18 @@ MO_API mo_status_t mo_weights_writer_declare_like(mo_weights_writer_t *writer,
  * component under its own name. */
 MO_API mo_status_t mo_weights_writer_put(mo_weights_writer_t *writer, const char *name,
                                          const mo_memory_t *tensor);
+
+/** Puts the next part of a tensor, so that one is fused from several with no copy of the whole.
+ *
+ * The parts follow each other along `dim`, and have the tensor's other dims. Any layout will do,
+ * but no halo. A part takes whole blocks of a block type, and whole groups of a scaled object. */
+MO_API mo_status_t mo_weights_writer_put_part(mo_weights_writer_t *writer, const char *name,
+                                              int dim, const mo_memory_t *part);
+
+/** Adds a small file, such as config.json, to a folder. It is put in place together with the model.
+ * The bytes are copied. Call this before the first put. */
+MO_API mo_status_t mo_weights_writer_add_file(mo_weights_writer_t *writer, const char *name,
+                                              const void *bytes, size_t size);
 
 /** Puts the new file in place, once every tensor has been put. */
 MO_API mo_status_t mo_weights_writer_commit(mo_weights_writer_t *writer);
