@@ -8,4 +8,4 @@ memobjinclude_HEADERS = \
     include/memobj/memobj.h include/memobj/memory.h include/memobj/openmp.h include/memobj/pool.h \
     include/memobj/reorder.h include/memobj/status.h include/memobj/stream.h \
     include/memobj/tracking.h include/memobj/version.h \
-    include/memobj/weights.h include/memobj/workspace.h
+    include/memobj/convert.h include/memobj/weights.h include/memobj/workspace.h

@@ -6,18 +6,21 @@
 #include <stdio.h>
 #include <string.h>
 
+void mo_make_printable(char *text) {
+    for (unsigned char *at = (unsigned char *)text; *at; at++)
+        if (*at < ' ' || *at == 0x7F)
+            *at = '?';
+        else if (at[0] == 0xC2 && at[1] >= 0x80 && at[1] < 0xA0)
+            at[0] = at[1] = '?';
+}
+
 void mo_weights_record_error(const char *format, ...) {
     char message[1536];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
-    /* Names come from strangers, and callers print messages as they are. */
-    for (unsigned char *at = (unsigned char *)message; *at; at++)
-        if (*at < ' ' || *at == 0x7F)
-            *at = '?';
-        else if (at[0] == 0xC2 && at[1] >= 0x80 && at[1] < 0xA0)
-            at[0] = at[1] = '?';
+    mo_make_printable(message);
     (void)mo_backend_fail(MO_INVALID_ARGUMENT, message);
 }
 

@@ -16,6 +16,10 @@
 /* The arguments may include mo_last_error(). */
 __attribute__((cold)) MO_PRINTS(1) void mo_weights_record_error(const char *format, ...);
 
+/* Replaces control characters, since names come from strangers and callers print messages as they
+ * are. */
+void mo_make_printable(char *text);
+
 #define FAIL(status, ...) (mo_weights_record_error(__VA_ARGS__), (mo_status_t)(status))
 #define INVALID(...) FAIL(MO_INVALID_ARGUMENT, __VA_ARGS__)
 #define NO_MEMORY() FAIL(MO_OUT_OF_MEMORY, "out of memory for a weights file's header")

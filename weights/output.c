@@ -48,6 +48,10 @@ static mo_status_t report(const mo_output_t *output, uint64_t written) {
                 written, output->total);
 }
 
+mo_status_t mo_output_report(const mo_output_t *output) {
+    return report(output, output->written);
+}
+
 mo_status_t mo_output_open(mo_output_t *output, mo_new_file_t *file) {
     if (file->is_waiting)
         return INVALID(
@@ -80,7 +84,7 @@ mo_status_t mo_output_write(mo_output_t *output, mo_new_file_t *file, uint64_t o
         if (output->syncs)
             mo_draft_write_back(file->draft);
         output->unreported = 0;
-        TRY(report(output, output->written));
+        TRY(mo_output_report(output));
     }
     return MO_OK;
 }

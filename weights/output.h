@@ -54,6 +54,9 @@ mo_status_t mo_output_outdate(mo_output_t *output, const char *path);
 /* Call this once every file has its head and its size. */
 void mo_output_start(mo_output_t *output);
 
+/* Lets the caller stop long work that writes nothing. */
+mo_status_t mo_output_report(const mo_output_t *output);
+
 mo_status_t mo_output_open(mo_output_t *output, mo_new_file_t *file);
 
 /* Both of these need a file that is open. */

@@ -1,7 +1,7 @@
 /* The numbers that released programs have compiled in. abidiff does not see unnamed enums. The
  * lint fails for a constant of the headers that has no line here. */
 #include <memobj/memobj.h>
-#include <memobj/weights.h>
+#include <memobj/convert.h>
 
 #define KEPT(name, value) _Static_assert((name) == (value), #name)
 
