@@ -157,7 +157,7 @@ check "clang-tidy can fail" tidy_refuses_a_known_fault
 check clang-tidy tidy "$@"
 check "strict GCC" gcc "${strict[@]}" "${peers[@]}" "${product[@]}"
 check "strict Clang" clang "${strict[@]}" "${peers[@]}" "${product[@]}"
-check "strict GCC without YAJL" gcc "${strict[@]}" -UMO_HAVE_YAJL weights/*.c tools/weights/list_json.c
+check "strict GCC without YAJL" gcc "${strict[@]}" -UMO_HAVE_YAJL weights/*.c tools/weights/as_json.c
 check "strict GCC for AArch64" aarch64-linux-gnu-gcc "${strict[@]}" lib/*/*.c
 # MinGW's isnan and isfinite convert to float in a branch that is not taken.
 check "strict GCC for Windows" x86_64-w64-mingw32-gcc "${strict[@]}" -Wno-float-conversion -UMO_HAVE_YAJL \

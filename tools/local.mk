@@ -11,8 +11,7 @@ tools_memobj_SOURCES = \
     tools/plans/plan.c tools/plans/plan_file.c tools/plans/plan_file.h tools/plans/plan_svg.c \
     tools/plans/svg.c tools/plans/svg.h tools/plans/timeline.c tools/plans/timeline.h \
     tools/plans/timeline_svg.c tools/plans/trace.c \
-    tools/weights/changes.c tools/weights/changes.h tools/weights/convert.c tools/weights/diff.c \
-    tools/weights/list.c tools/weights/list_json.c tools/weights/listing.c tools/weights/listing.h \
-    tools/weights/losses.c tools/weights/losses.h tools/weights/overwrite.c \
-    tools/weights/overwrite.h tools/weights/range.c tools/weights/range.h tools/weights/show.c \
-    tools/weights/sparing.c tools/weights/sparing.h
+    tools/weights/as_json.c tools/weights/as_json.h tools/weights/convert.c tools/weights/diff.c \
+    tools/weights/list.c tools/weights/listing.c tools/weights/listing.h tools/weights/progress.c \
+    tools/weights/progress.h tools/weights/range.c tools/weights/range.h tools/weights/settings.c \
+    tools/weights/settings.h tools/weights/show.c

@@ -20,7 +20,7 @@ static const char usage[] =
     "       memobj list FILE           list the tensors and metadata of a weights file\n"
     "       memobj show FILE NAME      show a tensor's values and their range\n"
     "       memobj diff A B            compare two weights files by value\n"
-    "       memobj convert IN OUT      change a weights file's format, types or layouts\n"
+    "       memobj convert IN OUT      quantise or shard a model, or change its format or types\n"
     "       memobj devices             list the devices, and why others are missing\n"
     "       memobj COMMAND --help      more about a command\n"
     "       memobj --version\n";

@@ -58,7 +58,7 @@ check "convert: a layout" converts "s8:2x3:aB4b" small.gguf small.gguf --layout 
 check "convert: a type keeps the layout" converts "f32:2x3:aB4b" small.gguf small.gguf --match 's*' --type f32
 check "convert: to .npy" converts "f32:2x3 " small.gguf back.npy
 check "convert: what we lack" converts "|S2:2" text.npy copy.npy
-"$memobj" convert m.gguf codes.gguf --only weight 2>/dev/null
+"$memobj" convert m.gguf codes.gguf --only weight &>/dev/null
 check "convert: later patterns win" converts "weight  f32:64x128 " codes.gguf n.gguf --match '*' --type f64 \
     --match 'w*' --layout ab --type f32
 check "convert: passed over" gives 1 "small is passed over" "$memobj" convert small.npy n.gguf --match '*' --type q8_0
@@ -78,7 +78,7 @@ check "what we lack, cut short" gives 1 "132" "$memobj" list cut.npy
 # 100000 and -0.5, under a name of llama.cpp's.
 wide=blk.0.ssm_conv1d.weight.npy
 printf '\0\x50\xc3\x47\0\0\0\xbf' | npy $wide '<f4' False '(1, 2)'
-check "convert: past the range" gives 0 "from -0.5 to 100000, which f16 cannot" "$memobj" convert $wide o.npy --type f16
+check "convert: past the range" gives 0 "which f16 cannot all hold (1 out" "$memobj" convert $wide o.npy --type f16
 check "convert: not over the input" gives 1 "write another file" "$memobj" convert $wide $wide --type f16
 
 # refuses TEXT ARGUMENT...: convert fails with the text, and every file stays as it was.
@@ -169,7 +169,7 @@ cat small.npy near.npy >two.npy
 check "note: a type that the format lacks" gives 0 "only its bytes" "$memobj" convert unsigned.npy other.gguf
 check "note: a rank that it lacks" gives 0 "only its bytes" "$memobj" convert deep.npy other.gguf
 check "note: no architecture" gives 0 "llama.cpp cannot use it" "$memobj" convert small.npy other.gguf
-check "note: none for a copy" test -z "$("$memobj" convert m.gguf other.gguf 2>&1)"
+check "note: none for a copy" test -z "$("$memobj" convert m.gguf other.gguf 2>&1 >/dev/null)"
 check "note: a layout that .npy lacks" gives 0 "saved row-major" "$memobj" convert deep.npy o.npy --layout acbde
 check "convert: Fortran order, if asked" converts "s8:2x3:ba" near.npy o.npy --layout ba
 check "a second array: a note" gives 0 "first array" "$memobj" convert two.npy o.npy
@@ -203,7 +203,7 @@ check "shards: a new one is fine" gives 0 "" "$memobj" convert m.gguf new-00001-
 if grep -q 'MO_HAVE_YAJL' "$BUILD/Makefile"; then
     check "convert: to safetensors" converts "s4:64x128:BA16a64b2a" m.gguf m.safetensors
     mkdir model
-    for name in small near; do "$memobj" convert $name.npy model/$name.safetensors; done
+    for name in small near; do "$memobj" convert $name.npy model/$name.safetensors >/dev/null; done
     cp model/small.safetensors net-00001-of-00002.safetensors
     cp model/near.safetensors net-00002-of-00002.safetensors
     index=model/model.safetensors.index.json
@@ -212,12 +212,12 @@ if grep -q 'MO_HAVE_YAJL' "$BUILD/Makefile"; then
     check "shards: not onto one that an index lists" refuses "one of the 3 files" model/{small,near}.safetensors
     check "shards: not onto the shell's second word" refuses "named as a shard" net-*
     mkdir parted
-    for name in weight scales; do "$memobj" convert m.gguf parted/$name.safetensors --only $name 2>/dev/null; done
+    for name in weight scales; do "$memobj" convert m.gguf parted/$name.safetensors --only $name &>/dev/null; done
     echo '{"weight_map": {"weight": "weight.safetensors", "scales": "scales.safetensors"}}' >parted/index.json
     check "spared: scales in another shard" gives 0 "weight stays s4" "$memobj" convert parted/weight.safetensors \
         other.safetensors --match '*' --type f32
     gguf norms.gguf 64 general.architecture=1 norm:0:16:0
-    "$memobj" convert norms.gguf norms.safetensors --type f16 2>/dev/null
+    "$memobj" convert norms.gguf norms.safetensors --type f16 &>/dev/null
     check "note: narrow norms" gives 0 "needs vectors in f32" "$memobj" convert norms.safetensors other.gguf
     check "--json" gives 0 '"descriptor": "s4:64x128:BA16a64b2a"' "$memobj" list --json m.safetensors
     check "--json: a number" gives 0 '"general.alignment": 64' "$memobj" list --json m.safetensors

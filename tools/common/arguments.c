@@ -40,6 +40,17 @@ bool read_arguments(const syntax_t *syntax, int argc, char **argv, const char **
     return true;
 }
 
+bool take_thread_count(int *count, const char *value) {
+    enum { MOST_THREADS = 1024 };
+    char *end = NULL;
+    const long number = strtol(value, &end, 10);
+    if (end == value || *end || number < 1 || number > MOST_THREADS)
+        return !complain(EXIT_USAGE, "--threads \"%s\" must be a whole number from 1 to %d", value,
+                         MOST_THREADS);
+    *count = (int)number;
+    return true;
+}
+
 int open_input(FILE **out, const char *name, const char *const outputs[2]) {
     if (outputs[0] && outputs[1] && strcmp(outputs[0], outputs[1]) == 0)
         return complain(EXIT_USAGE, "both outputs are named %s", outputs[0]);

@@ -20,6 +20,9 @@ typedef struct {
 /* A word that is not given keeps its old value. On any mistake this complains and returns false. */
 bool read_arguments(const syntax_t *syntax, int argc, char **argv, const char **words);
 
+/* Reads the value of --threads. If it is wrong, this complains and returns false. */
+bool take_thread_count(int *count, const char *value);
+
 /* Opens `name`, or standard input for "-". Refuses if one of two outputs, which may be NULL, is
  * that very file. Returns the exit status. */
 int open_input(FILE **out, const char *name, const char *const outputs[2]);

@@ -12,13 +12,6 @@ char **start_process(int *argc, char **argv);
 
 FILE *open_to_read(const char *path);
 
-bool is_regular_file(const char *path);
-
-/* Calls `test` with the path of each file in the folder of `path` whose name matches `pattern`,
- * until a call returns true. Returns whether one did. */
-typedef bool (*file_test_t)(const char *path, void *context);
-bool find_file_beside(const char *path, const char *pattern, file_test_t test, void *context);
-
 /* Whether `path` names the regular file that is open as `file`. */
 bool is_same_file(const char *path, FILE *file);
 
@@ -28,9 +21,6 @@ typedef void (*writer_t)(FILE *file, const void *context);
 bool replace_file(const char *path, writer_t writer, const void *context);
 
 bool errors_go_to_a_terminal(void);
-
-/* A pattern may use *, ? and [], as in a shell. */
-bool name_matches(const char *name, const char *pattern);
 
 /* Converts whole characters, and returns the bytes written, which are at most 1.5 times `size`.
  * Half of a surrogate pair becomes U+FFFD. Returns SIZE_MAX if this system cannot convert. */

@@ -4,9 +4,7 @@
 #include "system.h"
 
 #ifndef _WIN32
-#include <dirent.h>
 #include <errno.h>
-#include <fnmatch.h>
 #include <iconv.h>
 #include <locale.h>
 #include <signal.h>
@@ -25,28 +23,6 @@ char **start_process(int *argc, char **argv) {
 
 FILE *open_to_read(const char *path) {
     return fopen(path, "rb");
-}
-
-bool is_regular_file(const char *path) {
-    struct stat named;
-    return stat(path, &named) == 0 && S_ISREG(named.st_mode);
-}
-
-bool find_file_beside(const char *path, const char *pattern, file_test_t test, void *context) {
-    const char *slash = strrchr(path, '/');
-    char *folder = slash ? strndup(path, (size_t)(slash + 1 - path)) : strdup(""), *other = NULL;
-    DIR *listing = folder ? opendir(slash ? folder : ".") : NULL;
-    bool found = false;
-    for (const struct dirent *entry; listing && !found && (entry = readdir(listing));)
-        if (name_matches(entry->d_name, pattern) &&
-            asprintf(&other, "%s%s", folder, entry->d_name) >= 0) {
-            found = is_regular_file(other) && test(other, context);
-            free(other);
-        }
-    if (listing)
-        closedir(listing);
-    free(folder);
-    return found;
 }
 
 bool is_same_file(const char *path, FILE *file) {
@@ -95,10 +71,6 @@ bool replace_file(const char *path, writer_t writer, const void *context) {
 
 bool errors_go_to_a_terminal(void) {
     return isatty(STDERR_FILENO);
-}
-
-bool name_matches(const char *name, const char *pattern) {
-    return fnmatch(pattern, name, 0) == 0;
 }
 
 size_t utf16_to_utf8(char *out, const char *in, size_t size, bool big_endian) {

@@ -42,35 +42,6 @@ FILE *open_to_read(const char *path) {
     return _wfopen(widen(0, path), L"rb");
 }
 
-bool is_regular_file(const char *path) {
-    const DWORD attributes = GetFileAttributesW(widen(0, path));
-    return attributes != INVALID_FILE_ATTRIBUTES && !(attributes & FILE_ATTRIBUTE_DIRECTORY);
-}
-
-bool find_file_beside(const char *path, const char *pattern, file_test_t test, void *context) {
-    enum { NAME_SIZE = 3 * MAX_PATH }; /* A name takes at most this many bytes in UTF-8. */
-    size_t length = strlen(path);
-    while (length > 0 && !strchr("/\\:", path[length - 1]))
-        length--;
-    char *other = malloc(length + NAME_SIZE);
-    if (!other)
-        return false;
-    snprintf(other, length + NAME_SIZE, "%.*s%s", (int)length, path, pattern);
-    WIN32_FIND_DATAW entry;
-    HANDLE listing = FindFirstFileW(widen(0, other), &entry);
-    bool found = false;
-    if (listing != INVALID_HANDLE_VALUE) {
-        do
-            found = WideCharToMultiByte(CP_UTF8, 0, entry.cFileName, -1, other + length, NAME_SIZE,
-                                        NULL, NULL) &&
-                    test(other, context);
-        while (!found && FindNextFileW(listing, &entry));
-        FindClose(listing);
-    }
-    free(other);
-    return found;
-}
-
 static bool identify(FILE *file, BY_HANDLE_FILE_INFORMATION *id) {
     return file && GetFileInformationByHandle((HANDLE)_get_osfhandle(_fileno(file)), id);
 }
@@ -109,40 +80,6 @@ bool errors_go_to_a_terminal(void) {
     DWORD mode = 0;
     return GetConsoleMode(console, &mode) &&
            SetConsoleMode(console, mode | ENABLE_VIRTUAL_TERMINAL_PROCESSING);
-}
-
-/* Returns the rest of the pattern, if the pattern starts with something that matches `c`. */
-static const wchar_t *match_one(const wchar_t *pattern, wchar_t c) {
-    const bool negated = *pattern == L'[' && (pattern[1] == L'!' || pattern[1] == L'^');
-    const wchar_t *set = pattern + 1 + negated,
-                  *end = *pattern == L'[' && *set ? wcschr(set + 1, L']') : NULL;
-    if (!end) {
-        const bool escaped = *pattern == L'\\';
-        return pattern[escaped] == c || *pattern == L'?' ? pattern + escaped + 1 : NULL;
-    }
-    bool found = false;
-    for (int length; set < end; set += length) {
-        length = set[1] == L'-' && set + 2 < end ? 3 : 1;
-        found |= c >= set[0] && c <= set[length - 1];
-    }
-    return found != negated ? end + 1 : NULL;
-}
-
-/* Windows has no fnmatch, and its own patterns ignore case and have no sets. */
-bool name_matches(const char *name, const char *pattern) {
-    const wchar_t *at = widen(0, name), *rest = widen(1, pattern), *after_star = NULL,
-                  *resume = NULL;
-    while (*at || *rest == L'*') {
-        if (*rest == L'*') {
-            after_star = ++rest;
-            resume = at;
-        } else if ((rest = match_one(rest, *at++)) == NULL) {
-            if (!(rest = after_star))
-                return false;
-            at = ++resume;
-        }
-    }
-    return !*rest;
 }
 
 size_t utf16_to_utf8(char *out, const char *in, size_t size, bool big_endian) {

@@ -1,349 +1,241 @@
-/* memobj convert: a weights file in another format, or with other types or layouts. */
+/* memobj convert: the options and the reports around mo_weights_convert. */
 #ifndef _POSIX_C_SOURCE
 #define _POSIX_C_SOURCE 200809L
 #endif
 #include "common/arguments.h"
-#include "changes.h"
 #include "common/commands.h"
+#include "common/terminal.h"
 #include "listing.h"
-#include "losses.h"
-#include "overwrite.h"
+#include "progress.h"
+#include "settings.h"
 
-#include <memobj/backend.h>
+#include <memobj/convert.h>
 
-#include <stdio.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
 const char convert_help[] =
-    "Usage: memobj convert IN OUT [[--match PATTERN] [--type TYPE] [--layout LAYOUT]]...\n"
+    "Usage: memobj convert IN OUT [OPTION]...\n"
     "\n"
-    "Writes IN as OUT, whose extension is .safetensors, .gguf or .npy, and which may be IN "
-    "itself.\n"
+    "Writes the model IN, a file or a folder, as OUT, which may be IN itself. OUT's extension is\n"
+    ".safetensors, .gguf or .npy. Any other OUT is a folder, and gets IN's small files too.\n"
     "Metadata and the tensors that no option changes are kept as they are.\n"
     "\n"
-    "  --match PATTERN   the next options are for the names that match, as in '*.ffn_*.weight';\n"
-    "                    later patterns override earlier ones\n"
-    "  --type TYPE       such as bf16 or q4_0. Before any --match it changes only floats, and for\n"
-    "                    a block type only matrices. It leaves quantised codes and the scales\n"
-    "                    beside them and, in GGUF, what llama.cpp needs in f32 unless a --match\n"
-    "                    names that in full\n"
+    "  --scheme NAME     quantise as transformers loads it: int4-g128, int8-channel, fp8-channel,\n"
+    "                    fp8-block, mxfp4 or nvfp4. It takes the matrices named *.weight but for\n"
+    "                    embeddings and the head, or those of each --match with no option after "
+    "it\n"
+    "  --preset NAME     quantise a GGUF for llama.cpp: q4_k_m, q5_k_m, q6_k, q4_0 or q8_0\n"
+    "  --match PATTERN   the next --type and --layout are for the names that match, as in\n"
+    "                    '*.ffn_*.weight'; later patterns override earlier ones\n"
+    "  --type TYPE       such as bf16 or q4_0; it applies a quantised tensor's scales. Before any\n"
+    "                    --match it changes only floats, and for a block type only matrices. In "
+    "GGUF\n"
+    "                    it leaves what llama.cpp needs in f32, unless a --match names that in "
+    "full\n"
     "  --layout LAYOUT   such as BA16a64b2a, which is saved prepacked\n"
     "  --only PATTERN    leave out the tensors whose names match no such pattern\n"
+    "  --max-shard-size SIZE\n"
+    "                    write shards of at most this size, such as 5GB or 500MiB\n"
+    "  --set KEY=VALUE   add or change metadata; an old key keeps its type\n"
+    "  --unset KEY       leave out metadata\n"
+    "  --threads N       use N threads (default: one for each core)\n"
+    "  --dry-run         show what would change, and write nothing\n"
     "\n"
     "A tensor whose dims do not suit the type or layout is passed over, with a note. Any loss\n"
-    "beyond rounding gets a note too, or a refusal if OUT is IN. OUT is never an existing shard.\n";
+    "beyond rounding gets a note too, or a refusal if OUT is IN. OUT is never an existing shard.\n"
+    "After a failure or Ctrl-C, the old files are as they were.\n";
+
+enum { MOST_OF_AN_OPTION = 64 };
 
 typedef struct {
-    const char *paths[2], *only[MOST_RULES];
-    int only_count;
-    changes_t changes;
-    losses_t losses;
+    const char *paths[2];
+    mo_convert_options_t options;
+    mo_convert_rule_t rules[MOST_OF_AN_OPTION];
+    const char *only[MOST_OF_AN_OPTION], *set[MOST_OF_AN_OPTION], *unset[MOST_OF_AN_OPTION];
+    setting_t settings[MOST_OF_AN_OPTION];
+    int threads;
     mo_weights_t *weights;
-    mo_weights_t *whole_model; /* NULL unless the input is one shard of an index */
-    mo_stream_t *stream;
-    mo_desc_t **descs; /* NULL for a tensor that stays */
-    bool *has_layout;  /* whether a --layout chose the tensor's descriptor */
-    mo_weights_writer_t *writer;
 } request_t;
 
-static bool take_option(int option, const char *value, void *context) {
-    request_t *request = context;
-    if (option != 'o')
-        return take_change(option, value, &request->changes);
-    if (request->only_count == MOST_RULES)
-        return !complain(EXIT_USAGE, "there are more than %d patterns", MOST_RULES);
-    request->only[request->only_count++] = value;
+static bool has_room(size_t count) {
+    return count < MOST_OF_AN_OPTION ||
+           !complain(EXIT_USAGE, "there are more than %d patterns or keys", MOST_OF_AN_OPTION);
+}
+
+static bool add_text(const char **texts, size_t *count, const char *text) {
+    if (!has_room(*count))
+        return false;
+    texts[(*count)++] = text;
     return true;
 }
 
-static bool ends_in(const char *path, const char *ending) {
-    return strlen(path) >= strlen(ending) &&
-           strcasecmp(path + strlen(path) - strlen(ending), ending) == 0;
-}
-
-/* Returns NULL if the tensor is left out. */
-static const mo_weights_entry_t *entry_at(const request_t *request, size_t index) {
-    const char *name = mo_weights_name(request->weights, index);
-    bool is_kept = request->only_count == 0;
-    for (int i = 0; i < request->only_count && !is_kept; i++)
-        is_kept = name_matches(name, request->only[i]);
-    return is_kept ? mo_weights_find(request->weights, name) : NULL;
-}
-
-static mo_status_t plan_changes(request_t *request) {
-    size_t kept = 0, lacking = 0, scaled = 0;
-    /* A shard's scales may be in another shard. */
-    if (request->changes.count && mo_weights_file_count(request->weights) == 1)
-        request->whole_model = open_model_of_shard(request->paths[0]);
-    if (!survey_model(&request->changes.survey,
-                      request->whole_model ? request->whole_model : request->weights))
-        return mo_backend_fail(MO_OUT_OF_MEMORY, "out of memory");
-    for (size_t i = 0; i < mo_weights_count(request->weights); i++) {
-        const mo_weights_entry_t *entry = entry_at(request, i);
-        mo_memory_t *tensor = NULL;
-        kept += entry != NULL;
-        if (entry && !entry->dtype && request->changes.count && lacking++ == 0)
-            complain(EXIT_SUCCESS, "%s stays as it is, like all of a type that we lack (%s)",
-                     entry->name, entry->type);
-        if (entry && entry->scaled_name && request->changes.count && scaled++ == 0)
-            complain(EXIT_SUCCESS, "%s stays as it is, like all scaled objects",
-                     entry->scaled_name);
-        if (!entry || !entry->dtype || entry->scaled_name || !request->changes.count)
-            continue;
-        mo_status_t status = mo_weights_get(&tensor, request->weights, entry->name);
-        if (status == MO_OK)
-            status =
-                change_tensor(&request->descs[i], &request->changes, entry, mo_memory_desc(tensor));
-        mo_memory_release(tensor);
-        if (status != MO_OK)
-            return status;
-        request->has_layout[i] = request->changes.has_layout;
-        if (request->has_layout[i] && mo_desc_block_count(request->descs[i]) &&
-            ends_in(request->paths[1], ".npy"))
-            return mo_backend_fail(
-                MO_UNSUPPORTED, "a .npy file holds no blocked layout; write .safetensors or .gguf");
+static bool take_rule(request_t *request, int option, const char *value) {
+    size_t *count = &request->options.rule_count;
+    if (option == 'm' && !has_room(*count))
+        return false;
+    *count += option == 'm' || *count == 0;
+    mo_convert_rule_t *rule = &request->rules[*count - 1];
+    rule->struct_size = sizeof *rule;
+    if (option != 't') {
+        *(option == 'm' ? &rule->match : &rule->layout) = value;
+        return true;
     }
-    return request->only_count && !kept
-               ? mo_backend_fail(MO_INVALID_ARGUMENT, "no tensor matches --only")
-               : MO_OK;
+    if (strchr(value, ':'))
+        return !complain(EXIT_USAGE, "--type: give the type alone");
+    /* Unlike mo_dtype_from_name, the parser lists the types when it refuses a name. */
+    mo_desc_t *empty = NULL;
+    if (mo_desc_parse_with_dims(&empty, value, 1, (int64_t[]){0}) != MO_OK)
+        return !complain(EXIT_USAGE, "--type: %s", mo_last_error());
+    rule->type = mo_desc_dtype(empty);
+    mo_desc_release(empty);
+    return true;
 }
 
-/* These two keys sum up the tensors as they were. */
-static bool is_outdated(const request_t *request, const char *key) {
-    const mo_weights_entry_t *first =
-        mo_weights_find(request->weights, mo_weights_name(request->weights, 0));
-    const bool is_index = first && strcmp(first->path, request->paths[0]) != 0;
-    return (is_index && strcmp(key, "total_size") == 0) ||
-           (request->changes.changes_types && strcmp(key, "general.file_type") == 0);
+/* As in transformers, GB is a power of ten and GiB a power of two. */
+static bool take_size(uint64_t *size, const char *value) {
+    static const char letters[] = "kKmMgGtT";
+    char *unit = NULL;
+    double bytes = strtod(value, &unit);
+    unit += *unit == ' ';
+    const char *letter = *unit ? strchr(letters, *unit) : NULL, *rest = unit + (letter != NULL);
+    const bool is_binary = letter && strcasecmp(rest, "iB") == 0;
+    for (ptrdiff_t power = letter ? (letter - letters) / 2 + 1 : 0; power > 0; power--)
+        bytes *= is_binary ? 1024 : 1000;
+    if (!(bytes >= 1 && bytes < 0x1p63) || (*rest && !is_binary && strcasecmp(rest, "B") != 0))
+        return !complain(EXIT_USAGE,
+                         "--max-shard-size \"%s\" must be a size such as 5GB, 500MiB or 1000000",
+                         value);
+    *size = (uint64_t)bytes;
+    return true;
 }
 
-static void note_unused_patterns(const request_t *request) {
-    for (int p = 0; p < request->only_count; p++) {
-        bool is_used = false;
-        for (size_t i = 0; i < mo_weights_count(request->weights) && !is_used; i++)
-            is_used = name_matches(mo_weights_name(request->weights, i), request->only[p]);
-        if (!is_used)
-            complain(EXIT_SUCCESS, "no tensor matches --only %s", request->only[p]);
+static bool take_choice(const char **choice, const char *option, const char *value,
+                        const char *(*name_at)(size_t index)) {
+    char choices[256] = "";
+    for (size_t i = 0, length = 0; name_at(i); i++) {
+        if (strcasecmp(value, *choice = name_at(i)) == 0)
+            return true;
+        length += (size_t)snprintf(choices + length, sizeof choices - length, " %s", name_at(i));
+    }
+    return !complain(EXIT_USAGE, "%s \"%s\" is unknown; the choices are%s", option, value, choices);
+}
+
+static bool take_option(int option, const char *value, void *context) {
+    request_t *request = context;
+    mo_convert_options_t *options = &request->options;
+    switch (option) {
+    case 'o': return add_text(request->only, &options->only_count, value);
+    case 's': return add_text(request->set, &options->set_count, value);
+    case 'u': return add_text(request->unset, &options->unset_count, value);
+    case 'S': return take_choice(&options->scheme, "--scheme", value, mo_weights_scheme_name);
+    case 'P': return take_choice(&options->preset, "--preset", value, mo_weights_preset_name);
+    case 'M': return take_size(&options->max_shard_size, value);
+    case 'T': return take_thread_count(&request->threads, value);
+    case 'n': options->flags |= MO_DRY_RUN; return true;
+    default: return take_rule(request, option, value);
     }
 }
 
-/* Leaving tensors out is what --only is for, but codes mean nothing without their scales. */
-static void note_left_out(const request_t *request) {
-    size_t left_out = 0;
-    const char *parted[2] = {NULL, NULL}; /* codes or scales that are left out, and that are kept */
-    for (size_t i = 0; i < mo_weights_count(request->weights); i++) {
-        const char *name = mo_weights_name(request->weights, i);
-        const bool is_kept = entry_at(request, i) != NULL;
-        left_out += !is_kept;
-        if (belongs_with_scales(&request->changes.survey, mo_weights_find(request->weights, name)))
-            parted[is_kept] = name;
-    }
-    note_unused_patterns(request);
-    if (parted[0] && parted[1])
-        complain(EXIT_SUCCESS, "--only keeps %s but not %s; quantised codes need their scales",
-                 parted[1], parted[0]);
-    if (left_out && request->losses.replaces_input)
-        complain(EXIT_SUCCESS, "--only deletes %zu of the input's tensors, as OUT is IN", left_out);
+static void print_note(const char *text, void *context) {
+    (void)context;
+    clear_progress();
+    complain(EXIT_SUCCESS, "%s", text);
 }
 
-/* Looks for what the output would drop, other than values. */
-static mo_status_t look_for_omissions(const request_t *request) {
-    char text[UNREAD_TEXT_SIZE];
-    note_unchecked_sizes(request->weights);
-    if (request->only_count)
-        note_left_out(request);
-    mo_status_t status = describe_unread_bytes(request->weights, text)
-                             ? note_or_refuse(&request->losses, text)
-                             : MO_OK;
-    if (status == MO_OK && ends_in(request->paths[1], ".npy") &&
-        mo_weights_metadata_count(request->weights))
-        status =
-            note_or_refuse(&request->losses, "the metadata is left out, as a .npy file has none");
-    return status;
+static void print_step(const mo_convert_step_t *step, void *context) {
+    const request_t *request = context;
+    char old[MO_DESC_TEXT_SIZE], new[MO_DESC_TEXT_SIZE] = "unchanged";
+    describe_tensor(request->weights, step->input, old);
+    if (step->desc)
+        mo_desc_format(step->desc, new, sizeof new);
+    write_name(stdout, step->input->name);
+    fputs(": ", stdout);
+    write_name(stdout, old);
+    printf("%s -> %s%s%s, %" PRIu64 " bytes\n", step->input->group ? " with scales" : "", new,
+           step->takes_scheme ? " in " : "", step->takes_scheme ? request->options.scheme : "",
+           step->size);
 }
 
-static mo_status_t create_writer(request_t *request) {
-    const size_t count = mo_weights_metadata_count(request->weights);
-    const mo_metadata_t **metadata = calloc(count + 1, sizeof(mo_metadata_t *));
-    mo_weights_options_t options = {sizeof options, .metadata = metadata, request->stream};
-    if (!metadata)
-        return mo_backend_fail(MO_OUT_OF_MEMORY, "out of memory");
-    const bool has_room = !ends_in(request->paths[1], ".npy");
-    for (size_t i = 0; i < count && has_room; i++)
-        if (!is_outdated(request, mo_weights_metadata(request->weights, i)->key))
-            metadata[options.metadata_count++] = mo_weights_metadata(request->weights, i);
-    const mo_status_t status =
-        mo_weights_writer_create(&request->writer, request->paths[1], &options);
-    free(metadata);
-    return status;
+static void print_result(const request_t *request, const mo_convert_result_t *result) {
+    char sizes[2][NUMBER_TEXT_SIZE];
+    fputs(request->options.flags & MO_DRY_RUN ? "would write " : "wrote ", stdout);
+    write_name(stdout, request->paths[1]);
+    printf(": %s -> %s (%.0f%%), %zu of %zu tensors changed, %zu file%s\n",
+           size_text(result->input_size, sizes[0]), size_text(result->output_size, sizes[1]),
+           100 * (double)result->output_size / (double)result->input_size, result->changed_count,
+           result->object_count, result->file_count, result->file_count == 1 ? "" : "s");
 }
 
-static mo_status_t put(request_t *request, const mo_weights_entry_t *entry, const mo_desc_t *desc) {
-    mo_memory_t *tensor = NULL;
-    mo_status_t status = (entry->dtype ? mo_weights_get : mo_weights_get_bytes)(
-        &tensor, request->weights, entry->name);
-    if (status == MO_OK && desc)
-        status = look_for_losses(&request->losses, entry->name, tensor, mo_desc_dtype(desc));
-    if (status == MO_OK)
-        status = mo_weights_writer_put(request->writer, entry->name, tensor);
-    mo_memory_release(tensor);
-    return status;
-}
-
-static mo_status_t write_tensors(request_t *request) {
-    const size_t count = mo_weights_count(request->weights);
-    const bool shows_progress = errors_go_to_a_terminal();
-    const mo_weights_entry_t *entry = NULL;
-    mo_status_t status = MO_OK;
-    uint64_t total = 1, done = 0;
-    for (size_t i = 0; i < count && status == MO_OK; i++)
-        if ((entry = entry_at(request, i))) {
-            /* Fortran order is only how a .npy file happens to be, unless it was asked for. */
-            const bool keeps_order =
-                request->has_layout[i] || mo_weights_format(request->weights) != MO_FORMAT_NPY;
-            total += entry->size;
-            status =
-                request->descs[i]
-                    ? mo_weights_writer_declare(request->writer, entry->name, request->descs[i],
-                                                keeps_order ? MO_SAVE_KEEP_ORDER : 0)
-                    : mo_weights_writer_declare_like(request->writer, request->weights,
-                                                     entry->name);
-        }
-    for (size_t i = 0, shown = SIZE_MAX; i < count && status == MO_OK; i++) {
-        const size_t percent = (size_t)(100 * done / total);
-        if (shows_progress && percent != shown)
-            fprintf(stderr, "converting: %2zu%%, tensor %zu of %zu\033[K\r", shown = percent, i + 1,
-                    count);
-        if ((entry = entry_at(request, i))) {
-            status = put(request, entry, request->descs[i]);
-            done += entry->size;
-        }
-    }
-    if (status == MO_OK) {
-        fputs(shows_progress ? "\rwaiting for the disk\033[K" : "", stderr);
-        status = mo_weights_writer_commit(request->writer);
-    }
-    fputs(shows_progress ? "\r\033[K" : "", stderr);
-    return status;
-}
-
-static bool is_row_major(const mo_desc_t *desc) {
-    mo_desc_t *plain = NULL;
-    const bool is_same = mo_desc_create(&plain, mo_desc_dtype(desc), mo_desc_rank(desc),
-                                        mo_desc_dims(desc), NULL) == MO_OK &&
-                         mo_desc_equal(desc, plain);
-    mo_desc_release(plain);
-    return is_same;
-}
-
-static bool is_stored_as(const mo_weights_t *written, const char *name, const mo_desc_t *desc) {
-    mo_memory_t *tensor = NULL;
-    const bool is_same = mo_weights_get(&tensor, written, name) == MO_OK &&
-                         mo_desc_equal(mo_memory_desc(tensor), desc);
-    mo_memory_release(tensor);
-    return is_same;
-}
-
-/* Only a GGUF made from another format is reviewed. One made from a GGUF is of no less use to
- * llama.cpp than its input was. */
-static void review_new_gguf(const mo_weights_t *written, const char *path) {
-    if (!mo_weights_find_metadata(written, "general.architecture")) {
-        complain(EXIT_SUCCESS,
-                 "%s has no general.architecture, so llama.cpp cannot use it; a model for "
-                 "llama.cpp must start as a GGUF",
-                 path);
-        return;
-    }
-    for (size_t i = 0; i < mo_weights_count(written); i++) {
-        const mo_weights_entry_t *entry = mo_weights_find(written, mo_weights_name(written, i));
-        if (entry->rank == 1 && is_float(entry->dtype) && entry->dtype != MO_F32) {
-            complain(EXIT_SUCCESS,
-                     "%s is %s, but llama.cpp needs vectors in f32; --type f32 widens them",
-                     entry->name, mo_dtype_name(entry->dtype));
-            return;
-        }
-    }
-}
-
-/* Opens the output, and notes where its format has fallen short of what the user would expect. A
- * tensor that is prepacked is no surprise if it was so before, or if its layout was asked for. */
-static void review_output(const request_t *request) {
-    mo_weights_t *written = NULL;
-    size_t as_bytes = 0;
-    if (mo_weights_open(&written, request->paths[1], MO_TRUST_PADDING) != MO_OK)
-        return;
-    const bool is_npy = mo_weights_format(written) == MO_FORMAT_NPY;
-    for (size_t i = 0; i < mo_weights_count(request->weights); i++) {
-        const mo_weights_entry_t *old = entry_at(request, i);
-        if (!old)
-            continue;
-        const mo_weights_entry_t *saved =
-            mo_weights_find(written, is_npy ? mo_weights_name(written, 0) : old->name);
-        const bool is_laid_out = request->has_layout[i] && !is_row_major(request->descs[i]);
-        if (saved && saved->is_prepacked && !old->is_prepacked && !is_laid_out && as_bytes++ == 0)
-            complain(EXIT_SUCCESS,
-                     "%s is saved prepacked, as the format lacks its type or shape, so other "
-                     "readers see only its bytes",
-                     old->name);
-        if (saved && is_laid_out && !is_stored_as(written, saved->name, request->descs[i]))
-            complain(EXIT_SUCCESS,
-                     "%s is saved row-major, as a .npy file has only that order and its reverse",
-                     old->name);
-    }
-    if (as_bytes > 1)
-        complain(EXIT_SUCCESS, "%zu more are saved as bytes likewise", as_bytes - 1);
-    if (mo_weights_format(written) == MO_FORMAT_GGUF &&
-        mo_weights_format(request->weights) != MO_FORMAT_GGUF)
-        review_new_gguf(written, request->paths[1]);
-    mo_weights_release(written);
+/* A new key gets a type where the output is likely to be a GGUF, whose readers need one. */
+static bool has_typed_metadata(const request_t *request) {
+    const char *extension = strrchr(request->paths[1], '.');
+    return mo_weights_format(request->weights) == MO_FORMAT_GGUF ||
+           (extension && strcasecmp(extension, ".gguf") == 0);
 }
 
 static int convert(request_t *request) {
+    mo_convert_options_t *options = &request->options;
+    const mo_convert_rule_t *rules[MOST_OF_AN_OPTION];
+    const mo_metadata_t *set[MOST_OF_AN_OPTION];
     if (mo_weights_open(&request->weights, request->paths[0], MO_TRUST_PADDING) != MO_OK ||
-        mo_stream_create_threads(&request->stream, 0) != MO_OK)
+        mo_stream_create_threads(&options->stream, request->threads) != MO_OK)
         return complain(EXIT_FAILURE, "%s", mo_last_error());
-    const output_kind_t output = judge_output(request->paths[1], request->weights);
-    if (output == OUTPUT_IS_REFUSED)
-        return EXIT_FAILURE;
-    request->losses.replaces_input = output == OUTPUT_IS_INPUT;
-    request->descs = calloc(mo_weights_count(request->weights) + 1, sizeof(mo_desc_t *));
-    request->has_layout = calloc(mo_weights_count(request->weights) + 1, sizeof(bool));
-    request->changes.writes_gguf = ends_in(request->paths[1], ".gguf");
-    if (!request->descs || !request->has_layout)
-        return complain(EXIT_FAILURE, "out of memory");
-    if (plan_changes(request) != MO_OK)
+    for (size_t i = 0; i < MOST_OF_AN_OPTION; i++) {
+        rules[i] = &request->rules[i];
+        set[i] = &request->settings[i].value;
+        if (i < options->set_count && !read_setting(&request->settings[i], request->set[i],
+                                                    request->weights, has_typed_metadata(request)))
+            return EXIT_USAGE;
+    }
+    mo_convert_options_t all = *options;
+    all.rules = rules;
+    all.set = set;
+    all.step = all.flags & MO_DRY_RUN ? print_step : NULL;
+    mo_convert_result_t result = {.struct_size = sizeof result};
+    start_progress();
+    const mo_status_t status =
+        mo_weights_convert(request->paths[1], request->weights, &all, &result);
+    clear_progress();
+    if (status != MO_OK) {
+        stop_if_interrupted();
         return complain(EXIT_FAILURE, "%s", mo_last_error());
-    if (!report_changes(&request->changes))
-        return EXIT_FAILURE;
-    if (look_for_omissions(request) != MO_OK || create_writer(request) != MO_OK ||
-        write_tensors(request) != MO_OK)
-        return complain(EXIT_FAILURE, "%s", mo_last_error());
-    report_losses(&request->losses);
-    review_output(request);
+    }
+    print_result(request, &result);
     return EXIT_SUCCESS;
 }
 
 int convert_command(int argc, char **argv) {
+    /* getopt_long takes abbreviations, and --m and --t must keep the meanings that they have had.
+     */
     static const struct option options[] = {{"match", required_argument, NULL, 'm'},
+                                            {"m", required_argument, NULL, 'm'},
+                                            {"ma", required_argument, NULL, 'm'},
                                             {"type", required_argument, NULL, 't'},
+                                            {"t", required_argument, NULL, 't'},
                                             {"layout", required_argument, NULL, 'l'},
                                             {"only", required_argument, NULL, 'o'},
+                                            {"scheme", required_argument, NULL, 'S'},
+                                            {"preset", required_argument, NULL, 'P'},
+                                            {"max-shard-size", required_argument, NULL, 'M'},
+                                            {"set", required_argument, NULL, 's'},
+                                            {"unset", required_argument, NULL, 'u'},
+                                            {"threads", required_argument, NULL, 'T'},
+                                            {"dry-run", no_argument, NULL, 'n'},
                                             {0}};
-    request_t request = {0};
+    request_t request = {.options = {sizeof request.options, .only = request.only,
+                                     .unset = request.unset, .note = print_note,
+                                     .progress = show_progress, .context = &request,
+                                     .option_prefix = "--"}};
     if (!read_arguments(&(syntax_t){"convert", "IN and OUT", options, take_option, &request, 2, 2},
                         argc, argv, request.paths))
         return EXIT_USAGE;
     const int status = convert(&request);
-    mo_weights_writer_release(request.writer);
-    for (size_t i = 0; request.descs && i < mo_weights_count(request.weights); i++)
-        mo_desc_release(request.descs[i]);
-    free(request.descs);
-    free(request.has_layout);
-    release_survey(&request.changes.survey);
-    mo_stream_release(request.stream);
-    mo_weights_release(request.whole_model);
+    for (size_t i = 0; i < request.options.set_count; i++)
+        free(request.settings[i].key);
+    mo_stream_release(request.options.stream);
     mo_weights_release(request.weights);
     return status;
 }

@@ -7,17 +7,40 @@
 #include <stdlib.h>
 #include <string.h>
 
-void describe_tensor(const mo_weights_t *weights, const char *name, char text[MO_DESC_TEXT_SIZE]) {
-    const mo_weights_entry_t *entry = mo_weights_find(weights, name);
+void describe_tensor(const mo_weights_t *weights, const mo_weights_entry_t *entry,
+                     char text[MO_DESC_TEXT_SIZE]) {
+    /* Another program's codes may have to be copied to be seen, so only their dims are given. */
+    const bool is_as_stored = !entry->group || strcmp(entry->convention, "memobj") == 0;
     mo_memory_t *tensor = NULL;
-    if (entry->dtype && mo_weights_get(&tensor, weights, name) == MO_OK) {
+    if (entry->dtype && is_as_stored && mo_weights_get(&tensor, weights, entry->name) == MO_OK) {
         mo_desc_format(mo_memory_desc(tensor), text, MO_DESC_TEXT_SIZE);
         mo_memory_release(tensor);
         return;
     }
-    int length = sprintf(text, "%.64s:%s", entry->type, entry->rank ? "" : "scalar");
+    int length = sprintf(text, "%.64s:%s", entry->group ? mo_dtype_name(entry->dtype) : entry->type,
+                         entry->rank ? "" : "scalar");
     for (int d = 0; d < entry->rank && length < MO_DESC_TEXT_SIZE - NUMBER_TEXT_SIZE; d++)
         length += sprintf(text + length, "%s%" PRId64, d ? "x" : "", entry->dims[d]);
+}
+
+void print_scaling(const mo_weights_entry_t *entry) {
+    if (!entry->group)
+        return;
+    fputs("  scaled in groups of ", stdout);
+    for (int d = 0; d < entry->rank; d++)
+        printf("%s%" PRId64, d ? "x" : "",
+               entry->group[d] < entry->dims[d] ? entry->group[d] : entry->dims[d]);
+    printf("%s, %s", entry->rank ? "" : "1", entry->convention);
+}
+
+const char *size_text(uint64_t bytes, char text[NUMBER_TEXT_SIZE]) {
+    static const char *const units[] = {"bytes", "kB", "MB", "GB", "TB", "PB", "EB"};
+    double size = (double)bytes;
+    int unit = 0;
+    for (; size >= 999.5; unit++)
+        size /= 1000;
+    snprintf(text, NUMBER_TEXT_SIZE, "%.3g %s", size, units[unit]);
+    return text;
 }
 
 static void write_shortest(char text[NUMBER_TEXT_SIZE], double number, bool is_single) {
@@ -45,24 +68,34 @@ const char *number_text(const mo_metadata_t *value, size_t index, char text[NUMB
     return text;
 }
 
-bool describe_unread_bytes(const mo_weights_t *weights, char text[UNREAD_TEXT_SIZE]) {
+static void note_unread_bytes(const mo_weights_t *weights) {
     for (size_t i = 0; i < mo_weights_file_count(weights); i++) {
         const mo_weights_file_t *file = mo_weights_file(weights, i);
-        if (file->unread_size == 0)
-            continue;
-        snprintf(text, UNREAD_TEXT_SIZE,
-                 "%.400s has %" PRIu64
-                 " bytes that are left out, as they are in none of its tensors%s",
-                 file->path, file->unread_size,
-                 mo_weights_format(weights) == MO_FORMAT_NPY
-                     ? " (only a .npy file's first array is read)"
-                     : "");
-        return true;
+        if (file->unread_size) {
+            complain(EXIT_SUCCESS,
+                     "%s has %" PRIu64
+                     " bytes that are left out, as they are in none of its tensors%s",
+                     file->path, file->unread_size,
+                     mo_weights_format(weights) == MO_FORMAT_NPY
+                         ? " (only a .npy file's first array is read)"
+                         : "");
+            return;
+        }
     }
-    return false;
 }
 
-void note_unchecked_sizes(const mo_weights_t *weights) {
+static void note_problems(const mo_weights_t *weights) {
+    size_t count = 0;
+    const char *problem = NULL;
+    for (size_t i = 0; i < mo_weights_object_count(weights); i++)
+        if (mo_weights_object(weights, i)->problem && count++ == 0)
+            problem = mo_weights_object(weights, i)->problem;
+    if (count)
+        complain(EXIT_SUCCESS, "%s; so %zu tensor%s taken as stored, and not as values", problem,
+                 count, count == 1 ? " is" : "s are");
+}
+
+static void note_unchecked_sizes(const mo_weights_t *weights) {
     for (size_t i = 0; i < mo_weights_count(weights); i++) {
         const mo_weights_entry_t *entry = mo_weights_find(weights, mo_weights_name(weights, i));
         if (entry->size_is_unchecked) {
@@ -76,10 +109,9 @@ void note_unchecked_sizes(const mo_weights_t *weights) {
 }
 
 void note_doubts(const mo_weights_t *weights) {
-    char text[UNREAD_TEXT_SIZE];
     note_unchecked_sizes(weights);
-    if (describe_unread_bytes(weights, text))
-        complain(EXIT_SUCCESS, "%s", text);
+    note_unread_bytes(weights);
+    note_problems(weights);
 }
 
 const char *format_text(const mo_weights_t *weights) {

@@ -1,7 +1,5 @@
 #include "range.h"
 
-#include "sparing.h"
-
 #include <memobj/reorder.h>
 
 #include <math.h>
@@ -50,7 +48,7 @@ static void write_extreme(char text[NUMBER_TEXT_SIZE], const walk_t *walk, doubl
     const uint64_t integer = rank - rank_offset(walk);
     const float single = (float)value;
     mo_metadata_t number = {.dtype = walk->holder, .values = &integer};
-    if (walk->holder == MO_F64 && !is_float(walk->own)) {
+    if (walk->holder == MO_F64 && mo_dtype_class(walk->own) != MO_CLASS_FLOAT) {
         snprintf(text, NUMBER_TEXT_SIZE, "%.0f", value);
         return;
     }
@@ -82,7 +80,10 @@ static mo_status_t take_values(walk_t *walk, const mo_memory_t *tensor) {
 }
 
 mo_status_t measure_range(range_t *range, const mo_memory_t *tensor) {
-    const mo_dtype_t dtype = mo_desc_dtype(mo_memory_desc(tensor));
+    const mo_dtype_t stored = mo_desc_dtype(mo_memory_desc(tensor)),
+                     dtype = mo_memory_is_scaled(tensor) || mo_dtype_class(stored) == MO_CLASS_BLOCK
+                                 ? MO_F32
+                                 : stored;
     walk_t walk = {dtype, .holder = dtype == MO_S64 || dtype == MO_U64 ? dtype : MO_F64,
                    .least = INFINITY, .greatest = -INFINITY, .least_rank = UINT64_MAX};
     const mo_status_t status = take_values(&walk, tensor);

@@ -14,7 +14,8 @@ const char show_help[] =
     "Usage: memobj show FILE [NAME]\n"
     "\n"
     "Shows a tensor's descriptor, its values as NumPy prints them, and the least and the greatest\n"
-    "of those that are finite. NAME may be left out if the file has one tensor.\n";
+    "of those that are finite. A quantised tensor's scales are applied. NAME may be left out if\n"
+    "the file has one tensor.\n";
 
 static mo_status_t show_range(const mo_memory_t *tensor) {
     range_t range;
@@ -28,22 +29,26 @@ static mo_status_t show_range(const mo_memory_t *tensor) {
 
 static int show(const mo_weights_t *weights, const char *name) {
     mo_memory_t *tensor = NULL;
-    if (!name && mo_weights_count(weights) != 1)
+    if (!name && mo_weights_object_count(weights) != 1)
         return complain(EXIT_USAGE, "the file has %zu tensors, so name one; see memobj list",
-                        mo_weights_count(weights));
-    name = name ? name : mo_weights_name(weights, 0);
-    const mo_weights_entry_t *entry = mo_weights_find(weights, name);
+                        mo_weights_object_count(weights));
+    name = name ? name : mo_weights_object(weights, 0)->name;
+    const mo_weights_entry_t *entry = mo_weights_find_object(weights, name);
+    entry = entry ? entry : mo_weights_find(weights, name);
     if (entry && !entry->dtype)
         return complain(
             EXIT_FAILURE,
             "%s is %s of rank %d, whose values cannot be shown; convert and diff take it as bytes",
             name, entry->type, entry->rank);
-    mo_status_t status = mo_weights_get(&tensor, weights, name);
-    if (status == MO_OK) {
+    mo_status_t status =
+        (entry && !entry->group ? mo_weights_get : mo_weights_get_scaled)(&tensor, weights, name);
+    if (status == MO_OK && entry) {
         char desc[MO_DESC_TEXT_SIZE];
         mo_desc_format(mo_memory_desc(tensor), desc, sizeof desc);
         write_name(stdout, name);
-        printf("  %s\n", desc);
+        printf("  %s", desc);
+        print_scaling(entry);
+        putchar('\n');
         status = mo_memory_print(tensor, stdout, NULL);
     }
     if (status == MO_OK)

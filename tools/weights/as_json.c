@@ -1,4 +1,5 @@
-/* memobj list --json. */
+#include "as_json.h"
+
 #include "common/commands.h"
 #include "listing.h"
 #include "common/terminal.h"
@@ -86,10 +87,30 @@ static bool add_value(yajl_gen json, const mo_metadata_t *value) {
     return true;
 }
 
-static void add_tensor(yajl_gen json, const mo_weights_t *weights, const char *name) {
-    const mo_weights_entry_t *entry = mo_weights_find(weights, name);
+static void add_indices(yajl_gen json, const char *key, int count, const int64_t *numbers) {
+    add_text(json, key);
+    add_value(json, &(mo_metadata_t){.dtype = MO_S64, true, (size_t)count, numbers, NULL});
+}
+
+/* Adds nothing if `text` is NULL. */
+static void add_pair(yajl_gen json, const char *key, const char *text) {
+    if (!text)
+        return;
+    add_text(json, key);
+    if (!add_bytes(json, text, strlen(text)))
+        yajl_gen_null(json);
+}
+
+static void add_count(yajl_gen json, const char *key, uint64_t count) {
+    add_text(json, key);
+    yajl_gen_integer(json, (long long)count);
+}
+
+static void add_tensor(yajl_gen json, const mo_weights_t *weights,
+                       const mo_weights_entry_t *entry) {
+    const char *name = entry->name;
     char desc[MO_DESC_TEXT_SIZE];
-    describe_tensor(weights, name, desc);
+    describe_tensor(weights, entry, desc);
     yajl_gen_map_open(json);
     add_text(json, "name");
     add_text(json, name);
@@ -100,12 +121,25 @@ static void add_tensor(yajl_gen json, const mo_weights_t *weights, const char *n
         yajl_gen_null(json);
     add_text(json, "stored_type");
     add_text(json, entry->type);
-    add_text(json, "dims");
-    add_value(json,
-              &(mo_metadata_t){.dtype = MO_S64, true, (size_t)entry->rank, entry->dims, NULL});
-    add_text(json, "size");
-    yajl_gen_integer(json, (long long)entry->size);
+    add_indices(json, "dims", entry->rank, entry->dims);
+    add_count(json, "size", entry->size);
+    add_pair(json, "part_of", entry->scaled_name);
+    add_pair(json, "convention", entry->convention);
+    add_pair(json, "problem", entry->problem);
+    if (entry->group)
+        add_indices(json, "group", entry->rank, entry->group);
     yajl_gen_map_close(json);
+}
+
+static void add_scaled_objects(yajl_gen json, const mo_weights_t *weights) {
+    if (mo_weights_object_count(weights) == mo_weights_count(weights))
+        return;
+    add_text(json, "scaled_objects");
+    yajl_gen_array_open(json);
+    for (size_t i = 0; i < mo_weights_object_count(weights); i++)
+        if (mo_weights_object(weights, i)->group)
+            add_tensor(json, weights, mo_weights_object(weights, i));
+    yajl_gen_array_close(json);
 }
 
 static void add_tensors(yajl_gen json, const mo_weights_t *weights) {
@@ -115,7 +149,7 @@ static void add_tensors(yajl_gen json, const mo_weights_t *weights) {
     }
     yajl_gen_array_open(json);
     for (size_t i = 0; i < mo_weights_count(weights); i++)
-        add_tensor(json, weights, mo_weights_name(weights, i));
+        add_tensor(json, weights, mo_weights_find(weights, mo_weights_name(weights, i)));
     yajl_gen_array_close(json);
 }
 
@@ -134,30 +168,90 @@ static bool add_metadata(yajl_gen json, const mo_weights_t *weights) {
     return true;
 }
 
-static bool add_listing(yajl_gen json, const mo_weights_t *weights) {
+/* Returns NULL if memory runs out. */
+static yajl_gen open_object(void) {
+    yajl_gen json = yajl_gen_alloc(NULL);
+    if (!json)
+        return NULL;
     yajl_gen_config(json, yajl_gen_beautify, 1);
     yajl_gen_config(json, yajl_gen_indent_string, "  ");
     yajl_gen_config(json, yajl_gen_print_callback, print_as_ascii, (void *)stdout);
     yajl_gen_map_open(json);
-    add_text(json, "format");
-    add_text(json, format_text(weights));
-    add_text(json, "tensors");
-    add_tensors(json, weights);
-    add_text(json, "metadata");
-    return add_metadata(json, weights) && yajl_gen_map_close(json) == yajl_gen_status_ok;
+    return json;
+}
+
+static int close_object(yajl_gen json, bool is_complete) {
+    is_complete = is_complete && yajl_gen_map_close(json) == yajl_gen_status_ok;
+    if (json)
+        yajl_gen_free(json);
+    return is_complete ? EXIT_SUCCESS : complain(EXIT_FAILURE, "out of memory for the listing");
 }
 
 int list_as_json(const mo_weights_t *weights) {
-    yajl_gen json = yajl_gen_alloc(NULL);
-    const bool is_listed = json && add_listing(json, weights);
-    if (json)
-        yajl_gen_free(json);
-    return is_listed ? EXIT_SUCCESS : complain(EXIT_FAILURE, "out of memory for the listing");
+    yajl_gen json = open_object();
+    if (!json)
+        return close_object(json, false);
+    add_pair(json, "format", format_text(weights));
+    add_text(json, "tensors");
+    add_tensors(json, weights);
+    add_scaled_objects(json, weights);
+    add_text(json, "metadata");
+    return close_object(json, add_metadata(json, weights));
+}
+
+static void add_real(yajl_gen json, const char *key, double number) {
+    add_text(json, key);
+    add_number(json, &(mo_metadata_t){.dtype = MO_F64, .values = &number}, 0);
+}
+
+static void add_finding(yajl_gen json, const finding_t *finding) {
+    const mo_weights_entry_t *a = finding->entries[0], *b = finding->entries[1];
+    yajl_gen_map_open(json);
+    add_pair(json, "name", (a ? a : b)->name);
+    add_pair(json, "status",
+             !b                             ? "only_in_a"
+             : !a                           ? "only_in_b"
+             : finding->way == NOT_COMPARED ? "not_comparable"
+             : is_a_difference(finding)     ? "different"
+                                            : "same");
+    if (finding->way != NOT_COMPARED) {
+        add_count(json, finding->way == BY_BYTES ? "bytes" : "elements", (uint64_t)finding->count);
+        add_count(json, "differing", (uint64_t)finding->comparison.differing);
+    }
+    if (finding->way == BY_VALUES && a) {
+        add_real(json, "relative_rms", finding->measures.relative_rms);
+        add_real(json, "cosine", finding->measures.cosine);
+        add_real(json, "worst_error", finding->measures.worst_error);
+        add_indices(json, "worst_index", a->rank, finding->measures.worst_index);
+    }
+    yajl_gen_map_close(json);
+}
+
+int diff_as_json(const finding_t *findings, size_t count) {
+    yajl_gen json = open_object();
+    size_t different = 0;
+    if (!json)
+        return close_object(json, false);
+    add_text(json, "tensors");
+    yajl_gen_array_open(json);
+    for (size_t i = 0; i < count; i++) {
+        add_finding(json, &findings[i]);
+        different += is_a_difference(&findings[i]);
+    }
+    yajl_gen_array_close(json);
+    add_count(json, "same", count - different);
+    add_count(json, "different", different);
+    return close_object(json, true);
 }
 #else
 int list_as_json(const mo_weights_t *weights) {
     (void)weights;
     return complain(EXIT_FAILURE, "--json needs YAJL, which this build lacks; install it "
                                   "(Debian: libyajl-dev) and build again");
+}
+
+int diff_as_json(const finding_t *findings, size_t count) {
+    (void)findings, (void)count;
+    return list_as_json(NULL);
 }
 #endif
