@@ -1,6 +1,8 @@
 /* Where blocks keep their codes, and what those stand for. */
 #include "kernels/blocks.h"
 
+#include "base/compiler.h"
+
 #include <string.h>
 
 const int8_t mo_iq4_values[16] = {-127, -104, -83, -65, -49, -35, -22, -10,
@@ -57,9 +59,11 @@ void mo_pack_codes(mo_dtype_t dtype, uint8_t *block, const uint8_t codes[MO_SMAL
 
 /* Packs `width` bits, from bit `first` on, of codes that lie `apart` into the fields of `apart`
  * bytes. */
-static void pack_fields(uint8_t *out, const uint8_t *codes, ptrdiff_t apart, int first, int width) {
+MO_INLINE void pack_fields(uint8_t *out, const uint8_t *codes, ptrdiff_t apart, int first,
+                           int width) {
     for (ptrdiff_t i = 0; i < apart; i += 8) {
         uint64_t word = 0;
+#pragma GCC unroll 8
         for (int field = 0; field < 8 / width; field++)
             word |=
                 (load_word(codes + field * apart + i) >> first & ((1U << width) - 1) * EACH_BYTE)

@@ -1,4 +1,4 @@
-/* Encoding f32 as q4_k, q5_k and q6_k, by a search for the least squared error.
+/* Encoding f32 as q4_k, q5_k and q6_k, by a search for the least weighted squared error.
  *
  * A block has parts of 16 or 32 elements. A value is step * code - minimum, where a part's step and
  * minimum are small integers times the block's two f16 scales. The search has three stages:
@@ -31,7 +31,16 @@ typedef struct {
     float least_code, greatest_code;
     float least_multiple, greatest_multiple; /* of a block's scale, in a step or a minimum */
     bool has_minimums;
+    float base_weight;
 } k_type_t;
+
+/* The parts in a vector's lanes. An error's square counts with its element's weight, which is the
+ * base weight plus the value's square over the part's mean square. Large weights tend to meet large
+ * activations, and without this a model's predictions suffer although its error is lower. */
+typedef struct {
+    const lanes_t *values, *weights;
+    lanes_t total_weight, mean; /* The mean is weighted too. */
+} parts_t;
 
 /* The best step and minimum so far of each part. A lower cost is better. */
 typedef struct {
@@ -59,27 +68,42 @@ K_INLINE lanes_t code_of(k_type_t type, lanes_t value, lanes_t minimum, lanes_t 
     return lanes_round(raised * inverse, type.least_code, type.greatest_code);
 }
 
+K_INLINE parts_t weigh(k_type_t type, const lanes_t *values, lanes_t *weights) {
+    lanes_t squares = lanes_of(0), total = squares, sum = squares;
+    for (int i = 0; i < type.length; i++)
+        squares += (lanes_t)(values[i] * values[i]);
+    const lanes_t inverse = quotient(lanes_of((float)type.length), squares);
+    for (int i = 0; i < type.length; i++) {
+        const lanes_t square = values[i] * values[i];
+        weights[i] = (lanes_t)(square * inverse) + type.base_weight;
+        total += weights[i];
+        sum += (lanes_t)(weights[i] * values[i]);
+    }
+    return (parts_t){values, weights, total, sum / total};
+}
+
 /* Rounds a part with this minimum and the inverse of a step, and fits a better pair to those codes.
  * The cost is the squared error, less a term that is the same for every fit. */
-K_INLINE fit_t fit_codes(k_type_t type, const lanes_t *values, lanes_t mean, lanes_t minimum,
-                         lanes_t inverse) {
+K_INLINE fit_t fit_codes(k_type_t type, const parts_t *parts, lanes_t minimum, lanes_t inverse) {
+    const lanes_t *values = parts->values, mean = parts->mean;
     lanes_t codes = lanes_of(0), squares = codes, products = codes;
 #pragma GCC unroll 4
     for (int i = 0; i < type.length; i++) {
-        const lanes_t code = code_of(type, values[i], minimum, inverse);
-        codes += code;
-        squares += (lanes_t)(code * code);
-        products += (lanes_t)(code * values[i]);
+        const lanes_t code = code_of(type, values[i], minimum, inverse),
+                      weighted = code * parts->weights[i];
+        codes += weighted;
+        squares += (lanes_t)(weighted * code);
+        products += (lanes_t)(weighted * values[i]);
     }
     const lanes_t plain_step = quotient(products, squares);
     const fit_t without_minimum = {plain_step, lanes_of(0), -(lanes_t)(plain_step * products)};
     if (!type.has_minimums)
         return without_minimum;
-    const lanes_t mean_code = codes / (float)type.length,
+    const lanes_t mean_code = codes / parts->total_weight,
                   covariance = products - (lanes_t)(mean * codes),
                   step = quotient(covariance, squares - (lanes_t)(mean_code * codes)),
                   fitted = (lanes_t)(step * mean_code) - mean,
-                  of_mean = (lanes_t)(mean * mean) * (float)type.length;
+                  of_mean = (lanes_t)(mean * mean) * parts->total_weight;
     /* A minimum is stored without a sign. */
     const lanes_t zero = lanes_of(0);
     return (fit_t){
@@ -90,19 +114,18 @@ K_INLINE fit_t fit_codes(k_type_t type, const lanes_t *values, lanes_t mean, lan
 /* Stage 1. A trial says how many codes past the least and the greatest code a part's lowest and
  * highest values land. Without minimums, it says how far past the least code the value of greatest
  * magnitude lands. */
-K_INLINE fit_t fit_part(k_type_t type, const lanes_t *values) {
+K_INLINE fit_t fit_part(k_type_t type, const parts_t *parts) {
     static const float with_minimums[][2] = {{0, 0},    {0, .3F},     {0, -.3F},   {0, .7F},
                                              {0, -.7F}, {0, -1.2F},   {.5F, 0},    {.5F, .5F},
                                              {-.4F, 0}, {-.4F, -.4F}, {.4F, -.4F}, {-.4F, .4F}};
-    static const float without_minimums[] = {.3F, -.2F, -.7F, -1.3F, -2, -2.8F};
-    lanes_t low = lanes_of(0), high = values[0], sum = low;
+    static const float without_minimums[] = {.2F, -.4F, -1, -1.7F, -2.5F};
+    const lanes_t *values = parts->values;
+    lanes_t low = lanes_of(0), high = values[0];
     for (int i = 0; i < type.length; i++) {
         low = lanes_if_less(values[i], low, values[i], low);
         high = lanes_if_less(high, values[i], values[i], high);
-        sum += values[i];
     }
-    const lanes_t mean = sum / (float)type.length, width = high - low,
-                  peak = lanes_if_less(-low, high, high, low);
+    const lanes_t width = high - low, peak = lanes_if_less(-low, high, high, low);
     const size_t count = type.has_minimums ? MO_COUNT(with_minimums) : MO_COUNT(without_minimums);
     fit_t best = {lanes_of(0), lanes_of(0), lanes_of(0)};
     for (size_t t = 0; t < count; t++) {
@@ -110,21 +133,20 @@ K_INLINE fit_t fit_part(k_type_t type, const lanes_t *values) {
         const float span = type.has_minimums ? (float)(type.greatest_code + past[0]) + past[1]
                                              : type.least_code - past[0];
         const lanes_t step = (type.has_minimums ? width : peak) / span;
-        keep_better(&best, fit_codes(type, values, mean, -low - (lanes_t)(step * past[0]),
+        keep_better(&best, fit_codes(type, parts, -low - (lanes_t)(step * past[0]),
                                      quotient(lanes_of(1), step)));
     }
     return best;
 }
 
-K_INLINE lanes_t squared_error(k_type_t type, const lanes_t *values, lanes_t step,
-                               lanes_t minimum) {
-    const lanes_t inverse = quotient(lanes_of(1), step);
+K_INLINE lanes_t squared_error(k_type_t type, const parts_t *parts, lanes_t step, lanes_t minimum) {
+    const lanes_t *values = parts->values, inverse = quotient(lanes_of(1), step);
     lanes_t sum = lanes_of(0);
 #pragma GCC unroll 4
     for (int i = 0; i < type.length; i++) {
         const lanes_t raised = type.has_minimums ? (lanes_t)(values[i] + minimum) : values[i],
                       error = raised - (lanes_t)(code_of(type, values[i], minimum, inverse) * step);
-        sum += (lanes_t)(error * error);
+        sum += (lanes_t)((lanes_t)(error * error) * parts->weights[i]);
     }
     return sum;
 }
@@ -132,7 +154,7 @@ K_INLINE lanes_t squared_error(k_type_t type, const lanes_t *values, lanes_t ste
 /* Stage 3, whose result counts in multiples of the block's scales. A trial adds to the step's
  * multiple and to the minimum's. A change of step moves the minimum with it, so that the middle
  * code keeps its value. */
-K_INLINE fit_t choose_multiples(k_type_t type, const lanes_t *values, fit_t fit, lanes_t scale,
+K_INLINE fit_t choose_multiples(k_type_t type, const parts_t *parts, fit_t fit, lanes_t scale,
                                 lanes_t minimum_scale) {
     static const float with_minimums[][2] = {{0, -.5F}, {0, .5F}, {-1, 0}, {1, 0}};
     static const float without_minimums[] = {0, -1, 1};
@@ -149,7 +171,7 @@ K_INLINE fit_t choose_multiples(k_type_t type, const lanes_t *values, fit_t fit,
             trial.minimum = lanes_round(quotient(fit.minimum + moved, minimum_scale) + more[1], 0,
                                         type.greatest_multiple);
         }
-        trial.cost = squared_error(type, values, step, trial.minimum * minimum_scale);
+        trial.cost = squared_error(type, parts, step, trial.minimum * minimum_scale);
         keep_better(&best, trial);
     }
     return best;
@@ -175,60 +197,87 @@ K_INLINE uint16_t choose_scale(k_type_t type, float *scales, const float *fitted
     return half;
 }
 
+/* Loads `count` elements of a batch from `first` on. A last block that has no partner is loaded
+ * twice. */
+K_INLINE void load_batch(lanes_t *out, const uint8_t *in, ptrdiff_t blocks, ptrdiff_t first,
+                         ptrdiff_t count) {
+    for (ptrdiff_t i = 0; i < count; i += LANE_COUNT)
+        out[i / LANE_COUNT] =
+            lanes_load(in + 4 * ((first + i) & (blocks * MO_LARGE_BLOCK - 1)), LARGEST_INPUT);
+}
+
+/* The results of the search for a batch. */
+typedef struct {
+    per_part_t steps, minimums;            /* These end as multiples of the next two. */
+    per_part_t scales, minimum_scales;     /* Each part has its block's. */
+    uint16_t halves[2], minimum_halves[2]; /* The same for each block, as f16. */
+} found_t;
+
+/* `scratch` has room for two batches. */
+K_INLINE void search(k_type_t type, found_t *found, lanes_t *scratch, const uint8_t *in,
+                     ptrdiff_t blocks) {
+    const ptrdiff_t length = type.length, count = MO_LARGE_BLOCK / length,
+                    vectors = 2 * count / LANE_COUNT;
+    for (ptrdiff_t v = 0; v < vectors; v++) {
+        /* The elements pass through the room of their weights. */
+        lanes_t *values = scratch + 2 * v * length, *weights = values + length;
+        load_batch(weights, in, blocks, v * length * LANE_COUNT, length * LANE_COUNT);
+        lanes_transpose(values, weights, type.length);
+        const parts_t parts = weigh(type, values, weights);
+        const fit_t fit = fit_part(type, &parts);
+        found->steps.lanes[v] = fit.step;
+        found->minimums.lanes[v] = fit.minimum;
+    }
+    for (ptrdiff_t b = 0; b < 2; b++) {
+        found->halves[b] =
+            choose_scale(type, &found->scales.parts[b * count], &found->steps.parts[b * count]);
+        if (type.has_minimums)
+            found->minimum_halves[b] = choose_scale(type, &found->minimum_scales.parts[b * count],
+                                                    &found->minimums.parts[b * count]);
+    }
+    for (ptrdiff_t v = 0; v < vectors; v++) {
+        const parts_t parts = {scratch + 2 * v * length, .weights = scratch + (2 * v + 1) * length};
+        const fit_t fit = choose_multiples(
+            type, &parts, (fit_t){found->steps.lanes[v], found->minimums.lanes[v], lanes_of(0)},
+            found->scales.lanes[v], found->minimum_scales.lanes[v]);
+        found->steps.lanes[v] = fit.step;
+        found->minimums.lanes[v] = fit.minimum;
+    }
+}
+
 K_INLINE void encode_k_batch(mo_dtype_t dtype, k_type_t type, uint8_t *out, const uint8_t *in,
                              ptrdiff_t blocks) {
-    const int parts = MO_LARGE_BLOCK / type.length, vectors = 2 * parts / LANE_COUNT;
-    lanes_t in_order[K_BATCH / LANE_COUNT], by_part[K_BATCH / LANE_COUNT];
-    per_part_t steps, minimums, scales, minimum_scales;
-    mo_k_block_t found[2];
-    /* A last block that has no partner is loaded twice. */
-    for (ptrdiff_t b = 0; b < 2; b++)
-        for (ptrdiff_t i = 0; i < MO_LARGE_BLOCK; i += LANE_COUNT)
-            in_order[(b * MO_LARGE_BLOCK + i) / LANE_COUNT] =
-                lanes_load(in + 4 * (MO_MIN(b, blocks - 1) * MO_LARGE_BLOCK + i), LARGEST_INPUT);
-    for (int v = 0; v < vectors; v++) {
-        lanes_transpose(&by_part[v * type.length], &in_order[v * type.length], type.length);
-        const fit_t fit = fit_part(type, &by_part[v * type.length]);
-        steps.lanes[v] = fit.step;
-        minimums.lanes[v] = fit.minimum;
-    }
-    for (int b = 0; b < 2; b++) {
-        found[b].scale = choose_scale(type, &scales.parts[b * parts], &steps.parts[b * parts]);
-        found[b].minimum_scale =
-            choose_scale(type, &minimum_scales.parts[b * parts], &minimums.parts[b * parts]);
-    }
-    for (int v = 0; v < vectors; v++) {
-        const fit_t fit = choose_multiples(type, &by_part[v * type.length],
-                                           (fit_t){steps.lanes[v], minimums.lanes[v], lanes_of(0)},
-                                           scales.lanes[v], minimum_scales.lanes[v]);
-        steps.lanes[v] = fit.step;
-        minimums.lanes[v] = fit.minimum;
-    }
-    lanes_t *codes = in_order;
-    for (int part = 0; part < 2 * parts; part++) {
-        const lanes_t inverse =
-                          quotient(lanes_of(1), lanes_of(steps.parts[part] * scales.parts[part])),
-                      minimum = lanes_of(minimums.parts[part] * minimum_scales.parts[part]);
-        found[part / parts].steps[part % parts] = (int8_t)steps.parts[part];
-        found[part / parts].minimums[part % parts] = (uint8_t)minimums.parts[part];
-        for (int v = 0; v < type.length / LANE_COUNT; v++, codes++)
-            *codes = code_of(type, *codes, minimum, inverse) - type.least_code;
-    }
+    const ptrdiff_t count = MO_LARGE_BLOCK / type.length;
+    lanes_t scratch[2 * K_BATCH / LANE_COUNT];
+    found_t found = {.halves = {0}};
+    search(type, &found, scratch, in, blocks);
     for (ptrdiff_t b = 0; b < blocks; b++) {
-        lanes_store_bytes(found[b].codes, &in_order[b * MO_LARGE_BLOCK / LANE_COUNT],
-                          MO_LARGE_BLOCK);
-        mo_pack_k_block(dtype, out + (size_t)b * mo_dtype_size(dtype), &found[b]);
+        mo_k_block_t fields = {found.halves[b], .minimum_scale = found.minimum_halves[b]};
+        lanes_t *codes = scratch;
+        load_batch(codes, in, blocks, b * MO_LARGE_BLOCK, MO_LARGE_BLOCK);
+        for (ptrdiff_t k = 0, part = b * count; k < count; k++, part++) {
+            const float step = found.steps.parts[part], minimum = found.minimums.parts[part];
+            const lanes_t inverse =
+                              quotient(lanes_of(1), lanes_of(step * found.scales.parts[part])),
+                          raise = lanes_of(minimum * found.minimum_scales.parts[part]);
+            fields.steps[k] = (int8_t)step;
+            fields.minimums[k] = (uint8_t)minimum;
+            for (int v = 0; v < type.length / LANE_COUNT; v++, codes++)
+                *codes = code_of(type, *codes, raise, inverse) - type.least_code;
+        }
+        lanes_store_bytes(fields.codes, scratch, MO_LARGE_BLOCK);
+        mo_pack_k_block(dtype, out + (size_t)b * mo_dtype_size(dtype), &fields);
     }
 }
 
 K_INLINE void encode_k_blocks(mo_dtype_t dtype, uint8_t *out, const uint8_t *in, ptrdiff_t count) {
     for (; count > 0; count -= 2, in += sizeof(float) * K_BATCH, out += 2 * mo_dtype_size(dtype))
         if (dtype == MO_Q6_K)
-            encode_k_batch(dtype, (k_type_t){16, -32, 31, -128, 127, false}, out, in,
+            encode_k_batch(dtype, (k_type_t){16, -32, 31, -128, 127, false, 0.25F}, out, in,
                            MO_MIN(count, 2));
         else
-            encode_k_batch(dtype, (k_type_t){32, 0, dtype == MO_Q4_K ? 15 : 31, 0, 63, true}, out,
-                           in, MO_MIN(count, 2));
+            encode_k_batch(dtype, (k_type_t){32, 0, dtype == MO_Q4_K ? 15 : 31, 0, 63, true, 16},
+                           out, in, MO_MIN(count, 2));
 }
 
 #endif
