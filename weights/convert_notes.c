@@ -224,7 +224,8 @@ mo_status_t mo_review_values(mo_convert_job_t *job, const mo_object_task_t *task
     const bool has_scales = task->action == MO_QUANTISE;
     const mo_dtype_t dtype = has_scales ? MO_S64 : mo_desc_dtype(task->desc);
     mo_losses_t found = {.struct_size = sizeof found};
-    TRY(mo_blame(task->entry->name, mo_memory_count_losses(values, dtype, &found, NULL)));
+    TRY(mo_blame(task->entry->name,
+                 mo_memory_count_losses(values, dtype, &found, job->options.stream)));
     found.underflowed *= !has_scales;
     if (!(found.out_of_range || found.infinities || found.nans || found.underflowed) ||
         job->note_counts[MO_LOSES_VALUES]++)

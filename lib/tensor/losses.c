@@ -12,6 +12,8 @@
 
 #include <memobj/inspect.h>
 
+#include <stdatomic.h>
+
 /* These are the bits of f32. Every block type has a scale for a block whose greatest magnitude is
  * from 2^-10 to 2^14. */
 enum {
@@ -26,8 +28,18 @@ typedef struct {
     bool keeps_one; /* some finite value does not become zero */
 } group_t;
 
+/* What all the slabs so far have lost. */
+typedef struct {
+    _Atomic int64_t out_of_range, infinities, nans, underflowed;
+    _Atomic int64_t zeroed; /* These two are a group_t for the whole tensor. */
+    atomic_bool keeps_one;
+} totals_t;
+
+/* Each slab is counted with its own copy of this. */
 typedef struct {
     const mo_memory_t *tensor;
+    totals_t *totals;
+    size_t capacity, exact_size; /* the most elements in a slab, and the room for each exact one */
     const mo_worker_t *worker;
     unsigned far;
     const mo_desc_t *target; /* row-major, in the type that is converted to */
@@ -170,9 +182,7 @@ static mo_status_t count_in_blocks(counter_t *counter, const mo_slab_t *slab, in
     return MO_OK;
 }
 
-static mo_status_t count_in_slab(const mo_slab_t *slab, const mo_worker_t *worker, void *context) {
-    counter_t *counter = context;
-    counter->worker = worker;
+static mo_status_t count_values(counter_t *counter, const mo_slab_t *slab) {
     const bool is_complex = mo_dtype_is_complex(counter->exact_type);
     int64_t count = is_complex ? 2 : 1;
     for (int d = 0; d < counter->target->shape.rank; d++)
@@ -183,32 +193,45 @@ static mo_status_t count_in_slab(const mo_slab_t *slab, const mo_worker_t *worke
                : count_in_elements(counter, slab, count);
 }
 
-static mo_status_t count_in_tensor(counter_t *counter) {
+static mo_status_t count_in_slab(const mo_slab_t *slab, const mo_worker_t *worker, void *context) {
+    counter_t counter = *(const counter_t *)context;
+    totals_t *totals = counter.totals;
+    counter.worker = worker;
+    counter.exact = (uint8_t *)worker->values;
+    counter.as_f32 = counter.exact + counter.capacity * counter.exact_size;
+    counter.decoded = counter.as_f32 + counter.capacity * sizeof(float);
+    counter.peaks = (void *)worker->codes;
+    counter.whole_tensor.keeps_one = totals->keeps_one;
+    MO_TRY(count_values(&counter, slab));
+    totals->out_of_range += counter.losses.out_of_range;
+    totals->infinities += counter.losses.infinities;
+    totals->nans += counter.losses.nans;
+    totals->underflowed += counter.losses.underflowed;
+    totals->zeroed += counter.whole_tensor.zeroed;
+    if (counter.whole_tensor.keeps_one)
+        totals->keeps_one = true;
+    return MO_OK;
+}
+
+static mo_status_t count_in_tensor(counter_t *counter, mo_stream_t *stream) {
     const mo_desc_t *own = counter->tensor->desc, *target = counter->target;
     counter->order = mo_dtype_is_block(target->shape.dtype) ? target : own;
     counter->exact_type = mo_type_of_values(counter->tensor);
     mo_workers_t workers;
     /* Dequantising takes scratch of its own, so then the buffers come from malloc. */
-    MO_TRY(mo_workers_take(&workers, own->size,
-                           mo_device_is_host(counter->tensor->binding.place.device) &&
-                               !counter->tensor->is_scaled,
-                           NULL));
+    const bool uses_scratch =
+        mo_device_is_host(counter->tensor->binding.place.device) && !counter->tensor->is_scaled;
+    MO_TRY(mo_workers_take(&workers, own->size, uses_scratch, uses_scratch ? stream : NULL));
     /* The worker's values hold a slab in its own type, as f32, and as it is decoded. */
-    const size_t exact_size = MO_MAX(mo_dtype_size(counter->exact_type), sizeof(float)),
-                 capacity = (size_t)workers.capacity / (exact_size > 8 ? 8 : 4);
-    const mo_worker_t worker = mo_worker(&workers, 0);
+    counter->exact_size = MO_MAX(mo_dtype_size(counter->exact_type), sizeof(float));
+    counter->capacity = (size_t)workers.capacity / (counter->exact_size > 8 ? 8 : 4);
     counter->far = workers.far;
-    counter->exact = (uint8_t *)worker.values;
-    counter->as_f32 = counter->exact + capacity * exact_size;
-    counter->decoded = counter->as_f32 + capacity * sizeof(float);
-    counter->peaks = (void *)worker.codes;
     mo_grid_t grid;
-    mo_grid_init(&grid, NULL,
-                 &(mo_grid_limits_t){{counter->order, own}, .most_elements = (int64_t)capacity});
-    const mo_status_t status = mo_work_alone(&grid, worker, count_in_slab, counter);
+    mo_grid_init(
+        &grid, NULL,
+        &(mo_grid_limits_t){{counter->order, own}, .most_elements = (int64_t)counter->capacity});
+    const mo_status_t status = mo_work_on_slabs(&grid, &workers, true, count_in_slab, counter);
     mo_workers_return(&workers);
-    if (!counter->whole_tensor.keeps_one)
-        counter->losses.underflowed += counter->whole_tensor.zeroed;
     return status;
 }
 
@@ -222,12 +245,15 @@ mo_status_t mo_memory_count_losses(const mo_memory_t *memory, mo_dtype_t dtype, 
     MO_TRY(mo_stream_wait(stream));
     mo_desc_t *target = NULL;
     MO_TRY(mo_desc_create(&target, dtype, shape->rank, shape->dims, NULL));
-    counter_t counter = {.tensor = memory, .target = target};
+    totals_t totals = {0};
+    counter_t counter = {memory, &totals, .target = target};
     const mo_status_t status =
         (dtype == shape->dtype && !memory->is_scaled) || target->element_count == 0
             ? MO_OK
-            : count_in_tensor(&counter);
+            : count_in_tensor(&counter, stream);
     mo_desc_release(target);
     MO_TRY(status);
-    return mo_fill_sized_struct(losses, &counter.losses, sizeof *losses, "losses");
+    const mo_losses_t found = {sizeof found, totals.out_of_range, totals.infinities, totals.nans,
+                               totals.underflowed + (totals.keeps_one ? 0 : totals.zeroed)};
+    return mo_fill_sized_struct(losses, &found, sizeof *losses, "losses");
 }

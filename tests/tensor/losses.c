@@ -265,3 +265,22 @@ TEST(errors_are_measured_at_the_edges) {
         RELEASE(actual, expected);
     }
 }
+
+TEST(losses_are_counted_on_several_threads) {
+    enum { COUNT = 1 << 20 };
+    int jobs = 0;
+    mo_stream_t *stream = threaded_stream(3, &jobs);
+    mo_memory_t *tensor = create("f32:1048576");
+    float *values = mo_memory_get_data_handle(tensor);
+    mo_losses_t losses = {.struct_size = sizeof losses};
+    for (int i = 0; i < COUNT; i++)
+        values[i] = i % 65536 == 7 ? 1e9F : i % 65536 == 8 ? NAN : 1e-9F;
+    OK(mo_memory_count_losses(tensor, MO_S16, &losses, stream));
+    ck_assert(jobs > 0 && losses.out_of_range == 16 && losses.nans == 16 &&
+              losses.underflowed == COUNT - 32);
+    values[COUNT - 1] = 1;
+    OK(mo_memory_count_losses(tensor, MO_S16, &losses, stream));
+    ck_assert_int_eq(losses.underflowed, 0);
+    RELEASE(tensor);
+    mo_stream_release(stream);
+}
