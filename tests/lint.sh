@@ -117,7 +117,7 @@ types_are_not_classified_by_order() {
 
 # Preprocessing leaves the enumerators, whatever their enum, and no macro.
 every_constant_is_kept() {
-    diff <(printf '#include <memobj/%s.h>\n' memobj weights | gcc -E -Iinclude - | grep -oP '\bMO_[A-Z0-9_]+\b' | sort -u) \
+    diff <(printf '#include <memobj/%s.h>\n' memobj convert | gcc -E -Iinclude - | grep -oP '\bMO_[A-Z0-9_]+\b' | sort -u) \
         <(grep -oP '^KEPT\(\K\w+' tests/abi/constants.c | sort)
 }
 
@@ -136,7 +136,7 @@ every_call_meets_bad_arguments() {
     local names name missing=0
     names=$(grep -ohP '^\s+\Kmo_\w+' lib/memobj.map weights/*.map) || return
     for name in $names; do
-        grep -qw "$name" tests/faults/arguments.c tests/weights/{saving,scaled}.c || { echo "$name" && missing=1; }
+        grep -qw "$name" tests/faults/arguments.c tests/weights/*.c || { echo "$name" && missing=1; }
     done
     return "$missing"
 }

@@ -67,7 +67,8 @@ tests_weights_test_LDADD = tests/libsupport.la weights/libmemobj-weights.la lib/
 tests_weights_test_LDFLAGS = -no-install
 tests_weights_test_SOURCES = \
     tests/weights/files.c tests/weights/files.h tests/weights/limits.c tests/weights/reading.c \
-    tests/weights/saving.c tests/weights/scaled.c
+    tests/weights/saving.c tests/weights/scaled.c tests/weights/checkpoints.c \
+    tests/weights/converting.c tests/weights/sets.c
 
 tests_internal_test_CPPFLAGS = $(test_cppflags) -I$(top_srcdir)/lib
 tests_internal_test_LDADD = tests/libsupport.la lib/libinternal.la

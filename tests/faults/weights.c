@@ -4,6 +4,8 @@
 #include "faults/inject.h"
 #include "weights/files.h"
 
+#include <memobj/convert.h>
+
 #include <errno.h>
 #include <pthread.h>
 #include <sys/types.h>
@@ -329,6 +331,72 @@ TEST(a_failed_write_back_fails_the_save) {
     mo_memory_release(tensor);
 }
 
+static mo_status_t convert_folder(const char *input, const char *output, const char *scheme,
+                                  uint64_t shard_size) {
+    mo_weights_t *weights = NULL;
+    mo_status_t status = mo_weights_open(&weights, input, 0);
+    if (status == MO_OK)
+        status = mo_weights_convert(output, weights,
+                                    &(mo_convert_options_t){sizeof(mo_convert_options_t),
+                                                            .scheme = scheme,
+                                                            .max_shard_size = shard_size},
+                                    NULL);
+    mo_weights_release(weights);
+    return status;
+}
+
+static void write_quantised_input(void) {
+    write_checkpoint(
+        "in", "{\"quantization_config\":{\"quant_method\":\"awq\",\"bits\":4,\"group_size\":32}}",
+        "a.qweight s32:64x2 a.qzeros s32:2x2 a.scales f16:2x16 b.weight f16:2x32");
+    write_text("in/vocab.txt", "words");
+}
+
+/* The old model has one file, and the new one two shards and an index. */
+TEST_UNLESS(converting_a_folder_fails, 3, skip_without_yajl) {
+    write_quantised_input();
+    OK(convert_folder("in", "out", "nvfp4", 100));
+    const uint64_t new = hash_of("out");
+    OK(convert_folder("in", "out", NULL, 0));
+    const uint64_t old = hash_of("out");
+    failure_t failure = {.nth = 1, .lasts = _i == 1, .is_on_disk = _i == 2};
+    for (bool failed = true; failed; failure.nth++) {
+        begin(&failure);
+        const mo_status_t status = convert_folder("in", "out", "nvfp4", 100);
+        failed = end(&failure, "out", status);
+        EXPECT(hash_of("out") == (status == MO_OK ? new : old) &&
+                   count_files_in("out") == (status == MO_OK ? 5 : 3),
+               "at %ld, the folder is wrong", failure.nth);
+        if (status == MO_OK)
+            OK(convert_folder("in", "out", NULL, 0));
+    }
+    ck_assert_int_gt(failure.nth, 20);
+}
+
+/* Once the disk fails for good nothing can be undone, which is what a kill would leave too. */
+TEST_UNLESS(a_set_that_is_cut_off_is_never_a_mixture, 1, skip_without_yajl) {
+    write_quantised_input();
+    OK(convert_folder("in", "out", "nvfp4", 100));
+    const uint64_t new = hash_of("out");
+    int closed = 0;
+    disk_failures_last = true;
+    for (long nth = 1, calls = 1; nth <= calls; nth++) {
+        uint64_t hash = 0;
+        OK(convert_folder("in", "out", "mxfp4", 100));
+        const uint64_t old = hash_of("out");
+        disk_calls = 0;
+        failing_disk_call = nth;
+        const mo_status_t status = convert_folder("in", "out", "nvfp4", 100);
+        calls = status == MO_OK ? disk_calls : nth + 1;
+        failing_disk_call = 0;
+        if (read_all("out", &hash) == MO_OK)
+            ck_assert(hash == (status == MO_OK ? new : old));
+        else
+            closed += exists("out/model.safetensors.index.json.memobj-old");
+    }
+    ck_assert_int_gt(closed, 3);
+}
+
 enum { STACK = 1 << 20, STACK_BUDGET = 32 << 10, MARK = 0xA7 };
 
 static void *use_every_format(void *top) {
@@ -343,6 +411,13 @@ static void *use_every_format(void *top) {
     for (int i = 0; i < COUNT(copies); i++)
         hash_of(copies[i][0]);
     hash_of("deep.json");
+    OK(convert_folder("in", "out", "nvfp4", 100));
+    OK(convert_folder("out", "again", "mxfp4", 0));
+    mo_weights_t *weights = open_weights("wide");
+    OK(mo_weights_convert("q.gguf", weights,
+                          &(mo_convert_options_t){sizeof(mo_convert_options_t), .preset = "q4_k_m"},
+                          NULL));
+    mo_weights_release(weights);
     return NULL;
 }
 
@@ -356,6 +431,9 @@ TEST_UNLESS(weights_calls_fit_a_small_stack, 1, skip_stack) {
     snprintf(deepest, sizeof deepest, "{\"weight_map\":{},\"metadata\":{\"k\":%s%s}}",
              (char *)memset(opens, '[', 126), (char *)memset(closes, ']', 126));
     write_inputs();
+    write_quantised_input();
+    write_checkpoint("wide", NULL,
+                     "a.weight f8_e4m3:4x512 a.weight_scale f32:1 b.weight bf16:4x512");
     write_file("deep.json", deepest, strlen(deepest));
     uintptr_t top = 0;
     pthread_attr_t attributes;

@@ -200,6 +200,44 @@ check "shards: not onto a part by another name" refuses "one of the 2 files" "${
 check "shards: not onto another model's" refuses "named as a shard" m.gguf "${parts[0]}"
 check "shards: a new one is fine" gives 0 "" "$memobj" convert m.gguf new-00001-of-00002.gguf
 
+# sets TEXT ARGUMENT...: after these options, the metadata of a GGUF has the text.
+sets() {
+    "$memobj" convert keys.gguf other.gguf "${@:2}" && gives 0 "$1" "$memobj" list other.gguf
+}
+gguf keys.gguf 0 a=1 b=2
+check "--set: an old key" sets $'b  2\na  7' --set a=7
+check "--set: the last counts, and a new key" sets "c  0.5" --set c=1 --set c=0.5
+check "--set: a name is text" sets 'general.name  "12"' --set general.name=12
+check "--set: so are quotes" sets 'a  "1=2"' --set 'a="1=2"'
+check "--unset" sets $'bytes\n\nb  2' --unset a
+check "--unset: no such key" gives 0 "no key x" "$memobj" convert keys.gguf other.gguf --unset x
+check "--set: out of the key's type" gives 2 "of type u32" "$memobj" convert keys.gguf other.gguf --set a=-1
+check "--set: no value" gives 2 "KEY=VALUE" "$memobj" convert keys.gguf other.gguf --set a
+check "--threads" gives 2 "from 1 to" "$memobj" convert keys.gguf other.gguf --threads 0
+check "an old abbreviation" gives 0 "" "$memobj" convert small.npy o.npy --m '*' --t f32
+check "the closing line" gives 0 "wrote o.npy: 134 bytes -> 152 bytes (113%), 1 of 1" "$memobj" convert small.npy o.npy \
+    --match '*' --type f32
+check "--dry-run" gives 0 $'small: s8:2x3:ba -> f32:2x3:ba, 24 bytes\nwould write dry.npy' "$memobj" convert small.npy dry.npy \
+    --match '*' --type f32 --dry-run
+check "--dry-run: writes nothing" test ! -e dry.npy
+check "--max-shard-size" gives 0 "2 files" "$memobj" convert m.gguf cut.gguf --max-shard-size 4KiB
+check "--max-shard-size: the same values" gives 0 "2 the same" "$memobj" diff m.gguf cut-00001-of-00002.gguf
+check "--max-shard-size: no size" gives 2 "such as 5GB" "$memobj" convert m.gguf o.gguf --max-shard-size 5,5GB
+check "--scheme: unknown" gives 2 "fp8-block" "$memobj" convert m.gguf o.gguf --scheme fp8
+check "diff: the measures" gives 1 "relative RMS error 0.1118, cosine 0.996" "$memobj" diff small.npy near.npy
+
+# The input is a hole of 16 GiB, and the signal follows the first note. A shell's background job
+# ignores SIGINT, so timeout stands between, and passes the signal on.
+is_interrupted() {
+    : | npy huge.npy '<f4' False '(65536, 65536)' && truncate -s +16G huge.npy && echo old >kept.gguf && mkfifo notes || return
+    timeout --preserve-status 600 "$memobj" convert huge.npy kept.gguf --type q4_k --threads 1 2>notes &
+    { read -r && kill -INT $! && grep "no file has changed"; } <notes || return
+    wait $!
+    [[ $? == 130 && $(cat kept.gguf) == old ]]
+}
+if (($(getconf LONG_BIT) == 64)); then check_on_posix "Ctrl-C leaves the old file" is_interrupted; else skip "Ctrl-C" "it maps 16 GiB"; fi
+rm -f huge.npy notes
+
 if grep -q 'MO_HAVE_YAJL' "$BUILD/Makefile"; then
     check "convert: to safetensors" converts "s4:64x128:BA16a64b2a" m.gguf m.safetensors
     mkdir model
@@ -222,6 +260,19 @@ if grep -q 'MO_HAVE_YAJL' "$BUILD/Makefile"; then
     check "--json" gives 0 '"descriptor": "s4:64x128:BA16a64b2a"' "$memobj" list --json m.safetensors
     check "--json: a number" gives 0 '"general.alignment": 64' "$memobj" list --json m.safetensors
     check_on_posix "--json: a name stays text" gives 0 '"caf\u00E9\u001B[2J"' "$memobj" list --json caf*.npy
+    head -c 1024 /dev/zero | tr '\0' '\77' | npy a.weight.npy '<f4' False '(2, 128)'
+    check "--scheme" gives 0 "1 of 1 tensors changed, 2 files" "$memobj" convert a.weight.npy int4 --scheme int4-g128
+    check "list: values" gives 0 "scaled in groups of 1x128, compressed-tensors" "$memobj" list int4
+    check "list: --stored" gives 0 "a.weight_packed  s32:2x16" "$memobj" list --stored int4
+    check "--json: a scaled object" gives 0 '"scaled_objects"' "$memobj" list --json int4
+    check "show: values" gives 0 "min 0.747" "$memobj" show int4
+    check "show: a component" gives 0 "max 128" "$memobj" show int4 a.weight_shape
+    check "diff: values" gives 0 "1 the same" "$memobj" diff int4 a.weight.npy
+    check "diff: --json" gives 1 '"relative_rms": 0.1118' "$memobj" diff --json small.npy near.npy
+    check "spared: a component" gives 0 "a part of a.weight" "$memobj" convert int4 other --match '*scale' --type f16
+    sed -i s/128/64/ int4/config.json
+    check "a config that does not fit" gives 1 "should be 2x2, by int4/config.json" "$memobj" list int4
+    check "which is a note for a file" gives 0 "taken as stored" "$memobj" list int4/model.safetensors
 else
     check "safetensors says what to install" gives 1 libyajl-dev "$memobj" convert m.gguf m.safetensors
     check "--json says what to install" gives 1 libyajl-dev "$memobj" list --json m.gguf

@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <ftw.h>
 #include <stdarg.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static char folder[] = "/tmp/memobj-test-XXXXXX";
@@ -27,7 +28,11 @@ void enter_folder(void) {
 }
 
 int count_files(void) {
-    DIR *listing = opendir(".");
+    return count_files_in(".");
+}
+
+int count_files_in(const char *path) {
+    DIR *listing = opendir(path);
     int count = -2;
     while (listing && readdir(listing))
         count++;
@@ -137,4 +142,51 @@ const char *skip_safetensors_without_yajl(int turn) {
 const char *model_path(int turn) {
     enter_folder();
     return turn % 2 ? "mod\xC3\xA8le.GGUF" : "mod\xC3\xA8le.safetensors";
+}
+
+void write_text(const char *path, const char *text) {
+    write_file(path, text, strlen(text));
+}
+
+bool exists(const char *path) {
+    return access(path, F_OK) == 0;
+}
+
+mo_memory_t *create_counting(const char *text) {
+    mo_memory_t *memory = create(text), *values = NULL;
+    const mo_desc_t *desc = mo_memory_desc(memory);
+    OK(mo_memory_create_from_text(&values, "f32", mo_desc_rank(desc), mo_desc_dims(desc), NULL, 0));
+    for (int64_t i = 0; i < mo_desc_element_count(desc); i++)
+        ((float *)mo_memory_get_data_handle(values))[i] = (float)(i % 7 + 1);
+    OK(mo_reorder(memory, values, NULL, NULL));
+    RELEASE(values);
+    return memory;
+}
+
+void write_checkpoint(const char *name, const char *config, const char *tensors) {
+    char words[32][64];
+    const char *names[16];
+    mo_memory_t *objects[16];
+    size_t count = 0;
+    for (int length = 0;
+         sscanf(tensors, "%63s %63s%n", words[2 * count], words[2 * count + 1], &length) == 2;
+         count++) {
+        names[count] = words[2 * count];
+        objects[count] = create_counting(words[2 * count + 1]);
+        tensors += length;
+    }
+    enter_folder();
+    mo_weights_writer_t *writer = NULL;
+    OK(mo_weights_writer_create(
+        &writer, name,
+        &(mo_weights_options_t){sizeof(mo_weights_options_t),
+                                .flags = MO_SAVE_AS_FOLDER | MO_SAVE_NO_SYNC}));
+    OK(config ? mo_weights_writer_add_file(writer, "config.json", config, strlen(config)) : MO_OK);
+    for (size_t i = 0; i < count; i++)
+        OK(mo_weights_writer_declare(writer, names[i], mo_memory_desc(objects[i]), 0));
+    for (size_t i = 0; i < count; i++)
+        OK(mo_weights_writer_put(writer, names[i], objects[i]));
+    OK(mo_weights_writer_commit(writer));
+    mo_weights_writer_release(writer);
+    release_all(objects, (int)count);
 }

@@ -9,6 +9,7 @@
 /* The first call also makes the folder the current one. */
 void enter_folder(void);
 int count_files(void);
+int count_files_in(const char *path);
 
 void write_file(const char *path, const void *bytes, size_t size);
 
@@ -22,6 +23,16 @@ void write_npy(const char *path, const char *dict, size_t data_size);
 /* "GGUF", and then what `fields` says: 4 and 8 take an int64_t for so many bytes, s a string, and
  * p pads to a multiple of an int64_t. z takes a count of bytes that count up from 1. */
 void write_gguf(const char *path, const char *fields, ...);
+
+void write_text(const char *path, const char *text);
+bool exists(const char *path);
+
+/* Makes a folder with a model.safetensors and, unless it is NULL, a config.json. `tensors` has a
+ * name and a descriptor for each, between spaces. They come from create_counting. */
+void write_checkpoint(const char *name, const char *config, const char *tensors);
+
+/* A new object whose element i, in row-major order, is i % 7 + 1. */
+mo_memory_t *create_counting(const char *text);
 
 mo_weights_t *open_weights(const char *path);
 mo_memory_t *get(const mo_weights_t *weights, const char *name);
