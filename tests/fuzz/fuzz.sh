@@ -37,6 +37,27 @@ printf '\x93NUMPY\1\0\x46\0%-70sabcdefghijkl' "{'descr': '<i2', 'fortran_order':
     printf '\1\0\0\0\0\0\0\0t\1\0\0\0\x20\0\0\0\0\0\0\0\2\0\0\0\0\0\0\0\0\0\0\0%37s' ''
 } >gguf/seed-1
 
+mkdir -p config checkpoints
+configs=('"quant_method":"gptq","bits":4,"group_size":8,"desc_act":false' '"quant_method":"awq","bits":4,"group_size":8'
+    '"quant_method":"fp8","weight_block_size":[2,2]'
+    '"quant_method":"compressed-tensors","config_groups":{"g":{"weights":{"num_bits":4,"symmetric":false,"group_size":1}}}'
+    '"quant_method":"compressed-tensors","config_groups":{"g":{"weights":{"num_bits":4,"type":"float","group_size":16}}}'
+    '"quant_method":"mxfp4"')
+# Each is a name, a type, a shape and a size. The data is all zeros, but for weight_shape's 1 x 1.
+tensors=('qweight I32 1,8 32 qzeros I32 1,1 4 scales F16 1,8 16 g_idx I32 8 32' 'qweight I32 8,1 32 qzeros I32 1,1 4 scales F16 1,8 16'
+    'weight F8_E4M3 3,2 6 weight_scale_inv F32 2,1 8'
+    'weight_shape I32 2 8 weight_packed I32 1,1 4 weight_scale BF16 1,1 2 weight_zero_point I32 1,1 4'
+    'weight_global_scale F32 1 4 weight_packed U8 2,8 16 weight_scale F8_E4M3 2,1 2' 'a_blocks U8 1,1,16 16 a_scales U8 1,1 1')
+for i in "${!configs[@]}"; do
+    echo "{\"dtype\":Infinity,\"text_config\":{\"a\":[]},\"quantization_config\":{${configs[i]}}}" >"config/seed-$i"
+    header="{\"__metadata__\":{\"quantization_config\":\"{${configs[i]//\"/\\\"}}\"}" end=0
+    while read -r name type shape size; do
+        header+=",\"$name\":{\"dtype\":\"$type\",\"shape\":[$shape],\"data_offsets\":[$end,$((end += size))]}"
+    done < <(xargs -n 4 <<<"${tensors[i]}")
+    printf '\0\2\0\0\0\0\0\0%-512s\1\0\0\0\1' "$header}" >"checkpoints/seed-$i"
+    truncate -s $((520 + end)) "checkpoints/seed-$i"
+done
+
 # fuzz NAME SECONDS [SOURCE...]
 fuzz() {
     clang "${flags[@]}" -fsanitize=fuzzer "$top/tests/fuzz/$1.c" "${@:3}" ./*.o -lm -o "fuzz-$1" &&
@@ -55,7 +76,7 @@ check "plan files" fuzz plan "$1" "$top"/tools/plans/{csv,numbers,plan_file,plan
     "$top"/tools/common/{system_posix,terminal}.c
 check "compile the readers" clang "${flags[@]}" -fsanitize=fuzzer "$top/tests/fuzz/weights.c" "$top"/weights/*.c \
     ./*.o -lyajl -lm -o fuzz-weights
-for format in safetensors gguf npy; do
+for format in safetensors gguf npy config checkpoints; do
     check "$format" run_on weights "$1" "$format"
 done
 finish

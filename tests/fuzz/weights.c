@@ -1,7 +1,7 @@
 /* Any bytes are refused with a cause, or give tensors that lie within them, and that are the same
  * once they are saved and opened again. The readers run on the heap, where a read past the end
  * shows. */
-#include "notes.h"
+#include "config.h"
 #include "readers.h"
 
 #include <memobj/memobj.h>
@@ -11,25 +11,44 @@
 
 #define HOLDS(condition) ((condition) ? (void)0 : abort())
 
-static mo_status_t read_bytes(mo_weights_t *weights, const uint8_t *bytes, size_t size) {
-    mo_desc_t *desc = NULL;
+static mo_status_t open_bytes(mo_weights_t **out, const uint8_t *bytes, size_t size) {
     mo_memory_t *file = NULL;
+    HOLDS(mo_memory_wrap_from_text(&file, "u8", 1, (int64_t[]){(int64_t)size}, NULL,
+                                   &(mo_buffer_t){(void *)bytes, size, NULL, NULL},
+                                   MO_READ_ONLY) == MO_OK);
+    const mo_status_t status = mo_weights_open_memory(out, file, 0);
+    mo_memory_release(file);
+    return status;
+}
+
+/* JSON may be an index or a config. A config that is read can be rewritten, and read again. */
+static void read_as_json(const uint8_t *bytes, size_t size) {
+    mo_weights_t weights = {0};
     mo_table_t shards = {0};
-    bool is_index = false;
-    HOLDS(mo_desc_create(&desc, MO_U8, 1, (int64_t[]){(int64_t)size}, NULL) == MO_OK);
-    HOLDS(mo_memory_wrap(&file, desc, NULL, &(mo_buffer_t){(void *)bytes, size, NULL, NULL},
-                         MO_READ_ONLY | MO_UNALIGNED) == MO_OK);
-    mo_source_t source;
-    HOLDS(mo_add_file(&source, weights, "input", file) == MO_OK);
-    mo_desc_release(desc);
-    TRY(mo_recognize(&source, &weights->format, &is_index));
-    const mo_status_t status = is_index ? mo_read_index(&source, &shards)
-                               : weights->format == MO_FORMAT_GGUF
-                                   ? mo_read_gguf(&source, &(mo_split_t){0})
-                               : weights->format == MO_FORMAT_NPY ? mo_read_npy(&source)
-                                                                  : mo_read_safetensors(&source);
+    mo_bytes_t text = {0};
+    (void)mo_read_index(&(mo_source_t){&weights, .bytes = bytes, .size = size}, &shards);
+    if (mo_read_config(&weights.config, &weights.store, (const char *)bytes, size) == MO_OK &&
+        mo_rewrite_config(&text, (const char *)bytes, size, weights.config.text, "float16") ==
+            MO_OK)
+        HOLDS(mo_read_config(&weights.config, &weights.store, (const char *)text.bytes,
+                             text.size) == MO_OK);
+    free(text.bytes);
     mo_table_free(&shards);
-    return status == MO_OK ? mo_apply_notes(weights) : status;
+    mo_table_free(&weights.metadata);
+    mo_table_free(&weights.notes);
+    mo_store_free(&weights.store);
+}
+
+/* Every value of a scaled object is read. Only a global scale that cannot divide may refuse that.
+ */
+static void read_values(const mo_weights_t *weights, const mo_weights_entry_t *entry) {
+    mo_memory_t *object = NULL;
+    mo_losses_t losses = {.struct_size = sizeof losses};
+    if (mo_weights_get_scaled(&object, weights, entry->name) == MO_OK)
+        HOLDS(mo_memory_count_losses(object, MO_F16, &losses, NULL) == MO_OK);
+    else
+        HOLDS(strcmp(entry->convention, "memobj") == 0 || strstr(mo_last_error(), "cannot divide"));
+    mo_memory_release(object);
 }
 
 static mo_status_t copy_tensors(mo_weights_writer_t *writer, const mo_weights_t *weights) {
@@ -69,9 +88,13 @@ static void save_and_open(const mo_weights_t *weights, mo_weights_format_t forma
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    mo_weights_t *weights = calloc(1, sizeof *weights);
-    HOLDS(weights);
-    const bool opens = read_bytes(weights, data, size) == MO_OK;
+    mo_weights_t *weights = NULL;
+    if (size > 3 && *data == '{')
+        read_as_json(data, size);
+    const bool opens = open_bytes(&weights, data, size) == MO_OK;
+    for (size_t i = 0; i < mo_weights_object_count(weights); i++)
+        if (mo_weights_object(weights, i)->group)
+            read_values(weights, mo_weights_object(weights, i));
     HOLDS(opens || *mo_last_error());
     for (size_t i = 0; opens && i < mo_weights_count(weights); i++) {
         mo_memory_t *bytes = NULL;

@@ -1,10 +1,15 @@
 """Quantised checkpoints, written for transformers and read from their makers' own code."""
 
 import json
+import os
+import re
+import shlex
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
+import tiny_llama
 import torch
 import transformers
 from compressed_tensors.compressors import ModelCompressor
@@ -206,3 +211,17 @@ def test_gpt_oss_is_read(tmp_path, separator):
         write_checkpoint(tmp_path / "in", tensors, {"quant_method": "mxfp4"}), "bf16"
     )
     assert torch.equal(values["up"], convert_moe_packed_tensors(blocks, scales).transpose(1, 2))
+
+
+def test_the_manuals_commands_run(tmp_path):
+    sizes = {"hidden_size": 256, "intermediate_size": 512, "vocab_size": 512}
+    shape = transformers.LlamaConfig(num_hidden_layers=2, num_attention_heads=4, **sizes)
+    transformers.LlamaForCausalLM(shape).bfloat16().save_pretrained(tmp_path / "model")
+    tiny_llama.write(tmp_path / "model.gguf")
+    manual = Path(os.environ["SOURCE"], "docs/checkpoints.md").read_text()
+    for line in re.findall(r"(?m)^    memobj (.*)", manual):
+        command = [TOOL, *shlex.split(line, comments=True)]
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, check=False)
+        assert done.returncode == line.startswith("diff"), done.stderr
+    for name in "model-int4", "model-bf16", "model-mlp", "sharded":
+        load_and_unpack(transformers.AutoModelForCausalLM, tmp_path / name)
