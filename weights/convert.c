@@ -71,16 +71,19 @@ static mo_status_t read_options(mo_convert_job_t *job, const mo_convert_options_
     return options->scheme ? mo_find_scheme(job) : options->preset ? mo_find_preset(job) : MO_OK;
 }
 
-/* Whether the options set or unset a key. Of those that set it, only the ones from `first` on
- * count. */
-static bool is_edited(const mo_convert_options_t *options, const char *key, size_t first) {
+/* Whether an option from number `first` on sets the key. */
+static bool is_set_from(const mo_convert_options_t *options, const char *key, size_t first) {
     for (size_t i = first; i < options->set_count; i++)
         if (strcmp(options->set[i]->key, key) == 0)
             return true;
-    for (size_t i = 0; i < options->unset_count && first == 0; i++)
+    return false;
+}
+
+static bool is_edited(const mo_convert_options_t *options, const char *key) {
+    for (size_t i = 0; i < options->unset_count; i++)
         if (strcmp(options->unset[i], key) == 0)
             return true;
-    return false;
+    return is_set_from(options, key, 0);
 }
 
 /* These keys sum up the tensors as they were. */
@@ -97,7 +100,7 @@ static bool is_outdated(const mo_convert_job_t *job, const char *key) {
 /* Adds a key, unless it is there already or the options edit it. */
 static mo_status_t offer(mo_convert_job_t *job, const mo_metadata_t *value) {
     mo_outline_t *outline = &job->writer->outline;
-    return is_edited(&job->options, value->key, 0) || mo_table_find(&outline->metadata, value->key)
+    return is_edited(&job->options, value->key) || mo_table_find(&outline->metadata, value->key)
                ? MO_OK
                : mo_outline_add_metadata(outline, value);
 }
@@ -116,7 +119,7 @@ static mo_status_t add_metadata(mo_convert_job_t *job) {
         if (!is_outdated(job, job->input->metadata.items[i].name))
             TRY(offer(job, job->input->metadata.items[i].item));
     for (size_t i = 0; i < options->set_count; i++)
-        if (!is_edited(options, options->set[i]->key, i + 1))
+        if (!is_set_from(options, options->set[i]->key, i + 1))
             TRY(mo_outline_add_metadata(&job->writer->outline, options->set[i]));
     if (job->preset)
         TRY(offer(job,

@@ -27,10 +27,9 @@ typedef struct {
     const mo_weights_entry_t *entry; /* an object, or one component of a scaled object */
     mo_action_t action;
     mo_desc_t *desc;
-    bool has_layout; /* A rule chose the layout. */
-    /* For a scheme with a tensor scale, that is 2 to the first of these. The second is the greatest
-     * among the matrices that it may be fused with. */
-    int exponent, *shared_exponent;
+    bool has_layout;      /* A rule chose the layout. */
+    int exponent;         /* A scheme's tensor scale is 2 to this power. */
+    int *shared_exponent; /* the greatest among the matrices under the same parent module */
 } mo_object_task_t;
 
 /* Of each of these kinds, the first case gets a note and the others are counted. */

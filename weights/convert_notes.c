@@ -101,15 +101,15 @@ void mo_review_task(mo_convert_job_t *job, const mo_object_task_t *task) {
 /* Leaving tensors out is what the patterns are for, but codes mean nothing without their scales. */
 static void review_left_out(const mo_convert_job_t *job) {
     size_t left_out = 0;
-    const char *parted[2] = {NULL, NULL}; /* codes or scales that are left out, and that are kept */
+    const char *names[2] = {NULL, NULL}; /* codes or scales that are left out, and that are kept */
     for (const mo_object_task_t *task = job->tasks; task < job->tasks + job->task_count; task++) {
         left_out += task->action == MO_OMIT;
         if (!mo_is_scaled_entry(task->entry) && mo_belongs_with_scales(&job->survey, task->entry))
-            parted[task->action != MO_OMIT] = task->entry->name;
+            names[task->action != MO_OMIT] = task->entry->name;
     }
-    if (parted[0] && parted[1])
+    if (names[0] && names[1])
         mo_note(job, "%sonly keeps %.400s but not %.400s; quantised codes need their scales",
-                job->dashes, parted[1], parted[0]);
+                job->dashes, names[1], names[0]);
     if (left_out && job->replaces_input)
         mo_note(job, "%sonly deletes %zu of the input's tensors, as the output is the input",
                 job->dashes, left_out);

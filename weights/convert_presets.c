@@ -43,23 +43,23 @@ static bool gets_more_bits(const mo_survey_t *survey, const char *name) {
            (layer < eighth || layer >= 7 * survey->layer_count / 8 || (layer - eighth) % 3 == 2);
 }
 
-/* Attention's matrices are a small share of a model with 8 experts, and so are its values in one
+/* Attention is a small share of a model with 8 experts, and its V matrices are a small share of one
  * with 80 layers. There, more bits cost little. */
 static mo_dtype_t choose_type(const preset_t *preset, const mo_survey_t *survey, const char *name) {
-    const bool has_values =
+    const bool is_attention_v =
                    mo_matches_any(name, (const char *const[]){"*attn_v.weight", "*attn_qkv.weight",
                                                               "*attn_kv_b.weight", NULL}),
                has_eight_experts = survey->expert_count == 8;
     if (mo_is_output_head(name) || (!survey->has_output && mo_is_embedding(name)))
         return preset->usual == MO_Q8_0 ? MO_Q8_0 : MO_Q6_K;
-    if (has_eight_experts && (has_values || mo_ends_in(name, "attn_k.weight")))
+    if (has_eight_experts && (is_attention_v || mo_ends_in(name, "attn_k.weight")))
         return MO_Q8_0;
-    if (preset->widens_some_layers && (has_values || strstr(name, "ffn_down")) &&
+    if (preset->widens_some_layers && (is_attention_v || strstr(name, "ffn_down")) &&
         gets_more_bits(survey, name))
         return MO_Q6_K;
     if (preset->usual == MO_Q4_K &&
-        (has_values ? survey->layer_count == 80
-                    : has_eight_experts && mo_ends_in(name, "attn_output.weight")))
+        (is_attention_v ? survey->layer_count == 80
+                        : has_eight_experts && mo_ends_in(name, "attn_output.weight")))
         return MO_Q5_K;
     return preset->usual;
 }
@@ -72,10 +72,10 @@ mo_dtype_t mo_type_by_preset(mo_convert_job_t *job, const mo_weights_entry_t *en
     bool has_rows = false;
     for (int d = 0; d < entry->rank - 1; d++)
         has_rows |= entry->dims[d] > 1;
-    const bool has_values =
+    const bool holds_floats =
         mo_is_scaled_entry(entry) ||
         (mo_holds_floats(entry->dtype) && !mo_belongs_with_scales(&job->survey, entry));
-    if (!has_rows || !has_values || !mo_ends_in(entry->name, "weight") ||
+    if (!has_rows || !holds_floats || !mo_ends_in(entry->name, "weight") ||
         mo_llama_needs_in_f32(&job->survey, entry) || mo_matches_any(entry->name, left_alone))
         return (mo_dtype_t)0;
     const int64_t length = entry->dims[entry->rank - 1];

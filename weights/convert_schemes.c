@@ -241,8 +241,8 @@ static mo_status_t join_siblings(mo_convert_job_t *job, mo_object_task_t *task,
 }
 
 /* Runtimes fuse matrices such as q, k and v, and then need one tensor scale for them all. So the
- * matrices of a parent share the greatest, unless that would leave one too few of e4m3's 15
- * binades. */
+ * matrices of a parent share the greatest, unless a matrix's own is so much lower that it would
+ * waste too much of e4m3's range. */
 mo_status_t mo_choose_tensor_scales(mo_convert_job_t *job) {
     enum { MOST_BINADES_GIVEN_UP = 5 };
     if (!job->scheme || job->scheme->rule != MO_SCALES_NVFP4)

@@ -33,8 +33,9 @@ static bool is_meant(const mo_convert_job_t *job, const mo_convert_rule_t *rule,
            (holds_values(entry) && (entry->rank > 1 || !needs_matrix || rule->type == MO_F32));
 }
 
-/* Whether a rule should leave what llama.cpp needs in f32. It need not if it sets a layout of ours,
- * which llama.cpp cannot use anyway, or if its pattern names a tensor in full. */
+/* Whether the rule must skip the tensors that llama.cpp needs in f32. A rule skips none if its
+ * pattern is a full name, or if it has a pattern and a layout, which llama.cpp cannot use anyway.
+ */
 static bool is_for_llama(const mo_convert_job_t *job, const mo_convert_rule_t *rule) {
     return job->format == MO_FORMAT_GGUF && rule->type != MO_F32 &&
            (!rule->match || (strpbrk(rule->match, "*?[") && !rule->layout));
@@ -201,12 +202,11 @@ static mo_status_t list_tasks(mo_convert_job_t *job) {
     memset(used, 0, job->options.only_count);
     for (size_t i = 0; i < mo_weights_object_count(job->input); i++) {
         const mo_weights_entry_t *object = mo_weights_object(job->input, i);
-        const mo_joined_t *parted =
-            is_kept(job, object->name, used) ? NULL : joined_of(job, object);
-        for (int role = 0; role < (parted ? MO_ROLES : 1); role++) {
-            if (parted && !parted->members[role])
+        const mo_joined_t *split = is_kept(job, object->name, used) ? NULL : joined_of(job, object);
+        for (int role = 0; role < (split ? MO_ROLES : 1); role++) {
+            if (split && !split->members[role])
                 continue;
-            const mo_weights_entry_t *entry = parted ? &parted->members[role]->entry : object;
+            const mo_weights_entry_t *entry = split ? &split->members[role]->entry : object;
             const bool keeps = is_kept(job, entry->name, used);
             job->tasks[job->task_count++] =
                 (mo_object_task_t){entry, .action = keeps ? MO_COPY : MO_OMIT};
@@ -241,7 +241,7 @@ static mo_status_t check_rules(const mo_convert_job_t *job) {
     return MO_OK;
 }
 
-/* These quantise a module's input, by a config that goes when the weights are unpacked. */
+/* Whether the tensor scales a module's activations. It is dropped with the old config. */
 static bool scales_an_input(const mo_convert_job_t *job, const mo_weights_entry_t *entry) {
     static const char *const endings[] = {"*.input_scale", "*.input_zero_point",
                                           "*.input_global_scale", NULL};
@@ -302,8 +302,8 @@ mo_status_t mo_plan_tasks(mo_convert_job_t *job) {
         return FAIL(MO_UNSUPPORTED, "%.400s: %s", config->origin, config->problem);
     for (mo_object_task_t *task = job->tasks; task < job->tasks + job->task_count && changes;
          task++) {
-        const bool is_parted = task->entry->scaled_name && !task->entry->problem;
-        if (task->action != MO_OMIT && !is_parted && !scales_an_input(job, task->entry))
+        const bool is_component = task->entry->scaled_name && !task->entry->problem;
+        if (task->action != MO_OMIT && !is_component && !scales_an_input(job, task->entry))
             TRY(plan_task(job, task));
         mo_review_task(job, task);
     }

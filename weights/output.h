@@ -47,7 +47,8 @@ static inline mo_new_file_t *mo_new_file_at(const mo_output_t *output, size_t in
     return output->files.items[index].item;
 }
 
-/* `path` may be NULL, for a lack of memory. Both calls copy it. */
+/* The first adds a new file, and the second marks an old one for removal at the commit. Both copy
+ * `path`, and take NULL to mean that making it ran out of memory. */
 mo_status_t mo_output_add(mo_new_file_t **out, mo_output_t *output, const char *path);
 mo_status_t mo_output_outdate(mo_output_t *output, const char *path);
 

@@ -34,8 +34,8 @@ mo_status_t mo_write_tensor(mo_target_t target, const mo_memory_t *tensor) {
     const mo_desc_t *desc = target.desc;
     bool ready = false;
     TRY(mo_stream_wait(target.stream));
-    TRY(mo_memory_check(tensor,
-                        target.stream)); /* Asking for the handle cannot fail on a mistake. */
+    /* The checker runs first, because asking for the handle has no way to report a mistake. */
+    TRY(mo_memory_check(tensor, target.stream));
     TRY(is_ready(desc, tensor, &ready));
     if (ready || mo_desc_size(desc) == 0)
         return write_slab(mo_memory_get_data_handle(tensor), mo_desc_size(desc), &target);

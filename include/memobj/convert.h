@@ -71,8 +71,9 @@ typedef struct {
  *
  * The path's extension gives the format. A path with none of ours is a folder, which also gets the
  * input's config.json and other small files. The output replaces an older one whole or not at all.
- * It may be the input, but then any loss beyond rounding is refused, and otherwise it is noted. It
- * is never one shard of an existing model. `options` and `result` may be NULL. */
+ * It may be the input, but then any loss beyond rounding is refused, and otherwise it is noted;
+ * only `only` may delete tensors from it. It is never one shard of an existing model. `options` and
+ * `result` may be NULL. */
 MO_API mo_status_t mo_weights_convert(const char *path, const mo_weights_t *input,
                                       const mo_convert_options_t *options,
                                       mo_convert_result_t *result);

@@ -4,7 +4,7 @@
  * minimum are small integers times the block's two f16 scales. The search has three stages:
  *
  * 1. Each part tries several ways to round its values to codes, fits a step and a minimum to each
- * by least squares, and keeps the best fit.
+ *    by least squares, and keeps the best fit.
  * 2. The block's scales follow from its parts' largest step and minimum.
  * 3. Each part tries the small integers around its fit, and measures their true error.
  *
@@ -22,8 +22,11 @@
 /* Two blocks are encoded at once, so that their parts fill the widest vector. */
 enum { K_BATCH = 2 * MO_LARGE_BLOCK, MOST_PARTS = K_BATCH / 16 };
 
-/* No f16 scale reaches values outside this range, and within it no sum of squares overflows. */
+/* Inputs are clamped to this size, so that no sum of squares overflows. No f16 scale reaches it. */
 #define LARGEST_INPUT 0x1p40F
+
+/* A smaller divisor counts as 0. */
+
 #define LEAST_DIVISOR 0x1p-60F
 
 typedef struct {
@@ -31,18 +34,19 @@ typedef struct {
     float least_code, greatest_code;
     float least_multiple, greatest_multiple; /* of a block's scale, in a step or a minimum */
     bool has_minimums;
-    float base_weight;
+    float base_importance;
 } k_type_t;
 
-/* The parts in a vector's lanes. An error's square counts with its element's weight, which is the
- * base weight plus the value's square over the part's mean square. Large weights tend to meet large
- * activations, and without this a model's predictions suffer although its error is lower. */
+/* The parts in a vector's lanes. An error's square is multiplied by its element's importance, which
+ * is the base importance plus the value's square over the part's mean square. Large values tend to
+ * meet large activations, so their errors cost a model more. */
 typedef struct {
-    const lanes_t *values, *weights;
-    lanes_t total_weight, mean; /* The mean is weighted too. */
+    const lanes_t *values, *importances;
+    lanes_t total_importance, mean; /* The mean is weighted too. */
 } parts_t;
 
-/* The best step and minimum so far of each part. A lower cost is better. */
+/* The best step and minimum so far of each part. A lower cost is better. They are real values in
+ * stage 1, and whole multiples of the block's scales in stage 3. */
 typedef struct {
     lanes_t step, minimum, cost;
 } fit_t;
@@ -68,18 +72,18 @@ K_INLINE lanes_t code_of(k_type_t type, lanes_t value, lanes_t minimum, lanes_t 
     return lanes_round(raised * inverse, type.least_code, type.greatest_code);
 }
 
-K_INLINE parts_t weigh(k_type_t type, const lanes_t *values, lanes_t *weights) {
+K_INLINE parts_t weigh(k_type_t type, const lanes_t *values, lanes_t *importances) {
     lanes_t squares = lanes_of(0), total = squares, sum = squares;
     for (int i = 0; i < type.length; i++)
         squares += (lanes_t)(values[i] * values[i]);
     const lanes_t inverse = quotient(lanes_of((float)type.length), squares);
     for (int i = 0; i < type.length; i++) {
         const lanes_t square = values[i] * values[i];
-        weights[i] = (lanes_t)(square * inverse) + type.base_weight;
-        total += weights[i];
-        sum += (lanes_t)(weights[i] * values[i]);
+        importances[i] = (lanes_t)(square * inverse) + type.base_importance;
+        total += importances[i];
+        sum += (lanes_t)(importances[i] * values[i]);
     }
-    return (parts_t){values, weights, total, sum / total};
+    return (parts_t){values, importances, total, sum / total};
 }
 
 /* Rounds a part with this minimum and the inverse of a step, and fits a better pair to those codes.
@@ -90,7 +94,7 @@ K_INLINE fit_t fit_codes(k_type_t type, const parts_t *parts, lanes_t minimum, l
 #pragma GCC unroll 4
     for (int i = 0; i < type.length; i++) {
         const lanes_t code = code_of(type, values[i], minimum, inverse),
-                      weighted = code * parts->weights[i];
+                      weighted = code * parts->importances[i];
         codes += weighted;
         squares += (lanes_t)(weighted * code);
         products += (lanes_t)(weighted * values[i]);
@@ -99,11 +103,11 @@ K_INLINE fit_t fit_codes(k_type_t type, const parts_t *parts, lanes_t minimum, l
     const fit_t without_minimum = {plain_step, lanes_of(0), -(lanes_t)(plain_step * products)};
     if (!type.has_minimums)
         return without_minimum;
-    const lanes_t mean_code = codes / parts->total_weight,
+    const lanes_t mean_code = codes / parts->total_importance,
                   covariance = products - (lanes_t)(mean * codes),
                   step = quotient(covariance, squares - (lanes_t)(mean_code * codes)),
                   fitted = (lanes_t)(step * mean_code) - mean,
-                  of_mean = (lanes_t)(mean * mean) * parts->total_weight;
+                  of_mean = (lanes_t)(mean * mean) * parts->total_importance;
     /* A minimum is stored without a sign. */
     const lanes_t zero = lanes_of(0);
     return (fit_t){
@@ -146,7 +150,7 @@ K_INLINE lanes_t squared_error(k_type_t type, const parts_t *parts, lanes_t step
     for (int i = 0; i < type.length; i++) {
         const lanes_t raised = type.has_minimums ? (lanes_t)(values[i] + minimum) : values[i],
                       error = raised - (lanes_t)(code_of(type, values[i], minimum, inverse) * step);
-        sum += (lanes_t)((lanes_t)(error * error) * parts->weights[i]);
+        sum += (lanes_t)((lanes_t)(error * error) * parts->importances[i]);
     }
     return sum;
 }
@@ -219,11 +223,11 @@ K_INLINE void search(k_type_t type, found_t *found, lanes_t *scratch, const uint
     const ptrdiff_t length = type.length, count = MO_LARGE_BLOCK / length,
                     vectors = 2 * count / LANE_COUNT;
     for (ptrdiff_t v = 0; v < vectors; v++) {
-        /* The elements pass through the room of their weights. */
-        lanes_t *values = scratch + 2 * v * length, *weights = values + length;
-        load_batch(weights, in, blocks, v * length * LANE_COUNT, length * LANE_COUNT);
-        lanes_transpose(values, weights, type.length);
-        const parts_t parts = weigh(type, values, weights);
+        /* The elements pass through the room of their importances. */
+        lanes_t *values = scratch + 2 * v * length, *importances = values + length;
+        load_batch(importances, in, blocks, v * length * LANE_COUNT, length * LANE_COUNT);
+        lanes_transpose(values, importances, type.length);
+        const parts_t parts = weigh(type, values, importances);
         const fit_t fit = fit_part(type, &parts);
         found->steps.lanes[v] = fit.step;
         found->minimums.lanes[v] = fit.minimum;
@@ -236,7 +240,8 @@ K_INLINE void search(k_type_t type, found_t *found, lanes_t *scratch, const uint
                                                     &found->minimums.parts[b * count]);
     }
     for (ptrdiff_t v = 0; v < vectors; v++) {
-        const parts_t parts = {scratch + 2 * v * length, .weights = scratch + (2 * v + 1) * length};
+        const parts_t parts = {scratch + 2 * v * length,
+                               .importances = scratch + (2 * v + 1) * length};
         const fit_t fit = choose_multiples(
             type, &parts, (fit_t){found->steps.lanes[v], found->minimums.lanes[v], lanes_of(0)},
             found->scales.lanes[v], found->minimum_scales.lanes[v]);
