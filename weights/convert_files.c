@@ -158,7 +158,7 @@ static const char *const old_configs[] = {"quantize_config.json", "quant_config.
 
 static mo_status_t copy_small_files(mo_convert_job_t *job, const char *folder, mo_table_t *names) {
     static const char *const
-        not_wanted[] = {".*", "*" MO_INDEX_ENDING, "*.memobj-new", "*.memobj-old", NULL},
+        not_wanted[] = {".*", "*.index.json", "*.memobj-new", "*.memobj-old", NULL},
         *const weights[] = {"*.safetensors", "*.gguf",   "*model*.bin", "*.pt",   "*.pth",
                             "*.ckpt",        "*.h5",     "*.msgpack",   "*.onnx", "*.onnx_data",
                             "*.ot",          "*.tflite", NULL};

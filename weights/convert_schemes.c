@@ -14,7 +14,7 @@ typedef struct mo_checkpoint_scheme {
     const char *name;
     mo_dtype_t codes, scales; /* Scales of 0 have the model's own type. */
     mo_scale_rule_t rule;
-    int64_t rows, columns; /* The elements that share a scale. Columns of 0 are a whole row. */
+    int rows, columns; /* The elements that share a scale. Columns of 0 are a whole row. */
     int convention;
     const char *format, *strategy; /* as compressed-tensors names them */
 } scheme_t;
@@ -58,7 +58,7 @@ mo_dtype_t mo_type_by_scheme(mo_convert_job_t *job, const mo_weights_entry_t *en
     else if (scheme->rows == 1 && scheme->columns && entry->dims[1] % scheme->columns)
         mo_note_first(job, MO_UNFIT_FOR_SCHEME,
                       "%.400s is passed over, as its rows of %" PRId64
-                      " are not whole groups of %" PRId64,
+                      " are not whole groups of %d",
                       entry->name, entry->dims[1], scheme->columns);
     else if (entry->dims[0] && entry->dims[1])
         return scheme->codes;

@@ -136,7 +136,7 @@ void mo_split_large_block(mo_dtype_t dtype, uint8_t *numbers, uint8_t offset, fl
     const mo_block_format_t *format = mo_block_format(dtype);
     const float d = load_half(block + format->scale_at),
                 dmin = format->minimum_at ? load_half(block + format->minimum_at) : 0;
-    for (int part = 0; part < MO_LARGE_BLOCK / format->part_length; part++) {
+    for (int part = 0; part * format->part_length < MO_LARGE_BLOCK; part++) {
         const term_t term = term_of(dtype, block, part * format->part_length);
         store_value((uint8_t *)scales, part, d * (float)term.scale);
         store_value((uint8_t *)minimums, part, -(dmin * (float)term.minimum));

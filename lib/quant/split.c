@@ -43,9 +43,9 @@ static mo_status_t take_element_type(split_t *split) {
                has_bytes = format->code_bits == 8 || split->values;
     if (format->is_mx ? dtype != MO_F4_E2M1 : !is_small_integer)
         return refuse_part(split, ELEMENTS, format->is_mx ? "f4_e2m1" : "s4, u4, s8 or u8");
-    if (is_narrow && (has_bytes || format->code_bits > 4))
+    if (is_narrow && (has_bytes || format->code_bits > mo_traits[dtype].bits))
         return refuse_part(split, ELEMENTS, "s8 or u8");
-    if (is_narrow && is_signed && !format->zero && format->code_bits == 4)
+    if (is_narrow && is_signed && !format->zero && format->code_bits == mo_traits[dtype].bits)
         return refuse_part(split, ELEMENTS, "u4, s8 or u8");
     split->byte_type = is_signed ? MO_S8 : MO_U8;
     split->shift = is_signed ? format->zero : has_bytes ? 128 : 0;

@@ -25,7 +25,7 @@ static void raise_unit(mo_error_sums_t *sums, double size) {
 void mo_add_to_error_sums(mo_error_sums_t *sums, const uint8_t *actual, const uint8_t *expected,
                           int64_t count) {
     mo_error_sums_t own = *sums;
-    double inverse = own.unit ? 1 / own.unit : 0;
+    double inverse = own.unit != 0 ? 1 / own.unit : 0;
     for (int64_t i = 0; i < count; i++) {
         double a = value_at(actual, i), b = value_at(expected, i);
         if (MO_UNLIKELY(!(fabs(a) / 2 <= own.unit && fabs(b) / 2 <= own.unit))) {

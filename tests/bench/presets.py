@@ -38,12 +38,12 @@ with tempfile.TemporaryDirectory(dir=os.environ["BUILD"]) as folder:
         source = Path(sys.argv[1])
     else:
         real_gguf.write(source)
-    print(
-        f"\npresets, ours and llama-quantize's; unquantised, the perplexity is {real_gguf.perplexity(source, CHUNKS):.2f}"
-    )
+    before = real_gguf.perplexity(source, CHUNKS)
+    print(f"\npresets, ours and llama-quantize's; unquantised, the perplexity is {before:.2f}")
     print(f"{'seconds':>18}{'MB':>18}{'perplexity':>18}")
     names = ("q4_k_m", "q5_k_m", "q6_k", "q4_0", "q8_0")
-    times, sizes, scores = zip(*(compare(source, ours, theirs, name) for name in names))
+    rows = [compare(source, ours, theirs, name) for name in names]
+    times, sizes, scores = zip(*rows, strict=True)
     judge("most of its time, for K-quants", max(times[:3]), 0.25, at_least=False)
     judge("most of its time, for q4_0 and q8_0", max(times[3:]), 0.25, at_least=False)
     judge("most of its size", max(sizes), 1.03, at_least=False)

@@ -10,10 +10,10 @@ import onnx.backend.test.case.node
 import pytest
 import torch
 from huggingface_hub import hf_hub_download
-from safetensors.numpy import load_file
 from memobj import Memory
 from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
+from safetensors.numpy import load_file
 from torchao.prototype.mx_formats import mx_tensor, nvfp4_tensor
 
 NAMES = {

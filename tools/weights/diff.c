@@ -57,7 +57,7 @@ static mo_status_t compare_values(finding_t *finding, const request_t *request,
     MO_RETURN_ON_ERROR(mo_memory_compare(tensors[0], tensors[1], request->absolute,
                                          request->relative, &finding->comparison, NULL));
     const bool is_wanted = finding->comparison.differing ||
-                           (request->as_json && (request->absolute || request->relative));
+                           (request->as_json && (request->absolute != 0 || request->relative != 0));
     return is_wanted ? mo_memory_measure_error(tensors[0], tensors[1], &finding->measures, NULL)
                      : MO_OK;
 }
