@@ -154,6 +154,10 @@ static mo_status_t join_matrix(mo_weights_t *weights, mo_store_t *names, mo_stor
         if (!may_be_codes(row, codes))
             continue;
         TRY(try_convention(&match, weights, names, codes, row));
+        /* Scales of e4m3 mean NVFP4, even if its tensor scale is missing. */
+        const mo_stored_t *scales = match.joined.members[MO_SCALES];
+        if (row == &mo_conventions[MO_CT_MXFP4] && scales && scales->entry.dtype == MO_F8_E4M3)
+            continue;
         if (!best.joined.convention || merit_of(&match) > merit_of(&best))
             best = match;
     }

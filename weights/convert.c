@@ -191,7 +191,10 @@ static mo_status_t declare_all(mo_convert_job_t *job, mo_convert_result_t *resul
         for (size_t i = first + 1; i < outline->tensors.count; i++)
             mo_declared_at(outline, i)->continues_object = true;
         result->object_count += task->action != MO_OMIT;
-        result->changed_count += task->desc != NULL;
+        result->changed_count +=
+            task->desc &&
+            (task->has_layout || mo_is_scaled_entry(task->entry) || task->action == MO_QUANTISE ||
+             mo_desc_dtype(task->desc) != task->entry->dtype);
         if (job->options.step && task->action != MO_OMIT)
             job->options.step(&(mo_convert_step_t){sizeof(mo_convert_step_t), task->entry,
                                                    task->desc, task->action == MO_QUANTISE,

@@ -42,6 +42,7 @@ void mo_note_the_rest(mo_convert_job_t *job) {
         [MO_SPARED_FOR_SCALES] = "codes and scales stay likewise",
         [MO_SPARED_FOR_LLAMA] = "stay for llama.cpp likewise",
         [MO_UNFIT_FOR_SCHEME] = "do not suit the scheme likewise",
+        [MO_LEAVES_SCHEME] = "are widened likewise",
         [MO_FALLS_BACK] = "fall back to wider types likewise",
         [MO_NARROWS_EMBEDDING] = "embeddings or heads are narrowed likewise",
         [MO_REQUANTISES] = "are quantised again likewise",
@@ -86,7 +87,7 @@ void mo_review_task(mo_convert_job_t *job, const mo_object_task_t *task) {
         (mo_is_embedding(entry->name) || mo_is_output_head(entry->name)))
         mo_note_first(job, MO_NARROWS_EMBEDDING,
                       "%.400s is an embedding or the output head, and 4 bits there can ruin a "
-                      "model; %spreset keeps it wider, and so can %smatch",
+                      "model; %smatch can keep it wider, and for llama.cpp %spreset does",
                       entry->name, job->dashes, job->dashes);
     if (task->action == MO_CONVERT && (was_quantised || mo_holds_floats(entry->dtype)) &&
         !mo_holds_floats(dtype) && mo_dtype_class(dtype) != MO_CLASS_COMPLEX)

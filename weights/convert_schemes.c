@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { PART_ELEMENTS = 4 << 20 };
+enum { PART_ELEMENTS = 4 << 20, LEAST_EXPONENT = -100 };
 
 typedef struct mo_checkpoint_scheme {
     const char *name;
@@ -90,6 +90,17 @@ static bool is_module_matrix(const mo_object_task_t *task) {
            mo_ends_in(task->entry->name, ".weight");
 }
 
+/* The output heads of BERT, RoBERTa, DistilBERT, ELECTRA, ModernBERT and Whisper. They are usually
+ * tied, so each is known by another tensor of its model. */
+static const struct {
+    const char *module, *neighbour;
+} other_heads[] = {{"cls.predictions.decoder", "cls.predictions.transform.dense.weight"},
+                   {"lm_head.decoder", "lm_head.dense.weight"},
+                   {"vocab_projector", "vocab_transform.weight"},
+                   {"generator_lm_head", "generator_predictions.dense.weight"},
+                   {"decoder", "head.dense.weight"},
+                   {"proj_out", "model.encoder.conv1.weight"}};
+
 static void add_weights(yajl_gen json, const scheme_t *scheme) {
     mo_json_add_text(json, "weights");
     yajl_gen_map_open(json);
@@ -146,6 +157,9 @@ static mo_status_t write_config(yajl_gen json, const void *context) {
     yajl_gen_array_open(json);
     if (!mo_weights_find_object(job->input, "lm_head.weight"))
         mo_json_add_text(json, "lm_head");
+    for (size_t i = 0; i < COUNT(other_heads); i++)
+        if (mo_weights_find_object(job->input, other_heads[i].neighbour))
+            mo_json_add_text(json, other_heads[i].module);
     for (const mo_object_task_t *task = job->tasks; task < end; task++)
         if (is_module_matrix(task) && !is_in_convention(job, task))
             add_module(json, task->entry->name);
@@ -157,11 +171,21 @@ static mo_status_t write_config(yajl_gen json, const void *context) {
 
 mo_status_t mo_describe_scheme(mo_convert_job_t *job) {
     bool is_needed = false;
-    for (size_t i = 0; i < job->task_count; i++)
-        is_needed |= is_in_convention(job, &job->tasks[i]);
+    const char *foreign = NULL; /* a matrix that transformers cannot load */
+    for (const mo_object_task_t *task = job->tasks; task < job->tasks + job->task_count; task++) {
+        const bool is_tied = mo_is_embedding(task->entry->name) && !job->survey.has_output;
+        is_needed |= is_in_convention(job, task);
+        if (task->action == MO_QUANTISE && (task->has_layout || is_tied))
+            foreign = task->entry->name;
+    }
     job->quant_config = NULL;
     if (!is_needed)
         return MO_OK;
+    if (foreign)
+        mo_note(job,
+                "%.400s is prepacked, or is an embedding that may also be the output head; "
+                "transformers loads neither once it is quantised",
+                foreign);
 #ifdef MO_HAVE_YAJL
     mo_bytes_t text = {0};
     if (mo_json_write(&text, write_config, job) == MO_OK)
@@ -199,7 +223,6 @@ static mo_status_t raise_peak(const void *values, size_t size, void *context) {
  * reach the matrix's peak. Readers divide by its inverse, and with a power of two they get the very
  * same values. */
 static mo_status_t measure(const mo_convert_job_t *job, mo_object_task_t *task) {
-    enum { LEAST_EXPONENT = -100 };
     mo_memory_t *values = NULL;
     mo_desc_t *wide = NULL;
     int32_t bits = 0;
@@ -395,6 +418,7 @@ static mo_status_t put_rows(mo_memory_t **part, mo_convert_job_t *job, const mo_
                             int dim) {
     if (!*part || mo_desc_dims(mo_memory_desc(*part))[dim] != dims[dim]) {
         mo_memory_release(*part);
+        *part = NULL;
         TRY(create_part(part, job, task, dims));
     }
     TRY(mo_reorder_region(*part, NULL, values, start, dims, job->options.stream));
@@ -404,22 +428,51 @@ static mo_status_t put_rows(mo_memory_t **part, mo_convert_job_t *job, const mo_
                : mo_weights_writer_put_part(job->writer, task->entry->name, dim, *part);
 }
 
+/* The scales are f16, and a tiny one is zero or has lost all but 3 bits. */
+static bool has_only_tiny_scales(const mo_memory_t *part) {
+    mo_quant_t quant = {.struct_size = sizeof quant};
+    mo_memory_get_quant(part, &quant);
+    const uint16_t *bits = mo_memory_get_data_handle(quant.scales);
+    for (int64_t i = 0; i < mo_desc_element_count(mo_memory_desc(quant.scales)); i++)
+        if (bits[i] & 0x7FF8)
+            return false;
+    return true;
+}
+
+/* Tiny scales are right for a matrix of zeros. */
+static mo_status_t review_vanished(mo_convert_job_t *job, const mo_object_task_t *task) {
+    mo_object_task_t measured = *task;
+    TRY(measure(job, &measured));
+    if (measured.exponent == LEAST_EXPONENT || job->note_counts[MO_LOSES_VALUES]++)
+        return MO_OK;
+    return mo_note_or_refuse(job, INVALID("%.400s is too small for scales of f16, so its values "
+                                          "are lost; convert the model to bf16 first",
+                                          task->entry->name));
+}
+
 mo_status_t mo_put_quantised(mo_convert_job_t *job, const mo_object_task_t *task,
                              const mo_memory_t *values) {
     /* A part is whole groups, and whole blocks of any block type that it is read from. Parts follow
-     * the layout's outer dim where they can, so that each is one run of the file. */
+     * the layout's outer dim where they can, so that each is one run of the file. Where they
+     * cannot, each rewrites the whole tensor, so they are larger. */
     const int64_t *all = task->entry->dims, *strides = mo_desc_strides(task->desc);
-    const int dim = job->scheme->columns && strides[1] > strides[0];
-    const int64_t grain = dim ? 256 : job->scheme->rows, grains = PART_ELEMENTS / grain / all[!dim],
+    const bool lies_by_columns = !is_in_convention(job, task) && strides[1] > strides[0];
+    const int dim = lies_by_columns && job->scheme->columns;
+    const int64_t elements = (int64_t)PART_ELEMENTS * (lies_by_columns && !dim ? 12 : 1),
+                  grain = dim ? 256 : job->scheme->rows, grains = elements / grain / all[!dim],
                   most = grain * (grains ? grains : 1);
     int64_t start[2] = {0, 0}, dims[2] = {all[0], all[1]};
+    bool has_vanished = type_of_scales(job, task->entry) == MO_F16;
     mo_memory_t *part = NULL;
     mo_status_t status = MO_OK;
     for (; start[dim] < all[dim] && status == MO_OK; start[dim] += most) {
         dims[dim] = all[dim] - start[dim] < most ? all[dim] - start[dim] : most;
         status = put_rows(&part, job, task, values, start, dims, dim);
+        has_vanished = has_vanished && status == MO_OK && has_only_tiny_scales(part);
     }
     mo_memory_release(part);
+    if (has_vanished)
+        status = review_vanished(job, task);
     if (status != MO_OK || !is_in_convention(job, task))
         return status;
     if (job->scheme->convention == MO_CT_NVFP4)

@@ -104,7 +104,7 @@ static mo_status_t apply_rule(choice_t *choice, mo_convert_job_t *job, mo_rule_s
     const bool is_spared = spares(job, given, entry), sets_type = given->type && !is_spared;
     /* A checkpoint with some of its matrices unpacked would not load. */
     if (is_spared && entry->problem && (job->is_folder || job->input->is_folder))
-        return FAIL(MO_UNSUPPORTED, "%s", entry->problem);
+        return FAIL(MO_UNSUPPORTED, "the types cannot be changed: %s", entry->problem);
     rule->spared += is_spared;
     if (is_spared && !(given->match && given->layout))
         return MO_OK;
@@ -164,14 +164,16 @@ static mo_status_t plan_task(mo_convert_job_t *job, mo_object_task_t *task) {
     const mo_dtype_t codes = job->scheme && is_chosen_for_scheme(job, entry) && !choice.is_named
                                  ? mo_type_by_scheme(job, entry)
                                  : (mo_dtype_t)0;
-    if (codes)
+    if (codes) {
         choice.dtype = codes;
-    else if (is_scaled && job->scheme &&
-             !choice.dtype) /* The new config cannot describe the old scheme. */
+    } else if (is_scaled && job->scheme && !choice.dtype) {
         choice.dtype = job->survey.model_type;
-    else if (choice.dtype == entry->dtype && (is_scaled || job->preset) &&
-             !(is_scaled && job->scheme))
+        mo_note_first(job, MO_LEAVES_SCHEME,
+                      "%.400s is widened to %s, as a model has only one scheme", entry->name,
+                      mo_dtype_name(choice.dtype));
+    } else if (choice.dtype == entry->dtype && (is_scaled ? !job->scheme : job->preset != NULL)) {
         choice.dtype = (mo_dtype_t)0;
+    }
     if (!choice.dtype && !choice.layout)
         return MO_OK;
     task->action = codes ? MO_QUANTISE : is_scaled && !choice.dtype ? MO_REPACK : MO_CONVERT;
