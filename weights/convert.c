@@ -241,6 +241,7 @@ static mo_status_t plan(mo_convert_job_t *job, mo_convert_result_t *result) {
     if (!mo_survey_model(&job->survey, job->whole_model ? job->whole_model : input))
         return NO_MEMORY();
     TRY(mo_plan_tasks(job));
+    TRY(mo_judge_config(job));
     TRY(mo_review_omissions(job));
     TRY(mo_weights_writer_create(
         &job->writer, job->path,

@@ -137,6 +137,9 @@ mo_status_t mo_put_quantised(mo_convert_job_t *job, const mo_object_task_t *task
 /* Sets `replaces_input`, and refuses an output that would ruin a model of several files. */
 mo_status_t mo_judge_output(mo_convert_job_t *job);
 
+/* Refuses an output that would leave some model with a config.json that does not fit it. */
+mo_status_t mo_judge_config(mo_convert_job_t *job);
+
 /* Opens the model whose index, in the same folder, lists this file. It gives NULL if none does. */
 mo_status_t mo_open_model_of_shard(mo_weights_t **out, const char *path);
 

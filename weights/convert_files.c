@@ -94,16 +94,32 @@ static mo_status_t judge_file(mo_convert_job_t *job) {
     return status;
 }
 
+/* Gives a text that is the same for every path to one file. */
+static mo_status_t identify(char **identity, mo_store_t *store, const char *path) {
+    mo_path_facts_t facts;
+    TRY(mo_examine_path(&facts, path));
+    *identity =
+        mo_store_format(store, "%d %" PRIu64 " %" PRIu64, facts.exists, facts.volume, facts.number);
+    return *identity ? MO_OK : NO_MEMORY();
+}
+
 /* A set replaces a whole model. If the input is in that, it must be all of it. */
-static mo_status_t judge_set(mo_convert_job_t *job, mo_table_t *old) {
+static mo_status_t judge_set(mo_convert_job_t *job, mo_table_t *old, mo_table_t *inputs) {
     const char *model = job->path, *other = NULL;
     if (job->is_folder && (model = mo_as_folder(&job->store, job->path)))
         model = mo_store_format(&job->store, "%smodel%s", model, mo_extension_of(job->format));
     TRY(model ? mo_blame(job->path, mo_list_model_files(old, &job->store, model, job->format))
               : NO_MEMORY());
+    char *identity = NULL;
+    for (size_t i = 0; i < job->input->files.count && old->count && !job->input->is_in_memory;
+         i++) {
+        TRY(identify(&identity, &job->store, job->input->files.items[i].name));
+        if (!mo_table_find(inputs, identity))
+            TRY(mo_table_add(inputs, identity, identity, "file"));
+    }
     for (size_t i = 0; i < old->count; i++) {
-        bool is_input = false;
-        TRY(has_file(&is_input, job->input, old->items[i].name));
+        TRY(identify(&identity, &job->store, old->items[i].name));
+        const bool is_input = mo_table_find(inputs, identity);
         job->replaces_input |= is_input;
         other = is_input ? other : old->items[i].name;
     }
@@ -119,10 +135,30 @@ mo_status_t mo_judge_output(mo_convert_job_t *job) {
     TRY(job->is_folder ? mo_examine_path(&facts, job->path) : judge_file(job));
     if (job->is_folder ? !facts.is_folder : !job->options.max_shard_size)
         return MO_OK;
-    mo_table_t old = {0};
-    const mo_status_t status = judge_set(job, &old);
+    mo_table_t old = {0}, inputs = {0};
+    const mo_status_t status = judge_set(job, &old, &inputs);
     mo_table_free(&old);
+    mo_table_free(&inputs);
     return status;
+}
+
+mo_status_t mo_judge_config(mo_convert_job_t *job) {
+    const mo_quant_config_t *config = &job->input->config;
+    if (!job->changes_quant_config || (!job->quant_config && !config->text))
+        return MO_OK;
+    const char *folder = job->is_folder ? mo_as_folder(&job->store, job->path)
+                                        : mo_folder_of(&job->store, job->path),
+               *path = folder ? mo_store_format(&job->store, "%s" MO_CONFIG_NAME, folder) : NULL;
+    mo_path_facts_t beside_output, of_input = {0};
+    TRY(path ? mo_examine_path(&beside_output, path) : NO_MEMORY());
+    TRY(config->text ? mo_examine_path(&of_input, config->origin) : MO_OK);
+    if (!job->is_folder && beside_output.exists &&
+        strcmp(mo_file_name_in(job->path), "model.safetensors") == 0)
+        return INVALID("%.400s would no longer describe the model; give its folder as the output",
+                       path);
+    if (job->is_folder && !job->replaces_input && are_same(&beside_output, &of_input))
+        return INVALID("the input would stay, but lose its %.400s; write another folder", path);
+    return MO_OK;
 }
 
 /* Gives the folder that the input stands for, or NULL if it is only a file among others. */
@@ -221,9 +257,16 @@ static mo_status_t add_config(mo_convert_job_t *job, const char *input_folder) {
         facts.exists && tried == 1 && job->input->config.origin != job->input->files.items[0].name;
     if (is_the_inputs && !job->changes_quant_config && !dtype)
         return mo_add_small_file(job->writer, MO_CONFIG_NAME, old);
+    /* An input that was opened as a file may not have read its config, or may have failed to. */
+    mo_quant_config_t own = {.origin = path};
+    if (is_the_inputs && !job->changes_quant_config && !job->quant_config)
+        TRY(mo_blame(path, mo_read_config(&own, &job->store, old.bytes, old.size)));
+    if (own.problem)
+        return FAIL(MO_UNSUPPORTED, "%.400s: %s", path, own.problem);
     mo_bytes_t text = {0};
     mo_status_t status =
-        mo_blame(path, mo_rewrite_config(&text, old.bytes, old.size, job->quant_config, dtype));
+        mo_blame(path, mo_rewrite_config(&text, old.bytes, old.size,
+                                         own.text ? own.text : job->quant_config, dtype));
     if (status == MO_OK)
         status = mo_weights_writer_add_file(job->writer, MO_CONFIG_NAME, text.bytes, text.size);
     free(text.bytes);

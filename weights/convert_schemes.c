@@ -93,13 +93,13 @@ static bool is_module_matrix(const mo_object_task_t *task) {
 /* The output heads of BERT, RoBERTa, DistilBERT, ELECTRA, ModernBERT and Whisper. They are usually
  * tied, so each is known by another tensor of its model. */
 static const struct {
-    const char *module, *neighbour;
-} other_heads[] = {{"cls.predictions.decoder", "cls.predictions.transform.dense.weight"},
-                   {"lm_head.decoder", "lm_head.dense.weight"},
-                   {"vocab_projector", "vocab_transform.weight"},
-                   {"generator_lm_head", "generator_predictions.dense.weight"},
-                   {"decoder", "head.dense.weight"},
-                   {"proj_out", "model.encoder.conv1.weight"}};
+    const char *head, *neighbour;
+} other_heads[] = {{"cls.predictions.decoder.weight", "cls.predictions.transform.dense.weight"},
+                   {"lm_head.decoder.weight", "lm_head.dense.weight"},
+                   {"vocab_projector.weight", "vocab_transform.weight"},
+                   {"generator_lm_head.weight", "generator_predictions.dense.weight"},
+                   {"decoder.weight", "head.dense.weight"},
+                   {"proj_out.weight", "model.encoder.conv1.weight"}};
 
 static void add_weights(yajl_gen json, const scheme_t *scheme) {
     mo_json_add_text(json, "weights");
@@ -158,8 +158,9 @@ static mo_status_t write_config(yajl_gen json, const void *context) {
     if (!mo_weights_find_object(job->input, "lm_head.weight"))
         mo_json_add_text(json, "lm_head");
     for (size_t i = 0; i < COUNT(other_heads); i++)
-        if (mo_weights_find_object(job->input, other_heads[i].neighbour))
-            mo_json_add_text(json, other_heads[i].module);
+        if (mo_weights_find_object(job->input, other_heads[i].neighbour) &&
+            !mo_weights_find_object(job->input, other_heads[i].head))
+            add_module(json, other_heads[i].head);
     for (const mo_object_task_t *task = job->tasks; task < end; task++)
         if (is_module_matrix(task) && !is_in_convention(job, task))
             add_module(json, task->entry->name);

@@ -4,9 +4,6 @@
 
 #include <string.h>
 
-#define FIVE_DIGITS "[0-9][0-9][0-9][0-9][0-9]"
-#define ANY_SHARD "-" FIVE_DIGITS "-of-" FIVE_DIGITS
-
 const char *mo_extension_of(mo_weights_format_t format) {
     return format == MO_FORMAT_GGUF ? ".gguf" : format == MO_FORMAT_NPY ? ".npy" : ".safetensors";
 }
@@ -26,10 +23,20 @@ const char *mo_folder_of(mo_store_t *store, const char *file) {
     return mo_store_text(store, file, (size_t)(mo_file_name_in(file) - file));
 }
 
+/* Gives what follows numbers such as -00001-of-00003 at the start of `text`, or NULL. */
+static const char *skip_shard_numbers(const char *text) {
+    const char *digits = "0123456789";
+    const size_t number = *text == '-' ? strspn(text + 1, digits) : 0;
+    if (!number || strncmp(text + 1 + number, "-of-", strlen("-of-")) != 0)
+        return NULL;
+    const char *count = text + 1 + number + strlen("-of-");
+    return strspn(count, digits) ? count + strspn(count, digits) : NULL;
+}
+
 /* A shard is opened by way of its index, or of a GGUF's first part. */
 static bool opens_a_model(const char *name) {
     return *name != '.' &&
-           (mo_name_matches(name, "*" ANY_SHARD ".*")
+           (mo_name_matches(name, "*[0-9]-of-[0-9]*")
                 ? mo_name_matches(name, "*-00001-of-*.gguf")
                 : mo_ends_in(name, ".safetensors" MO_INDEX_ENDING) ||
                       mo_ends_in(name, ".safetensors") || mo_ends_in(name, ".gguf"));
@@ -75,9 +82,8 @@ static bool belongs_to(const char *name, const char *model, mo_weights_format_t 
     if (strncmp(name, model, length) == 0 &&
         (!name[length] || strcmp(name + length, MO_INDEX_ENDING) == 0))
         return true;
-    return strncmp(name, model, stem) == 0 &&
-           mo_name_matches(name + stem,
-                           format == MO_FORMAT_GGUF ? ANY_SHARD ".gguf" : ANY_SHARD ".safetensors");
+    const char *rest = strncmp(name, model, stem) == 0 ? skip_shard_numbers(name + stem) : NULL;
+    return rest && strcmp(rest, extension) == 0;
 }
 
 mo_status_t mo_list_model_files(mo_table_t *paths, mo_store_t *store, const char *path,

@@ -111,6 +111,9 @@ TEST_UNLESS(a_large_matrix_is_quantised_as_a_small_one_is, 1, skip_without_yajl)
     OK(CONVERT("in", "columns.gguf", .scheme = "fp8-block", RULES(RULE(NULL, 0, "BA16a64b"))));
     ck_assert(error_between("rows", "in", "a.weight") < 0.04 &&
               error_between("rows", "columns.gguf", "a.weight") == 0);
+    OK(CONVERT("in", "transposed.safetensors", RULES(RULE(NULL, 0, "ba"))));
+    OK(CONVERT("transposed.safetensors", "again", .scheme = "fp8-block"));
+    ck_assert(error_between("rows", "again", "a.weight") == 0);
 }
 
 TEST_UNLESS(what_would_spoil_a_checkpoint_is_refused, 1, skip_without_yajl) {
@@ -133,6 +136,44 @@ TEST_UNLESS(what_would_spoil_a_checkpoint_is_refused, 1, skip_without_yajl) {
     OK(CONVERT("gptq", "shards", .max_shard_size = 1));
     FAILS(MO_INVALID_ARGUMENT, "no part of it",
           CONVERT("shards/model-00001-of-00004.safetensors", "shards", 0));
+}
+
+TEST_UNLESS(no_model_is_left_with_a_config_that_does_not_fit, 1, skip_without_yajl) {
+    const mo_convert_rule_t *widens = RULE(NULL, MO_BF16, NULL);
+    write_model();
+    FAILS(MO_INVALID_ARGUMENT, "give its folder",
+          CONVERT("in", "in/model.safetensors", .scheme = "mxfp4"));
+    OK(CONVERT("in", "out", .scheme = "nvfp4"));
+    FAILS(MO_INVALID_ARGUMENT, "give its folder",
+          CONVERT("out", "out/model.safetensors", RULES(widens)));
+    ck_assert_int_eq(rename("out/model.safetensors", "out/nvfp4.safetensors"), 0);
+    FAILS(MO_INVALID_ARGUMENT, "would stay, but lose", CONVERT("out", "out", RULES(widens)));
+    write_checkpoint("hqq", "{\"quantization_config\":{\"quant_method\":\"hqq\"}}",
+                     "a.W_q u8:2x2 b.weight f16:2x128");
+    FAILS(MO_UNSUPPORTED, "hqq", CONVERT("hqq/model.safetensors", "hqq", RULES(widens)));
+    write_text("in/model-00001-of-000163.safetensors", "an older model");
+    OK(CONVERT("out", "in", 0));
+    ck_assert(!exists("in/model-00001-of-000163.safetensors"));
+}
+
+TEST_UNLESS(a_scheme_minds_tied_heads_and_tiny_values, 1, skip_without_yajl) {
+    write_checkpoint(
+        "in", NULL, "cls.predictions.transform.dense.weight f16:2x32 embed_tokens.weight f16:2x32");
+    OK(CONVERT("in", "out", .scheme = "nvfp4", RULES(RULE("*", 0, NULL))));
+    ck_assert(has_text("out/config.json", "cls.predictions.decoder") &&
+              strstr(notes, "may also be the output head"));
+    OK(CONVERT("out", "lone.safetensors", .only_count = 2,
+               .only = (const char *[]){"*_packed", "*.weight_scale"}));
+    FAILS(MO_UNSUPPORTED, "weight_global_scale",
+          CONVERT("lone.safetensors", "wide", RULES(RULE(NULL, MO_F32, NULL))));
+    mo_memory_t *tiny = create_counting("f16:2x32");
+    for (int is_zero = 0; is_zero < 2; is_zero++) {
+        OK(mo_memory_fill(tiny, is_zero ? 0 : 1e-6, NULL));
+        OK(mo_weights_save("tiny.gguf", 1, (const char *[]){"a.weight"}, &tiny, NULL));
+        EXPECT((CONVERT("tiny.gguf", "tiny.gguf", .scheme = "fp8-channel") == MO_OK) == is_zero,
+               "%s", mo_last_error());
+    }
+    RELEASE(tiny);
 }
 
 TEST_UNLESS(a_preset_widens_and_falls_back, 1, skip_without_yajl) {
