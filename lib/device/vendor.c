@@ -29,6 +29,8 @@ typedef struct {
     int index, out_of_memory;
     char model[256];
     mo_compiler_t compiler;
+    /* CUDA's primary context of the device. It is retained at first use, and never released. */
+    _Atomic(void *) primary_context;
 } state_t;
 
 static mo_status_t explain(const state_t *state, const char *doing, int code) {
@@ -44,30 +46,46 @@ static mo_status_t explain(const state_t *state, const char *doing, int code) {
                    doing, text ? text : "no cause given", code);
 }
 
-/* The device that the thread had chosen before our call. */
+/* How the thread's current device was changed for our call. */
 typedef struct {
-    int device;
-    /* A thread with no context reports device 0, and choosing that device would start it, so the
-     * context is restored instead. */
-    bool by_context;
-    void *context;
+    int device; /* the one that was current */
+    bool has_pushed_context;
 } choice_t;
 
+/* cudaSetDevice would leave its choice in the thread, where nothing can undo it without starting
+ * another device. So on CUDA the device's primary context is pushed instead, and later popped. */
+static int push_context(const state_t *state) {
+    const mo_runtime_t *calls = state->calls;
+    void *context = atomic_load(&state->primary_context);
+    int device = 0, code = 0;
+    if (!context && (code = calls->DeviceGet(&device, state->index)) == 0 &&
+        (code = calls->DevicePrimaryCtxRetain(&context, device)) == 0)
+        atomic_store(&((state_t *)state)->primary_context, context);
+    return code ? code : calls->CtxPushCurrent(context);
+}
+
+/* A context that the caller has made current on this device is used as it is. */
 static int choose_device(const state_t *state, choice_t *before) {
     const mo_runtime_t *calls = state->calls;
+    void *context = NULL;
     *before = (choice_t){.device = state->index};
-    int code = calls->GetDevice(&before->device);
-    if (code == 0 && before->device != state->index) {
-        before->by_context = calls->CtxGetCurrent && calls->CtxGetCurrent(&before->context) == 0;
-        code = calls->SetDevice(state->index);
+    int device = -1, code = calls->driver ? calls->CtxGetCurrent(&context) : 0;
+    if (code == 0 && (context || !calls->driver))
+        code = calls->GetDevice(&device);
+    if (code != 0 || device == state->index)
+        return code;
+    if (!calls->driver) {
+        before->device = device;
+        return calls->SetDevice(state->index);
     }
+    before->has_pushed_context = (code = push_context(state)) == 0;
     return code;
 }
 
 static int restore_choice(const state_t *state, const choice_t *before) {
-    return before->device == state->index ? 0
-           : before->by_context           ? state->calls->CtxSetCurrent(before->context)
-                                          : state->calls->SetDevice(before->device);
+    if (before->has_pushed_context)
+        return state->calls->CtxPopCurrent(&(void *){NULL});
+    return before->device == state->index ? 0 : state->calls->SetDevice(before->device);
 }
 
 static mo_status_t enter(const state_t *state, choice_t *before) {
@@ -177,33 +195,18 @@ static mo_status_t fill(void *context, void *queue, const mo_fill_t *runs) {
                          : calls->MemsetAsync(start, runs->pattern[0], runs->width, queue));
 }
 
-/* CUDA's driver takes the thread's context, which the runtime binds only at a call that needs it.
- */
-static int bind_context(const state_t *state) {
-    const mo_runtime_t *calls = state->calls;
-    void *context = NULL;
-    return calls->CtxGetCurrent && calls->CtxGetCurrent(&context) == 0 && !context
-               ? calls->Free(NULL)
-               : 0;
-}
-
 static mo_status_t build(void *context, const char *source, void **kernel) {
     state_t *state = context;
     choice_t before;
     MO_TRY(enter(state, &before));
-    const int code = bind_context(state);
-    const mo_status_t status = code ? MO_OK : mo_compiler_build(&state->compiler, source, kernel);
-    const mo_status_t left = leave(state, &before, "start", code);
+    const mo_status_t status = mo_compiler_build(&state->compiler, source, kernel);
+    const mo_status_t left = leave(state, &before, "compile", 0);
     return status != MO_OK ? status : left;
 }
 
-static int start_kernel(const state_t *state, void *queue, const mo_launch_t *run) {
-    const int code = bind_context(state);
-    return code ? code : mo_compiler_launch(&state->compiler, queue, run);
-}
-
-static mo_status_t launch(void *state, void *queue, const mo_launch_t *run) {
-    RETURN_ON_DEVICE(state, "start a kernel", start_kernel(state, queue, run));
+static mo_status_t launch(void *context, void *queue, const mo_launch_t *run) {
+    const state_t *state = context;
+    RETURN_ON_DEVICE(state, "start a kernel", mo_compiler_launch(&state->compiler, queue, run));
 }
 
 static void keep_kernel(void *state, void *kernel) {
@@ -342,7 +345,8 @@ mo_status_t mo_vendor_open(mo_device_t **out, const mo_vendor_t *vendor,
                        vendor->out_of_memory,
                        "",
                        {vendor->compiler, runtime->library, runtime->driver, mo_vendor_home(vendor),
-                        .index = index}};
+                        .index = index},
+                       NULL};
     mo_backend_t own = backend;
     own.build = vendor->compiler ? own.build : NULL;
     own.allocate_pinned = runtime->AllocatePinned ? own.allocate_pinned : NULL;

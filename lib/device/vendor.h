@@ -7,6 +7,8 @@
 #include "device/vendor_compiler.h"
 
 /* NOLINTNEXTLINE(bugprone-macro-parentheses): a declarator */
+#define MO_DECLARE_CONTEXT_CALL(name, ending, parameters) int(*name) parameters;
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): a declarator */
 #define MO_DECLARE_CALL(name, alias, needed, result, parameters) result(*name) parameters;
 
 typedef struct {
@@ -15,8 +17,7 @@ typedef struct {
     /* These two are NULL unless the library has both. */
     int (*AllocatePinned)(void **, size_t, unsigned);
     int (*FreePinned)(void *);
-    int (*CtxGetCurrent)(void **); /* These two are NULL unless the driver has them. */
-    int (*CtxSetCurrent)(void *);
+    MO_CONTEXT_CALLS(MO_DECLARE_CONTEXT_CALL, void *) /* These are set only with `driver`. */
 } mo_runtime_t;
 
 enum { MO_MAX_VENDOR_LIBRARIES = 8 };

@@ -60,6 +60,14 @@
     DO(LaunchKernel, ModuleLaunchKernel,                                                           \
        (FUNCTION, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, STREAM,    \
         void **, void **))
+
+/* CUDA's driver has these calls for contexts. DO(name, the symbol's ending, parameters) */
+#define MO_CONTEXT_CALLS(DO, CONTEXT)                                                              \
+    DO(DeviceGet, "", (int *, int))                                                                \
+    DO(DevicePrimaryCtxRetain, "", (CONTEXT *, int))                                               \
+    DO(CtxGetCurrent, "", (CONTEXT *))                                                             \
+    DO(CtxPushCurrent, "_v2", (CONTEXT))                                                           \
+    DO(CtxPopCurrent, "_v2", (CONTEXT *))
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 enum {

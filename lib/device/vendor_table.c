@@ -123,10 +123,11 @@ static void find_context_calls(void *library, mo_runtime_t *runtime) {
     if (mo_os_library_is_loaded("libcuda.so.1") &&
         !mo_os_find_function(library, "cuCtxGetCurrent", &runtime->CtxGetCurrent))
         (void)mo_os_load_library("libcuda.so.1", &library);
-    if (!mo_os_find_function(library, "cuCtxGetCurrent", &runtime->CtxGetCurrent) ||
-        !mo_os_find_function(library, "cuCtxSetCurrent", &runtime->CtxSetCurrent))
-        runtime->CtxGetCurrent = NULL;
-    runtime->driver = runtime->CtxGetCurrent ? library : NULL;
+    bool has_all = true;
+#define FIND_CALL(name, ending, parameters)                                                        \
+    has_all &= mo_os_find_function(library, "cu" #name ending, &runtime->name);
+    MO_CONTEXT_CALLS(FIND_CALL, )
+    runtime->driver = has_all ? library : NULL;
 }
 
 /* A library that has run is never unloaded, as it may have started threads. */

@@ -233,7 +233,7 @@ TEST_UNLESS(rows_too_far_apart_for_a_2d_call_still_arrive, 1, skip_on_32_bits) {
 
 TEST(a_gpu_that_was_never_chosen_is_never_started) {
     mo_memory_t *memory = create_on(standin_device(0), "f32:3:A8a", 0);
-    ck_assert_uint_eq(use_standin()->started, 1U << 1);
+    ck_assert(use_standin()->started == 1U << 1 && use_standin()->current_device() == 0);
     int (*choose)(int) = NULL;
     memcpy(&choose, &(void *){standin_call("cudaSetDevice")}, sizeof choose);
     ck_assert(choose(0) == 0);

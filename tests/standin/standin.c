@@ -53,7 +53,9 @@ struct stream {
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static _Thread_local int current;
+/* The runtime remembers the device that a thread has chosen, apart from the driver's stack of
+ * contexts. A context on that stack overrides the choice. */
+static _Thread_local int chosen, current, depth, contexts[4];
 static _Thread_local bool has_context;
 static block_t *blocks, *pinned;
 static stream_t defaults[DEVICES], *streams; /* none is freed, as events may still point at it */
@@ -191,7 +193,6 @@ static int free_pinned(void *address) {
 
 /* It does not wait, so queued work on the block faults. */
 static int release(void *address) {
-    has_context = true;
     if (!address)
         return 0;
     block_t *block = take_block(&blocks, address);
@@ -247,15 +248,33 @@ static way_t way_of(int direction, int up, int down, int within) {
     return direction == up ? UP : direction == down ? DOWN : WITHIN;
 }
 
-/* As from CUDA 12, choosing a device starts it. */
-static int choose(int device, bool starts) {
+static int settle_device(void) {
+    has_context = depth > 0;
+    current = has_context ? contexts[depth - 1] : chosen;
+    return 0;
+}
+
+/* As from CUDA 12, choosing a device starts it, and replaces the thread's context. */
+static int choose(int device) {
     INSIST(device >= 0 && device < DEVICES);
     if (device == 0 && standin.cannot_go_back)
         return FAILURE;
-    standin.started |= (unsigned)starts << device;
-    has_context = starts;
-    current = device;
-    return 0;
+    standin.started |= 1U << device;
+    depth += depth == 0;
+    chosen = contexts[depth - 1] = device;
+    return settle_device();
+}
+
+static int push_context(const stream_t *context) {
+    INSIST(depth < 4 && standin.started >> (context - defaults) & 1);
+    contexts[depth++] = (int)(context - defaults);
+    return settle_device();
+}
+
+static int pop_context(stream_t **context) {
+    INSIST(depth > 0);
+    *context = &defaults[contexts[--depth]];
+    return settle_device() + (standin.cannot_go_back ? FAILURE : 0);
 }
 
 /* A module is its one function too. */
@@ -320,7 +339,7 @@ static bool fails(void) {
 #define COMMON(p, out_of_memory, error_text)                                                       \
     CALL(p##GetDeviceCount, (int *count), (*count = DEVICES, 0))                                   \
     SURE(p##GetDevice, (int *device), (*device = current, 0))                                      \
-    SURE(p##SetDevice, (int device), choose(device, true))                                         \
+    SURE(p##SetDevice, (int device), choose(device))                                               \
     CALL(p##Malloc, (void **out, size_t size), allocate(out, size, out_of_memory))                 \
     SURE(p##Free, (void *address), release(address))                                               \
     CALL(p##MemGetInfo, (size_t * left, size_t * all),                                             \
@@ -399,8 +418,11 @@ SURE(nvrtcGetPTXSize, (void), (INSIST(!"its GPU has code of its own"), 0))
 SURE(nvrtcGetPTX, (void), nvrtcGetPTXSize())
 SURE(cuCtxGetCurrent, (stream_t * *context),
      (*context = has_context ? &defaults[current] : NULL, 0))
-SURE(cuCtxSetCurrent, (stream_t * context),
-     choose(context ? (int)(context - defaults) : 0, context))
+SURE(cuDeviceGet, (int *device, int ordinal), (*device = ordinal, 0))
+SURE(cuDevicePrimaryCtxRetain, (stream_t * *context, int device),
+     (standin.started |= 1U << device, *context = &defaults[device], 0))
+SURE(cuCtxPushCurrent_v2, (stream_t * context), push_context(context))
+SURE(cuCtxPopCurrent_v2, (stream_t * *context), pop_context(context))
 WHOLE_FAMILY(hip, 2)
 PINNED(hipHostMalloc, hipHostFree, AND_FLAGS)
 COMPILER(hiprtc, Code, hip, ModuleLaunchKernel, false)
