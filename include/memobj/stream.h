@@ -41,7 +41,7 @@ MO_API mo_status_t mo_stream_create_threads(mo_stream_t **out, int threads);
 MO_API mo_status_t mo_stream_create(mo_stream_t **out, mo_device_t *device);
 
 /** A stream on the caller's cudaStream_t, cl_command_queue or the like, which must outlive it. NULL
- * means the device's default queue. */
+ * means the device's default queue. cudaStreamPerThread is refused. */
 MO_API mo_status_t mo_stream_wrap(mo_stream_t **out, mo_device_t *device, void *queue);
 
 /** Returns when the work queued so far is done, and lets go of what that held. NULL is fine. */

@@ -253,6 +253,17 @@ static void destroy_queue(void *context, void *queue) {
     dispose(state, state->calls->StreamDestroy, queue);
 }
 
+/* A wait on another thread would be for that thread's stream, and let go of buffers in use. */
+static mo_status_t check_queue(void *context, void *queue) {
+    const state_t *state = context;
+    return (uintptr_t)queue != MO_CUDA_STREAM_PER_THREAD
+               ? MO_OK
+               : MO_FAIL(MO_UNSUPPORTED,
+                         "%sStreamPerThread is another stream on each thread, so it cannot be "
+                         "wrapped; create a stream instead",
+                         state->vendor->prefixes[0]);
+}
+
 static int link_queues(const state_t *state, void *queue, void *earlier) {
     const mo_runtime_t *calls = state->calls;
     const bool cambricon = state->vendor->cambricon;
@@ -300,6 +311,7 @@ static const mo_backend_t backend = {sizeof backend,
                                      .sync = wait_for_all,
                                      .create_queue = create_queue,
                                      .destroy_queue = destroy_queue,
+                                     .check_queue = check_queue,
                                      .order = order,
                                      .build = build,
                                      .launch = launch,

@@ -77,6 +77,7 @@ enum {
     MO_CUDA_OUT_OF_MEMORY = 2,
     MO_CUDA_EVENT_WITHOUT_TIMING = 2,
     MO_CUDA_PINNED_PORTABLE = 1,
+    MO_CUDA_STREAM_PER_THREAD = 2,
     MO_CUDA_MAJOR_ATTRIBUTE = 75,
     MO_CUDA_MINOR_ATTRIBUTE = 76,
     /* This is far more than any version's properties take. They all start with the name. */

@@ -250,6 +250,12 @@ TEST_EACH(a_failure_to_restore_the_device_is_reported, VENDOR_COUNT) {
     ck_assert_uint_eq(use_standin()->used, 0);
 }
 
+TEST_EACH(the_stream_of_each_thread_is_refused, COMPILING_VENDORS) {
+    mo_stream_t *stream = NULL;
+    FAILS(MO_UNSUPPORTED, "StreamPerThread",
+          mo_stream_wrap(&stream, standin_device(_i), (void *)2));
+}
+
 TEST(an_unconfirmed_runtime_must_pass_a_round_trip) {
     mo_device_t *device = NULL;
     use_standin()->drops_rows = true;
