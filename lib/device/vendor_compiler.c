@@ -43,11 +43,25 @@ static mo_status_t find_compiler_calls(mo_compiler_t *compiler, void *library) {
                       MO_COUNT(compiler_calls));
 }
 
+/* NVRTC opens this library by its name alone, which fails if NVRTC was loaded by a full path. Once
+ * it is loaded, that name finds it. If it is not beside NVRTC, the loader's path may have it. */
+static MO_NOINLINE void load_builtins(const mo_compiler_t *compiler, void *library) {
+    const char *own = mo_os_library_path(library), *slash = strrchr(own, '/');
+    int major = 0, minor = 0;
+    char path[4096];
+    if (compiler->kind != MO_NVRTC || !slash || compiler->Version(&major, &minor) != 0)
+        return;
+    snprintf(path, sizeof path, "%.*s/libnvrtc-builtins.so.%d.%d", (int)(slash - own), own, major,
+             minor);
+    (void)mo_os_load_library(path, &library);
+}
+
 static mo_status_t load_library(mo_compiler_t *compiler, const char *path) {
     void *library = NULL;
     if (mo_os_load_library(path, &library) != MO_OK ||
         find_compiler_calls(compiler, library) != MO_OK)
         return MO_FAIL(MO_UNSUPPORTED, "%s (%s)", path, mo_last_error());
+    load_builtins(compiler, library);
     return MO_OK;
 }
 

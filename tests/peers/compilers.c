@@ -86,6 +86,20 @@ TEST(nvrtc_is_found_beside_the_runtime) {
           mo_compiler_build(&compiler, "int i = absent;", &(void *){NULL}));
 }
 
+/* It is never asked to compile, so it has not looked for them itself. */
+TEST(the_builtins_of_nvrtc_are_loaded_with_it) {
+    mo_compiler_t compiler = {MO_NVRTC, dlopen(STANDIN, RTLD_NOW), .home = ""};
+    char name[4096];
+    int major = 0, minor = 0;
+    snprintf(name, sizeof name, "%s/lib/libnvrtc.so", getenv("PEERS"));
+    setenv("MEMOBJ_NVRTC_LIBRARY", name, true);
+    FAILS(MO_UNSUPPORTED, "cuModuleLoadData is missing",
+          mo_compiler_build(&compiler, "", &(void *){NULL}));
+    compiler.Version(&major, &minor);
+    snprintf(name, sizeof name, "libnvrtc-builtins.so.%d.%d", major, minor);
+    ck_assert_ptr_nonnull(dlopen(name, RTLD_NOW | RTLD_NOLOAD));
+}
+
 /* A GPU's stack is in its main memory. */
 TEST_EACH(a_thread_keeps_its_work_in_registers, COUNT(samples)) {
     mo_compiler_t compiler;
