@@ -49,7 +49,7 @@ tests_api_test_SOURCES = \
     tests/layout/desc.c tests/layout/like.c tests/layout/text.c \
     tests/tensor/from_text.c tests/tensor/in_slabs.c \
     tests/guest/float_modes.c tests/guest/fork.c tests/guest/threads.c tests/guest/long_use.c tests/guest/mappings.c \
-    tests/device/conformance.c tests/device/kernels.c tests/device/vendors.c \
+    tests/device/conformance.c tests/device/graphs.c tests/device/kernels.c tests/device/vendors.c \
     tests/memory/adoption.c tests/memory/checker.c tests/memory/model.c tests/memory/ownership.c \
     tests/memory/padding.c tests/memory/tracking.c \
     tests/memory/unaligned.c tests/memory/views.c \

@@ -18,6 +18,7 @@ mo_status_t mo_device_allocate_guarded(mo_device_t *device, size_t size, size_t 
     *handle = NULL;
     if (size == 0)
         return MO_OK;
+    MO_TRY(mo_check_capture(device->owner ? device->owner : device, NULL, "allocate"));
     const mo_status_t status = device->backend.allocate(device->state, size + 2 * guard, handle);
     MO_TRY(status == MO_OUT_OF_MEMORY ? allocate_after_waiting(device, size + 2 * guard, handle)
                                       : status);

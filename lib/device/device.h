@@ -2,6 +2,7 @@
 #ifndef MO_DEVICE_DEVICE_H
 #define MO_DEVICE_DEVICE_H
 
+#include "base/error.h"
 #include "base/refcount.h"
 
 #include <memobj/backend.h>
@@ -27,6 +28,8 @@ struct mo_device {
     /* If a handle names a part of another buffer, this replaces the handle by that buffer's, and
      * adds the part's start to `offset`. It may be NULL. */
     void (*find_whole)(void **handle, size_t *offset);
+    /* Whether a queue's work is being captured into a graph, and not run. It may be NULL. */
+    bool (*is_capturing)(void *state, void *queue);
     /* A device and the device for its pinned memory are one allocation. `pinned` leads from the
      * first to the second and `owner` leads back. The owner counts the references to both. */
     struct mo_device *pinned, *owner;
@@ -73,7 +76,17 @@ static inline void mo_device_drop(mo_device_t *device) {
         mo_device_release(device);
 }
 
+/* Allocating, waiting and using the default queue would each break a graph that is being captured.
+ * So this refuses them while `queue` is being captured or, if that is NULL, while a stream is that
+ * this thread was the last to use. `doing` is for the message. */
+mo_status_t mo_refuse_during_capture(mo_device_t *device, void *queue, const char *doing);
+
+static inline mo_status_t mo_check_capture(mo_device_t *device, void *queue, const char *doing) {
+    return device->is_capturing ? mo_refuse_during_capture(device, queue, doing) : MO_OK;
+}
+
 static inline mo_status_t mo_device_wait(mo_device_t *device, void *queue) {
+    MO_TRY(mo_check_capture(device, queue, "wait"));
     return device->backend.wait ? device->backend.wait(device->state, queue) : MO_OK;
 }
 

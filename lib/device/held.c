@@ -11,8 +11,7 @@ static bool make_room(mo_held_list_t *list, int more) {
     if (list->count + more <= list->room)
         return true;
     const int room = MO_MAX(2 * list->room, FIRST_ROOM);
-    mo_held_t *entries =
-        room <= MAX_HELD ? realloc(list->entries, (size_t)room * sizeof *entries) : NULL;
+    mo_held_t *entries = realloc(list->entries, (size_t)room * sizeof *entries);
     if (!entries)
         return false;
     list->entries = entries;
@@ -30,7 +29,9 @@ static uint64_t bytes_held_alone(const mo_held_list_t *list) {
 
 bool mo_held_add(mo_held_list_t *list, mo_held_t *held, int count, uint64_t most_bytes) {
     mo_lock(MO_LOCK_STREAMS);
-    const bool fits = bytes_held_alone(list) <= most_bytes && make_room(list, count);
+    const bool fits = (most_bytes == MO_HOLD_ANY_AMOUNT ||
+                       (list->count + count <= MAX_HELD && bytes_held_alone(list) <= most_bytes)) &&
+                      make_room(list, count);
     list->last_work++;
     for (int i = 0; fits && i < count; i++) {
         int at = 0;

@@ -8,6 +8,9 @@
 
 enum { MO_MOST_HELD_AT_ONCE = 8 };
 
+/* As `most_bytes`, this lifts both limits, for a stream that cannot wait. */
+#define MO_HOLD_ANY_AMOUNT UINT64_MAX
+
 typedef struct {
     /* Releasing this buffer drops the reference. Its capacity is the number of bytes held. */
     mo_buffer_t reference;

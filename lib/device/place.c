@@ -5,7 +5,8 @@
 mo_status_t mo_place_queue_rows(mo_place_t dst, size_t dst_pitch, mo_place_t src, size_t src_pitch,
                                 size_t width, size_t height, void *queue) {
     const bool to_host = mo_device_is_host(dst.device);
-    const mo_device_t *device = to_host ? src.device : dst.device;
+    mo_device_t *device = to_host ? src.device : dst.device;
+    MO_TRY(queue ? MO_OK : mo_check_capture(device, NULL, "work without the stream"));
     if (height == 1 || (dst_pitch == width && src_pitch == width)) {
         dst_pitch = src_pitch = width *= height;
         height = 1;

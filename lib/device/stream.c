@@ -14,12 +14,18 @@ enum {
     HELD_SHARE = 8,
 };
 
+static const void *this_thread(void) {
+    static MO_THREAD_LOCAL char marker;
+    return &marker;
+}
+
 static mo_status_t create(mo_stream_t **out, mo_device_t *device, void *queue) {
     mo_stream_t *stream = calloc(1, sizeof *stream);
     if (!stream)
         return MO_NO_MEMORY_FOR("a stream");
     stream->device = mo_device_hold(device);
     stream->threads = 1;
+    atomic_init(&stream->last_thread, this_thread());
     stream->queue = queue;
     mo_refcount_init(&stream->references);
     stream->visitors = 1; /* All of the user's references together count as one visitor. */
@@ -166,18 +172,27 @@ mo_status_t mo_stream_order_after(mo_stream_t *stream, mo_stream_t *earlier) {
     return stream->device->backend.order(stream->device->state, stream->queue, earlier->queue);
 }
 
-/* A visitor waits through this, because the stream may be in the middle of its release. */
-static mo_status_t wait_unless_closed(mo_stream_t *stream, uint64_t work) {
+/* A visitor calls this before it uses the queue, because the stream may be in the middle of its
+ * release. Returns false if it is. */
+static bool start_using_queue(mo_stream_t *stream) {
     mo_lock(MO_LOCK_STREAMS);
-    const bool closed = stream->closed;
-    *queue_users(stream) += !closed;
+    const bool is_open = !stream->closed;
+    *queue_users(stream) += is_open;
     mo_unlock(MO_LOCK_STREAMS);
-    if (closed)
-        return MO_OK;
-    const mo_status_t status = mo_device_wait(stream->device, stream->queue);
+    return is_open;
+}
+
+static void stop_using_queue(mo_stream_t *stream) {
     mo_lock(MO_LOCK_STREAMS);
     stream->queue_users--;
     mo_unlock(MO_LOCK_STREAMS);
+}
+
+static mo_status_t wait_unless_closed(mo_stream_t *stream, uint64_t work) {
+    if (!start_using_queue(stream))
+        return MO_OK;
+    const mo_status_t status = mo_device_wait(stream->device, stream->queue);
+    stop_using_queue(stream);
     if (status == MO_OK)
         mo_held_let_go(&stream->held, work);
     return status;
@@ -209,6 +224,24 @@ static mo_status_t wait_for_streams(mo_device_t *device, bool idle_ones_too, boo
     return MO_OK;
 }
 
+static bool is_capturing(const mo_device_t *device, void *queue) {
+    return queue && device->is_capturing && device->is_capturing(device->state, queue);
+}
+
+mo_status_t mo_refuse_during_capture(mo_device_t *device, void *queue, const char *doing) {
+    bool captures = is_capturing(device, queue);
+    for (mo_stream_t *stream = NULL; !queue && (stream = visit_next(device, stream));)
+        if (atomic_load(&stream->last_thread) == this_thread() && start_using_queue(stream)) {
+            captures |= is_capturing(device, stream->queue);
+            stop_using_queue(stream);
+        }
+    return !captures ? MO_OK
+                     : MO_FAIL(MO_UNSUPPORTED,
+                               "this call would have to %s, which would break the graph that is "
+                               "being captured on %s; make it before or after the capture",
+                               doing, device->name);
+}
+
 mo_status_t mo_device_let_go(mo_device_t *device, bool *held_any) {
     return wait_for_streams(device, false, held_any);
 }
@@ -220,17 +253,27 @@ mo_status_t mo_device_sync(mo_device_t *device) {
                                 : mo_device_wait(device, NULL);
 }
 
+static mo_status_t hold_or_wait(mo_stream_t *stream, mo_held_t *held, int count) {
+    mo_device_t *device = stream->device;
+    const uint64_t share = device->total_memory / HELD_SHARE;
+    atomic_store_explicit(&stream->last_thread, this_thread(), memory_order_relaxed);
+    if (mo_held_add(&stream->held, held, count,
+                    share ? MO_MIN(share, MAX_HELD_BYTES) : MAX_HELD_BYTES))
+        return MO_OK;
+    if (is_capturing(device, stream->queue))
+        return mo_held_add(&stream->held, held, count, MO_HOLD_ANY_AMOUNT)
+                   ? MO_OK
+                   : MO_NO_MEMORY_FOR("the list of a graph's buffers");
+    const mo_status_t status = mo_stream_wait(stream);
+    return status == MO_OK ? MO_OK : mo_device_finish(device, stream->queue, status);
+}
+
 mo_status_t mo_stream_submit(mo_stream_t *stream, mo_device_t *device, mo_status_t status,
                              mo_held_t *held, int count) {
     const bool goes_on =
         status == MO_OK && stream && stream->device == device && device->backend.wait;
-    const uint64_t share = device->total_memory / HELD_SHARE;
-    const uint64_t most_bytes = share ? MO_MIN(share, MAX_HELD_BYTES) : MAX_HELD_BYTES;
-    if (!goes_on)
-        status = mo_device_finish(device, mo_stream_queue(stream, device), status);
-    else if (!mo_held_add(&stream->held, held, count, most_bytes) &&
-             (status = mo_stream_wait(stream)) != MO_OK)
-        status = mo_device_finish(device, stream->queue, status);
+    status = goes_on ? hold_or_wait(stream, held, count)
+                     : mo_device_finish(device, mo_stream_queue(stream, device), status);
     for (int i = 0; i < count; i++)
         mo_buffer_release(&held[i].reference);
     return status;

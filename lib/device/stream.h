@@ -19,6 +19,7 @@ struct mo_stream {
 
     mo_refcount_t references; /* Counts the user's references. The last one closes the stream. */
     mo_held_list_t held;
+    _Atomic(const void *) last_thread; /* stands for the thread that made it or last queued work */
 
     /* The rest changes under MO_LOCK_STREAMS. Calls on the whole device visit its streams without
      * any of the user's references, so a visit must survive a release. */

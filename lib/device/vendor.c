@@ -108,11 +108,17 @@ static mo_status_t leave(const state_t *state, const choice_t *before, const cha
         return leave(state, &before, doing, call);                                                 \
     } while (0)
 
-/* Failures are ignored, because at exit the runtime may be gone already. */
+/* Failures are ignored, because at exit the runtime may be gone already. Freeing would break any
+ * graph that is being captured, unless the thread's mode of capture is relaxed for it. */
 static void dispose(const state_t *state, int (*destroy)(void *), void *object) {
+    int (*const exchange_mode)(int *) = state->calls->ThreadExchangeStreamCaptureMode;
+    int mode = MO_CUDA_RELAXED_CAPTURE;
     choice_t before;
     (void)choose_device(state, &before);
+    const bool is_relaxed = state->vendor->confirmed && exchange_mode && exchange_mode(&mode) == 0;
     destroy(object);
+    if (is_relaxed)
+        exchange_mode(&mode);
     (void)restore_choice(state, &before);
 }
 
@@ -228,6 +234,16 @@ static void free_pinned(void *context, void *pointer, size_t size) {
     (void)size;
     const state_t *state = context;
     dispose(state, state->calls->FreePinned, pointer);
+}
+
+static bool is_capturing(void *context, void *queue) {
+    const state_t *state = context;
+    int capture = 0;
+    choice_t before;
+    if (enter(state, &before) == MO_OK)
+        (void)leave(state, &before, "ask about capture",
+                    state->calls->StreamIsCapturing(queue, &capture));
+    return capture != 0;
 }
 
 static mo_status_t wait_for(void *context, void *queue) {
@@ -374,5 +390,7 @@ mo_status_t mo_vendor_open(mo_device_t **out, const mo_vendor_t *vendor,
         status = mo_device_create(out, name, &own, state);
     if (status != MO_OK)
         free(state);
+    else if (vendor->confirmed && runtime->StreamIsCapturing)
+        (*out)->is_capturing = is_capturing;
     return status;
 }

@@ -12,7 +12,7 @@
 #define MO_DECLARE_CALL(name, alias, needed, result, parameters) result(*name) parameters;
 
 typedef struct {
-    MO_VENDOR_CALLS(MO_DECLARE_CALL, int, int, void *, void *, void)
+    MO_VENDOR_CALLS(MO_DECLARE_CALL, int, int, void *, void *, void, int, int)
     void *library, *driver; /* `driver` is CUDA's driver library, and may be NULL. */
     /* These two are NULL unless the library has both. */
     int (*AllocatePinned)(void **, size_t, unsigned);

@@ -7,7 +7,7 @@
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): types */
 /* DO(name, Cambricon's name, whether it is needed, result, parameters) */
-#define MO_VENDOR_CALLS(DO, STATUS, DIRECTION, STREAM, EVENT, PROPERTIES)                          \
+#define MO_VENDOR_CALLS(DO, STATUS, DIRECTION, STREAM, EVENT, PROPERTIES, CAPTURE, MODE)           \
     DO(GetDeviceCount, "GetDeviceCount", true, STATUS, (int *))                                    \
     DO(GetDevice, "GetDevice", true, STATUS, (int *))                                              \
     DO(SetDevice, "SetDevice", true, STATUS, (int))                                                \
@@ -31,6 +31,8 @@
     DO(EventRecord, "PlaceNotifier", true, STATUS, (EVENT, STREAM))                                \
     DO(StreamWaitEvent, "QueueWaitNotifier", true, STATUS, (STREAM, EVENT, unsigned))              \
     DO(GetDeviceProperties, "", false, STATUS, (PROPERTIES *, int))                                \
+    DO(StreamIsCapturing, "", false, STATUS, (STREAM, CAPTURE *))                                  \
+    DO(ThreadExchangeStreamCaptureMode, "", false, STATUS, (MODE *))                               \
     DO(GetErrorString, "GetErrorStr", false, const char *, (STATUS))                               \
     DO(GetLastError, "GetLastError", false, STATUS, (void))
 
@@ -78,6 +80,7 @@ enum {
     MO_CUDA_EVENT_WITHOUT_TIMING = 2,
     MO_CUDA_PINNED_PORTABLE = 1,
     MO_CUDA_STREAM_PER_THREAD = 2,
+    MO_CUDA_RELAXED_CAPTURE = 2,
     MO_CUDA_MAJOR_ATTRIBUTE = 75,
     MO_CUDA_MINOR_ATTRIBUTE = 76,
     /* This is far more than any version's properties take. They all start with the name. */

@@ -88,7 +88,7 @@ static mo_status_t find_calls(const mo_vendor_t *vendor, void *library, mo_runti
         const char *name, *alias;
         bool needed;
         size_t offset;
-    } calls[] = {MO_VENDOR_CALLS(LIST_CALL, , , , , )};
+    } calls[] = {MO_VENDOR_CALLS(LIST_CALL, , , , , , , )};
     const char *prefix = vendor->prefixes[0];
     if (vendor->prefixes[1] && !find_call(library, prefix, "Malloc", &runtime->Malloc))
         prefix = vendor->prefixes[1];

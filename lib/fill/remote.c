@@ -159,6 +159,7 @@ static mo_status_t visit_with_buffer(walk_t *walk, uint8_t *buffer, size_t room,
 mo_status_t mo_remote_fill(const mo_place_t *base, void *queue, const mo_fill_nest_t *fill) {
     const mo_backend_t *backend = &base->device->backend;
     walk_t walk;
+    MO_TRY(queue ? MO_OK : mo_check_capture(base->device, NULL, "work without the stream"));
     start_walk(&walk, base, queue, fill);
     mo_status_t status =
         backend->fill ? visit_all(&walk, backend->max_fill_loops, fill_by_driver) : MO_UNSUPPORTED;

@@ -5,6 +5,7 @@ enum { MAX_GROUPS = 1 << 23 };
 
 mo_status_t mo_batch_start(mo_batch_t *batch, mo_device_t *device, void *queue,
                            mo_variant_t variant) {
+    MO_TRY(queue ? MO_OK : mo_check_capture(device, NULL, "work without the stream"));
     memset(batch, 0, offsetof(mo_batch_t, arguments.words));
     batch->device = device;
     batch->queue = queue;

@@ -221,6 +221,7 @@ static void *take_pinned(mo_device_t *device) {
 
 /* Allocates the buffers, and waits for the stream's earlier work. */
 static mo_status_t start_staging(staging_t *staging) {
+    MO_TRY(mo_stream_wait(staging->stream));
     const mo_desc_t *dst = staging->job->dst;
     const int64_t size = (int64_t)MO_MAX(mo_dtype_size(dtype_of(staging, MO_DST)),
                                          mo_dtype_size(dtype_of(staging, MO_SRC)));
@@ -240,7 +241,7 @@ static mo_status_t start_staging(staging_t *staging) {
     staging->buffers[MO_SRC] = mo_device_is_host(staging->places[MO_SRC].device) ? NULL : area;
     staging->buffers[MO_DST] = uploads ? area + bytes : NULL;
     staging->uploading = uploads ? area + 2 * bytes : NULL;
-    return mo_stream_wait(staging->stream);
+    return MO_OK;
 }
 
 /* Waits for the last upload, and frees the buffers if there are any. */

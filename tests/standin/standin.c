@@ -20,7 +20,9 @@ enum {
     STREAM_TAG = 0x5712EA,
     EVENT_TAG = 0xE7E27,
     NO_BINARY_FOR_GPU = 209,
-    FAILURE = 719
+    FAILURE = 719,
+    CAPTURE_BROKEN = 900,
+    RELAXED = 2
 };
 typedef enum { UP, DOWN, WITHIN } way_t;
 
@@ -50,6 +52,7 @@ struct stream {
     work_t *first, **end;
     long queued, done;
     stream_t *marked, *next;
+    stream_t *graph; /* While this is set, work goes there and does not run. */
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -59,6 +62,9 @@ static _Thread_local int chosen, current, depth, contexts[4];
 static _Thread_local bool has_context;
 static block_t *blocks, *pinned;
 static stream_t defaults[DEVICES], *streams; /* none is freed, as events may still point at it */
+
+static int captures;
+static _Thread_local int capture_mode;
 
 static int current_device(void) {
     return current;
@@ -95,20 +101,29 @@ static stream_t *stream_of(stream_t *stream) {
     return stream ? stream : &defaults[current];
 }
 
+/* As in CUDA's global mode, an unsafe call breaks every capture. */
+static bool breaks_capture(void) {
+    standin.broken_captures += captures && capture_mode != RELAXED;
+    return captures && capture_mode != RELAXED;
+}
+
+static void do_work(const work_t *work) {
+    if (work->launch.arguments)
+        run_launch(&work->launch);
+    for (size_t y = 0; y < work->height; y++)
+        if (work->src)
+            memcpy(work->dst + y * work->dst_pitch, work->src + y * work->src_pitch, work->width);
+        else
+            memset(work->dst + y * work->dst_pitch, work->value, work->width);
+}
+
 static void drain(stream_t *stream, long until) {
     while (stream->done < until) {
         work_t *work = stream->first;
         if (work->awaited)
             drain(work->awaited, work->until);
-        if (work->launch.arguments)
-            run_launch(&work->launch);
+        do_work(work);
         free(work->launch.arguments);
-        for (size_t y = 0; y < work->height; y++)
-            if (work->src)
-                memcpy(work->dst + y * work->dst_pitch, work->src + y * work->src_pitch,
-                       work->width);
-            else
-                memset(work->dst + y * work->dst_pitch, work->value, work->width);
         stream->first = work->next;
         stream->done++;
         standin.queued--;
@@ -117,7 +132,9 @@ static void drain(stream_t *stream, long until) {
 }
 
 static int enqueue(stream_t *stream, work_t work) {
-    stream = stream_of(stream);
+    if (!stream && breaks_capture())
+        return CAPTURE_BROKEN;
+    stream = stream && stream_of(stream)->graph ? stream->graph : stream_of(stream);
     work_t **end = stream->first ? stream->end : &stream->first;
     *end = malloc(sizeof work);
     INSIST(*end);
@@ -151,6 +168,8 @@ static int fill(void *dst, size_t pitch, int value, size_t width, size_t height,
 
 static int allocate(void **out, size_t size, int out_of_memory) {
     INSIST(size);
+    if (breaks_capture())
+        return CAPTURE_BROKEN;
     if (size > standin.memory - standin.used)
         return out_of_memory;
     block_t *block = malloc(sizeof *block);
@@ -175,6 +194,8 @@ static block_t *take_block(block_t **link, const void *address) {
 }
 
 static int allocate_pinned(void **out, size_t size) {
+    if (breaks_capture())
+        return CAPTURE_BROKEN;
     block_t *block = malloc(sizeof *block);
     INSIST(block && posix_memalign(out, 256, size) == 0);
     *block = (block_t){pinned, *out, *out, size, current};
@@ -193,8 +214,8 @@ static int free_pinned(void *address) {
 
 /* It does not wait, so queued work on the block faults. */
 static int release(void *address) {
-    if (!address)
-        return 0;
+    if (breaks_capture())
+        return CAPTURE_BROKEN;
     block_t *block = take_block(&blocks, address);
     munmap(block->address, block->size);
     munmap(block->bytes, block->size);
@@ -220,6 +241,8 @@ static int destroy(stream_t *object, int tag, int *count) {
 }
 
 static int finish(stream_t *stream) {
+    if (breaks_capture())
+        return CAPTURE_BROKEN;
     drain(stream, stream->queued);
     return 0;
 }
@@ -241,6 +264,44 @@ static int record(stream_t *event, stream_t *stream) {
 static int await(stream_t *stream, const stream_t *event) {
     INSIST(event && event->tag == EVENT_TAG);
     return enqueue(stream, (work_t){.awaited = event->marked, .until = event->queued});
+}
+
+static int begin_capture(stream_t *stream) {
+    INSIST(!stream->graph && (stream->graph = calloc(1, sizeof *stream)));
+    captures++;
+    return 0;
+}
+
+static int end_capture(stream_t *stream, stream_t **graph) {
+    *graph = stream->graph;
+    stream->graph = NULL;
+    standin.queued -= (int)(*graph)->queued;
+    captures--;
+    return standin.broken_captures ? CAPTURE_BROKEN : 0;
+}
+
+static int replay(const stream_t *graph, stream_t *stream) {
+    drain(stream, stream->queued);
+    for (const work_t *work = graph->first; work; work = work->next)
+        do_work(work);
+    return 0;
+}
+
+static int destroy_graph(stream_t *graph) {
+    for (work_t *work = graph->first, *next; work; work = next) {
+        next = work->next;
+        free(work->launch.arguments);
+        free(work);
+    }
+    free(graph);
+    return 0;
+}
+
+static int exchange_mode(int *mode) {
+    const int before = capture_mode;
+    capture_mode = *mode;
+    *mode = before;
+    return 0;
 }
 
 static way_t way_of(int direction, int up, int down, int within) {
@@ -379,6 +440,16 @@ static bool fails(void) {
          fill(at, pitch, value, width, height, on))                                                \
     SURE(p##GetDeviceProperties, (char *name, int device), !sprintf(name, "stand-in %d", device))
 
+/* A graph needs no instantiating here, and its launch is done on return. */
+#define GRAPHS(p)                                                                                  \
+    SURE(p##StreamBeginCapture, (stream_t * stream), begin_capture(stream))                        \
+    SURE(p##StreamEndCapture, (stream_t * stream, stream_t * *graph), end_capture(stream, graph))  \
+    SURE(p##StreamIsCapturing, (stream_t * stream, int *status),                                   \
+         (*status = !!stream_of(stream)->graph, 0))                                                \
+    SURE(p##ThreadExchangeStreamCaptureMode, (int *mode), exchange_mode(mode))                     \
+    SURE(p##GraphLaunch, (stream_t * graph, stream_t * on), replay(graph, on))                     \
+    SURE(p##GraphDestroy, (stream_t * graph), destroy_graph(graph))
+
 #define PINNED(allocate, free, ...)                                                                \
     CALL(allocate, (void **out, size_t size __VA_ARGS__), allocate_pinned(out, size))              \
     SURE(free, (void *address), free_pinned(address))
@@ -407,6 +478,7 @@ static const char build_log[] = "memobj.cu(1): error: the stand-in has no wish t
          launch(function, (unsigned[]){a, b, c, d, e, f, shared}, on, parameters, needs_context))
 
 WHOLE_FAMILY(cuda, 2)
+GRAPHS(cuda)
 PINNED(cudaHostAlloc, cudaFreeHost, AND_FLAGS)
 SURE(cudaDeviceGetAttribute, (int *value, int attribute), (*value = attribute == 75 ? 9 : 0, 0))
 SURE(cudaRuntimeGetVersion, (int *version), (*version = 13000, 0))
@@ -424,6 +496,7 @@ SURE(cuDevicePrimaryCtxRetain, (stream_t * *context, int device),
 SURE(cuCtxPushCurrent_v2, (stream_t * context), push_context(context))
 SURE(cuCtxPopCurrent_v2, (stream_t * *context), pop_context(context))
 WHOLE_FAMILY(hip, 2)
+GRAPHS(hip)
 PINNED(hipHostMalloc, hipHostFree, AND_FLAGS)
 COMPILER(hiprtc, Code, hip, ModuleLaunchKernel, false)
 WHOLE_FAMILY(musa, 2)

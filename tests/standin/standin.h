@@ -13,6 +13,7 @@ typedef struct {
     unsigned started;    /* a bit for each device that was ever chosen */
     bool drops_rows;     /* 2D copies do only their first row */
     bool refuses_to_build;
+    long broken_captures; /* calls that a real runtime forbids during a capture */
     long builds, launches, programs;
     long pinned_uploads; /* from another address than the one before */
     const void *last_upload;

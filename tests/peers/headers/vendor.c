@@ -50,7 +50,7 @@ MO_MODULE_CALLS(AS_DRIVERS, MODULE, FUNCTION, THEIR(Stream_t))
 HAS_TYPE(PINNED, THEIR(Error_t), (void **, size_t, unsigned))
 HAS_TYPE(UNPINNED, THEIR(Error_t), (void *))
 MO_VENDOR_CALLS(SAME_TYPE, THEIR(Error_t), enum THEIR(MemcpyKind), THEIR(Stream_t), THEIR(Event_t),
-                PROPERTIES)
+                PROPERTIES, enum THEIR(StreamCaptureStatus), enum THEIR(StreamCaptureMode))
 
 #define SAME(a, b) _Static_assert((long)(a) == (long)(b), #a)
 SAME(sizeof(THEIR(Error_t)), sizeof(int));
@@ -67,6 +67,8 @@ SAME(offsetof(PROPERTIES, name), 0);
 SAME(sizeof(((PROPERTIES *)0)->name), 256);
 SAME(sizeof(PROPERTIES) <= MO_CUDA_PROPERTIES_ROOM, true);
 SAME(THEIR(StreamPerThread), MO_CUDA_STREAM_PER_THREAD);
+SAME(THEIR(StreamCaptureStatusNone), 0);
+SAME(THEIR(StreamCaptureModeRelaxed), MO_CUDA_RELAXED_CAPTURE);
 SAME(PORTABLE, MO_CUDA_PINNED_PORTABLE);
 
 #ifndef HIP
