@@ -52,9 +52,10 @@ lib_libinternal_la_SOURCES = \
     lib/kernels/transpose_avx512.h lib/kernels/transpose_lanes.h lib/kernels/transpose_vector.h \
     lib/kernels/transpose_widths.h lib/kernels/vector_types.h \
     lib/launch/access_code.h lib/launch/arguments_code.h lib/launch/batch.c lib/launch/batch.h \
-    lib/launch/convert_code.h lib/launch/draw.c lib/launch/floats_code.h lib/launch/kernel.c \
-    lib/launch/kernel.h lib/launch/kernel_code.h lib/launch/move_code.h lib/launch/source.c \
-    lib/launch/tile_code.h \
+    lib/launch/blocks_code.h lib/launch/convert_code.h lib/launch/draw.c lib/launch/floats_code.h \
+    lib/launch/form.c lib/launch/kernel.c lib/launch/kernel.h lib/launch/kernel_code.h \
+    lib/launch/move_code.h lib/launch/scales_code.h lib/launch/source.c lib/launch/steps_code.h \
+    lib/launch/tile_code.h lib/launch/work_code.h \
     lib/layout/create.c lib/layout/desc.h lib/layout/dtype.c lib/layout/dtype.h \
     lib/layout/fill_value.c lib/layout/fill_value.h lib/layout/fills.c lib/layout/fills.h \
     lib/layout/format.c lib/layout/measure.c lib/layout/measure.h lib/layout/names.c \
@@ -72,8 +73,9 @@ lib_libinternal_la_SOURCES = \
     lib/quant/quant_job.c lib/quant/quant_job.h lib/quant/quantize.c lib/quant/quantize.h \
     lib/quant/rules.c lib/quant/script.c lib/quant/script.h lib/quant/sequence.c \
     lib/quant/sequence.h lib/quant/split.c \
-    lib/run/host.c lib/run/overlap.c lib/run/parts.c lib/run/run.h lib/run/scratch.c \
-    lib/run/scratch.h lib/run/slabs.c lib/run/slabs.h lib/run/staging.c lib/run/transfer.c \
+    lib/run/host.c lib/run/launching.c lib/run/overlap.c lib/run/parts.c lib/run/run.h \
+    lib/run/scratch.c lib/run/scratch.h lib/run/slabs.c lib/run/slabs.h lib/run/staging.c \
+    lib/run/transfer.c \
     lib/tensor/clone.c lib/tensor/clone.h lib/tensor/column.c lib/tensor/column.h \
     lib/tensor/compare.c lib/tensor/copy.c lib/tensor/copy.h lib/tensor/element.c \
     lib/tensor/error_sums.c lib/tensor/error_sums.h lib/tensor/from_text.c lib/tensor/gather.c \

@@ -14,9 +14,10 @@ enum { MO_LEAST_ARGUMENT_BYTES = 1024, MO_MOST_ARGUMENT_BYTES = 4096, MO_MAX_GRO
 /* A variant of the kernel that the device has tried to build. It stays until the device closes. */
 typedef struct mo_compiled {
     struct mo_compiled *next;
-    uint32_t variant;
     void *kernel;
     char *failure; /* The message of a failed build, or NULL if the kernel was built. */
+    size_t size;
+    uint8_t variant[]; /* the first `size` bytes of a mo_variant_t */
 } mo_compiled_t;
 
 /* The fields up to `kind` are set before the device is handed out, and never change. */

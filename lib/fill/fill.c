@@ -108,8 +108,10 @@ static void run_task(int index, void *work) {
 }
 
 static mo_drawing_t drawing_for(mo_batch_t *batch) {
-    const mo_place_t start = {batch->device, batch->buffers[MO_DST], batch->offsets[MO_DST]};
-    return (mo_drawing_t){mo_batch_add, batch, .address = mo_place_address(&start)};
+    const mo_place_t start = {batch->device, batch->buffers[MO_DST],
+                              (size_t)batch->arguments.header.offsets[MO_DST]};
+    return (mo_drawing_t){mo_batch_add, batch,
+                          .misalignment = {mo_place_address(&start) % MO_VECTOR_BYTES}};
 }
 
 static mo_status_t add_pattern(mo_batch_t *batch, const void *context) {
@@ -130,8 +132,8 @@ static MO_NOINLINE mo_status_t launch(const mo_place_t *place, void *queue,
                                       mo_status_t (*add)(mo_batch_t *, const void *),
                                       const void *context) {
     mo_batch_t batch;
-    MO_TRY(mo_batch_start(&batch, place->device, queue, (mo_variant_t){0}));
-    mo_batch_set_buffer(&batch, MO_DST, place->handle, place->offset);
+    MO_TRY(mo_batch_start(&batch, place->device, queue));
+    mo_batch_set_buffer(&batch, MO_DST, *place);
     return mo_batch_run(&batch, add, context);
 }
 

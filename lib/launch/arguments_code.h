@@ -1,16 +1,20 @@
 /* What the host tells a device kernel. See base/portable.h. */
 /* clang-format off */
 MO_PORTABLE(
-/* A work group takes one tile of a few thousand elements. Where an operand's offsets are not linear
- * along an axis of the tile, they are listed in a table. */
-enum { MO_TILE_CELLS = 4096, MO_TABLE_LENGTH = 256 };
+/* A work group takes one tile of a nest. Its local memory holds at most so many of the tile's
+ * elements, groups of elements that share a scale, and rows that are picked by indices. */
+enum { MO_TILE_CELLS = 4096, MO_TILE_GROUPS = 1024, MO_TILE_ROWS = 256 };
 
-enum { MO_X, MO_Y };
+/* The kernel's buffers. The first three are also a nest's operands, and zero points step as the
+ * scales do. */
+enum { MO_DST_BUFFER, MO_SRC_BUFFER, MO_SCALE_BUFFER, MO_ZERO_POINT_BUFFER, MO_TENSOR_SCALE_BUFFER,
+       MO_INDEX_BUFFER, MO_KERNEL_BUFFERS };
 
 enum {
-    MO_OP_MOVE,    /* loads, converts and stores */
-    MO_OP_FILL,    /* stores `value` */
-    MO_OP_MEASURE, /* raises the extremes of groups */
+    MO_OP_MOVE,     /* loads, converts and stores, with any scales given */
+    MO_OP_QUANTIZE, /* The same, but it computes the scales. Each group lies within one tile. */
+    MO_OP_MEASURE,  /* raises the extremes of groups, which lie in place of scales and zero points */
+    MO_OP_FILL,
     /* These three work on the arrays of the scale table. */
     MO_OP_SCALES,
     MO_OP_FINISH,
@@ -21,22 +25,45 @@ enum {
  * in one launch. */
 enum { MO_WHOLE_BYTES, MO_LOW_HALVES, MO_HIGH_HALVES };
 
-/* A nest of loops, seen as a matrix: the first loops are flattened into its X axis and the others
- * into Y, so an offset is a sum of two. Each loop follows it as a count and `operands` strides. */
+/* How tiles cover a loop: each has all of it, or an equal part, or the last has less. At most two
+ * loops of a nest are ragged in that way. */
+enum { MO_WHOLE_LOOP, MO_EVEN_LOOP, MO_FIRST_RAGGED_LOOP, MO_SECOND_RAGGED_LOOP };
+
+/* A nest and each of its loops start with their form, which is how a tile is laid out and walked.
+ * A fitted kernel is compiled for the form. The sizes and strides that follow are only arguments, so
+ * that kernel serves tensors of many sizes. */
+enum { MO_NEST_FORM_WORDS = 5, MO_NEST_WORDS = 12, MO_LOOP_FORM_WORDS = 2, MO_LOOP_WORDS = 6 };
+
+/* Arrays of two are for the destination and the source. The loops follow, in the destination's
+ * order. */
 typedef struct {
-    uint32_t groups;
-    uint32_t length[2]; /* The arrays of two are indexed by MO_X and MO_Y. */
-    /* These offsets count nibbles from the handle, and have the low word first. A fill keeps its
-     * value in `src_at`. */
+    uint8_t op, loop_count, dst_bits;
+    uint8_t zeros;        /* So many more turns of the first loop store zeros and load nothing. */
+    uint8_t vector[2];    /* the neighbouring elements that a work item takes in one access */
+    uint8_t swizzle[2];   /* See cell_at. */
+    uint16_t elements[2]; /* of a tile */
+    uint16_t groups;      /* of a tile */
+    uint8_t is_direct;    /* Both tensors are walked in one order, so no cells are needed. */
+    uint8_t shares_scale; /* Each vector of the source lies within one group. */
+    uint32_t indexed_loop; /* the loop over a gather's or a scatter's rows, or `loop_count` */
+
+    uint32_t tiles, halves;
+    /* These offsets count nibbles, and have the low word first. A fill keeps its value in
+     * `src_at`. */
     uint32_t dst_at[2], src_at[2];
-    uint32_t scale_at;
-    uint8_t kind, halves, operands, dst_bits;
-    uint8_t shift[2]; /* A tile covers 2^shift indices of each axis. */
-    uint8_t loop_count[2];
-    uint8_t linear[2];  /* Bit k is set if operand k's loops follow on from each other. */
-    uint8_t transposes; /* If set, loads go along Y. Stores always go along X. */
-    uint8_t zeros;      /* So many last turns of the first loop store zeros and load nothing. */
+    int32_t scale_at;
 } mo_launch_nest_t;
+
+typedef struct {
+    uint16_t take;        /* the turns that a tile has */
+    uint16_t cell_pitch;  /* A tile's elements are numbered in the destination's order. */
+    uint16_t group_pitch; /* Its groups are numbered likewise. This is 0 within a group. */
+    uint8_t cover;
+    uint8_t by_source;    /* the loop that has this one's place in the source's order */
+
+    uint32_t count;
+    int32_t stride[3];
+} mo_launch_loop_t;
 
 typedef struct {
     uint16_t kind;        /* a mo_scale_rule_t */
@@ -46,8 +73,9 @@ typedef struct {
     float least, largest;
 } mo_rule_t;
 
-/* The scale table is a buffer of words. The tensor scale comes first, and from MO_FIRST_ARRAY_WORD
- * on come these arrays, with a word for each group. */
+/* Groups that do not fit a tile are quantised by way of the scale table, which is a buffer of words.
+ * The tensor scale comes first, and from MO_FIRST_ARRAY_WORD on come these arrays, with a word for
+ * each group. */
 enum { MO_SCALES_ARRAY, MO_ZERO_POINTS_ARRAY, MO_HIGH_ARRAY, MO_LOW_ARRAY, MO_TABLE_ARRAYS };
 enum { MO_FIRST_ARRAY_WORD = 16 };
 
@@ -57,19 +85,52 @@ enum {
     MO_DEQUANTIZES = 4,
     MO_SATURATES = 8,
     MO_ADDS_ZERO = 16,
-    MO_HAS_ZERO_POINTS = 32,
-    MO_HAS_TENSOR_SCALE = 64
+    MO_HAS_SCALES = 32, /* Otherwise all elements share the header's scale and zero point. */
+    MO_HAS_ZERO_POINTS = 64,
+    MO_HAS_TENSOR_SCALE = 128,
+    MO_GATHERS = 256,
+    MO_SCATTERS = 512
 };
 
-/* A launch's arguments start with this header. The nests follow it, as words. */
+/* A block type of 32 elements, as in kernels/blocks.h. `bytes` is 0 for any other type. */
 typedef struct {
-    mo_traits_t dst, src;
+    uint8_t bytes, code_bits, zero, minimum_at, codes_at, fifth_bits_at, is_mx, has_values;
+} mo_launch_block_t;
+
+typedef struct {
+    uint8_t bits, is_signed;
+} mo_launch_integer_t;
+
+/* What a launch converts, for which a fitted kernel is compiled too. A block type has the traits of
+ * f32. */
+typedef struct {
+    mo_traits_t dst, src, scale;
+    uint64_t block_values[2]; /* the numbers that the source's 16 codes stand for, a byte each */
+    mo_launch_block_t dst_block, src_block;
     mo_rule_t rule;
     uint32_t flags;
-    /* This is the length of each array of the scale table, or 0 if all elements share `scale` and
-     * `zero_point`. */
-    uint32_t group_count;
+    mo_launch_integer_t zero_point, index; /* With no bits, the indices are among the arguments. */
+} mo_launch_types_t;
+
+/* How a gather or a scatter finds a row. Index i lies i / 2^`block_shift` outer strides on, and
+ * the remainder in inner ones. */
+typedef struct {
+    int64_t outer_stride, inner_stride;
+    int64_t first_index, index_stride; /* in the indices' buffer, or in the arguments' words */
+    uint32_t count, limit, block_shift;
+    int32_t scale_stride;
+} mo_launch_rows_t;
+
+/* A launch's arguments start with this header. The nests follow it as words, the fitted ones
+ * first. */
+typedef struct {
+    mo_launch_types_t types;
+    mo_launch_rows_t rows;
+    uint64_t offsets[MO_KERNEL_BUFFERS]; /* in bytes */
+    int32_t first_scale, first_zero_point; /* in elements */
+    uint32_t table_groups;                 /* the length of each array of the scale table */
     uint32_t scale;
     int32_t zero_point;
+    uint32_t unused; /* Without this, the header would be shorter on 32-bit hosts. */
 } mo_launch_header_t;
 )

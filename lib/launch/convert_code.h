@@ -24,6 +24,8 @@ MO_FUNCTION uint32_t float_to_f32(const mo_traits_t *type, uint32_t code) {
     const int shift = F32_MANTISSA - type->mantissa_bits;
     if (type->bias == 127)
         return code << shift;
+    if (hardware_converts(type))
+        return widen_by_hardware(type, code) | code >> (type->bits - 1) << 31;
     if (lacks_negative_zero(type) && code == (uint32_t)type->nan)
         return F32_NAN;
     const uint32_t magnitude = code & ((uint32_t)sign_bit(type) - 1);
@@ -69,9 +71,25 @@ MO_FUNCTION uint32_t to_f32(const mo_traits_t *type, uint64_t code, int32_t zero
         (float)((type->class_of == MO_CLASS_SIGNED ? (int64_t)whole : (int64_t)code) - zero_point));
 }
 
+/* This is quicker where the sign of a NaN does not matter. */
+MO_FUNCTION uint32_t to_f32_or_any_nan(const mo_traits_t *type, uint64_t code) {
+    return hardware_converts(type) && type->bias != 127 ? widen_by_hardware(type, (uint32_t)code)
+                                                        : to_f32(type, code, 0);
+}
+
 MO_FUNCTION uint32_t f32_to_float(const mo_traits_t *type, uint32_t bits, bool saturate) {
     const int shift = F32_MANTISSA - type->mantissa_bits;
     const uint32_t magnitude = bits & F32_MAGNITUDE, sign = bits >> 31 << (type->bits - 1);
+    const uint32_t largest = (uint32_t)type->largest,
+                   overflow = saturate || !type->nan ? largest
+                              : type->infinity       ? (uint32_t)type->infinity
+                                                     : (uint32_t)type->nan;
+    if (hardware_converts(type)) {
+        /* The hardware rounds as we do, but has its own ways with NaN and overflow. */
+        const uint32_t most = (largest << shift) + power_of_two(-type->bias) + (1U << shift >> 1) - largest % 2;
+        return magnitude <= most ? narrow_by_hardware(type, bits)
+                                 : sign | (is_nan(bits) ? (uint32_t)type->nan : overflow);
+    }
     uint32_t code = magnitude - power_of_two(-type->bias);
     if (shift)
         code = (code + (1U << (shift - 1)) - 1 + (code >> shift & 1)) >> shift;
@@ -82,13 +100,9 @@ MO_FUNCTION uint32_t f32_to_float(const mo_traits_t *type, uint32_t bits, bool s
             mo_bits_of(mo_float_of(magnitude) + mo_float_of(rounder)) - rounder;
         code = magnitude < power_of_two(1 - type->bias) ? subnormal : code;
     }
-    const uint64_t overflow = saturate || !type->nan ? type->largest
-                              : type->infinity       ? type->infinity
-                                                     : type->nan;
     const uint32_t not_a_number = type->nan ? sign | (uint32_t)type->nan : 0;
     const uint32_t kept_sign = lacks_negative_zero(type) && code == 0 ? 0 : sign;
-    return is_nan(bits) ? not_a_number
-                        : kept_sign | (code > (uint32_t)type->largest ? (uint32_t)overflow : code);
+    return is_nan(bits) ? not_a_number : kept_sign | (code > largest ? overflow : code);
 }
 
 MO_FUNCTION uint32_t f32_to_integer(const mo_traits_t *type, uint32_t bits, int32_t zero_point) {
@@ -96,12 +110,10 @@ MO_FUNCTION uint32_t f32_to_integer(const mo_traits_t *type, uint32_t bits, int3
                    magnitude = is_nan(bits) ? 0 : bits & F32_MAGNITUDE;
     const int64_t least = type->class_of == MO_CLASS_SIGNED ? -(int64_t)type->largest - 1 : 0;
     if (type->bits <= 16) {
-        const float rounder = 12582912.0F;
-        const uint32_t sum =
-            mo_bits_of(mo_float_of(sign | MO_MIN(magnitude, power_of_two(20))) + rounder);
-        const int32_t whole = (int32_t)(sum - mo_bits_of(rounder) + (uint32_t)zero_point);
-        return (uint32_t)MO_MAX((int32_t)least, MO_MIN(whole, (int32_t)type->largest)) &
-               (uint32_t)all_bits(type);
+        const float rounder = 12582912.0F, value = is_nan(bits) ? 0 : mo_float_of(bits);
+        const float clamped = MO_CLAMP(value, (float)((int32_t)least - zero_point),
+                                       (float)((int32_t)type->largest - zero_point));
+        return (mo_bits_of(clamped + rounder) + (uint32_t)zero_point) & (uint32_t)all_bits(type);
     }
     const float size = mo_float_of(MO_MIN(magnitude, power_of_two(40))), rounder = 8388608.0F;
     const int64_t rounded =
@@ -120,24 +132,41 @@ MO_FUNCTION uint64_t from_f32(const mo_traits_t *type, uint32_t bits, int32_t ze
     return encode_number(type, decode_f32(bits), saturate);
 }
 
-MO_FUNCTION uint64_t convert(const mo_launch_header_t *header, uint64_t code, uint32_t scale,
+MO_FUNCTION bool is_void(uint32_t scale) {
+    return !(scale & F32_MAGNITUDE) || is_nan(scale);
+}
+
+MO_FUNCTION uint32_t dequantize(const mo_traits_t *type, uint64_t code, uint32_t scale,
+                                int32_t zero_point) {
+    const uint32_t bits = to_f32(type, code, zero_point);
+    if (MO_EXACT_FLOATS && is_integer(type))
+        return is_nan(scale) ? scale : mo_bits_of(mo_float_of(bits) * mo_float_of(scale));
+    return multiply(is_void(scale) ? bits & ~(uint32_t)F32_MAGNITUDE : bits, scale);
+}
+
+MO_FUNCTION uint32_t quantize(const mo_launch_types_t *types, uint64_t code, uint32_t scale) {
+    /* Dividing by infinity gives 0 or NaN, and in an integer type both are 0. */
+    if (MO_EXACT_FLOATS && is_integer(&types->dst))
+        return mo_bits_of(mo_float_of(to_f32_or_any_nan(&types->src, code)) /
+                          mo_float_of(is_void(scale) ? (uint32_t)F32_INFINITY : scale));
+    const uint32_t bits = divide(is_void(scale) ? 0 : to_f32(&types->src, code, 0),
+                                 is_void(scale) ? (uint32_t)F32_ONE : scale);
+    return (types->flags & MO_ADDS_ZERO) && !(bits & F32_MAGNITUDE) ? 0 : bits;
+}
+
+MO_FUNCTION uint64_t convert(const mo_launch_types_t *types, uint64_t code, uint32_t scale,
                              int32_t zero_point) {
-    const bool saturate = header->flags & MO_SATURATES;
-    const bool quantizes = header->flags & MO_QUANTIZES, dequantizes = header->flags & MO_DEQUANTIZES;
-    const bool is_rounded_once = is_short_float(&header->src) || header->src.bits <= 16 ||
-                                 header->dst.mantissa_bits == F32_MANTISSA;
-    if (header->flags & MO_COPIES_BITS)
+    const bool saturate = types->flags & MO_SATURATES;
+    const bool quantizes = types->flags & MO_QUANTIZES, dequantizes = types->flags & MO_DEQUANTIZES;
+    const bool is_rounded_once = is_short_float(&types->src) || types->src.bits <= 16 ||
+                                 types->dst.mantissa_bits == F32_MANTISSA;
+    if (types->flags & MO_COPIES_BITS)
         return code;
     if (!quantizes && !dequantizes && !is_rounded_once)
-        return encode_number(&header->dst, decode_number(&header->src, code), saturate);
-    const bool is_void = !(scale & F32_MAGNITUDE) || is_nan(scale);
-    uint32_t bits = to_f32(&header->src, code, dequantizes ? zero_point : 0);
-    if (dequantizes)
-        bits = multiply(is_void ? bits & ~(uint32_t)F32_MAGNITUDE : bits, scale);
-    if (quantizes) {
-        bits = divide(is_void ? 0 : bits, is_void ? (uint32_t)F32_ONE : scale);
-        bits = (header->flags & MO_ADDS_ZERO) && !(bits & F32_MAGNITUDE) ? 0 : bits;
-    }
-    return from_f32(&header->dst, bits, quantizes ? zero_point : 0, saturate);
+        return encode_number(&types->dst, decode_number(&types->src, code), saturate);
+    const uint32_t bits = quantizes     ? quantize(types, code, scale)
+                          : dequantizes ? dequantize(&types->src, code, scale, zero_point)
+                                        : to_f32(&types->src, code, 0);
+    return from_f32(&types->dst, bits, quantizes ? zero_point : 0, saturate);
 }
 )

@@ -1,105 +1,17 @@
-/* Drawing a loop nest for the kernel, which sees it as a matrix that is cut into tiles. */
+/* Drawing a loop nest for the kernel. */
 #include "launch/batch.h"
 
 #include "base/units.h"
-
-enum { SQUARE_SIDE = 64, LEAST_RUN = 8, ALL_OPERANDS = 7 };
 
 /* What differs between moves and fills. */
 typedef struct {
     const mo_drawing_t *drawing;
     int op;
-    int bits[2]; /* of an element of the destination and of the source */
-    uint64_t
-        dst_nibbles;   /* where a fill starts, which need not be a whole element from the start */
-    uint64_t value;    /* what a fill stores */
-    bool splits_bytes; /* the nest's 4-bit elements may share bytes with others */
+    mo_dtype_t types[2];
+    uint64_t dst_bytes; /* where a fill starts, which need not be a whole element from the start */
+    uint64_t value;     /* what a fill stores */
+    bool splits_bytes;  /* the nest's 4-bit elements may share bytes with others */
 } sketch_t;
-
-/* The loops that turn: those of the X axis, and then those of Y. */
-typedef struct {
-    const mo_nest_loop_t *loops[MO_MAX_LOOPS];
-    int count, in_x;
-} order_t;
-
-/* A stride of 0 wraps round, because a source that is broadcast is best stepped last. */
-static uint64_t source_stride(const mo_nest_loop_t *loop) {
-    return mo_magnitude(loop->stride[MO_SRC]) - 1;
-}
-
-/* X is the destination's innermost loops, up to the source's innermost. Y is the rest, in the
- * source's order. Returns whether the source is best loaded along Y. */
-static bool choose_axes(order_t *order, int op, int64_t zeros) {
-    const mo_nest_loop_t **loops = order->loops;
-    int nearest = 0;
-    for (int i = 1; i < order->count && op == MO_OP_MOVE; i++)
-        if (loops[i]->stride[MO_SRC] &&
-            (!nearest || source_stride(loops[i]) < source_stride(loops[nearest])))
-            nearest = i;
-    int64_t length = order->count ? loops[0]->count + zeros : 1;
-    const bool transposes =
-        nearest && (mo_abs(loops[0]->stride[MO_SRC]) > mo_abs(loops[nearest]->stride[MO_SRC]) ||
-                    (length < LEAST_RUN && loops[nearest]->count > length));
-    order->in_x = MO_MIN(order->count, 1);
-    while (order->in_x < order->count && order->in_x != nearest && length < SQUARE_SIDE)
-        length *= loops[order->in_x++]->count;
-    for (int i = order->in_x + 1; i < order->count && nearest; i++)
-        for (int at = i;
-             at > order->in_x && source_stride(loops[at]) < source_stride(loops[at - 1]); at--) {
-            const mo_nest_loop_t *nearer = loops[at];
-            loops[at] = loops[at - 1];
-            loops[at - 1] = nearer;
-        }
-    return transposes;
-}
-
-/* An axis with no loop gets a loop of one turn. Returns the end of the words written. */
-static uint32_t *write_axis(mo_launch_nest_t *drawn, int axis, uint32_t *words,
-                            const mo_nest_loop_t *const *loops, int count) {
-    static const mo_nest_loop_t still = {1, {0}};
-    int64_t length = 1;
-    drawn->loop_count[axis] = (uint8_t)MO_MAX(count, 1);
-    drawn->linear[axis] =
-        axis == MO_X && drawn->zeros ? ALL_OPERANDS & ~(1 << MO_SRC) : ALL_OPERANDS;
-    for (int i = 0; i < drawn->loop_count[axis]; i++) {
-        const mo_nest_loop_t *loop = count ? loops[i] : &still;
-        const int64_t turns = loop->count + (axis == MO_X && i == 0 ? drawn->zeros : 0);
-        *words++ = (uint32_t)turns;
-        for (int k = 0; k < drawn->operands; k++) {
-            *words++ = (uint32_t)loop->stride[k];
-            if (i && loop->stride[k] != loops[0]->stride[k] * length)
-                drawn->linear[axis] &= (uint8_t) ~(1 << k);
-        }
-        length *= turns;
-    }
-    drawn->length[axis] = (uint32_t)length;
-    return words;
-}
-
-static int shift_that_holds(int64_t length) {
-    return length < 2 ? 0 : 64 - MO_LEADING_ZEROS((uint64_t)length - 1);
-}
-
-/* A tile's sides are powers of two. An axis whose offsets need a table is no longer than that, and
- * nor is the X axis of a transposition, whose rows in local memory each have a spare cell. */
-static MO_NOINLINE void shape_tiles(mo_launch_nest_t *drawn, int cells) {
-    mo_nest_t matrix = {.count = 2};
-    for (int axis = MO_X; axis <= MO_Y; axis++) {
-        const bool is_limited =
-            drawn->linear[axis] != ALL_OPERANDS || (axis == MO_X && drawn->transposes);
-        matrix.loops[axis].count = MO_MIN(INT64_C(1) << shift_that_holds(drawn->length[axis]),
-                                          is_limited ? MO_TABLE_LENGTH : cells);
-        matrix.loops[axis].stride[MO_SRC] = (axis == MO_Y) == drawn->transposes ? 1 : 2;
-    }
-    mo_tile_t tile;
-    mo_tile_init(&tile, &matrix);
-    mo_tile_fit(&tile, (mo_tile_limits_t){{1, 1}, cells, INT64_MAX});
-    drawn->groups = 1;
-    for (int axis = MO_X; axis <= MO_Y; axis++) {
-        drawn->shift[axis] = (uint8_t)shift_that_holds(tile.take[axis]);
-        drawn->groups *= (uint32_t)mo_ceil_div(drawn->length[axis], tile.take[axis]);
-    }
-}
 
 /* A nest with only even strides stays on the half of the bytes that it starts on. */
 static unsigned halves_of(const mo_nest_t *nest) {
@@ -111,39 +23,93 @@ static unsigned halves_of(const mo_nest_t *nest) {
     return 1U << (nest->at[MO_DST] & 1 ? MO_HIGH_HALVES : MO_LOW_HALVES);
 }
 
+/* A block's elements are f32 while the kernel has them. */
+static int bits_of(mo_dtype_t dtype) {
+    return mo_traits[mo_dtype_is_block(dtype) ? MO_F32 : dtype].bits;
+}
+
+static uint64_t nibbles_before(mo_dtype_t dtype, int64_t at) {
+    return (uint64_t)(mo_dtype_is_packed(dtype) ? at : 2 * mo_byte_of(dtype, at));
+}
+
+/* A destination's vector is one access, and a source's may be two. */
+static int64_t longest_vector(const sketch_t *sketch, int operand, uint64_t nibbles) {
+    enum { MOST_ELEMENTS = 32, MOST_DECODED = 8 };
+    const mo_dtype_t dtype = sketch->types[operand];
+    if (mo_dtype_is_block(dtype))
+        return operand == MO_DST ? mo_unit_elements(dtype) : MOST_DECODED;
+    const uint64_t start = (nibbles + UINT64_C(2) * sketch->drawing->misalignment[operand]) %
+                           (UINT64_C(2) * MO_VECTOR_BYTES);
+    const int64_t bits = start ? 4 * (int64_t)(start & -start)
+                               : INT64_C(8) * MO_VECTOR_BYTES * (operand == MO_SRC ? 2 : 1);
+    return MO_MIN(bits / bits_of(dtype), MOST_ELEMENTS);
+}
+
+static bool add_loop(mo_drawn_t *drawn, const mo_nest_loop_t *loop) {
+    if (drawn->nest.loop_count == MO_MOST_DRAWN_LOOPS)
+        return false;
+    mo_launch_loop_t *added = &drawn->loops[drawn->nest.loop_count++];
+    *added = (mo_launch_loop_t){.count = (uint32_t)loop->count};
+    for (int k = 0; k < MO_OPERANDS; k++)
+        added->stride[k] = (int32_t)loop->stride[k];
+    return true;
+}
+
+/* A gather's rows go where the destination's order has them, and a scatter's go last. */
+static bool add_loops(mo_drawn_t *drawn, const mo_nest_t *nest, const mo_row_loop_t *rows) {
+    int indexed = -1;
+    bool fit = true;
+    for (int i = 0; i <= nest->count; i++) {
+        if (rows && indexed < 0 &&
+            (i == nest->count ||
+             (rows->indexed == MO_SRC &&
+              mo_abs(nest->loops[i].stride[MO_DST]) > mo_abs(rows->loop.stride[MO_DST])))) {
+            indexed = drawn->nest.loop_count;
+            fit &= add_loop(drawn, &rows->loop);
+        }
+        if (i < nest->count && (nest->loops[i].count > 1 || (i == 0 && nest->zeros)))
+            fit &= add_loop(drawn, &nest->loops[i]);
+    }
+    drawn->nest.indexed_loop = (uint32_t)(rows ? indexed : drawn->nest.loop_count);
+    return fit;
+}
+
 static MO_NOINLINE mo_status_t draw_near(const sketch_t *sketch, const mo_nest_t *nest) {
     const mo_drawing_t *drawing = sketch->drawing;
-    const bool loads = sketch->op == MO_OP_MOVE || sketch->op == MO_OP_MEASURE;
-    order_t order = {.count = 0};
-    for (int i = 0; i < nest->count; i++)
-        if (nest->loops[i].count > 1 || (i == 0 && nest->zeros))
-            order.loops[order.count++] = &nest->loops[i];
-    mo_drawn_t drawn = {
-        .types = drawing->types, drawing->variant, sketch->splits_bytes ? halves_of(nest) : 0};
-    drawn.nest = (mo_launch_nest_t){.scale_at = (uint32_t)nest->at[MO_SCALE],
-                                    .kind = (uint8_t)sketch->op,
-                                    .operands = loads ? 2 + drawing->has_scale_table : 1,
-                                    .dst_bits = (uint8_t)sketch->bits[MO_DST],
-                                    .transposes = choose_axes(&order, sketch->op, nest->zeros),
-                                    .zeros = (uint8_t)nest->zeros};
-    mo_split_words(drawn.nest.dst_at,
-                   sketch->dst_nibbles + (uint64_t)(nest->at[MO_DST] * (sketch->bits[MO_DST] / 4)));
-    mo_split_words(drawn.nest.src_at,
-                   loads ? (uint64_t)(nest->at[MO_SRC] * (sketch->bits[MO_SRC] / 4))
-                         : sketch->value);
-    uint32_t *end = write_axis(&drawn.nest, MO_X, drawn.loops, order.loops, order.in_x);
-    end = write_axis(&drawn.nest, MO_Y, end, order.loops + order.in_x, order.count - order.in_x);
-    shape_tiles(&drawn.nest, loads ? mo_variant_cells(drawing->variant) : MO_TILE_CELLS);
-    drawn.word_count = sizeof drawn.nest / sizeof *end + (size_t)(end - drawn.loops);
+    const mo_dtype_t dst = sketch->types[MO_DST], src = sketch->types[MO_SRC];
+    const uint64_t dst_at = 2 * sketch->dst_bytes + nibbles_before(dst, nest->at[MO_DST]),
+                   src_at = nibbles_before(src, nest->at[MO_SRC]);
+    mo_drawn_t drawn = {.halves = sketch->splits_bytes ? halves_of(nest) : 0,
+                        .nest = {(uint8_t)sketch->op, .dst_bits = (uint8_t)bits_of(dst),
+                                 (uint8_t)nest->zeros, .scale_at = (int32_t)nest->at[MO_SCALE]}};
+    mo_split_words(drawn.nest.dst_at, dst_at);
+    mo_split_words(drawn.nest.src_at, sketch->op == MO_OP_FILL ? sketch->value : src_at);
+    mo_form_limits_t limits = {{bits_of(dst), bits_of(src)},
+                               sketch->splits_bytes ? 1 : (int)mo_unit_elements(dst),
+                               {sketch->splits_bytes ? 1 : longest_vector(sketch, MO_DST, dst_at),
+                                longest_vector(sketch, MO_SRC, src_at)},
+                               drawing->rows};
+    bool fits = add_loops(&drawn, nest, drawing->rows);
+    int64_t elements = 1;
+    for (int i = 0; i < drawn.nest.loop_count; i++)
+        elements *= drawn.loops[i].count + (i ? 0 : nest->zeros);
+    drawn.is_fitted = sketch->op <= MO_OP_FILL && drawn.nest.loop_count <= MO_MOST_FITTED_LOOPS &&
+                      elements >= MO_MAX(drawing->least_fitted, MO_LEAST_FITTED_ELEMENTS);
+    for (int k = MO_DST; k <= MO_SRC; k++)
+        fits &= !mo_dtype_is_block(sketch->types[k]) ||
+                !mo_index_in_unit(sketch->types[k], nest->at[k]);
+    if (!fits || !mo_choose_form(&drawn, &limits))
+        return MO_FAIL(MO_UNSUPPORTED, "the kernel's tiles do not suit the layouts");
     drawn.size =
-        mo_align_up(offsetof(mo_drawn_t, nest) + drawn.word_count * sizeof *end, sizeof(uint64_t));
+        mo_align_up(offsetof(mo_drawn_t, loops) + drawn.nest.loop_count * sizeof drawn.loops[0],
+                    sizeof(uint64_t));
     return drawing->visit(&drawn, drawing->context);
 }
 
 /* The loop to halve so that the offsets and the counts fit, or -1. */
-static int find_far_loop(const mo_nest_t *nest) {
+static int find_far_loop(const mo_nest_t *nest, const mo_row_loop_t *rows) {
     int farthest = -1;
-    uint64_t total = 0, most = 0, volume = 1;
+    uint64_t total = 0, most = 0, volume = rows ? (uint64_t)rows->loop.count : 1;
     for (int i = 0; i < nest->count; i++) {
         const mo_nest_loop_t *loop = &nest->loops[i];
         const uint64_t stride =
@@ -159,25 +125,39 @@ static int find_far_loop(const mo_nest_t *nest) {
     return total >= MO_MAX_REACH || volume == MO_MAX_REACH ? farthest : -1;
 }
 
+/* A long run whose length is odd would have no vectors, so its last few elements are cut off. */
+static bool has_odd_end(const mo_nest_t *nest, int64_t grain) {
+    enum { LEAST_RUN = MO_LEAST_FITTED_ELEMENTS };
+    const mo_nest_loop_t *run = &nest->loops[0];
+    return nest->count && !nest->zeros && run->stride[MO_DST] == 1 && run->count > LEAST_RUN &&
+           run->count % grain;
+}
+
 static mo_status_t draw(const sketch_t *sketch, mo_nest_t *nest) {
-    const int far = find_far_loop(nest);
-    if (far < 0)
+    enum { GRAIN = 32 }; /* This keeps vectors, blocks and pairs of nibbles whole. */
+    const int far = find_far_loop(nest, sketch->drawing->rows), cut = MO_MAX(far, 0);
+    if (far < 0 && !has_odd_end(nest, GRAIN))
         return draw_near(sketch, nest);
-    /* The first part has an even count, so that pairs of nibbles stay together. */
-    const int64_t count = nest->loops[far].count, first = count < 4 ? 1 : count / 4 * 2;
-    mo_nest_narrow(nest, far, 0, first);
+    if (sketch->op == MO_OP_QUANTIZE && !nest->loops[cut].stride[MO_SCALE])
+        return MO_FAIL(MO_UNSUPPORTED, "a group does not fit the kernel's tiles");
+    const int64_t count = nest->loops[cut].count, first = far < 0 ? count - count % GRAIN
+                                                          : count >= INT64_C(2) * GRAIN
+                                                              ? count / 2 / GRAIN * GRAIN
+                                                          : count < 4 ? 1
+                                                                      : count / 4 * 2;
+    mo_nest_narrow(nest, cut, 0, first);
     MO_TRY(draw(sketch, nest));
-    mo_nest_narrow(nest, far, first, count - first);
+    mo_nest_narrow(nest, cut, first, count - first);
     MO_TRY(draw(sketch, nest));
-    mo_nest_narrow(nest, far, -first, count);
+    mo_nest_narrow(nest, cut, -first, count);
     return MO_OK;
 }
 
 mo_status_t mo_draw_nest(const mo_drawing_t *drawing, mo_nest_t *nest) {
-    const mo_dtype_t dst = drawing->types.dst, src = drawing->types.src;
+    const mo_dtype_t dst = drawing->types[MO_DST];
     return draw(&(sketch_t){drawing,
                             drawing->op,
-                            {mo_traits[dst].bits, mo_traits[src].bits},
+                            {dst, drawing->types[MO_SRC]},
                             .splits_bytes =
                                 mo_dtype_is_packed(dst) && !mo_nest_has_whole_bytes(nest, MO_DST)},
                 nest);
@@ -190,10 +170,15 @@ mo_status_t mo_draw_fill(const mo_fill_nest_t *fill, void *context) {
     const mo_nest_t *bytes = &fill->bytes;
     const bool is_half = fill->mask != 0xFF;
     const int64_t width = bytes->loops[0].count;
-    int64_t steps = ((int64_t)(drawing->address % 8) + bytes->at[MO_DST]) | width | 8;
+    int64_t steps = (drawing->misalignment[MO_DST] + bytes->at[MO_DST]) | width | 8;
     for (int i = 1; i < bytes->count; i++)
         steps |= bytes->loops[i].stride[MO_DST];
     const int64_t word = steps & -steps;
+    const mo_dtype_t dtype = is_half     ? MO_U4
+                             : word == 1 ? MO_U8
+                             : word == 2 ? MO_U16
+                             : word == 4 ? MO_U32
+                                         : MO_U64;
     int64_t period = word;
     while (period < MO_MIN(width, MO_PATTERN_SIZE) &&
            memcmp(fill->pattern, fill->pattern + period, (size_t)(MO_PATTERN_SIZE - period)) != 0)
@@ -206,8 +191,8 @@ mo_status_t mo_draw_fill(const mo_fill_nest_t *fill, void *context) {
     for (int64_t first = 0; first < MO_MIN(period, width); first += word) {
         sketch_t sketch = {drawing,
                            MO_OP_FILL,
-                           {is_half ? 4 : 8 * (int)word},
-                           2 * (uint64_t)(bytes->at[MO_DST] + first),
+                           {dtype, dtype},
+                           (uint64_t)(bytes->at[MO_DST] + first),
                            .splits_bytes = is_half};
         memcpy(&sketch.value, fill->pattern + first, (size_t)word);
         sketch.value &= is_half ? 0x0F : UINT64_MAX;

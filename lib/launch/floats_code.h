@@ -3,7 +3,7 @@
 /* clang-format off */
 MO_PORTABLE(
 MO_FUNCTION bool is_nan(uint32_t bits) {
-    return (bits & 0x7FFFFFFF) > 0x7F800000;
+    return MO_IS_NAN(bits);
 }
 
 MO_FUNCTION mo_number_t decode_f32(uint32_t bits) {

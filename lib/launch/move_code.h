@@ -1,98 +1,190 @@
-/* Moving a tile. The tile is loaded into local memory along the source's rows, and stored along the
- * destination's. Neighbouring work items take neighbouring elements, so that the accesses to both
- * operands coalesce. See base/portable.h. */
+/* Moving a tile. Neighbouring work items take neighbouring vectors, so that the accesses coalesce.
+ * If the tensors' orders differ, the tile is loaded in the source's order into cells of local
+ * memory, and then stored in the destination's. See base/portable.h. */
 /* clang-format off */
 MO_PORTABLE(
-/* The cells that a work item takes in one go: every `step`th cell of a row or of a column. */
-typedef struct {
-    axis_t along;
-    uint32_t first, step;
-    int32_t at[OPERANDS];        /* These are the offsets on the other axis. */
-    uint32_t cell, cell_step; /* Index i of `along` is in cell `cell` + i `cell_step`. */
-} line_t;
-
-/* Neighbouring work items take neighbouring columns, `together` at a time. If the items cover a
- * whole row, each goes down its column, and otherwise they go along row `turn`. Returns false when
- * the item has no more lines. */
-MO_FUNCTION bool find_line(line_t *line, const axis_t *rows, const axis_t *columns, uint32_t item,
-                           uint32_t turn, uint32_t together, uint32_t down, uint32_t across) {
-    const uint32_t first = item * together, all = MO_ITEMS * together;
-    const bool goes_down = 1U << columns->shift <= all;
-    const uint32_t fixed = goes_down ? first & ((1U << columns->shift) - 1) : turn;
-    axis_t other = *rows;
-    line->along = *columns;
-    if (goes_down) {
-        other = *columns;
-        line->along = *rows;
-    }
-    if (fixed >= other.length || (goes_down && turn))
-        return false;
-    line->first = goes_down ? first >> columns->shift : first;
-    line->step = goes_down ? all >> columns->shift : all;
-    line->cell = fixed * (goes_down ? across : down);
-    line->cell_step = goes_down ? down : across;
-    MO_UNROLL
-    for (int operand = 0; operand < MO_USED_OPERANDS; operand++)
-        line->at[operand] = offset_at(&other, operand, fixed);
-    return true;
+MO_FUNCTION void store_half_of_byte(const work_t *work, int64_t at, uint32_t code) {
+    MO_GLOBAL uint8_t *byte = MO_NOTE_GLOBAL(work->dst + (at >> 1));
+    const bool is_high = work->nest.halves == MO_HIGH_HALVES;
+    if ((at & 1) == is_high)
+        *byte = (uint8_t)(is_high ? (*byte & 0x0FU) | code << 4 : (*byte & 0xF0U) | code);
 }
 
-/* All the loads of a batch start before the first value is needed, which hides their latency. */
-MO_FUNCTION void load_batch(const work_t *work, const line_t *line, uint32_t first) {
-    uint64_t codes[MO_BATCH];
-    bool loaded[MO_BATCH];
-    MO_UNROLL
-    for (uint32_t i = 0; i < MO_BATCH; i++) {
-        const uint32_t index = first + i * line->step;
-        const int32_t at =
-            index < line->along.length ? offset_at(&line->along, SRC, index) : (int32_t)NOTHING;
-        loaded[i] = at != NOTHING && line->at[SRC] != NOTHING;
-        codes[i] = loaded[i] ? load_code(work, line->at[SRC] + at) : 0;
+MO_FUNCTION void store_vector(const work_t *work, int64_t at, const vector_t *vector) {
+    const int bits = MO_FORM(work).dst_bits * MO_FORM(work).vector[DST];
+    MO_GLOBAL uint8_t *start = work->dst + byte_of(MO_FORM(work).dst_bits, at);
+    const uint32_t *words = vector->words;
+    const four_words_t four = {{words[0], words[1], words[2], words[3]}};
+    if (bits == 4)
+        store_half_of_byte(work, at, words[0]);
+    else if (bits == 128 && MO_IS_FITTED)
+        *MO_NOTE_GLOBAL((MO_GLOBAL four_words_t *)start) = four;
+    else
+        store_code(start, bits, 0, join_words(words));
+}
+
+/* A nest that is not fitted has vectors of one element, or of two to fill a byte. Its source's
+ * elements each take 64 bits of a vector. */
+MO_FUNCTION uint32_t longest_vector(const work_t *work, int operand) {
+    return MO_IS_FITTED ? MO_FORM(work).vector[operand] : 2;
+}
+
+MO_FUNCTION uint32_t loaded_bits(const work_t *work) {
+    return MO_IS_FITTED ? MO_TYPES(work).src.bits : 64;
+}
+
+MO_FUNCTION vector_t load_source(const work_t *work, int64_t at) {
+    vector_t vector = {{0}};
+    const bool is_block = MO_TYPES(work).src_block.bytes != 0;
+    if (MO_IS_FITTED && !is_block) {
+        load_vector(&vector, work->src, MO_TYPES(work).src.bits, at, MO_FORM(work).vector[SRC]);
+        return vector;
     }
     MO_UNROLL
-    for (uint32_t i = 0; i < MO_BATCH; i++) {
-        const uint32_t index = first + i * line->step;
-        const int32_t at = is_scaled(work) && loaded[i]
-                               ? line->at[SCALE] + offset_at(&line->along, SCALE, index)
-                               : 0;
-        const uint64_t code =
-            convert(&work->header, codes[i], is_scaled(work) ? scale_at(work, at) : 0,
-                    is_scaled(work) ? zero_point_at(work, at) : 0);
-        if (index < line->along.length)
-            work->cells[line->cell + index * line->cell_step] = (MO_CELL)(loaded[i] ? code : 0);
+    for (uint32_t i = 0; i < longest_vector(work, SRC); i++)
+        if (i < MO_FORM(work).vector[SRC])
+            add_code(&vector, loaded_bits(work), i,
+                     is_block ? decode_element(work, at, i)
+                              : load_code(work->src, MO_TYPES(work).src.bits, at + i));
+    return vector;
+}
+
+/* Gives the slot of element `next` of the vector that starts at the source's `index`. */
+MO_FUNCTION uint32_t slot_in_vector(const work_t *work, uint32_t index, uint32_t next) {
+    return slot_of_group(locate(work, SRC, MO_FORM(work).shares_scale ? index : index | next).group);
+}
+
+MO_FUNCTION uint64_t convert_element(const work_t *work, const vector_t *vector, uint32_t index,
+                                     uint32_t next) {
+    uint32_t scale = work->arguments->header.scale;
+    int32_t zero_point = work->arguments->header.zero_point;
+    if (has_flag(work, MO_HAS_SCALES)) {
+        const uint32_t slot = slot_in_vector(work, index, next);
+        scale = *MO_NOTE_LOCAL(work->scales + slot);
+        zero_point = has_flag(work, MO_HAS_ZERO_POINTS) ? (int32_t)work->zero_points[slot] : 0;
+    }
+    const mo_launch_types_t types = MO_TYPES(work);
+    const uint64_t code =
+        convert(&types, code_in(vector, loaded_bits(work), next), scale, zero_point);
+    return MO_TYPES(work).dst_block.bytes ? value_to_encode((uint32_t)code) : code;
+}
+
+MO_FUNCTION void add_result(vector_t *results, const work_t *work, uint32_t next, uint64_t code) {
+    if (MO_IS_FITTED)
+        add_code(results, MO_FORM(work).dst_bits, next, code);
+    else if (next)
+        results->words[0] |= (uint32_t)code << 4;
+    else
+        add_code(results, 64, 0, code);
+}
+
+MO_FUNCTION void pass_on_vector(const work_t *work, const vector_t *vector, uint32_t index) {
+    vector_t results = {{0}};
+    MO_UNROLL
+    for (uint32_t i = 0; i < longest_vector(work, SRC); i++) {
+        if (i >= MO_FORM(work).vector[SRC])
+            continue;
+        const uint64_t code = convert_element(work, vector, index, i);
+        if (MO_FORM(work).is_direct)
+            add_result(&results, work, i, code);
+        else
+            put_cell(work, locate(work, SRC, index | i).cell, code);
+    }
+    if (MO_FORM(work).is_direct)
+        store_vector(work, locate(work, SRC, index).at[DST], &results);
+}
+
+/* Raises the extremes of the vector's groups, in local memory. */
+MO_FUNCTION void measure_vector(const work_t *work, const vector_t *vector, uint32_t index) {
+    const mo_rule_t rule = MO_TYPES(work).rule;
+    const mo_traits_t type = MO_TYPES(work).src;
+    const uint32_t count = MO_FORM(work).vector[SRC];
+    uint32_t high = 0, low = 0;
+    MO_UNROLL
+    for (uint32_t i = 0; i < longest_vector(work, SRC); i++) {
+        if (i >= count)
+            continue;
+        const uint32_t bits = to_f32_or_any_nan(&type, code_in(vector, loaded_bits(work), i)),
+                       size = bits & F32_MAGNITUDE, counted = size <= (uint32_t)rule.limit ? size : 0,
+                       below = rule.by_sign && bits >> 31 ? counted : 0;
+        high = MO_MAX(high, counted - below);
+        low = MO_MAX(low, below);
+        if (MO_FORM(work).shares_scale && i + 1 < count)
+            continue;
+        MO_ATOMIC_MAX(work->scales + slot_in_vector(work, index, i), high);
+        if (rule.by_sign)
+            MO_ATOMIC_MAX(work->zero_points + slot_in_vector(work, index, i), low);
+        high = low = 0;
     }
 }
 
-MO_FUNCTION void load_tile(const work_t *work, uint32_t item) {
-    const axis_t rows = rows_of(&work->tile), columns = columns_of(&work->tile);
-    line_t line;
-    for (uint32_t turn = 0;
-         find_line(&line, &rows, &columns, item, turn, 1, cell_pitch(&work->tile), 1); turn++)
-        for (uint32_t i = line.first; i < line.along.length; i += MO_BATCH * line.step)
-            load_batch(work, &line, i);
+MO_FUNCTION uint32_t turns_of(const work_t *work, int operand) {
+    return (MO_FORM(work).elements[operand] - 1U) / (MO_ITEMS * MO_FORM(work).vector[operand]) + 1;
 }
 
-MO_FUNCTION void store_tile(const work_t *work, uint32_t item) {
-    const bool pairs = stores_pairs(work);
-    const uint32_t across = x_pitch(&work->tile);
-    line_t line;
-    for (uint32_t turn = 0; find_line(&line, &work->tile.y, &work->tile.x, item, turn,
-                                      pairs ? 2 : 1, y_pitch(&work->tile), across);
-         turn++)
-        for (uint32_t i = line.first; i < line.along.length; i += line.step) {
-            MO_LOCAL const MO_CELL *cell = work->cells + line.cell + i * line.cell_step;
-            store_code(work, work->header.dst.bits, line.at[DST] + offset_at(&line.along, DST, i),
-                       pairs ? cell[0] | (uint64_t)cell[across] << 4 : cell[0]);
+/* A GPU reaches its bandwidth only with many loads under way. So a work item takes a batch of
+ * vectors, of up to 16 words, and starts all their loads before it needs the first value. */
+MO_FUNCTION uint32_t batch_of(const work_t *work, int operand, uint32_t bits) {
+    const uint32_t words = (MO_FORM(work).vector[operand] * bits + 31) / 32;
+    return MO_IS_FITTED && MO_ITEMS > 1 ? MO_MIN(LARGEST_BATCH / words, turns_of(work, operand)) : 1;
+}
+
+MO_FUNCTION uint32_t index_of(const work_t *work, int operand, uint32_t turn, uint32_t item) {
+    return (turn * MO_ITEMS | item) * MO_FORM(work).vector[operand];
+}
+
+MO_FUNCTION void load_tile(const work_t *work, uint32_t item, bool measures) {
+    const uint32_t batch = batch_of(work, SRC, MO_TYPES(work).src.bits);
+    MO_DO_NOT_UNROLL
+    for (uint32_t first = 0; first < turns_of(work, SRC); first += batch) {
+        vector_t vectors[LARGEST_BATCH];
+        MO_UNROLL
+        for (uint32_t i = 0; i < batch; i++) {
+            const spot_t spot = locate(work, SRC, index_of(work, SRC, first + i, item));
+            const vector_t none = {{0}};
+            vectors[i] = spot.exists ? load_source(work, spot.at[SRC]) : none;
         }
+        MO_UNROLL
+        for (uint32_t i = 0; i < batch; i++) {
+            const uint32_t index = index_of(work, SRC, first + i, item);
+            const bool is_wanted = locate(work, SRC, index).exists;
+            if (is_wanted && measures)
+                measure_vector(work, &vectors[i], index);
+            else if (is_wanted)
+                pass_on_vector(work, &vectors[i], index);
+        }
+    }
 }
 
-MO_FUNCTION void fill_tile(const work_t *work, uint32_t item) {
-    line_t line;
-    for (uint32_t turn = 0; find_line(&line, &work->tile.y, &work->tile.x, item, turn, 1, 0, 0);
-         turn++)
-        for (uint32_t i = line.first; i < line.along.length; i += line.step)
-            store_code(work, work->tile.nest->dst_bits,
-                       line.at[DST] + offset_at(&line.along, DST, i),
-                       join_words(work->tile.nest->src_at));
+MO_FUNCTION void store_from_cells(const work_t *work, uint32_t index) {
+    const spot_t first = locate(work, DST, index);
+    const bool fills = MO_FORM(work).op == MO_OP_FILL;
+    if (!first.exists)
+        return;
+    if (MO_TYPES(work).dst_block.bytes && !fills) {
+        encode_block(work, first.at[DST], index);
+        return;
+    }
+    vector_t results = {{0}};
+    MO_UNROLL
+    for (uint32_t i = 0; i < longest_vector(work, DST); i++) {
+        const spot_t spot = locate(work, DST, index | i);
+        if (i < MO_FORM(work).vector[DST] && !spot.is_zero)
+            add_result(&results, work, i,
+                       fills ? join_words(work->nest.src_at)
+                             : get_cell(work, MO_FORM(work).zeros ? spot.cell : index | i));
+    }
+    store_vector(work, first.at[DST], &results);
+}
+
+/* A fill has no cells, and stores its value. */
+MO_FUNCTION void store_tile(const work_t *work, uint32_t item) {
+    const uint32_t batch = batch_of(work, DST, MO_MIN(MO_FORM(work).dst_bits, 16U));
+    MO_DO_NOT_UNROLL
+    for (uint32_t first = 0; first < turns_of(work, DST); first += batch) {
+        MO_UNROLL
+        for (uint32_t i = 0; i < batch; i++)
+            store_from_cells(work, index_of(work, DST, first + i, item));
+    }
 }
 )

@@ -1,133 +1,131 @@
-/* Finding a work group's tile, and the offsets of its elements. See base/portable.h. */
+/* Finding a work group's tile, and where its elements lie. See base/portable.h. */
 /* clang-format off */
 MO_PORTABLE(
-enum { DST, SRC, SCALE, OPERANDS };
-
-/* In the source's table of offsets, this marks a position that stores zeros and loads nothing. */
-enum { NOTHING = -0x7FFFFFFF - 1 };
-
-/* A tile's part of an axis. */
-typedef struct {
-    const uint32_t *loops;
-    uint32_t loop_count, operands, zeros;
-    uint32_t first, length, shift;
-    uint32_t linear; /* Bit k is set if operand k's offsets need no table. */
-    int32_t origin[OPERANDS], stride[OPERANDS];
-    MO_LOCAL int32_t *tables;
-} axis_t;
-
-typedef struct {
-    const mo_launch_nest_t *nest;
-    axis_t x, y;
-    bool transposes; /* If set, the rows of cells run along Y. */
-} tile_t;
-
-/* Sets each operand's offset for an index of the axis, and returns the turn of the first loop. */
-MO_FUNCTION uint32_t locate(const axis_t *axis, uint32_t index, int32_t *at) {
-    uint32_t first_turn = 0;
-    const uint32_t *loop = axis->loops;
-    at[DST] = at[SRC] = at[SCALE] = 0;
-    for (uint32_t i = 0; i < axis->loop_count && index; i++, loop += 1 + axis->operands) {
-        const uint32_t rest = index < loop[0] ? 0 : index / loop[0], turn = index - rest * loop[0];
-        MO_UNROLL
-        for (uint32_t operand = 0; operand < OPERANDS; operand++)
-            at[operand] += operand < axis->operands ? (int32_t)(turn * loop[1 + operand]) : 0;
-        first_turn = i ? first_turn : turn;
-        index = rest;
-    }
-    return first_turn;
+/* A fitted nest lies at a constant place among the arguments. */
+MO_FUNCTION uint32_t nest_word(const work_t *work, uint32_t at) {
+    return MO_IS_FITTED ? work->arguments->words[MO_FIRST_WORD + at]
+                        : any_word(work, work->first_word + at);
 }
 
-MO_FUNCTION axis_t find_axis(const mo_launch_nest_t *nest, int which, uint32_t tile,
-                             MO_LOCAL int32_t *tables) {
-    axis_t axis;
-    axis.operands = nest->operands;
-    axis.loops = (const uint32_t *)(nest + 1) +
-                 (which == MO_Y ? nest->loop_count[MO_X] * (1 + axis.operands) : 0);
-    axis.loop_count = nest->loop_count[which];
-    axis.zeros = which == MO_X ? nest->zeros : 0;
-    axis.shift = nest->shift[which];
-    axis.first = tile << axis.shift;
-    axis.length = MO_MIN(nest->length[which] - axis.first, 1U << axis.shift);
-    axis.tables = tables + (which == MO_Y ? MO_USED_OPERANDS * MO_TABLE_LENGTH : 0);
-    const uint32_t turn = locate(&axis, axis.first, axis.origin);
-    axis.linear = turn + axis.length + axis.zeros <= axis.loops[0] ? 7 : nest->linear[which];
+MO_FUNCTION void open_nest(work_t *work, uint32_t first_word) {
+    union { uint32_t words[MO_NEST_WORDS]; mo_launch_nest_t nest; } both;
+    work->first_word = first_word;
     MO_UNROLL
-    for (uint32_t operand = 0; operand < OPERANDS; operand++)
-        axis.stride[operand] = operand < axis.operands ? (int32_t)axis.loops[1 + operand] : 0;
-    return axis;
+    for (uint32_t i = 0; i < MO_NEST_WORDS; i++)
+        both.words[i] = nest_word(work, i);
+    work->nest = both.nest;
 }
 
-MO_FUNCTION tile_t find_tile(const uint32_t *words, uint32_t group, MO_LOCAL int32_t *tables) {
-    tile_t tile;
-    for (;;) {
-        tile.nest = (const mo_launch_nest_t *)words;
-        if (group < tile.nest->groups)
-            break;
-        group -= tile.nest->groups;
-        words += sizeof(mo_launch_nest_t) / sizeof(uint32_t);
-        words +=
-            (tile.nest->loop_count[MO_X] + tile.nest->loop_count[MO_Y]) * (1 + tile.nest->operands);
-    }
-    const uint32_t across = ((tile.nest->length[MO_X] - 1) >> tile.nest->shift[MO_X]) + 1;
-    tile.x = find_axis(tile.nest, MO_X, group % across, tables);
-    tile.y = find_axis(tile.nest, MO_Y, group / across, tables);
-    tile.transposes = tile.nest->transposes;
-    return tile;
+MO_FUNCTION mo_launch_loop_t loop_at(const work_t *work, uint32_t which) {
+    const uint32_t at = MO_NEST_WORDS + which * MO_LOOP_WORDS;
+    const union { uint32_t words[MO_LOOP_WORDS]; mo_launch_loop_t loop; } both = {
+        {MO_IS_FITTED ? MO_LOOP_FORMS[2 * which] : nest_word(work, at),
+         MO_IS_FITTED ? MO_LOOP_FORMS[2 * which + 1] : nest_word(work, at + 1),
+         nest_word(work, at + 2), nest_word(work, at + 3), nest_word(work, at + 4),
+         nest_word(work, at + 5)}};
+    return both.loop;
 }
 
-/* Fills the tables of the operands that are not linear along the axis. */
-MO_FUNCTION void list_offsets(const axis_t *axis, uint32_t item) {
-    for (uint32_t i = item; i < axis->length && axis->linear != 7; i += MO_ITEMS) {
-        int32_t at[OPERANDS];
-        if (locate(axis, axis->first + i, at) >= axis->loops[0] - axis->zeros)
-            at[SRC] = NOTHING;
+MO_FUNCTION bool is_indexed(const work_t *work) {
+    return MO_FORM(work).indexed_loop < MO_FORM(work).loop_count;
+}
+
+/* Tiles are numbered in the destination's order. */
+MO_FUNCTION void open_tile(work_t *work, uint32_t tile) {
+    const uint64_t dst_at = join_words(work->nest.dst_at), src_at = join_words(work->nest.src_at);
+    const bool loads = MO_FORM(work).op < MO_OP_FILL;
+    work->dst = work->buffers[DST] + (dst_at >> 1);
+    work->src = work->buffers[SRC] + (loads ? src_at >> 1 : 0);
+    work->origin[DST] = MO_FORM(work).dst_bits == 4 ? (int32_t)(dst_at & 1) : 0;
+    work->origin[SRC] = MO_TYPES(work).src.bits == 4 ? (int32_t)(src_at & 1) : 0;
+    work->origin[SCALE] = work->nest.scale_at;
+    work->first_left = work->second_left = work->first_row = 0;
+    MO_UNROLL_FORM
+    for (uint32_t i = 0; i < MO_FORM(work).loop_count; i++) {
+        const mo_launch_loop_t loop = loop_at(work, i);
+        if (loop.cover == MO_WHOLE_LOOP)
+            continue;
+        const uint32_t tiles = (loop.count - 1) / loop.take + 1,
+                       rest = i + 1 < MO_FORM(work).loop_count ? tile / tiles : 0,
+                       first = (tile - rest * tiles) * loop.take;
+        tile = rest;
         MO_UNROLL
-        for (uint32_t operand = 0; operand < MO_USED_OPERANDS; operand++)
-            if (!(axis->linear >> operand & 1))
-                (axis->tables + operand * MO_TABLE_LENGTH)[i] = at[operand];
+        for (int operand = 0; operand < OPERANDS; operand++)
+            work->origin[operand] += (int32_t)first * loop.stride[operand];
+        work->first_left = loop.cover == MO_FIRST_RAGGED_LOOP ? loop.count - first : work->first_left;
+        work->second_left =
+            loop.cover == MO_SECOND_RAGGED_LOOP ? loop.count - first : work->second_left;
+        work->first_row = i == MO_FORM(work).indexed_loop ? first : work->first_row;
     }
 }
 
-MO_FUNCTION int32_t offset_at(const axis_t *axis, int operand, uint32_t index) {
-    if (axis->linear >> operand & 1)
-        return axis->origin[operand] + (int32_t)index * axis->stride[operand];
-    return (axis->tables + operand * MO_TABLE_LENGTH)[index];
+MO_FUNCTION void follow_index(spot_t *spot, const work_t *work, int32_t index) {
+    const mo_launch_rows_t rows = work->arguments->header.rows;
+    const uint32_t position = (uint32_t)index, block = position >> rows.block_shift;
+    const int64_t offset = block * rows.outer_stride +
+                           (position - (block << rows.block_shift)) * rows.inner_stride;
+    spot->exists &= index >= 0;
+    spot->at[DST] += has_flag(work, MO_SCATTERS) ? offset : 0;
+    spot->at[SRC] += has_flag(work, MO_GATHERS) ? offset : 0;
+    spot->at[SCALE] += (int64_t)index * rows.scale_stride;
 }
 
-MO_FUNCTION bool has_stride(const axis_t *axis, int operand, int32_t stride) {
-    return (axis->linear >> operand & 1) && axis->stride[operand] == stride;
+/* Finds the tile's element number `index`, counting in the order of DST or SRC. For SCALE it finds
+ * that group. */
+MO_FUNCTION spot_t locate(const work_t *work, int order, uint32_t index) {
+    spot_t spot = {{0, 0, 0}, 0, 0, true, false};
+    int32_t at[OPERANDS] = {work->origin[DST], work->origin[SRC], work->origin[SCALE]};
+    spot.exists = index < (order == SCALE ? MO_FORM(work).groups : MO_FORM(work).elements[order == SRC]);
+    MO_UNROLL_FORM
+    for (uint32_t i = 0; i < MO_FORM(work).loop_count; i++) {
+        const uint32_t which = order == SRC ? loop_at(work, i).by_source : i;
+        const mo_launch_loop_t loop = loop_at(work, which);
+        const uint32_t zeros = order == DST && which == 0 ? MO_FORM(work).zeros : 0,
+                       turns = loop.take + zeros;
+        if (order == SCALE && !loop.group_pitch)
+            continue;
+        const uint32_t rest = index < turns && !MO_IS_FITTED ? 0 : index / turns,
+                       turn = index - rest * turns;
+        index = rest;
+        MO_UNROLL
+        for (int operand = 0; operand < OPERANDS; operand++)
+            at[operand] += (int32_t)turn * loop.stride[operand];
+        spot.cell += turn * loop.cell_pitch;
+        spot.group += turn * loop.group_pitch;
+        spot.is_zero |= zeros && turn >= loop.take;
+        if (loop.cover >= MO_FIRST_RAGGED_LOOP)
+            spot.exists &=
+                turn < (loop.cover == MO_FIRST_RAGGED_LOOP ? work->first_left : work->second_left);
+        if (which == MO_FORM(work).indexed_loop)
+            follow_index(&spot, work, work->picks[turn]);
+    }
+    MO_UNROLL
+    for (int operand = 0; operand < OPERANDS; operand++)
+        spot.at[operand] += at[operand];
+    return spot;
 }
 
-/* Cells lie in rows, in the order of loading. A spare cell in each row spreads a column over the
- * banks of local memory. */
-MO_FUNCTION uint32_t cell_pitch(const tile_t *tile) {
-    return tile->transposes ? (1U << tile->y.shift) + 1 : 1U << tile->x.shift;
+/* Local memory has 32 banks, and work items that use one bank at once must take turns. So each run
+ * of 32 cells is shuffled by two shifts of the cell's number, which the host has chosen. */
+MO_FUNCTION MO_LOCAL uint32_t *cell_at(const work_t *work, uint32_t cell) {
+    const uint32_t shuffle = (cell >> MO_FORM(work).swizzle[0] ^ cell >> MO_FORM(work).swizzle[1]) & 31;
+    return MO_NOTE_LOCAL(work->cells + (cell ^ shuffle));
 }
 
-MO_FUNCTION uint32_t x_pitch(const tile_t *tile) {
-    return tile->transposes ? cell_pitch(tile) : 1;
+/* An element of 64 bits takes a cell in each half of the array. */
+MO_FUNCTION void put_cell(const work_t *work, uint32_t cell, uint64_t code) {
+    *cell_at(work, cell) = (uint32_t)code;
+    if (MO_FORM(work).dst_bits == 64)
+        cell_at(work, cell)[MO_TILE_CELLS / 2] = (uint32_t)(code >> 32);
 }
 
-MO_FUNCTION uint32_t y_pitch(const tile_t *tile) {
-    return tile->transposes ? 1 : cell_pitch(tile);
+MO_FUNCTION uint64_t get_cell(const work_t *work, uint32_t cell) {
+    MO_LOCAL const uint32_t *low = cell_at(work, cell);
+    return *low | (MO_FORM(work).dst_bits == 64 ? (uint64_t)low[MO_TILE_CELLS / 2] << 32 : 0);
 }
 
-MO_FUNCTION axis_t rows_of(const tile_t *tile) {
-    axis_t axis = tile->y;
-    if (tile->transposes)
-        axis = tile->x;
-    return axis;
-}
-
-MO_FUNCTION axis_t columns_of(const tile_t *tile) {
-    axis_t axis = tile->x;
-    if (tile->transposes)
-        axis = tile->y;
-    return axis;
-}
-
-MO_FUNCTION uint64_t join_words(const uint32_t *words) {
-    return words[0] | (uint64_t)words[1] << 32;
+/* Neighbouring work items may be a vector of groups apart. */
+MO_FUNCTION uint32_t slot_of_group(uint32_t group) {
+    return group ^ (group >> 5 & 31);
 }
 )

@@ -8,9 +8,13 @@
 
 enum { RECENT_PLANS = 64, RECENT_BYTES = 96 << 10, MOST_KEPT_BYTES = 1 << 20 };
 
+static mo_status_t add_to_draft(const mo_drawn_t *drawn, void *draft) {
+    return mo_plan_add(draft, drawn);
+}
+
 static mo_status_t make_plan(mo_plan_draft_t *draft, const mo_job_t *job, mo_target_t target) {
     if (target.is_kernel)
-        return mo_plan_launches(draft, job, target);
+        return mo_draw_job(job, target, NULL, add_to_draft, draft);
     return mo_job_wants_images(job) ? mo_plan_by_images(draft, job) : mo_plan_boxes(draft, job);
 }
 
@@ -31,7 +35,7 @@ static bool targets_equal(const mo_target_t *a, const mo_target_t *b) {
 static recent_t *take_recent(const mo_job_key_t *key, const mo_target_t *target) {
     static recent_t entries[RECENT_PLANS];
     static MO_THREAD_LOCAL char thread; /* its address keeps threads with the same job apart */
-    uint64_t sum = (uintptr_t)&thread + target->is_kernel + target->measures;
+    uint64_t sum = (uintptr_t)&thread + target->is_kernel + target->op;
     for (size_t i = 0; i < key->length; i++)
         sum = sum * 3 + (uint64_t)key->words[i];
     recent_t *entry = &entries[(sum * UINT64_C(0x9E3779B97F4A7C15) >> 56) % RECENT_PLANS];
@@ -103,13 +107,12 @@ mo_status_t mo_plan_for_host(mo_plan_t *plan, const mo_job_t *job) {
 }
 
 mo_status_t mo_keep_plans(mo_kept_plans_t *kept, const mo_job_t *job) {
-    *kept = (mo_kept_plans_t){
-        .targets[1] = {.is_kernel = true, .has_scale_table = job->scale_count > 1}};
+    *kept = (mo_kept_plans_t){.targets[1] = {.is_kernel = true}};
     for (int i = 0; i < (!mo_job_has_block_type(job) ? 2 : !mo_boxes_cut_blocks(job)); i++) {
         mo_plan_t *plan = &kept->plans[i];
         const mo_status_t status =
             make_plan(&(mo_plan_draft_t){.execute = append, plan}, job, kept->targets[i]);
-        if (status == MO_OVERFLOW) {
+        if (status == MO_OVERFLOW || status == MO_UNSUPPORTED) {
             free(plan->records);
             *plan = (mo_plan_t){NULL, 0};
         } else {

@@ -7,6 +7,7 @@
 #ifndef MO_PLAN_PLAN_H
 #define MO_PLAN_PLAN_H
 
+#include "launch/batch.h"
 #include "plan/job.h"
 
 typedef struct {
@@ -24,10 +25,9 @@ static inline const void *mo_plan_next(mo_plan_t plan, const void *record) {
 /* What a plan depends on, beside its job. All zeros means the host. */
 typedef struct {
     bool is_kernel;
-    bool measures; /* the kernel finds the extremes of the source's groups, and stores nothing */
-    bool has_scale_table;    /* the kernel has a scale for each group, and not one for all */
-    bool is_general;         /* a tuned variant of the kernel is not to be had */
-    uint8_t misalignment[2]; /* each tensor's address, modulo 8 */
+    uint8_t op;              /* MO_OP_MOVE, MO_OP_QUANTIZE or MO_OP_MEASURE */
+    bool is_general;         /* a fitted variant of the kernel is not to be had */
+    uint8_t misalignment[2]; /* each tensor's address, modulo MO_VECTOR_BYTES */
 } mo_target_t;
 
 /* An executor takes a plan through this function. A plan that is too large to keep comes a few
@@ -106,7 +106,11 @@ mo_status_t mo_plan_by_images(mo_plan_draft_t *draft, const mo_job_t *job);
 /* Adds the passes of all of a job's boxes. */
 mo_status_t mo_plan_boxes(mo_plan_draft_t *draft, const mo_job_t *job);
 
-/* Adds the drawn nests of a whole job, and of its padding. */
-mo_status_t mo_plan_launches(mo_plan_draft_t *draft, const mo_job_t *job, mo_target_t target);
+/* The type that a device's kernel sees for an operand. */
+mo_dtype_t mo_type_for_kernel(const mo_job_t *job, int operand);
+
+/* Draws a job and its padding for the kernel. With `rows`, the job is one row. */
+mo_status_t mo_draw_job(const mo_job_t *job, mo_target_t target, const mo_row_loop_t *rows,
+                        mo_drawn_visitor_t visit, void *context);
 
 #endif

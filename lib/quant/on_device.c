@@ -37,7 +37,14 @@ static MO_NOINLINE mo_status_t launch(const mo_bundle_t *bundle, int to, const m
     mo_bundle_set_groups(&part.job, bundle, extent);
     for (int k = MO_DST; k <= MO_SRC; k++)
         part.places[k] = mo_place_advance(part.places[k], mo_job_skipped(&part.job, k));
-    return mo_launch_job(&part.job, part.places, &bundle->table, rule, queue_of(bundle));
+    mo_kernel_job_t work = {&part.job,
+                            bundle->table.place.device,
+                            queue_of(bundle),
+                            rule ? MO_OP_MEASURE : MO_OP_MOVE,
+                            .places = {part.places[MO_DST], part.places[MO_SRC]},
+                            .rule = rule ? *rule : (mo_rule_t){0}};
+    mo_use_table(&work, &bundle->table, rule ? MO_HIGH_ARRAY : MO_SCALES_ARRAY);
+    return mo_launch_job(&work);
 }
 
 static mo_status_t measure(mo_bundle_t *bundle) {
@@ -49,8 +56,9 @@ static mo_status_t measure(mo_bundle_t *bundle) {
 }
 
 static mo_status_t add_rule(mo_batch_t *batch, const void *op) {
-    mo_nest_t groups = {.count = 1, .loops = {{batch->arguments.header.group_count, {1}}}};
-    return mo_draw_nest(&(mo_drawing_t){mo_batch_add, batch, .op = *(const int *)op}, &groups);
+    mo_nest_t groups = {.count = 1, .loops = {{batch->arguments.header.table_groups, {1}}}};
+    return mo_draw_nest(
+        &(mo_drawing_t){mo_batch_add, batch, .op = *(const int *)op, {MO_U32, MO_U32}}, &groups);
 }
 
 static mo_status_t apply_rule(mo_bundle_t *bundle, int op) {
@@ -59,12 +67,13 @@ static mo_status_t apply_rule(mo_bundle_t *bundle, int op) {
     if (op == MO_OP_FINISH && !has_tensor_scale && job->rule != MO_SCALES_MINMAX)
         return MO_OK;
     mo_batch_t batch;
-    MO_TRY(mo_batch_start(&batch, bundle->table.place.device, queue_of(bundle), (mo_variant_t){0}));
-    mo_batch_set_buffer(&batch, MO_SCALE, bundle->table.place.handle, 0);
-    batch.arguments.header.rule = job->arithmetic;
-    batch.arguments.header.group_count = (uint32_t)bundle->table.count;
-    batch.arguments.header.flags = (has_tensor_scale ? MO_HAS_TENSOR_SCALE : 0U) |
-                                   (mo_quant_reads_zero_points(job) ? MO_HAS_ZERO_POINTS : 0U);
+    MO_TRY(mo_batch_start(&batch, bundle->table.place.device, queue_of(bundle)));
+    mo_batch_set_buffer(&batch, MO_SCALE_BUFFER, bundle->table.place);
+    mo_launch_header_t *header = &batch.arguments.header;
+    header->table_groups = (uint32_t)bundle->table.count;
+    header->types.rule = job->arithmetic;
+    header->types.flags = (has_tensor_scale ? MO_HAS_TENSOR_SCALE : 0U) |
+                          (mo_quant_reads_zero_points(job) ? MO_HAS_ZERO_POINTS : 0U);
     return mo_batch_run(&batch, add_rule, &op);
 }
 

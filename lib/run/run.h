@@ -73,16 +73,39 @@ static inline mo_place_t mo_table_array(const mo_scale_table_t *table, int array
 mo_status_t mo_create_table_buffer(mo_memory_t **out, mo_device_t *device, int arrays,
                                    int64_t count);
 
-/* Queues a job within one device, as launches of its kernel. `places` are past what the job's
- * region skips. Without a `table`, the job has at most one scale. With a `rule`, nothing is stored,
- * and the extremes in the table are raised to those of the source's groups.
- *
- * MO_UNSUPPORTED, with the reason, if the kernel cannot do it. */
-mo_status_t mo_launch_job(const mo_job_t *job, const mo_place_t places[2],
-                          const mo_scale_table_t *table, const mo_rule_t *rule, void *queue);
+/* The indices of a gather or a scatter, and how they pick rows. */
+typedef struct {
+    mo_row_loop_t loop;
+    mo_launch_rows_t rows;
+    /* If this is not NULL, it gives the indices, which then travel among the kernel's arguments. */
+    int64_t (*index_at)(const void *context, int64_t position);
+    const void *context;
+} mo_picking_t;
 
-/* Compiles the job's kernel, and launches nothing. */
-mo_status_t mo_count_launches(const mo_job_t *job, mo_device_t *device, long *launches);
+/* A job within one device, and all that its kernel needs. Arrays are by the kernel's buffers. */
+typedef struct {
+    const mo_job_t *job;
+    mo_device_t *device;
+    void *queue;
+    int op;
+    bool only_builds; /* Kernels are compiled and launches counted, but nothing is run. */
+    /* The tensors' places are past what the job's region skips. */
+    mo_place_t places[MO_KERNEL_BUFFERS];
+    /* These are for the buffers after the tensors, and are 0 for one that is not used. Without
+     * scales, the job has at most one. */
+    mo_dtype_t types[MO_KERNEL_BUFFERS];
+    int32_t first_scale, first_zero_point;
+    mo_rule_t rule;
+    const mo_picking_t *picking; /* With this, the job is one row. */
+    long launches;               /* a count that the call raises */
+} mo_kernel_job_t;
+
+/* Uses two arrays of a table as the scales and the zero points. */
+void mo_use_table(mo_kernel_job_t *work, const mo_scale_table_t *table, int first_array);
+
+/* Queues the job as launches of the device's kernel. MO_UNSUPPORTED, with the reason, if the kernel
+ * cannot do it. */
+mo_status_t mo_launch_job(mo_kernel_job_t *work);
 
 /* Whether two objects overlap, which decides whether a job may run between them. */
 

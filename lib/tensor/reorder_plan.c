@@ -188,7 +188,11 @@ mo_status_t mo_reorder_plan_describe_on(const mo_reorder_plan_t *plan, mo_device
     MO_REQUIRE(plan);
     MO_REQUIRE(text);
     device = mo_device_or_cpu(device);
-    long launches = 0;
+    mo_kernel_job_t work = {
+        &plan->job, device, .only_builds = true,
+        .types[MO_SCALE_BUFFER] = plan->job.scale_count > 1 ? MO_F32 : (mo_dtype_t)0,
+        .types[MO_ZERO_POINT_BUFFER] =
+            plan->job.scale_count > 1 && plan->job.conversion.zero_points ? MO_S32 : (mo_dtype_t)0};
     mo_status_t status = MO_OK;
     if (mo_device_is_host(device))
         snprintf(text, size, "%s", plan->description);
@@ -196,8 +200,8 @@ mo_status_t mo_reorder_plan_describe_on(const mo_reorder_plan_t *plan, mo_device
         snprintf(text, size, "staged through the host: %s", plan->description);
     else if (!mo_job_wants_kernel(&plan->job))
         snprintf(text, size, "%s", plan->job.dst->size ? "the driver's copy" : "nothing");
-    else if ((status = mo_count_launches(&plan->job, device, &launches)) == MO_OK)
-        snprintf(text, size, "%ld launch%s", launches, launches == 1 ? "" : "es");
+    else if ((status = mo_launch_job(&work)) == MO_OK)
+        snprintf(text, size, "%ld launch%s", work.launches, work.launches == 1 ? "" : "es");
     else if (status == MO_UNSUPPORTED)
         snprintf(text, size, "copied by the driver or staged through the host: %s",
                  mo_last_error());

@@ -20,7 +20,7 @@ static int32_t build(mo_cl_program_t program, uint32_t count, const mo_cl_device
                      const char *options, void (*notify)(mo_cl_program_t, void *), void *context) {
     ck_assert_str_eq(options, "-w");
     return real.BuildProgram(program, count, devices,
-                             spoils_the_source ? "-w -Dcell_pitch=+" : "-w -cl-denorms-are-zero",
+                             spoils_the_source ? "-w -Dcell_at=+" : "-w -cl-denorms-are-zero",
                              notify, context);
 }
 

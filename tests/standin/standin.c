@@ -109,7 +109,7 @@ static bool breaks_capture(void) {
 
 static void do_work(const work_t *work) {
     if (work->launch.arguments)
-        run_launch(&work->launch);
+        run_launch(&work->launch, standin.traffic);
     for (size_t y = 0; y < work->height; y++)
         if (work->src)
             memcpy(work->dst + y * work->dst_pitch, work->src + y * work->src_pitch, work->width);
@@ -350,7 +350,9 @@ static module_t *modules;
 static int create_program(kernel_t **out, const char *source) {
     *out = malloc(sizeof **out);
     INSIST(*out);
-    **out = read_kernel(source);
+    read_kernel(*out, source);
+    INSIST(snprintf(standin.last_source, sizeof standin.last_source, "%s", source) <
+           (int)sizeof standin.last_source);
     standin.programs++;
     return 0;
 }
@@ -371,10 +373,11 @@ static int launch(const module_t *module, const unsigned geometry[7], stream_t *
                   void **parameters, bool needs_context) {
     INSIST((has_context || !needs_context) && module->device == current);
     INSIST(geometry[1] * geometry[2] * geometry[4] * geometry[5] == 1 && geometry[6] == 0);
-    work_t work = {.launch = {.groups = geometry[0], .items = geometry[3]}};
-    for (int i = 0; i < 3; i++)
+    work_t work = {.launch = {&module->kernel, .groups = geometry[0], .items = geometry[3]}};
+    for (int i = 0; i < KERNEL_BUFFERS; i++)
         work.launch.buffers[i] = bytes_at(*(void **)parameters[i], 1, true);
-    check_launch(&work.launch, &module->kernel, parameters[3]);
+    check_launch(&work.launch, parameters[KERNEL_BUFFERS]);
+    standin.fitted_launches += module->kernel.fitted_nests > 0;
     standin.launches++;
     return enqueue(stream, work);
 }

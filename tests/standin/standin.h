@@ -5,7 +5,19 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+/* What a kernel's accesses would cost a GPU. A warp is 32 work items, which access memory together.
+ * Global memory moves in sectors of 32 bytes, and local memory has 32 banks of words. */
 typedef struct {
+    long accesses, bytes; /* of single work items, to global memory */
+    long sectors;         /* that the warps touch, counted again for each access */
+    long local_accesses;  /* of warps */
+    long local_turns;     /* that those take, as a bank gives one word at a time */
+} traffic_t;
+
+typedef struct {
+    traffic_t *traffic; /* If this is set, fitted kernels add to it. */
+    long fitted_launches;
+    char last_source[1 << 18];
     long calls, transfers; /* all that can fail; the copies and fills among them */
     long failing_call;     /* the count at which one fails, or 0 */
     bool failures_last;
