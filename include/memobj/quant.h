@@ -66,6 +66,9 @@ typedef struct mo_quant_plan mo_quant_plan_t;
 MO_API mo_status_t mo_quant_plan_create(mo_quant_plan_t **out, const mo_desc_t *dst,
                                         const mo_desc_t *src, const mo_quant_t *quant);
 
+/** As mo_reorder_plan_build. Its kernels also serve scaled objects with these descriptors. */
+MO_API mo_status_t mo_quant_plan_build(const mo_quant_plan_t *plan, mo_device_t *device);
+
 /** Runs the plan on objects that have its descriptors. Only the objects of `quant` are used. */
 MO_API mo_status_t mo_quant_plan_run(const mo_quant_plan_t *plan, mo_memory_t *dst,
                                      const mo_memory_t *src, const mo_quant_t *quant,

@@ -98,6 +98,11 @@ MO_API mo_status_t mo_reorder_plan_run_region(const mo_reorder_plan_t *plan, mo_
  * long as the plan, and its wording may change. */
 MO_API const char *mo_reorder_plan_describe(const mo_reorder_plan_t *plan);
 
+/** Compiles the plan's kernel for `device` and uploads its scales, so that the first run there need
+ * not. MO_UNSUPPORTED, with the reason, if no kernel can do the work, which then runs by other
+ * means. On the host it does nothing. */
+MO_API mo_status_t mo_reorder_plan_build(const mo_reorder_plan_t *plan, mo_device_t *device);
+
 /** How the plan runs between two objects on `device`, such as "1 launch", or "staged through the
  * host" and why. It compiles the kernel now, so that the first run need not. The text is cut to
  * `size`, and its wording may change. */

@@ -28,7 +28,7 @@ static inline bool mo_places_share_space(const mo_place_t *a, const mo_place_t *
 static inline mo_place_t mo_place_advance(mo_place_t place, size_t bytes) {
     if (!mo_device_has_pointers(place.device))
         place.offset += bytes;
-    else if (bytes)
+    else if (place.handle) /* A kernel is built ahead of time for places with no buffer. */
         place.handle = (char *)place.handle + bytes;
     return place;
 }

@@ -40,11 +40,15 @@ typedef mo_status_t (*mo_plan_consumer_t)(mo_plan_t plan, void *context);
 mo_status_t mo_run_planned(const mo_job_t *job, mo_target_t target, mo_plan_consumer_t execute,
                            void *context);
 
+enum { MO_MOST_SCALE_TABLES = 16 };
+
 /* The plans that a mo_reorder_plan_t keeps for its job: one for the host, and one for a kernel on
  * aligned buffers. Either is empty if it would be too large. */
 typedef struct mo_kept_plans {
     mo_target_t targets[2];
     mo_plan_t plans[2];
+    /* The job's scales on each device that it has run on. The plan's owner releases them. */
+    _Atomic(mo_memory_t *) scale_tables[MO_MOST_SCALE_TABLES];
 } mo_kept_plans_t;
 
 /* Drop them afterwards, even on failure. */

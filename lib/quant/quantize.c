@@ -294,6 +294,14 @@ mo_status_t mo_quant_plan_run(const mo_quant_plan_t *plan, mo_memory_t *dst, con
     return run(&plan->job, &plan->bundles, objects, stream, MO_CALLER);
 }
 
+mo_status_t mo_quant_plan_build(const mo_quant_plan_t *plan, mo_device_t *device) {
+    MO_REQUIRE(plan);
+    device = mo_device_or_cpu(device);
+    return mo_device_is_host(device) || plan->job.descs[MO_SRC]->element_count == 0
+               ? MO_OK
+               : mo_build_quantization(&plan->job, device);
+}
+
 void mo_quant_plan_release(mo_quant_plan_t *plan) {
     for (int k = 0; plan && k < MO_QUANT_OPERANDS; k++)
         mo_desc_release((mo_desc_t *)plan->job.descs[k]);

@@ -82,6 +82,15 @@ mo_status_t mo_quantize_on_device(const mo_quant_job_t *job,
                                   mo_memory_t *const objects[MO_QUANT_OPERANDS],
                                   mo_stream_t *stream);
 
+/* Compiles what that would launch on aligned buffers of the device. */
+mo_status_t mo_build_quantization(const mo_quant_job_t *job, mo_device_t *device);
+
+/* Has the kernel scale `part`, which is the job of `work`, with the scales where they lie.
+ * MO_UNSUPPORTED if it cannot. */
+mo_status_t mo_give_scales_to_kernel(mo_kernel_job_t *work, mo_job_t *part,
+                                     const mo_quant_job_t *job,
+                                     const mo_place_t places[MO_QUANT_OPERANDS]);
+
 /* What the device's kernel does for `op`, on a table in host memory. The second is for a caller
  * that has entered the default floating-point mode. */
 void mo_apply_rule_on_host(const mo_quant_job_t *job, const mo_scale_table_t *table, int op);

@@ -107,6 +107,9 @@ void mo_use_table(mo_kernel_job_t *work, const mo_scale_table_t *table, int firs
  * cannot do it. */
 mo_status_t mo_launch_job(mo_kernel_job_t *work);
 
+/* The same for a job whose conversion may have scales on the host, which this uploads. */
+mo_status_t mo_launch_with_own_scales(mo_kernel_job_t *work, mo_stream_t *stream);
+
 /* Whether two objects overlap, which decides whether a job may run between them. */
 
 /* Whether both lie in host memory, where not even their spans meet, nor the files that they map. */

@@ -183,24 +183,27 @@ const char *mo_reorder_plan_describe(const mo_reorder_plan_t *plan) {
     return plan ? plan->description : NULL;
 }
 
+mo_status_t mo_reorder_plan_build(const mo_reorder_plan_t *plan, mo_device_t *device) {
+    MO_REQUIRE(plan);
+    device = mo_device_or_cpu(device);
+    return mo_device_is_host(device) || !mo_job_wants_kernel(&plan->job)
+               ? MO_OK
+               : mo_launch_with_own_scales(
+                     &(mo_kernel_job_t){&plan->job, device, .only_builds = true}, NULL);
+}
+
 mo_status_t mo_reorder_plan_describe_on(const mo_reorder_plan_t *plan, mo_device_t *device,
                                         char *text, size_t size) {
     MO_REQUIRE(plan);
     MO_REQUIRE(text);
     device = mo_device_or_cpu(device);
-    mo_kernel_job_t work = {
-        &plan->job, device, .only_builds = true,
-        .types[MO_SCALE_BUFFER] = plan->job.scale_count > 1 ? MO_F32 : (mo_dtype_t)0,
-        .types[MO_ZERO_POINT_BUFFER] =
-            plan->job.scale_count > 1 && plan->job.conversion.zero_points ? MO_S32 : (mo_dtype_t)0};
+    mo_kernel_job_t work = {&plan->job, device, .only_builds = true};
     mo_status_t status = MO_OK;
     if (mo_device_is_host(device))
         snprintf(text, size, "%s", plan->description);
-    else if (mo_job_has_block_type(&plan->job))
-        snprintf(text, size, "staged through the host: %s", plan->description);
     else if (!mo_job_wants_kernel(&plan->job))
         snprintf(text, size, "%s", plan->job.dst->size ? "the driver's copy" : "nothing");
-    else if ((status = mo_launch_job(&work)) == MO_OK)
+    else if ((status = mo_launch_with_own_scales(&work, NULL)) == MO_OK)
         snprintf(text, size, "%ld launch%s", work.launches, work.launches == 1 ? "" : "es");
     else if (status == MO_UNSUPPORTED)
         snprintf(text, size, "copied by the driver or staged through the host: %s",
@@ -213,6 +216,8 @@ void mo_reorder_plan_release(mo_reorder_plan_t *plan) {
         return;
     mo_desc_release((mo_desc_t *)plan->job.dst);
     mo_desc_release((mo_desc_t *)plan->job.src);
+    for (int i = 0; i < MO_MOST_SCALE_TABLES; i++)
+        mo_memory_release(plan->kept.scale_tables[i]);
     mo_drop_plans(&plan->kept);
     free(plan);
 }
