@@ -35,16 +35,40 @@ static mo_status_t run_on_devices(const mo_job_t *job, mo_memory_t *dst, const m
     return mo_memory_submit(stream, device, mo_queue_transfer(job, places, stream), dst, src);
 }
 
+/* It pads too. MO_UNSUPPORTED if the blocks must go by way of the host. */
+static MO_NOINLINE mo_status_t run_blocks_within_device(const mo_job_t *job, mo_memory_t *dst,
+                                                        const mo_memory_t *src,
+                                                        mo_stream_t *stream) {
+    mo_device_t *device = dst->binding.place.device;
+    if (device != src->binding.place.device || !device->backend.build || !job->dst->size)
+        return MO_UNSUPPORTED;
+    MO_TRY(mo_stream_join(stream, device));
+    const mo_place_t to = mo_place_advance(dst->binding.place, mo_job_skipped(job, MO_DST)),
+                     from = mo_place_advance(src->binding.place, mo_job_skipped(job, MO_SRC));
+    const size_t size = job->dst->size;
+    void *queue = mo_stream_queue(stream, device);
+    return mo_memory_submit(
+        stream, device,
+        mo_job_wants_kernel(job)
+            ? mo_launch_job(&(mo_kernel_job_t){job, device, queue, .places = {to, from}})
+            : mo_place_queue_rows(to, size, from, size, size, 1, queue),
+        dst, src);
+}
+
 /* The job reads no byte that it writes. */
 static mo_status_t run_apart(const mo_job_t *job, mo_memory_t *dst, const mo_memory_t *src,
                              mo_stream_t *stream) {
     if (mo_device_is_host(dst->binding.place.device) &&
-        mo_device_is_host(src->binding.place.device))
+        mo_device_is_host(src->binding.place.device)) {
         MO_TRY(run_on_host(job, dst, src, stream));
-    else if (mo_job_has_block_type(job))
+    } else if (mo_job_has_block_type(job)) {
+        const mo_status_t status = run_blocks_within_device(job, dst, src, stream);
+        if (status != MO_UNSUPPORTED)
+            return status;
         MO_TRY(mo_run_block_types(job, dst->binding.place, src->binding.place, stream));
-    else
+    } else {
         return run_on_devices(job, dst, src, stream);
+    }
     return !job->dst->padding_size || mo_boxes_pad(job)
                ? MO_OK
                : mo_memory_write_pattern(dst, NULL, stream);
