@@ -82,8 +82,8 @@ lib_libinternal_la_SOURCES = \
     lib/tensor/growth.c lib/tensor/in_place.c lib/tensor/in_place.h lib/tensor/in_slabs.c \
     lib/tensor/indexing.c lib/tensor/indexing.h lib/tensor/losses.c lib/tensor/map.c \
     lib/tensor/print.c lib/tensor/reorder.c lib/tensor/reorder_plan.c lib/tensor/rows.c \
-    lib/tensor/scaling.c lib/tensor/scaling.h lib/tensor/values.c lib/tensor/values.h \
-    lib/tensor/with_scales.c
+    lib/tensor/rows_on_device.c lib/tensor/scaling.c lib/tensor/scaling.h lib/tensor/values.c \
+    lib/tensor/values.h lib/tensor/with_scales.c
 
 lib_LTLIBRARIES = lib/libmemobj.la
 lib_libmemobj_la_SOURCES =

@@ -30,6 +30,7 @@ tests_libsupport_la_LIBADD = $(CHECK_LIBS) -lm
 tests_libsupport_la_SOURCES = \
     tests/support/device_trials.c tests/support/device_trials.h \
     tests/support/devices.c tests/support/devices.h tests/support/dlpack.h \
+    tests/support/kernel_cases.c tests/support/kernel_cases.h \
     tests/support/fixtures.c tests/support/fixtures.h tests/support/numbers.c \
     tests/support/numbers.h tests/support/oracle.c tests/support/oracle.h tests/support/plans.h \
     tests/support/quant_trial.c tests/support/quant_trial.h tests/support/runner.c \
@@ -40,7 +41,8 @@ tests_libsupport_la_SOURCES = \
 tests_standin_la_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_srcdir)/tests -I$(top_srcdir)/lib
 tests_standin_la_LDFLAGS = -module -avoid-version -rpath /nowhere
 tests_standin_la_SOURCES = \
-    tests/standin/kernel.c tests/standin/kernel.h tests/standin/standin.c tests/standin/standin.h
+    tests/standin/kernel.c tests/standin/kernel.h tests/standin/standin.c tests/standin/standin.h \
+    tests/standin/traffic.c tests/standin/traffic.h
 
 tests_api_test_CPPFLAGS = $(test_cppflags)
 tests_api_test_LDADD = tests/libsupport.la lib/libmemobj.la
@@ -49,7 +51,8 @@ tests_api_test_SOURCES = \
     tests/layout/desc.c tests/layout/like.c tests/layout/text.c \
     tests/tensor/from_text.c tests/tensor/in_slabs.c \
     tests/guest/float_modes.c tests/guest/fork.c tests/guest/threads.c tests/guest/long_use.c tests/guest/mappings.c \
-    tests/device/conformance.c tests/device/graphs.c tests/device/kernels.c tests/device/vendors.c \
+    tests/device/conformance.c tests/device/graphs.c tests/device/launches.c \
+    tests/device/kernels.c tests/device/vendors.c \
     tests/memory/adoption.c tests/memory/checker.c tests/memory/model.c tests/memory/ownership.c \
     tests/memory/padding.c tests/memory/tracking.c \
     tests/memory/unaligned.c tests/memory/views.c \

@@ -36,7 +36,7 @@ MO_FUNCTION void drop_overwritten_rows(const work_t *work, uint32_t item) {
 
 /* Where the form is not constant, the barrier is kept even after a step that is skipped. Compilers
  * for CPUs copy the code after each barrier that has a condition. */
-MO_FUNCTION void end_step(const work_t *work, bool was_done) {
+MO_FUNCTION void end_step(bool was_done) {
     if (was_done || !MO_IS_FITTED)
         MO_BARRIER;
 }
@@ -52,19 +52,19 @@ MO_FUNCTION void run_tile(work_t *work, uint32_t tile) {
         MO_EACH_ITEM(pick_rows(work, item));
     if (measures)
         MO_EACH_ITEM(clear_extremes(work, item));
-    end_step(work, is_indexed(work) || measures);
+    end_step(is_indexed(work) || measures);
     if (scatters)
         MO_EACH_ITEM(drop_overwritten_rows(work, item));
-    end_step(work, scatters);
+    end_step(scatters);
     if (measures)
         MO_EACH_ITEM(load_tile(work, item, true));
-    end_step(work, measures);
+    end_step(measures);
     if (has_groups)
         MO_EACH_ITEM(settle_groups(work, item));
-    end_step(work, has_groups);
+    end_step(has_groups);
     if (moves)
         MO_EACH_ITEM(load_tile(work, item, false));
-    end_step(work, has_cells);
+    end_step(has_cells);
     if (has_cells || op == MO_OP_FILL)
         MO_EACH_ITEM(store_tile(work, item));
     if (op > MO_OP_FILL && !MO_FITTED_NESTS)

@@ -139,7 +139,7 @@ static MO_NOINLINE mo_status_t launch_rows(launching_t *launching, int64_t first
     MO_TRY(start_batch(&batch, &work));
     mo_launch_rows_t *rows = &batch.arguments.header.rows;
     launching->rows = picking->loop;
-    /* A complex number is two elements to the kernel, and a block is at most two bytes for each. */
+    /* A copy of blocks counts in bytes, of which an element has at most two. */
     const int64_t within_reach = MO_MAX(MO_MAX_REACH / 4 / MO_MAX(strides[sequential], 1), 1),
                   most = picking->index_at      ? (int64_t)batch.room / 2
                          : sequential == MO_SRC ? MOST_SCATTERED_ROWS
@@ -152,7 +152,7 @@ static MO_NOINLINE mo_status_t launch_rows(launching_t *launching, int64_t first
     if (picking->index_at) {
         rows->first_index = (int64_t)(batch.room -= rows->count);
         rows->index_stride = 1;
-        for (uint32_t i = 0; i < rows->count; i++) {
+        for (uint32_t i = 0; i < rows->count && !work.only_builds; i++) {
             const uint64_t index = (uint64_t)picking->index_at(picking->context, first + i);
             batch.arguments.words[batch.room + i] = (uint32_t)MO_MIN(index, UINT32_MAX);
         }

@@ -115,11 +115,27 @@ static inline mo_status_t pad_if_gathered(const mo_indexing_t *indexing) {
                : MO_OK;
 }
 
+/* Whether the kernel can read the indices where they are. */
+static bool lie_by_the_rows(const mo_indexing_t *indexing, const mo_memory_t *indices) {
+    return mo_may_launch_rows(indexing) &&
+           indices->binding.place.device == indexing->dst->binding.place.device &&
+           !indices->desc->shape.block_count &&
+           !mo_components_clash(indexing->dst, indices, ~0U, false);
+}
+
 /* The indices are copied if they are on a device, are blocked, or may be overwritten. */
 static MO_NOINLINE mo_status_t run_checked(mo_indexing_t *indexing, const mo_memory_t *indices,
                                            unsigned flags, const mo_row_plan_t *plan) {
     const bool on_host = mo_device_is_host(indices->binding.place.device);
     MO_TRY(mo_check_value_objects(indexing->dst, indexing->src, indexing->flags));
+    if (lie_by_the_rows(indexing, indices) &&
+        mo_stream_device(indexing->stream) == indices->binding.place.device &&
+        !mo_components_clash(indexing->dst, indexing->src, 0, false)) {
+        indexing->indices = indices_in(indices);
+        const mo_status_t launched = mo_launch_rows(indexing, indices, false);
+        if (launched != MO_UNSUPPORTED)
+            return launched == MO_OK ? pad_if_gathered(indexing) : launched;
+    }
     mo_memory_t *copy = NULL;
     mo_status_t status = MO_OK;
     if (!can_be_read_in_place(indices) || mo_components_clash(indexing->dst, indices, ~0U, false)) {
@@ -222,6 +238,23 @@ mo_status_t mo_index_plan_run(const mo_index_plan_t *plan, mo_memory_t *dst, con
     MO_REQUIRE(plan);
     return run(&(mo_indexing_t){dst, src, plan->indexed, plan->axis, .stream = stream}, indices,
                plan->flags, &plan->row, MO_CALLER);
+}
+
+mo_status_t mo_index_plan_build(const mo_index_plan_t *plan, const mo_memory_t *dst,
+                                const mo_memory_t *src, const mo_memory_t *indices) {
+    MO_REQUIRE(plan);
+    MO_USE_MAYBE_SCALED(dst, MO_QUERIES, NULL);
+    MO_USE_MAYBE_SCALED(src, MO_QUERIES, NULL);
+    MO_USE(indices, MO_QUERIES, NULL);
+    mo_indexing_t indexing = {(mo_memory_t *)dst, src, plan->indexed, plan->axis,
+                              .flags = plan->flags & MO_SATURATE};
+    MO_TRY(check_rows(&indexing));
+    MO_TRY(check_vector(&indexing, indices));
+    MO_TRY(mo_check_value_objects(dst, src, indexing.flags));
+    if (mo_device_is_host(dst->binding.place.device))
+        return MO_OK;
+    indexing.indices = indices_in(indices);
+    return mo_launch_rows(&indexing, lie_by_the_rows(&indexing, indices) ? indices : NULL, true);
 }
 
 void mo_index_plan_release(mo_index_plan_t *plan) {

@@ -1,8 +1,9 @@
 /* Choosing how to do a gather or a scatter between any two objects.
  *
- * On the host, most are one plan for every row. Others go a streak at a time, as region copies.
- * Work that would need a buffer for each streak first goes through one temporary with the
- * sequential operand's dims, so that running out of memory cannot leave it half done. */
+ * On the host, most are one plan for every row, and on a device one launch. Others go a streak at a
+ * time, as region copies. Work that would need a buffer for each streak first goes through one
+ * temporary with the sequential operand's dims, so that running out of memory cannot leave it half
+ * done. */
 #include "tensor/indexing.h"
 
 #include "memory/scaled.h"
@@ -63,7 +64,8 @@ static mo_status_t copy_elements_of_streak(const mo_region_copy_t *streak, void 
 
 /* Copies the rows as they are stored, whatever scales the objects have. */
 static mo_status_t copy_elements(const mo_indexing_t *indexing) {
-    const mo_status_t status = mo_copy_rows_on_host(indexing);
+    const mo_status_t status = mo_may_launch_rows(indexing) ? mo_launch_rows(indexing, NULL, false)
+                                                            : mo_copy_rows_on_host(indexing);
     return status == MO_UNSUPPORTED ? visit_streaks(indexing, copy_elements_of_streak, NULL)
                                     : status;
 }
@@ -252,10 +254,14 @@ static MO_NOINLINE mo_status_t scale_rows(const mo_indexing_t *indexing,
     const bool on_host = is_all_on_host(indexing);
     if (on_host && plan && mo_row_plan_serves(plan, indexing))
         return mo_scale_rows_on_host(plan, indexing);
+    mo_status_t status =
+        mo_may_launch_rows(indexing) ? mo_launch_rows(indexing, NULL, false) : MO_UNSUPPORTED;
+    if (status != MO_UNSUPPORTED)
+        return status;
     mo_row_plan_t own = {.copy = NULL};
-    mo_status_t status = on_host && !plan && indexing->indices.count >= LEAST_ROWS_TO_PLAN
-                             ? mo_row_plan_init(&own, indexing)
-                             : MO_OK;
+    status = on_host && !plan && indexing->indices.count >= LEAST_ROWS_TO_PLAN
+                 ? mo_row_plan_init(&own, indexing)
+                 : MO_OK;
     if (status == MO_OK)
         status = own.scaling ? mo_scale_rows_on_host(&own, indexing)
                              : visit_streaks(indexing, copy_values_of_streak, NULL);
@@ -267,8 +273,8 @@ static bool converts_short_rows(const mo_indexing_t *indexing) {
     const mo_dtype_t indexed = mo_operand_of(indexing, indexing->indexed)->desc->shape.dtype;
     const mo_desc_t *sequential = mo_operand_of(indexing, !indexing->indexed)->desc;
     const int64_t count = indexing->indices.count;
-    return count >= LEAST_ROWS_TO_BATCH && indexed != sequential->shape.dtype &&
-           mo_unit_elements(indexed) == 1 &&
+    return count >= LEAST_ROWS_TO_BATCH && !mo_may_launch_rows(indexing) &&
+           indexed != sequential->shape.dtype && mo_unit_elements(indexed) == 1 &&
            (sequential->element_count / count < SHORT_ROW_ELEMENTS ||
             mo_rows_are_interleaved(indexing));
 }

@@ -123,6 +123,17 @@ mo_status_t mo_row_plan_run(const mo_row_plan_t *plan, const mo_indexing_t *inde
  */
 mo_status_t mo_scale_rows_on_host(const mo_row_plan_t *plan, const mo_indexing_t *indexing);
 
+/* Queues a gather or a scatter as launches of a device's kernel, but does not pad
+ * (rows_on_device.c). The operands do not overlap. `indices` is NULL if those of `indexing` are on
+ * the host, and otherwise the vector on that device which they describe. MO_UNSUPPORTED if the
+ * kernel cannot do it. */
+mo_status_t mo_launch_rows(const mo_indexing_t *indexing, const mo_memory_t *indices,
+                           bool only_builds);
+
+static inline bool mo_may_launch_rows(const mo_indexing_t *indexing) {
+    return indexing->dst->binding.place.device->backend.build;
+}
+
 /* Does a gather or a scatter between any objects, but does not pad. `plan` may be NULL. */
 mo_status_t mo_run_indexing(const mo_indexing_t *indexing, const mo_row_plan_t *plan);
 

@@ -19,7 +19,7 @@ cc+=(-D_GNU_SOURCE -I"$top/tests" -I"$top/tests/bare" -DSTANDIN='""')
 status=0
 if [[ $only != bench ]]; then
     "${cc[@]}" "$top"/tests/bare/runner.c "$top"/tests/device/{conformance,kernels}.c \
-        "$top"/tests/support/{device_trials,devices,fixtures,numbers,oracle,quant_trial,test,trial}.c \
+        "$top"/tests/support/{device_trials,devices,fixtures,kernel_cases,numbers,oracle,quant_trial,test,trial}.c \
         "${library[@]}" -o suite
     MEMOBJ_TEST_DEVICE=$device ./suite || status=$?
 fi

@@ -1,26 +1,29 @@
-/* OpenCL, told that its device is a GPU that flushes subnormals. The kernel then runs in groups of
- * many items, with real barriers, and does its arithmetic in integers. */
+/* OpenCL, told that its device is a GPU. The kernel then runs in groups of 256 items, with real
+ * barriers. If that GPU flushes subnormals, the kernel does its arithmetic in integers. */
 #include "device/opencl_calls.h"
 #include "support/device_trials.h"
+#include "support/kernel_cases.h"
 
 static mo_cl_calls_t real;
-static bool spoils_the_source;
+static bool flushes, spoils_the_source;
 
 static int32_t describe(mo_cl_device_t device, uint32_t what, size_t size, void *out,
                         size_t *needed) {
     const int32_t code = real.GetDeviceInfo(device, what, size, out, needed);
     if (what == MO_CL_DEVICE_TYPE)
         *(uint64_t *)out = 4;
-    if (what == MO_CL_DEVICE_SINGLE_FP_CONFIG)
+    if (what == MO_CL_DEVICE_SINGLE_FP_CONFIG && flushes)
         *(uint64_t *)out = MO_CL_FP_ROUND_TO_NEAREST;
     return code;
 }
 
 static int32_t build(mo_cl_program_t program, uint32_t count, const mo_cl_device_t *devices,
                      const char *options, void (*notify)(mo_cl_program_t, void *), void *context) {
-    ck_assert_str_eq(options, "-w");
+    ck_assert(flushes == (strcmp(options, "-w") == 0));
     return real.BuildProgram(program, count, devices,
-                             spoils_the_source ? "-w -Dcell_at=+" : "-w -cl-denorms-are-zero",
+                             spoils_the_source ? "-w -Dcell_at=+"
+                             : flushes         ? "-w -cl-denorms-are-zero"
+                                               : options,
                              notify, context);
 }
 
@@ -30,6 +33,7 @@ static int32_t launch(mo_cl_queue_t queue, mo_cl_kernel_t kernel, uint32_t rank,
                       const size_t *offsets, const size_t *sizes, const size_t *group_sizes,
                       uint32_t wait_count, const mo_cl_event_t *waits, mo_cl_event_t *event) {
     launches++;
+    ck_assert_uint_eq(*group_sizes, 256);
     return real.EnqueueNDRangeKernel(queue, kernel, rank, offsets, sizes, group_sizes, wait_count,
                                      waits, event);
 }
@@ -49,13 +53,25 @@ static const char *failure_of(mo_device_t *device) {
     return info.kernel_failure;
 }
 
-TEST_UNLESS(a_gpu_that_flushes_gives_the_same_bits, 1, skip_without_opencl) {
+TEST_UNLESS(large_jobs_give_the_cpus_bits_in_groups_of_256, KERNEL_CASES + LARGE_CASES,
+            skip_without_opencl) {
+    mo_device_t *device = open_as_gpu();
+    if (_i < KERNEL_CASES)
+        check_kernel_case(device, &kernel_cases[_i]);
+    else
+        check_large_case_within(device, _i - KERNEL_CASES);
+    EXPECT(launches && !failure_of(device), "%s", failure_of(device));
+}
+
+TEST_UNLESS(small_jobs_give_the_same_bits_whether_or_not_a_gpu_flushes, 2, skip_without_opencl) {
+    flushes = _i;
     mo_device_t *device = open_as_gpu();
     launch_count = &launches;
     check_reorders_within(device, 71, 300);
     check_quantisations_within(device, 72, 200);
     check_conversions_within(device);
-    for (int which = 0; which < 2; which++)
+    check_random_kernel_cases(device, 75, scaled_down(200), 1000);
+    for (int which = 0; which < 2 && flushes; which++)
         check_large_case_within(device, which);
     EXPECT(!failure_of(device), "%s", failure_of(device));
 }

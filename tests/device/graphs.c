@@ -56,6 +56,47 @@ TEST_EACH(a_capture_takes_any_number_of_objects, 2) {
     ck_assert_uint_eq(use_standin()->used, 0);
 }
 
+TEST_EACH(planned_work_is_built_beforehand_and_replayed, 2) {
+    open_stream(_i);
+    mo_memory_t *real = create_on(device, "f32:256x256", MO_ZERO_DATA),
+                *codes = create_on(device, "s8:256x256:ba", 0),
+                *scales = create_on(device, "f32:256x8", 0),
+                *cache = create_on(device, "q8_0:300x256", MO_ZERO_DATA),
+                *back = create_on(device, "f16:256x256", 0),
+                *slots = create_on(device, "s32:256", MO_ZERO_DATA);
+    const mo_quant_t quant = {sizeof quant, MO_QUANTIZE, MO_SCALES_ABSMAX, DIMS(1, 32), scales,
+                              NULL,         NULL};
+    mo_quant_plan_t *quantise = NULL;
+    mo_reorder_plan_t *dequantise = NULL;
+    mo_index_plan_t *scatter = NULL;
+    OK(mo_quant_plan_create(&quantise, mo_memory_desc(codes), mo_memory_desc(real), &quant));
+    OK(mo_reorder_plan_create(
+        &dequantise, mo_memory_desc(back), mo_memory_desc(codes),
+        OPTIONS(MO_DEQUANTIZE, .scale_count = 256, .scales = (float[256]){[255] = 4})));
+    OK(mo_scatter_plan_create(&scatter, cache, back, 0, 0));
+    const long launches = use_standin()->launches;
+    OK(mo_quant_plan_build(quantise, device));
+    OK(mo_reorder_plan_build(dequantise, device));
+    OK(mo_index_plan_build(scatter, cache, back, slots));
+    const long builds = use_standin()->builds;
+    begin_capture(_i);
+    OK(mo_quant_plan_run(quantise, codes, real, &quant, stream));
+    OK(mo_reorder_plan_run(dequantise, back, codes, stream));
+    OK(mo_index_plan_run(scatter, cache, back, slots, stream));
+    void *graph = end_capture(_i);
+    ck_assert(use_standin()->builds == builds && use_standin()->launches == launches + 3);
+    OK(mo_memory_fill(real, 254, NULL));
+    OK(mo_memory_fill(slots, 299, NULL));
+    replay_and_destroy(_i, graph);
+    ck_assert(element_at(scales, DIMS(255, 7)) == 2 &&
+              element_at(cache, DIMS(299, 255)) == 4 * 127 && element_at(cache, DIMS(0, 0)) == 0);
+    mo_quant_plan_release(quantise);
+    mo_reorder_plan_release(dequantise);
+    mo_index_plan_release(scatter);
+    RELEASE(real, codes, scales, cache, back, slots);
+    ck_assert_uint_eq(use_standin()->used, 0);
+}
+
 TEST_EACH(what_would_break_a_capture_is_refused, 2) {
     open_stream(_i);
     mo_memory_t *there = create_on(device, "f32:8x256", MO_ZERO_DATA), *here = create("f16:8x256"),

@@ -1,5 +1,6 @@
 /* Work that stays on a device: OpenCL and CUDA's stand-in, or the one that is named. */
 #include "support/device_trials.h"
+#include "support/kernel_cases.h"
 
 static mo_device_t *kernel_device(int turn) {
     if (turn % 2)
@@ -11,6 +12,12 @@ static const char *skip_without_kernels(int turn) {
     if (device_turns() == 1)
         return turn % 2 ? "one device is named" : NULL;
     return turn % 2 ? NULL : skip_without_opencl(turn);
+}
+
+/* Each large case takes a build. */
+static const char *skip_most_on_opencl(int turn) {
+    return device_turns() > 1 && turn % 2 == 0 && turn / 2 % 5 ? "as_gpu.c runs it on OpenCL"
+                                                               : skip_without_kernels(turn);
 }
 
 #define TEST_KERNELS(name, turns) TEST_UNLESS(name, 2 * (turns), skip_without_kernels)
@@ -37,8 +44,18 @@ TEST_KERNELS(conversions_on_a_device_give_the_cpus_bits, 1) {
     expect_no_failure(kernel_device(_i));
 }
 
-TEST_KERNELS(tuned_kernels_match_the_oracle, LARGE_CASES) {
+TEST_UNLESS(fitted_kernels_match_the_oracle, 2 * LARGE_CASES, skip_most_on_opencl) {
     check_large_case_within(kernel_device(_i), _i / 2);
+    expect_no_failure(kernel_device(_i));
+}
+
+TEST_UNLESS(large_jobs_give_the_cpus_bits, 2 * KERNEL_CASES, skip_most_on_opencl) {
+    check_kernel_case(kernel_device(_i), &kernel_cases[_i / 2]);
+    expect_no_failure(kernel_device(_i));
+}
+
+TEST_KERNELS(small_jobs_of_every_kind_give_the_cpus_bits, 1) {
+    check_random_kernel_cases(kernel_device(_i), 67 + (uint64_t)_i, scaled_down(400), 1000);
     expect_no_failure(kernel_device(_i));
 }
 

@@ -415,6 +415,9 @@ TEST(calls_for_each_token_refuse_bad_arguments) {
     BAD(mo_scatter_plan_create(&plan, memory, NULL, 0, 0));
     BAD(mo_scatter_plan_create(&plan, memory, memory, 0, ODD));
     BAD(mo_index_plan_run(plan, memory, memory, indices, NULL));
+    BAD(mo_index_plan_build(plan, memory, memory, indices));
+    BAD(mo_quant_plan_build(NULL, NULL));
+    BAD(mo_reorder_plan_build(NULL, NULL));
     mo_index_plan_release(NULL);
     BAD(mo_memory_advise(NULL, MO_WILL_NEED));
     BAD(mo_memory_advise(memory, (mo_advice_t)0));

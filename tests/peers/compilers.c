@@ -1,41 +1,15 @@
 /* The device kernel through NVIDIA's and AMD's own compilers, which need no driver. */
 #include "device/vendor_compiler.h"
-#include "launch/kernel.h"
-#include "support/devices.h"
+#include "support/kernel_cases.h"
 
 #include <dlfcn.h>
 
-enum { MAX_VARIANTS = 1024, SHARES = 8 };
-
-static const mo_backend_t gpu = {.group_size = MO_MAX_GROUP_SIZE,
-                                 .max_argument_size = MO_MOST_ARGUMENT_BYTES,
-                                 .exact_floats = true};
-
-static bool is_real(mo_dtype_t dtype) {
-    return mo_dtype_is_integral(dtype) || mo_traits[dtype].class_of == MO_CLASS_FLOAT;
-}
-
-static bool is_wanted(mo_variant_t variant) {
-    if (!is_real(variant.dst) || !is_real(variant.src))
-        return false;
-    if (variant.measures)
-        return variant.dst == MO_F32 && !variant.flags;
-    if (variant.flags == MO_COPIES_BITS)
-        return variant.dst == variant.src && mo_traits[variant.dst].class_of == MO_CLASS_UNSIGNED;
-    return true;
-}
-
-static int list_tuned_variants(mo_variant_t *variants) {
-    static const uint8_t flags[] = {0, 0, MO_COPIES_BITS, MO_QUANTIZES, MO_DEQUANTIZES};
-    int count = 0;
-    for (int kind = 0; kind < COUNT(flags); kind++)
-        for (int dst = 1; dst < MO_DTYPE_END; dst++)
-            for (int src = 1; src < MO_DTYPE_END; src++) {
-                const mo_variant_t wanted = {(uint8_t)dst, (uint8_t)src, flags[kind], kind == 0};
-                if (is_wanted(wanted) && mo_choose_variant(wanted, INT64_MAX).dst)
-                    variants[count++] = wanted;
-            }
-    return count;
+/* Gives the last kernel that a case needs, or after the last case the general kernel. */
+static const char *source_of(int which) {
+    static const kernel_case_t small = {REORDER, "f16:3", "f32:3", .group = {0}};
+    mo_checker_set_enabled(false); /* It would build a kernel to fill new buffers. */
+    check_kernel_case(standin_device(0), which < KERNEL_CASES ? &kernel_cases[which] : &small);
+    return use_standin()->last_source;
 }
 
 /* The stand-in is the driver, and has no GPU for real code. */
@@ -49,31 +23,25 @@ static mo_status_t build(mo_compiler_t *compiler, mo_compiler_kind_t kind, const
     return mo_compiler_build(compiler, source, &kernel);
 }
 
-/* Returns the log. */
-static const char *compile(const mo_compiler_t *compiler, mo_variant_t variant,
-                           const char *const *options, int count) {
+/* Returns the log. `*code` gets the machine code, and `*size` its length. */
+static const char *compile(const mo_compiler_t *compiler, const char *source,
+                           const char *const *options, int count, char **code, size_t *size) {
     static char log[1 << 20];
-    char *source = mo_kernel_source(&gpu, variant);
     void *program = NULL;
     ck_assert(compiler->CreateProgram(&program, source, "memobj.cu", 0, NULL, NULL) == 0);
-    const int code = compiler->CompileProgram(program, count, options);
-    ck_assert(compiler->GetProgramLog(program, log) == 0 || code == 0);
-    EXPECT(code == 0, "types %d from %d, flags %d: %.2000s", variant.dst, variant.src,
-           variant.flags, log);
+    const int status = compiler->CompileProgram(program, count, options);
+    ck_assert(compiler->GetProgramLog(program, log) == 0 || status == 0);
+    EXPECT(status == 0, "%.2000s", log);
+    ck_assert(compiler->GetCUBINSize(program, size) == 0 &&
+              compiler->GetCUBIN(program, *code = (char *)scratch(0, *size)) == 0);
     compiler->DestroyProgram(&program);
-    free(source);
     return log;
 }
 
-static const mo_variant_t samples[] = {
-    {0}, {MO_BF16, MO_F32, 0, false}, {MO_S4, MO_F16, MO_QUANTIZES, false}};
-
-TEST_EACH(nvrtc_takes_our_options_and_makes_machine_code, COUNT(samples)) {
+TEST(nvrtc_takes_our_options_and_makes_machine_code) {
     mo_compiler_t compiler;
-    char *source = mo_kernel_source(&gpu, samples[_i]);
     FAILS(MO_DEVICE_ERROR, "failed to load a kernel from nvrtc (error 209)",
-          build(&compiler, MO_NVRTC, source));
-    free(source);
+          build(&compiler, MO_NVRTC, source_of(0)));
 }
 
 TEST(nvrtc_is_found_beside_the_runtime) {
@@ -100,37 +68,38 @@ TEST(the_builtins_of_nvrtc_are_loaded_with_it) {
     ck_assert_ptr_nonnull(dlopen(name, RTLD_NOW | RTLD_NOLOAD));
 }
 
-/* A GPU's stack is in its main memory. */
-TEST_EACH(a_thread_keeps_its_work_in_registers, COUNT(samples)) {
+/* Private memory lies in a GPU's main memory. Before sm_70 arguments cannot be read in place, and
+ * sm_75 is the oldest that this compiler knows, so that is told to take the older way. */
+TEST_EACH(nvrtc_keeps_each_kernel_in_64_registers, 2 * (KERNEL_CASES + 1)) {
+    const char *source = source_of(_i / 2),
+               *options[] = {"--fmad=false", "--ptxas-options=-v",
+                             _i % 2 ? "--gpu-architecture=sm_75" : "--gpu-architecture=sm_90"};
+    char *code = NULL;
+    size_t size = 0;
     mo_compiler_t compiler;
-    FAILS(MO_DEVICE_ERROR, "absent", build(&compiler, MO_NVRTC, "int i = absent;"));
-    const char *log =
-                   compile(&compiler, samples[_i],
-                           (const char *[]){"--gpu-architecture=sm_90", "--ptxas-options=-v"}, 2),
-               *frame = strstr(log, " bytes stack frame");
-    ck_assert_ptr_nonnull(frame);
-    while (frame[-1] != ' ')
-        frame--;
-    EXPECT(strtol(frame, NULL, 10) <= 64, "%s", log);
-}
-
-/* Optimising them all would take a quarter of an hour. */
-TEST_EACH(nvrtc_compiles_every_variant, SHARES) {
-    mo_variant_t variants[MAX_VARIANTS];
-    mo_compiler_t compiler;
+    if (_i % 2)
+        memcpy(strstr(source, "__CUDA_ARCH__ >= 700"), "__CUDA_ARCH__ >= 999",
+               strlen("__CUDA_ARCH__ >= 700"));
     FAILS(MO_DEVICE_ERROR, "error: identifier \"absent\"",
           build(&compiler, MO_NVRTC, "int i = absent;"));
-    const int count = list_tuned_variants(variants);
-    ck_assert_int_gt(count, 400);
-    for (int i = _i; i < count; i += SHARES)
-        compile(&compiler, variants[i],
-                (const char *[]){"--gpu-architecture=compute_90", "--Ofast-compile=max"}, 2);
+    const char *log = compile(&compiler, source, options, COUNT(options), &code, &size),
+               *used = strstr(log, "Used ");
+    EXPECT(strstr(log, " 0 bytes stack frame") && used &&
+               strtol(used + strlen("Used "), NULL, 10) <= 64,
+           "%s", log);
 }
 
-TEST_EACH(hiprtc_compiles_the_kernel, COUNT(samples)) {
+/* The code's notes are in MessagePack, where 0 is a zero byte. */
+TEST_EACH(hiprtc_needs_no_private_memory, KERNEL_CASES + 1) {
+    static const char none[] = ".private_segment_fixed_size";
+    const char *source = source_of(_i);
+    char *code = NULL;
+    size_t size = 0;
     mo_compiler_t compiler;
     FAILS(MO_DEVICE_ERROR, "hiprtc failed to compile",
           build(&compiler, MO_HIPRTC, "int i = absent;"));
-    compile(&compiler, samples[_i],
-            (const char *[]){"--gpu-architecture=gfx90a", "-O3", "-ffp-contract=off", "-w"}, 4);
+    compile(&compiler, source,
+            (const char *[]){"--gpu-architecture=gfx90a", "-O3", "-ffp-contract=off", "-w"}, 4,
+            &code, &size);
+    ck_assert_ptr_nonnull(memmem(code, size, none, sizeof none));
 }

@@ -14,7 +14,7 @@ void check_quantisations_within(mo_device_t *device, uint64_t seed, int count);
 /* Every pair of types, plain and scaled, on the codes where rounding is hardest. */
 void check_conversions_within(mo_device_t *device);
 
-/* Large enough for a kernel that is tuned to its types. */
+/* Large enough for a kernel that is fitted to it. */
 enum { LARGE_CASES = 12 };
 void check_large_case_within(mo_device_t *device, int which);
 
