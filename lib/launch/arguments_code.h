@@ -40,12 +40,14 @@ typedef struct {
     uint8_t op, loop_count, dst_bits;
     uint8_t zeros;        /* So many more turns of the first loop store zeros and load nothing. */
     uint8_t vector[2];    /* the neighbouring elements that a work item takes in one access */
-    uint8_t swizzle[2];   /* See cell_at. */
+    uint8_t swizzle[2];   /* See cell_of. */
     uint16_t elements[2]; /* of a tile */
     uint16_t groups;      /* of a tile */
     uint8_t is_direct;    /* Both tensors are walked in one order, so no cells are needed. */
     uint8_t shares_scale; /* Each vector of the source lies within one group. */
-    uint32_t indexed_loop; /* the loop over a gather's or a scatter's rows, or `loop_count` */
+    uint8_t indexed_loop; /* the loop over a gather's or a scatter's rows, or `loop_count` */
+    uint8_t is_binary;    /* Each loop has a power of two of turns in a tile. */
+    uint16_t skipped;     /* A fill stores nothing in so many first turns of the first loop. */
 
     uint32_t tiles, halves;
     /* These offsets count nibbles, and have the low word first. A fill keeps its value in

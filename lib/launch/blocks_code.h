@@ -60,7 +60,7 @@ MO_FUNCTION encoding_t start_block(const work_t *work, MO_GLOBAL uint8_t *block,
     float lowest = mo_float_of(F32_LARGEST), highest = -lowest, peak = 0;
     MO_UNROLL_FORM
     for (uint32_t i = 0; i < BLOCK; i++) {
-        const float value = mo_float_of(*cell_at(work, first_cell ^ i));
+        const float value = mo_float_of(*cell_at(work, first_cell ^ cell_of(work, i)));
         lowest = value < lowest ? value : lowest;
         highest = value > highest ? value : highest;
         peak = MO_ABS(value) > MO_ABS(peak) ? value : peak;
@@ -85,7 +85,7 @@ MO_FUNCTION encoding_t start_block(const work_t *work, MO_GLOBAL uint8_t *block,
 
 MO_FUNCTION uint32_t encode_element(const work_t *work, encoding_t encoding, uint32_t index) {
     const mo_launch_block_t format = MO_TYPES(work).dst_block;
-    const float value = mo_float_of(*cell_at(work, encoding.first_cell ^ index));
+    const float value = mo_float_of(*cell_at(work, encoding.first_cell ^ cell_of(work, index)));
     if (format.is_mx) {
         /* These are the midpoints between the doubled values of f4_e2m1. */
         const float size = MO_ABS(value) / encoding.factor;

@@ -149,8 +149,11 @@ MO_FUNCTION uint32_t quantize(const mo_launch_types_t *types, uint64_t code, uin
     if (MO_EXACT_FLOATS && is_integer(&types->dst))
         return mo_bits_of(mo_float_of(to_f32_or_any_nan(&types->src, code)) /
                           mo_float_of(is_void(scale) ? (uint32_t)F32_INFINITY : scale));
-    const uint32_t bits = divide(is_void(scale) ? 0 : to_f32(&types->src, code, 0),
-                                 is_void(scale) ? (uint32_t)F32_ONE : scale);
+    const uint32_t value = is_void(scale) ? 0 : to_f32(&types->src, code, 0),
+                   divisor = is_void(scale) ? (uint32_t)F32_ONE : scale,
+                   bits = MO_EXACT_FLOATS && !types->dst.nan
+                              ? mo_bits_of(mo_float_of(value) / mo_float_of(divisor))
+                              : divide(value, divisor);
     return (types->flags & MO_ADDS_ZERO) && !(bits & F32_MAGNITUDE) ? 0 : bits;
 }
 

@@ -10,6 +10,7 @@ typedef struct {
     mo_dtype_t types[2];
     uint64_t dst_bytes; /* where a fill starts, which need not be a whole element from the start */
     uint64_t value;     /* what a fill stores */
+    int64_t skipped;    /* the first elements of each of a fill's runs, which it leaves alone */
     bool splits_bytes;  /* the nest's 4-bit elements may share bytes with others */
 } sketch_t;
 
@@ -70,7 +71,7 @@ static bool add_loops(mo_drawn_t *drawn, const mo_nest_t *nest, const mo_row_loo
         if (i < nest->count && (nest->loops[i].count > 1 || (i == 0 && nest->zeros)))
             fit &= add_loop(drawn, &nest->loops[i]);
     }
-    drawn->nest.indexed_loop = (uint32_t)(rows ? indexed : drawn->nest.loop_count);
+    drawn->nest.indexed_loop = (uint8_t)(rows ? indexed : drawn->nest.loop_count);
     return fit;
 }
 
@@ -81,7 +82,8 @@ static MO_NOINLINE mo_status_t draw_near(const sketch_t *sketch, const mo_nest_t
                    src_at = nibbles_before(src, nest->at[MO_SRC]);
     mo_drawn_t drawn = {.halves = sketch->splits_bytes ? halves_of(nest) : 0,
                         .nest = {(uint8_t)sketch->op, .dst_bits = (uint8_t)bits_of(dst),
-                                 (uint8_t)nest->zeros, .scale_at = (int32_t)nest->at[MO_SCALE]}};
+                                 (uint8_t)nest->zeros, .skipped = (uint16_t)sketch->skipped,
+                                 .scale_at = (int32_t)nest->at[MO_SCALE]}};
     mo_split_words(drawn.nest.dst_at, dst_at);
     mo_split_words(drawn.nest.src_at, sketch->op == MO_OP_FILL ? sketch->value : src_at);
     mo_form_limits_t limits = {{bits_of(dst), bits_of(src)},
@@ -163,6 +165,19 @@ mo_status_t mo_draw_nest(const mo_drawing_t *drawing, mo_nest_t *nest) {
                 nest);
 }
 
+/* A block's tail ends where a vector would, but seldom starts so. Returns the bytes by which its
+ * runs should be drawn longer at the front, so that they are whole vectors. */
+static int64_t bytes_to_skip(const mo_drawing_t *drawing, const mo_nest_t *bytes) {
+    enum { LONGEST_RUN = 256 };
+    const int64_t width = bytes->loops[0].count,
+                  start = drawing->misalignment[MO_DST] + bytes->at[MO_DST];
+    int64_t steps = (start + width) | MO_VECTOR_BYTES;
+    for (int i = 1; i < bytes->count; i++)
+        steps |= bytes->loops[i].stride[MO_DST];
+    const int64_t skipped = start % (steps & -steps);
+    return width <= LONGEST_RUN && skipped <= bytes->at[MO_DST] ? skipped : 0;
+}
+
 /* The pattern is stored in the widest words that the fill is aligned to. Where it has several words
  * that differ, each is a nest of its own. */
 mo_status_t mo_draw_fill(const mo_fill_nest_t *fill, void *context) {
@@ -188,15 +203,19 @@ mo_status_t mo_draw_fill(const mo_fill_nest_t *fill, void *context) {
     nest.at[MO_DST] = fill->mask == 0xF0;
     for (int i = 1; i < nest.count; i++)
         nest.loops[i].stride[MO_DST] = nest.loops[i].stride[MO_DST] / word * (is_half ? 2 : 1);
+    const int64_t skipped =
+        period == word && width > word && !is_half ? bytes_to_skip(drawing, bytes) : 0;
     for (int64_t first = 0; first < MO_MIN(period, width); first += word) {
         sketch_t sketch = {drawing,
                            MO_OP_FILL,
                            {dtype, dtype},
-                           (uint64_t)(bytes->at[MO_DST] + first),
-                           .splits_bytes = is_half};
+                           (uint64_t)(bytes->at[MO_DST] + first - skipped),
+                           .skipped = skipped / word,
+                           is_half};
         memcpy(&sketch.value, fill->pattern + first, (size_t)word);
         sketch.value &= is_half ? 0x0F : UINT64_MAX;
-        nest.loops[0] = (mo_nest_loop_t){mo_ceil_div(width - first, period), {period / word}};
+        nest.loops[0] =
+            (mo_nest_loop_t){mo_ceil_div(skipped + width - first, period), {period / word}};
         MO_TRY(draw(&sketch, &nest));
     }
     return MO_OK;

@@ -24,7 +24,7 @@ static int loop_in_order(const form_t *form, int operand, int place) {
 }
 
 static bool is_indexed(const form_t *form, int loop) {
-    return (uint32_t)loop == form->nest->indexed_loop;
+    return loop == form->nest->indexed_loop;
 }
 
 static bool changes_scale(const form_t *form, int loop) {
@@ -76,6 +76,14 @@ static int find_open_loop(const form_t *form, int operand, int64_t *run_bits) {
     return -1;
 }
 
+static bool tile_fits(const form_t *form, int64_t room) {
+    const mo_launch_nest_t *nest = form->nest;
+    return elements_in_tile(form, MO_DST) <= room &&
+           elements_in_tile(form, MO_SCALE) <= MO_TILE_GROUPS &&
+           (nest->indexed_loop == nest->loop_count ||
+            form->loops[nest->indexed_loop].take <= MO_TILE_ROWS);
+}
+
 /* Doubles the tile along the operand whose run is shorter, for as long as it fits. So each operand
  * has at most one loop that is neither whole nor of one turn. */
 static void grow_tile(const form_t *form, int64_t room) {
@@ -88,21 +96,22 @@ static void grow_tile(const form_t *form, int64_t room) {
             return;
         mo_launch_loop_t *loop = &form->loops[open[operand]];
         const uint16_t before = loop->take;
-        loop->take = (uint16_t)MO_MIN(2U * before, loop->count);
-        is_done[operand] = elements_in_tile(form, MO_DST) > room ||
-                           elements_in_tile(form, MO_SCALE) > MO_TILE_GROUPS ||
-                           (is_indexed(form, open[operand]) && loop->take > MO_TILE_ROWS);
+        /* A loop that is little more than a tile would leave most of its last tile empty. */
+        loop->take = (uint16_t)(loop->count < 3U * before ? loop->count : 2U * before);
+        if (loop->take > 2 * before && !tile_fits(form, room))
+            loop->take = 2 * before;
+        is_done[operand] = !tile_fits(form, room);
         loop->take = is_done[operand] ? before : loop->take;
     }
 }
 
-/* The least tile has the zeros, whole units of the destination, and whole groups if it computes
- * their scales. */
+/* The least tile has the loop with zeros or skipped turns, whole units of the destination, and
+ * whole groups if it computes their scales. */
 static bool start_tile(const form_t *form) {
     int64_t size = 1;
     for (int i = 0; i < form->nest->loop_count; i++) {
         mo_launch_loop_t *loop = &form->loops[i];
-        const bool is_whole = (i == 0 && form->nest->zeros) ||
+        const bool is_whole = (i == 0 && (form->nest->zeros || form->nest->skipped)) ||
                               (form->nest->op == MO_OP_QUANTIZE && !changes_scale(form, i));
         const int64_t take =
             is_whole ? loop->count : MO_MIN(loop->count, mo_ceil_div(form->limits->unit, size));
@@ -120,6 +129,7 @@ static int64_t find_vector(const form_t *form, int operand) {
     const mo_row_loop_t *rows = form->limits->rows;
     int64_t run = 1, steps = form->limits->longest_vector[operand];
     bool is_dense = true;
+    steps |= form->nest->skipped ? form->loops[0].count : 0;
     for (int place = 0; place < form->nest->loop_count; place++) {
         const int i = loop_in_order(form, operand, place);
         const mo_launch_loop_t *loop = &form->loops[i];
@@ -167,31 +177,34 @@ static uint32_t cell_of(const form_t *form, int operand, uint32_t index) {
 
 enum { SAMPLES = 6 };
 
-/* Counts the cells of a warp that must wait for another in their bank. This follows cell_at. */
+/* Counts the cells of a warp that must wait for another in their bank. This follows the kernel's
+ * cell_of. */
 static int count_conflicts(const uint32_t cells[BANKS], int first_shift, int second_shift) {
     uint32_t taken = 0;
     int conflicts = 0;
     for (int lane = 0; lane < BANKS; lane++) {
-        const uint32_t cell = cells[lane],
-                       bank = (cell ^ cell >> first_shift ^ cell >> second_shift) % BANKS;
+        const uint32_t cell = cells[lane], bank = (cell ^ (first_shift ? cell >> first_shift : 0) ^
+                                                   (second_shift ? cell >> second_shift : 0)) %
+                                                  BANKS;
         conflicts += (taken >> bank & 1) && cell != cells[lane - 1];
         taken |= 1U << bank;
     }
     return conflicts;
 }
 
-/* Tries the pairs of shifts on a few accesses in each order. A shift of 12 does nothing. */
+/* Tries the pairs of shifts on a few accesses in each order. A shift of 0 is left out. Unless
+ * the form is binary, each other shift costs instructions for every element. */
 static MO_NOINLINE void choose_swizzle(const form_t *form) {
-    enum { NO_SHIFT = 12 };
+    enum { SHIFTS = 12, COST_OF_A_SHIFT = 12 };
     uint32_t cells[SAMPLES][BANKS];
     for (uint32_t k = 0; k < SAMPLES; k++)
         for (uint32_t lane = 0, vector = form->nest->vector[k % 2]; lane < BANKS; lane++)
             cells[k][lane] =
                 cell_of(form, (int)(k % 2), (k / 2 * BANKS + lane) * vector + k / 2 % vector);
     int least = INT32_MAX;
-    for (int second = NO_SHIFT; second > 1 && least; second--)
-        for (int first = second - (second < NO_SHIFT); first > 0 && least; first--) {
-            int conflicts = 0;
+    for (int second = 0; second < SHIFTS && least; second++)
+        for (int first = 0; first < (second ? second : SHIFTS) && least; first++) {
+            int conflicts = form->nest->is_binary ? 0 : (!!first + !!second) * COST_OF_A_SHIFT;
             for (int k = 0; k < SAMPLES && conflicts < least; k++)
                 conflicts += count_conflicts(cells[k], first, second);
             if (conflicts < least)
@@ -204,6 +217,8 @@ static void number_tile(const form_t *form) {
     mo_launch_nest_t *nest = form->nest;
     int cells = 1, groups = 1, ragged = 0;
     nest->tiles = 1;
+    nest->is_binary = mo_is_power_of_two((size_t)elements_in_tile(form, MO_DST)) &&
+                      mo_is_power_of_two((size_t)elements_in_tile(form, MO_SRC));
     for (int i = 0; i < nest->loop_count; i++) {
         mo_launch_loop_t *loop = &form->loops[i];
         loop->cell_pitch = (uint16_t)cells;

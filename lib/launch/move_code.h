@@ -49,24 +49,21 @@ MO_FUNCTION vector_t load_source(const work_t *work, int64_t at) {
     return vector;
 }
 
-/* Gives the slot of element `next` of the vector that starts at the source's `index`. */
-MO_FUNCTION uint32_t slot_in_vector(const work_t *work, uint32_t index, uint32_t next) {
-    return slot_of_group(locate(work, SRC, MO_FORM(work).shares_scale ? index : index | next).group);
+/* A vector is named by two numbers, as locate takes them, and `next` is one of its elements. */
+MO_FUNCTION uint32_t slot_in_vector(const work_t *work, uint32_t index, uint32_t further, uint32_t next) {
+    return slot_of_group(locate(work, SRC, index, further | (MO_FORM(work).shares_scale ? 0 : next)).group);
 }
 
-MO_FUNCTION uint64_t convert_element(const work_t *work, const vector_t *vector, uint32_t index,
-                                     uint32_t next) {
+MO_FUNCTION uint64_t convert_element(const work_t *work, uint64_t code, uint32_t slot) {
+    const mo_launch_types_t types = MO_TYPES(work);
     uint32_t scale = work->arguments->header.scale;
     int32_t zero_point = work->arguments->header.zero_point;
     if (has_flag(work, MO_HAS_SCALES)) {
-        const uint32_t slot = slot_in_vector(work, index, next);
         scale = *MO_NOTE_LOCAL(work->scales + slot);
         zero_point = has_flag(work, MO_HAS_ZERO_POINTS) ? (int32_t)work->zero_points[slot] : 0;
     }
-    const mo_launch_types_t types = MO_TYPES(work);
-    const uint64_t code =
-        convert(&types, code_in(vector, loaded_bits(work), next), scale, zero_point);
-    return MO_TYPES(work).dst_block.bytes ? value_to_encode((uint32_t)code) : code;
+    const uint64_t result = convert(&types, code, scale, zero_point);
+    return types.dst_block.bytes ? value_to_encode((uint32_t)result) : result;
 }
 
 MO_FUNCTION void add_result(vector_t *results, const work_t *work, uint32_t next, uint64_t code) {
@@ -78,24 +75,27 @@ MO_FUNCTION void add_result(vector_t *results, const work_t *work, uint32_t next
         add_code(results, 64, 0, code);
 }
 
-MO_FUNCTION void pass_on_vector(const work_t *work, const vector_t *vector, uint32_t index) {
+MO_FUNCTION void pass_on_vector(const work_t *work, const vector_t *vector, uint32_t index,
+                                uint32_t further) {
     vector_t results = {{0}};
     MO_UNROLL
     for (uint32_t i = 0; i < longest_vector(work, SRC); i++) {
         if (i >= MO_FORM(work).vector[SRC])
             continue;
-        const uint64_t code = convert_element(work, vector, index, i);
+        const uint64_t code = convert_element(work, code_in(vector, loaded_bits(work), i),
+                                              slot_in_vector(work, index, further, i));
         if (MO_FORM(work).is_direct)
             add_result(&results, work, i, code);
         else
-            put_cell(work, locate(work, SRC, index | i).cell, code);
+            put_cell(work, locate(work, SRC, index, further | i).cell, code);
     }
     if (MO_FORM(work).is_direct)
-        store_vector(work, locate(work, SRC, index).at[DST], &results);
+        store_vector(work, locate(work, SRC, index, further).at[DST], &results);
 }
 
 /* Raises the extremes of the vector's groups, in local memory. */
-MO_FUNCTION void measure_vector(const work_t *work, const vector_t *vector, uint32_t index) {
+MO_FUNCTION void measure_vector(const work_t *work, const vector_t *vector, uint32_t index,
+                                uint32_t further) {
     const mo_rule_t rule = MO_TYPES(work).rule;
     const mo_traits_t type = MO_TYPES(work).src;
     const uint32_t count = MO_FORM(work).vector[SRC];
@@ -111,9 +111,9 @@ MO_FUNCTION void measure_vector(const work_t *work, const vector_t *vector, uint
         low = MO_MAX(low, below);
         if (MO_FORM(work).shares_scale && i + 1 < count)
             continue;
-        MO_ATOMIC_MAX(work->scales + slot_in_vector(work, index, i), high);
+        MO_ATOMIC_MAX(work->scales + slot_in_vector(work, index, further, i), high);
         if (rule.by_sign)
-            MO_ATOMIC_MAX(work->zero_points + slot_in_vector(work, index, i), low);
+            MO_ATOMIC_MAX(work->zero_points + slot_in_vector(work, index, further, i), low);
         high = low = 0;
     }
 }
@@ -133,48 +133,80 @@ MO_FUNCTION uint32_t index_of(const work_t *work, int operand, uint32_t turn, ui
     return (turn * MO_ITEMS | item) * MO_FORM(work).vector[operand];
 }
 
+/* A branch for each vector would cost more than a small vector does. So one that does not exist is
+ * loaded from the tile's start instead, and goes into cells that are never stored. */
 MO_FUNCTION void load_tile(const work_t *work, uint32_t item, bool measures) {
     const uint32_t batch = batch_of(work, SRC, MO_TYPES(work).src.bits);
     MO_DO_NOT_UNROLL
     for (uint32_t first = 0; first < turns_of(work, SRC); first += batch) {
+        const uint32_t index = index_of(work, SRC, first, item);
         vector_t vectors[LARGEST_BATCH];
         MO_UNROLL
         for (uint32_t i = 0; i < batch; i++) {
-            const spot_t spot = locate(work, SRC, index_of(work, SRC, first + i, item));
+            const spot_t spot = locate(work, SRC, index, index_of(work, SRC, i, 0));
             const vector_t none = {{0}};
-            vectors[i] = spot.exists ? load_source(work, spot.at[SRC]) : none;
+            vectors[i] = none;
+            if (spot.is_in_tile)
+                vectors[i] = load_source(work, spot.exists ? spot.at[SRC] : work->origin[SRC]);
         }
         MO_UNROLL
         for (uint32_t i = 0; i < batch; i++) {
-            const uint32_t index = index_of(work, SRC, first + i, item);
-            const bool is_wanted = locate(work, SRC, index).exists;
-            if (is_wanted && measures)
-                measure_vector(work, &vectors[i], index);
-            else if (is_wanted)
-                pass_on_vector(work, &vectors[i], index);
+            const uint32_t further = index_of(work, SRC, i, 0);
+            const spot_t spot = locate(work, SRC, index, further);
+            if (measures && spot.exists)
+                measure_vector(work, &vectors[i], index, further);
+            if (!measures && (MO_FORM(work).is_direct ? spot.exists : spot.is_in_tile))
+                pass_on_vector(work, &vectors[i], index, further);
         }
     }
 }
 
-MO_FUNCTION void store_from_cells(const work_t *work, uint32_t index) {
-    const spot_t first = locate(work, DST, index);
-    const bool fills = MO_FORM(work).op == MO_OP_FILL;
-    if (!first.exists)
+/* The vector in which a fill's skipped elements end is stored in aligned pieces, the smallest
+ * first. */
+MO_FUNCTION void fill_vector(const work_t *work, spot_t spot) {
+    const uint32_t count = MO_FORM(work).vector[DST], skipped = MO_FORM(work).skipped,
+                   bits = MO_FORM(work).dst_bits, left = count - skipped % count;
+    vector_t values = {{0}};
+    MO_UNROLL
+    for (uint32_t i = 0; i < longest_vector(work, DST); i++)
+        if (i < count)
+            add_result(&values, work, i, join_words(work->nest.src_at));
+    if (spot.first_turn >= skipped) {
+        store_vector(work, spot.at[DST], &values);
         return;
-    if (MO_TYPES(work).dst_block.bytes && !fills) {
-        encode_block(work, first.at[DST], index);
+    }
+    MO_UNROLL
+    for (uint32_t piece = 1; piece < 16; piece *= 2)
+        if ((left & piece) && left < count && spot.first_turn + count > skipped)
+            store_code(work->dst + byte_of((int)bits, spot.at[DST] + count - left + left % piece),
+                       (int)(piece * bits), 0, join_words(values.words));
+}
+
+MO_FUNCTION void store_from_cells(const work_t *work, uint32_t index, uint32_t further) {
+    const spot_t first = locate(work, DST, index, further);
+    if (!first.is_in_tile)
+        return;
+    const uint32_t cell = cell_of(work, index) ^ cell_of(work, further);
+    if (MO_FORM(work).op == MO_OP_FILL || MO_TYPES(work).dst_block.bytes) {
+        if (first.exists && MO_FORM(work).op == MO_OP_FILL)
+            fill_vector(work, first);
+        else if (first.exists)
+            encode_block(work, first.at[DST], cell);
         return;
     }
     vector_t results = {{0}};
     MO_UNROLL
     for (uint32_t i = 0; i < longest_vector(work, DST); i++) {
-        const spot_t spot = locate(work, DST, index | i);
-        if (i < MO_FORM(work).vector[DST] && !spot.is_zero)
-            add_result(&results, work, i,
-                       fills ? join_words(work->nest.src_at)
-                             : get_cell(work, MO_FORM(work).zeros ? spot.cell : index | i));
+        if (i >= MO_FORM(work).vector[DST])
+            continue;
+        const spot_t spot = locate(work, DST, index, further | i);
+        if (!MO_FORM(work).zeros)
+            add_result(&results, work, i, get_cell(work, cell ^ cell_of(work, i)));
+        else if (spot.first_turn < loop_at(work, 0).take)
+            add_result(&results, work, i, get_cell(work, spot.cell));
     }
-    store_vector(work, first.at[DST], &results);
+    if (first.exists)
+        store_vector(work, first.at[DST], &results);
 }
 
 /* A fill has no cells, and stores its value. */
@@ -184,7 +216,7 @@ MO_FUNCTION void store_tile(const work_t *work, uint32_t item) {
     for (uint32_t first = 0; first < turns_of(work, DST); first += batch) {
         MO_UNROLL
         for (uint32_t i = 0; i < batch; i++)
-            store_from_cells(work, index_of(work, DST, first + i, item));
+            store_from_cells(work, index_of(work, DST, first, item), index_of(work, DST, i, 0));
     }
 }
 )

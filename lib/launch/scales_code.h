@@ -56,7 +56,7 @@ MO_FUNCTION void settle_group(const work_t *work, uint32_t slot, int64_t at) {
 MO_FUNCTION void settle_groups(const work_t *work, uint32_t item) {
     MO_DO_NOT_UNROLL
     for (uint32_t group = item; group < MO_FORM(work).groups; group += MO_ITEMS) {
-        const spot_t spot = locate(work, SCALE, group);
+        const spot_t spot = locate(work, SCALE, group, 0);
         const uint32_t slot = slot_of_group(group);
         if (!spot.exists)
             continue;

@@ -226,12 +226,12 @@ static void add_copy(mo_text_t *text, int number, const mo_form_t *form, int fir
     const bool is_fitted = nest->loop_count;
     mo_text_add(text,
                 "MO_CONSTANT mo_launch_nest_t form_%d = {%d, %d, %d, %d, {%d, %d}, {%d, %d}, {%d, "
-                "%d}, %d, %d, %d, %d};\n"
+                "%d}, %d, %d, %d, %d, %d, %d};\n"
                 "MO_CONSTANT uint32_t loop_forms_%d[] = {",
                 number, nest->op, nest->loop_count, nest->dst_bits, nest->zeros, nest->vector[0],
                 nest->vector[1], nest->swizzle[0], nest->swizzle[1], nest->elements[0],
                 nest->elements[1], nest->groups, nest->is_direct, nest->shares_scale,
-                (int)nest->indexed_loop, number);
+                nest->indexed_loop, nest->is_binary, nest->skipped, number);
     for (int i = 0; i < nest->loop_count; i++)
         mo_text_add(text, "%#" PRIx32 ", %#" PRIx32 ", ", form->loops[i][0], form->loops[i][1]);
     mo_text_add(text,

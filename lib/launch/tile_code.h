@@ -70,46 +70,63 @@ MO_FUNCTION void follow_index(spot_t *spot, const work_t *work, int32_t index) {
     spot->at[SCALE] += (int64_t)index * rows.scale_stride;
 }
 
-/* Finds the tile's element number `index`, counting in the order of DST or SRC. For SCALE it finds
- * that group. */
-MO_FUNCTION spot_t locate(const work_t *work, int order, uint32_t index) {
-    spot_t spot = {{0, 0, 0}, 0, 0, true, false};
-    int32_t at[OPERANDS] = {work->origin[DST], work->origin[SRC], work->origin[SCALE]};
-    spot.exists = index < (order == SCALE ? MO_FORM(work).groups : MO_FORM(work).elements[order == SRC]);
+/* Local memory has 32 banks, and work items that use one bank at once must take turns. So each run
+ * of 32 cells is shuffled by up to two shifts of the element's number, which the host has chosen. This
+ * gives the cell's offset in bytes. The cell of a ^ b is that of a ^ that of b. */
+MO_FUNCTION uint32_t cell_of(const work_t *work, uint32_t number) {
+    const uint32_t first = MO_FORM(work).swizzle[0], second = MO_FORM(work).swizzle[1];
+    return 4 * (number ^ (((first ? number >> first : 0) ^ (second ? number >> second : 0)) & 31));
+}
+
+/* Finds the tile's element number `index` | `further`, counting in the order of DST or SRC. For SCALE
+ * it finds that group. `further` is a constant. In a binary form it is taken apart on its own, so
+ * that what follows from `index` is worked out once for many elements. */
+MO_FUNCTION spot_t locate(const work_t *work, int order, uint32_t index, uint32_t further) {
+    spot_t spot = {{0, 0, 0}, 0, 0, 0, false, true};
+    int32_t at[OPERANDS] = {work->origin[DST], work->origin[SRC], work->origin[SCALE]},
+            beyond[OPERANDS] = {0, 0, 0};
+    uint32_t rest[2] = {index | further, 0}, numbers[2] = {0, 0};
+    if (MO_IS_FITTED && MO_FORM(work).is_binary) {
+        rest[0] = index;
+        rest[1] = further;
+    }
+    spot.is_in_tile = (index | further) < (order == SCALE ? MO_FORM(work).groups
+                                                          : MO_FORM(work).elements[order == SRC]);
     MO_UNROLL_FORM
     for (uint32_t i = 0; i < MO_FORM(work).loop_count; i++) {
         const uint32_t which = order == SRC ? loop_at(work, i).by_source : i;
         const mo_launch_loop_t loop = loop_at(work, which);
-        const uint32_t zeros = order == DST && which == 0 ? MO_FORM(work).zeros : 0,
-                       turns = loop.take + zeros;
+        const uint32_t turns = loop.take + (order == DST && which == 0 ? MO_FORM(work).zeros : 0U);
         if (order == SCALE && !loop.group_pitch)
             continue;
-        const uint32_t rest = index < turns && !MO_IS_FITTED ? 0 : index / turns,
-                       turn = index - rest * turns;
-        index = rest;
+        const uint32_t own = rest[0] % turns, more = rest[1] % turns, turn = own + more;
+        rest[0] /= turns;
+        rest[1] /= turns;
         MO_UNROLL
-        for (int operand = 0; operand < OPERANDS; operand++)
-            at[operand] += (int32_t)turn * loop.stride[operand];
-        spot.cell += turn * loop.cell_pitch;
+        for (int operand = 0; operand < OPERANDS; operand++) {
+            at[operand] += (int32_t)own * loop.stride[operand];
+            beyond[operand] += (int32_t)more * loop.stride[operand];
+        }
+        numbers[0] += own * loop.cell_pitch;
+        numbers[1] += more * loop.cell_pitch;
         spot.group += turn * loop.group_pitch;
-        spot.is_zero |= zeros && turn >= loop.take;
+        spot.first_turn = which == 0 ? turn : spot.first_turn;
         if (loop.cover >= MO_FIRST_RAGGED_LOOP)
-            spot.exists &=
-                turn < (loop.cover == MO_FIRST_RAGGED_LOOP ? work->first_left : work->second_left);
+            spot.exists &= (int32_t)more < (int32_t)((loop.cover == MO_FIRST_RAGGED_LOOP
+                                                          ? work->first_left : work->second_left) - own);
         if (which == MO_FORM(work).indexed_loop)
             follow_index(&spot, work, work->picks[turn]);
     }
     MO_UNROLL
     for (int operand = 0; operand < OPERANDS; operand++)
-        spot.at[operand] += at[operand];
+        spot.at[operand] += at[operand] + beyond[operand];
+    spot.cell = cell_of(work, numbers[0]) ^ cell_of(work, numbers[1]);
+    spot.exists &= spot.is_in_tile;
     return spot;
 }
 
-/* Local memory has 32 banks, and work items that use one bank at once must take turns. So each run
- * of 32 cells is shuffled by two shifts of the cell's number, which the host has chosen. */
 MO_FUNCTION MO_LOCAL uint32_t *cell_at(const work_t *work, uint32_t cell) {
-    const uint32_t shuffle = (cell >> MO_FORM(work).swizzle[0] ^ cell >> MO_FORM(work).swizzle[1]) & 31;
-    return MO_NOTE_LOCAL(work->cells + (cell ^ shuffle));
+    return MO_NOTE_LOCAL((MO_LOCAL uint32_t *)((MO_LOCAL uint8_t *)work->cells + cell));
 }
 
 /* An element of 64 bits takes a cell in each half of the array. */

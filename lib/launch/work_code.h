@@ -34,9 +34,11 @@ typedef struct {
 /* One of a tile's elements or groups. */
 typedef struct {
     int64_t at[OPERANDS];
-    uint32_t cell, group;
-    bool exists;  /* It lies within the tensors, and its row is not passed over. */
-    bool is_zero; /* It is one of the nest's zeros. */
+    uint32_t cell;       /* as cell_of gives it */
+    uint32_t group;
+    uint32_t first_turn; /* of the first loop */
+    bool is_in_tile;
+    bool exists; /* It also lies within the tensors, and its row is not passed over. */
 } spot_t;
 
 /* A block that is being encoded. */

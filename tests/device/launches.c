@@ -43,7 +43,7 @@ TEST(tensors_of_other_sizes_share_a_kernel) {
     check_kernel_case(standin_device(0),
                       &(kernel_case_t){REORDER, "f16:256x320:ba", "f32:256x320", .axis = 0});
     check_kernel_case(standin_device(0),
-                      &(kernel_case_t){REORDER, "f16:448x192:ba", "f32:448x192", .axis = 0});
+                      &(kernel_case_t){REORDER, "f16:512x448:ba", "f32:512x448", .axis = 0});
     ck_assert_int_eq(use_standin()->builds, 1);
 }
 

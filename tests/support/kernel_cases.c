@@ -23,6 +23,7 @@ const kernel_case_t kernel_cases[KERNEL_CASES] = {
     {REORDER, "f32:2x3x128x128", "u8:2x3x128x128:nhwc"},
     {REORDER, "u4:256x256:BA16a64b2a", "bf16:256x256", "bf16:256x8", "u8:256x8", {1, 32}, MO_SCALES_MINMAX},
     {PAD, "f32:2x3x64x64:nChw16c", "f32:1"},
+    {PAD, "u8:2x35x60x60:nChw32c:fill=7", "f32:1"},
     {REORDER, "u8:301x303:ba", "u8:301x303"},
     {REORDER, "f16:2x35x40x40:nChw16c", "f32:2x35x40x40"},
     {REORDER, "f32:70001", "f8_e5m2:70001"},
@@ -210,6 +211,7 @@ void check_random_kernel_cases(mo_device_t *device, uint64_t seed, int count, in
             describe(texts[k], types[kinds[k]], dims[k],
                      layouts[random_in(&random, 0,
                                        kinds[k] >= FIRST_BLOCK_TYPE ? 1 : COUNT(layouts) - 1)]);
+        job.call = job.call == REORDER && !is_scaled && one_in(&random, 4) ? PAD : job.call;
         job.dst = texts[DST];
         job.src = texts[SRC];
         if (is_scaled)

@@ -18,7 +18,7 @@ typedef struct {
 
 /* Each is large enough for a fitted kernel, and takes one launch. The first REGULAR_CASES have only
  * whole, aligned tiles. */
-enum { KERNEL_CASES = 30, REGULAR_CASES = 14 };
+enum { KERNEL_CASES = 31, REGULAR_CASES = 14 };
 extern const kernel_case_t kernel_cases[KERNEL_CASES];
 
 /* If this is set, it is called just before and just after the device's call. */
