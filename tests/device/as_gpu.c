@@ -21,7 +21,7 @@ static int32_t build(mo_cl_program_t program, uint32_t count, const mo_cl_device
                      const char *options, void (*notify)(mo_cl_program_t, void *), void *context) {
     ck_assert(flushes == (strcmp(options, "-w") == 0));
     return real.BuildProgram(program, count, devices,
-                             spoils_the_source ? "-w -Dcell_at=+"
+                             spoils_the_source ? "-w -Dload_code=+"
                              : flushes         ? "-w -cl-denorms-are-zero"
                                                : options,
                              notify, context);

@@ -172,6 +172,7 @@ static void check_layout(random_t *random, mo_dtype_t dtype, int rows, mo_device
         OK(mo_reorder(values, model, NULL, NULL));
         OK(mo_reorder(blocks, values, NULL, NULL));
         OK(mo_reorder(there, other.object, NULL, stream));
+        OK(mo_stream_wait(stream));
         expect_same(converted(dtype, plain, there), blocks);
     }
     OK(mo_stream_wait(stream));
