@@ -15,22 +15,25 @@ MO_FUNCTION uint32_t rows_of_tile(const work_t *work) {
     return loop_at(work, MO_FORM(work).indexed_loop).take;
 }
 
+/* A scatter keeps a copy of the picks in the cells, which drop_overwritten_rows reads while it
+ * changes the picks themselves. */
 MO_FUNCTION void pick_rows(const work_t *work, uint32_t item) {
     for (uint32_t row = item; row < rows_of_tile(work); row += MO_ITEMS) {
         const uint32_t position = work->first_row + row;
         work->picks[row] = position < work->arguments->header.rows.count ? index_at(work, position) : -1;
+        if (has_flag(work, MO_SCATTERS))
+            work->cells[row] = (uint32_t)work->picks[row];
     }
 }
 
-/* Of duplicates in a scatter the last wins, so a row is passed over if a later one has its index.
- * Work items that race here all write the same -1. */
+/* Of duplicates in a scatter the last wins, so a row is passed over if a later one has its index. */
 MO_FUNCTION void drop_overwritten_rows(const work_t *work, uint32_t item) {
     const uint32_t count = work->arguments->header.rows.count - work->first_row;
     for (uint32_t later = item + 1; later < count; later += MO_ITEMS) {
         const int32_t index = index_at(work, work->first_row + later);
         for (uint32_t row = 0; row < MO_MIN(rows_of_tile(work), later); row++)
-            if (work->picks[row] == index)
-                work->picks[row] = -1;
+            if (work->cells[row] == (uint32_t)index)
+                MO_ATOMIC_MAX((MO_LOCAL uint32_t *)work->picks + row, ~0U);
     }
 }
 
