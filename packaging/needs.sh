@@ -215,6 +215,7 @@ need_for() {
             alone "$cache/conda" need_zig
             ;;
         mpi) need mpich libmpich-dev ;;
+        races) need oclgrind ;;
         simde) need libsimde-dev ;;
         no-avx2) need qemu-user ;;
         aarch64)

@@ -33,8 +33,7 @@ TEST_EACH(a_large_job_is_one_launch_of_wide_accesses, KERNEL_CASES) {
 }
 
 TEST_EACH(large_jobs_of_every_kind_give_the_cpus_bits, 2) {
-    check_random_kernel_cases(standin_device(0), 81 + (uint64_t)_i,
-                              scaled_down(getenv("N") ? atoi(getenv("N")) : 60), 70000);
+    check_random_kernel_cases(standin_device(0), 81 + (uint64_t)_i, scaled_down(60), 70000);
     ck_assert_int_gt(use_standin()->fitted_launches, 0);
 }
 
