@@ -70,14 +70,14 @@ TEST(the_builtins_of_nvrtc_are_loaded_with_it) {
 
 /* Private memory lies in a GPU's main memory. Before sm_70 arguments cannot be read in place, and
  * sm_75 is the oldest that this compiler knows, so that is told to take the older way. */
-TEST_EACH(nvrtc_keeps_each_kernel_in_64_registers, 2 * (KERNEL_CASES + 1)) {
-    const char *source = source_of(_i / 2),
+static void check_registers(int which, bool is_older) {
+    const char *source = source_of(which),
                *options[] = {"--fmad=false", "--ptxas-options=-v",
-                             _i % 2 ? "--gpu-architecture=sm_75" : "--gpu-architecture=sm_90"};
+                             is_older ? "--gpu-architecture=sm_75" : "--gpu-architecture=sm_90"};
     char *code = NULL;
     size_t size = 0;
     mo_compiler_t compiler;
-    if (_i % 2)
+    if (is_older)
         memcpy(strstr(source, "__CUDA_ARCH__ >= 700"), "__CUDA_ARCH__ >= 999",
                strlen("__CUDA_ARCH__ >= 700"));
     FAILS(MO_DEVICE_ERROR, "error: identifier \"absent\"",
@@ -90,9 +90,9 @@ TEST_EACH(nvrtc_keeps_each_kernel_in_64_registers, 2 * (KERNEL_CASES + 1)) {
 }
 
 /* The code's notes are in MessagePack, where 0 is a zero byte. */
-TEST_EACH(hiprtc_needs_no_private_memory, KERNEL_CASES + 1) {
+static void check_hip(int which) {
     static const char none[] = ".private_segment_fixed_size";
-    const char *source = source_of(_i);
+    const char *source = source_of(which);
     char *code = NULL;
     size_t size = 0;
     mo_compiler_t compiler;
@@ -102,4 +102,19 @@ TEST_EACH(hiprtc_needs_no_private_memory, KERNEL_CASES + 1) {
             (const char *[]){"--gpu-architecture=gfx90a", "-O3", "-ffp-contract=off", "-w"}, 4,
             &code, &size);
     ck_assert_ptr_nonnull(memmem(code, size, none, sizeof none));
+}
+
+static void check_with_compiler(int which, int compiler) {
+    if (compiler == 2)
+        check_hip(which);
+    else
+        check_registers(which, compiler == 1);
+}
+
+TEST_EACH(samples_fit_in_registers, 12) {
+    check_with_compiler(KERNEL_CASES - _i / 3 * 9, _i % 3);
+}
+
+TEST_EACH(every_kernel_fits_in_registers, 3 * KERNEL_CASES) {
+    check_with_compiler(_i / 3, _i % 3);
 }
