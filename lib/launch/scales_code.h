@@ -81,6 +81,7 @@ MO_FUNCTION void apply_rule_to_table(const work_t *work, uint32_t item) {
     const uint32_t tensor_scale = has_flag(work, MO_HAS_TENSOR_SCALE) ? *table : (uint32_t)F32_ONE,
                    first = (uint32_t)work->origin[DST],
                    end = MO_MIN(first + MO_FORM(work).elements[DST], count);
+    MO_DO_NOT_UNROLL
     for (uint32_t i = first + item; i < end; i += MO_ITEMS)
         if (op == MO_OP_TENSOR_SCALE) {
             *table = compute_tensor_scale(rule, high[i]);

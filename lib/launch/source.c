@@ -57,9 +57,13 @@ static const char dialects[] =
     "#if __CUDA_ARCH__ >= 700 && 100 * __CUDACC_VER_MAJOR__ + __CUDACC_VER_MINOR__ >= 1107\n"
     "#define MO_IN_PLACE __grid_constant__\n"
     "#define MO_COPIES_WORDS 0\n"
+    /* A copy of the nest would take registers that the general kernel does not have. */
+    "#define MO_OPEN_NEST(work) "
+    "(*(const mo_launch_nest_t *)((work)->arguments->words + (work)->first_word))\n"
     "#else\n"
     "#define MO_IN_PLACE\n"
     "#define MO_COPIES_WORDS (MO_ITEMS > 1)\n"
+    "#define MO_OPEN_NEST(work) (work)->nest\n"
     "#endif\n"
     "#define uint8_t unsigned char\n"
     "#define int16_t short\n"
@@ -240,7 +244,8 @@ static void add_copy(mo_text_t *text, int number, const mo_form_t *form, int fir
                 "#define MO_LOOP_FORMS MO_OWN(loop_forms, MO_COPY)\n#define MO_UNROLL_FORM %s\n%s"
                 "#undef MO_COPY\n#undef MO_IS_FITTED\n#undef MO_FIRST_WORD\n#undef MO_FORM\n#undef "
                 "MO_UNROLL_FORM\n",
-                number, is_fitted, first_word, is_fitted ? "MO_OWN(form, MO_COPY)" : "(work)->nest",
+                number, is_fitted, first_word,
+                is_fitted ? "MO_OWN(form, MO_COPY)" : "MO_OPEN_NEST(work)",
                 is_fitted ? "MO_UNROLL" : "MO_DO_NOT_UNROLL", copied_code);
 }
 

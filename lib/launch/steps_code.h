@@ -18,6 +18,7 @@ MO_FUNCTION uint32_t rows_of_tile(const work_t *work) {
 /* A scatter keeps a copy of the picks in the cells, which drop_overwritten_rows reads while it
  * changes the picks themselves. */
 MO_FUNCTION void pick_rows(const work_t *work, uint32_t item) {
+    MO_DO_NOT_UNROLL
     for (uint32_t row = item; row < rows_of_tile(work); row += MO_ITEMS) {
         const uint32_t position = work->first_row + row;
         work->picks[row] = position < work->arguments->header.rows.count ? index_at(work, position) : -1;
@@ -29,6 +30,7 @@ MO_FUNCTION void pick_rows(const work_t *work, uint32_t item) {
 /* Of duplicates in a scatter the last wins, so a row is passed over if a later one has its index. */
 MO_FUNCTION void drop_overwritten_rows(const work_t *work, uint32_t item) {
     const uint32_t count = work->arguments->header.rows.count - work->first_row;
+    MO_DO_NOT_UNROLL
     for (uint32_t later = item + 1; later < count; later += MO_ITEMS) {
         const int32_t index = index_at(work, work->first_row + later);
         for (uint32_t row = 0; row < MO_MIN(rows_of_tile(work), later); row++)

@@ -10,7 +10,7 @@
 #include <math.h>
 
 static const kernel_t *running;
-static unsigned running_group, running_copy, first_word_of_copy;
+static unsigned running_group, running_copy, running_first_word;
 
 /* The variant's constants are variables here. A step's work items run one after another. */
 #define MO_ITEMS 256U
@@ -20,7 +20,7 @@ static unsigned running_group, running_copy, first_word_of_copy;
 #define MO_FITTED_NESTS running->fitted_nests
 #define MO_HAS_OTHER_NESTS running->has_other_nests
 #define MO_IS_FITTED (running_copy < running->fitted_nests)
-#define MO_FIRST_WORD first_word_of_copy
+#define MO_FIRST_WORD running_first_word
 #define MO_FORM(work) (work)->nest
 #define MO_LOOP_FORMS running->loop_forms[running_copy]
 #define MO_TYPES(work) (work)->arguments->header.types
@@ -83,8 +83,8 @@ static uint32_t narrow_by_hardware(const mo_traits_t *type, uint32_t bits) {
 /* clang-format on */
 
 static void try_each_copy(work_t *work, uint32_t *tile) {
-    for (running_copy = first_word_of_copy = 0; !try_tile(work, tile); running_copy++)
-        first_word_of_copy += MO_NEST_WORDS + work->nest.loop_count * MO_LOOP_WORDS;
+    for (running_copy = running_first_word = 0; !try_tile(work, tile); running_copy++)
+        running_first_word += MO_NEST_WORDS + work->nest.loop_count * MO_LOOP_WORDS;
 }
 
 #include "launch/kernel_code.h"
