@@ -51,9 +51,11 @@ mo_status_t mo_give_scales_to_kernel(mo_kernel_job_t *work, mo_job_t *part,
     _Static_assert((int)MO_ZERO_POINT == MO_ZERO_POINT_BUFFER &&
                        (int)MO_TENSOR_SCALE == MO_TENSOR_SCALE_BUFFER,
                    "operands are buffers");
+    const mo_shape_t *scales = &job->descs[MO_SCALE]->shape;
     int32_t firsts[MO_QUANT_OPERANDS] = {0};
     for (int k = MO_SCALE; k < MO_QUANT_OPERANDS; k++) {
-        if (!job->descs[k] || (k == MO_ZERO_POINT && !mo_quant_has_zero_points(job)))
+        if (k != MO_SCALE &&
+            (!job->descs[k] || (k == MO_ZERO_POINT && !mo_quant_has_zero_points(job))))
             continue;
         if (places[k].device != work->device || !kernel_reaches(job, k))
             return MO_FAIL(MO_UNSUPPORTED, "the kernel cannot use the %s in place",
@@ -68,7 +70,6 @@ mo_status_t mo_give_scales_to_kernel(mo_kernel_job_t *work, mo_job_t *part,
     work->op = mo_quant_writes(job, MO_SCALE) ? MO_OP_QUANTIZE : MO_OP_MOVE;
     work->rule = job->arithmetic;
     part->conversion = job->conversion;
-    const mo_shape_t *scales = &job->descs[MO_SCALE]->shape;
     for (int d = 0; d < scales->rank; d++) {
         part->groups.stride[d] = scales->dims[d] > 1 ? scales->strides[d] : 0;
         part->groups.size[d] = part->groups.stride[d] ? job->group[d] : 1;

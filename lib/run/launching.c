@@ -70,7 +70,7 @@ static void write_header(mo_launch_header_t *header, const mo_kernel_job_t *work
                   work->op == MO_OP_MEASURE ? MO_F32 : mo_type_for_kernel(work->job, MO_DST));
     describe_type(&types->src, &types->src_block, src);
     memcpy(&types->scale, &mo_traits[work->types[MO_SCALE_BUFFER]], sizeof types->scale);
-    if (types->src_block.has_values)
+    if (mo_dtype_is_block(src) && mo_block_format(src)->values)
         memcpy(types->block_values, mo_block_format(src)->values, sizeof types->block_values);
     types->rule = work->rule;
     types->flags = flags_of(work, types);

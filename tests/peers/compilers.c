@@ -78,8 +78,7 @@ static void check_registers(int which, bool is_older) {
     size_t size = 0;
     mo_compiler_t compiler;
     if (is_older)
-        memcpy(strstr(source, "__CUDA_ARCH__ >= 700"), "__CUDA_ARCH__ >= 999",
-               strlen("__CUDA_ARCH__ >= 700"));
+        *strchr(strstr(source, "__CUDA_ARCH__ >= 700"), '7') = '9';
     FAILS(MO_DEVICE_ERROR, "error: identifier \"absent\"",
           build(&compiler, MO_NVRTC, "int i = absent;"));
     const char *log = compile(&compiler, source, options, COUNT(options), &code, &size),

@@ -52,7 +52,8 @@ static mo_memory_t *create_random(random_t *random, const char *text, bool is_ta
     OK(mo_memory_create_from_text(&values, "f32", mo_desc_rank(desc), mo_desc_dims(desc), NULL, 0));
     float *numbers = mo_memory_get_data_handle(values);
     for (int64_t i = 0; i < mo_desc_element_count(desc); i++)
-        numbers[i] = (float)random_in(random, is_tame ? 1 : -3000, 3000) / (is_tame ? 512 : 97);
+        numbers[i] =
+            (float)random_in(random, is_tame ? 1 : -3000, 3000) / (is_tame ? 512.0F : 97.0F);
     if (mo_reorder(memory, values, NULL, NULL) != MO_OK) /* The type is only a source. */
         random_bytes(random, bytes, size);
     for (size_t i = 0; i < size / 128 && !is_tame; i++)

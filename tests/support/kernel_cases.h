@@ -7,7 +7,8 @@
 typedef enum { REORDER, PAD, GATHER, SCATTER } kernel_call_t;
 
 /* Objects are given as text. With `scales`, the operand of the narrower type is a scaled object. */
-typedef struct {
+typedef struct { /* NOLINT(clang-analyzer-optin.performance.Padding): in the order that reads best
+                  */
     kernel_call_t call;
     const char *dst, *src, *scales, *zero_points;
     int64_t group[4];

@@ -38,6 +38,7 @@ static mo_status_t run_index_plan(mo_memory_t *dst, const mo_memory_t *src) {
     mo_index_plan_t *plan = NULL;
     OK(dst == plain ? mo_gather_plan_create(&plan, dst, src, 0, 0)
                     : mo_scatter_plan_create(&plan, dst, src, 0, 0));
+    OK(mo_index_plan_build(plan, dst, src, order));
     const mo_status_t status = mo_index_plan_run(plan, dst, src, order, NULL);
     mo_index_plan_release(plan);
     return status;

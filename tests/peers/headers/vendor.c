@@ -66,7 +66,9 @@ SAME(THEIR(EventDisableTiming), MO_CUDA_EVENT_WITHOUT_TIMING);
 SAME(offsetof(PROPERTIES, name), 0);
 SAME(sizeof(((PROPERTIES *)0)->name), 256);
 SAME(sizeof(PROPERTIES) <= MO_CUDA_PROPERTIES_ROOM, true);
+#ifndef __clang__ /* Only GCC takes this pointer for a constant. */
 SAME(THEIR(StreamPerThread), MO_CUDA_STREAM_PER_THREAD);
+#endif
 SAME(THEIR(StreamCaptureStatusNone), 0);
 SAME(THEIR(StreamCaptureModeRelaxed), MO_CUDA_RELAXED_CAPTURE);
 SAME(PORTABLE, MO_CUDA_PINNED_PORTABLE);
