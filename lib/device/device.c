@@ -138,15 +138,6 @@ mo_status_t mo_device_get_info(mo_device_t *device, mo_device_info_t *info) {
     return mo_fill_sized_struct(info, &found, sizeof found, "info");
 }
 
-mo_status_t mo_device_finish(mo_device_t *device, void *queue, mo_status_t status) {
-    if (status == MO_OK && (status = mo_device_wait(device, queue)) == MO_OK)
-        return MO_OK;
-    char cause[MO_MESSAGE_SIZE];
-    snprintf(cause, sizeof cause, "%s", mo_last_error());
-    (void)mo_device_wait(device, queue);
-    return MO_FAIL(status, "%s", cause);
-}
-
 size_t mo_device_live_bytes(const mo_device_t *device) {
     return atomic_load(&(device ? device : &mo_cpu_device)->live_bytes);
 }

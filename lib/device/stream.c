@@ -242,6 +242,15 @@ mo_status_t mo_refuse_during_capture(mo_device_t *device, void *queue, const cha
                                doing, device->name);
 }
 
+mo_status_t mo_device_finish(mo_device_t *device, void *queue, mo_status_t status) {
+    if (status == MO_OK && (status = mo_device_wait(device, queue)) == MO_OK)
+        return MO_OK;
+    char cause[MO_MESSAGE_SIZE];
+    snprintf(cause, sizeof cause, "%s", mo_last_error());
+    (void)mo_device_wait(device, queue);
+    return MO_FAIL(status, "%s", cause);
+}
+
 mo_status_t mo_device_let_go(mo_device_t *device, bool *held_any) {
     return wait_for_streams(device, false, held_any);
 }
