@@ -192,6 +192,7 @@ need_for() {
         bench)
             need_for peers
             need cmake
+            alone "$cache/conda" need_conda nvdisasm cuda-nvdisasm
             [[ $(uname -m) != x86_64 ]] || need_vector_ggml
             ;;
         lint)

@@ -149,7 +149,7 @@ peers: peers-programs
 
 bench: bench-programs
 	@test -f '$(top_srcdir)/tests/bench/$(BENCH).py' || tests/bench/bench $(BENCH)
-	@for group in pytorch gather quant weights_files presets; do case '$(BENCH)' in '' | $$group) \
+	@for group in pytorch gather quant weights_files presets ceilings; do case '$(BENCH)' in '' | $$group) \
 	    $(test_environment) $(peer_python) $(top_srcdir)/tests/bench/$$group.py || exit ;; esac; done
 	@case '$(BENCH)' in '' | growth) $(MAKE) -s tests/bench/append && tests/bench/append ;; esac
 

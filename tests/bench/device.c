@@ -135,6 +135,10 @@ static const case_t standard[] = {
     {"f32:1024x512x3x3", "f32:1024x512x3x3:OIhw16i16o", "", 0},
     {"s8:2048x1024x3x3", "s8:2048x1024x3x3:OIhw4i16o4i", "", 0},
     {"bf16:4096x4096", "bf16:4096x4096:BA16a64b2a", "", 0},
+    {"u8:8192x8192", "u8:8192x8192:ba", "", 0},
+    {"f32:32x3x224x224", "f32:32x3x224x224:nhwc", "", 0},
+    {"f32:4096x4096", "q8_0:4096x4096", "", 0},
+    {"q4_0:4096x4096", "f16:4096x4096", "", 0},
     {"f32:4096x4096", "s8:4096x4096", "f32:4096x32", MO_SCALES_ABSMAX},
     {"bf16:4096x4096", "s4:4096x4096:BA16a64b2a", "f16:4096x32", MO_SCALES_ABSMAX},
     {"s4:4096x4096", "f16:4096x4096", "f16:4096x32", MO_SCALES_GIVEN}};
@@ -144,7 +148,7 @@ static mo_memory_t *create_on(mo_device_t *device, const char *text) {
     mo_desc_t *desc = must_parse(text);
     mo_memory_t *memory = NULL;
     MUST(mo_memory_create(&memory, desc, device, 0));
-    MUST(mo_memory_fill(memory, 1, NULL));
+    MUST(mo_memory_fill(memory, mo_dtype_class(mo_desc_dtype(desc)) != MO_CLASS_BLOCK, NULL));
     mo_desc_release(desc);
     return memory;
 }
@@ -183,6 +187,7 @@ static void time_cases(device_t *job, const char *title, const case_t *cases, in
         at_least("lowest", minimum(speedups, count), 1);
     }
     at_least("on a GPU, the median share of a copy's bandwidth", median(shares, count), 0.8);
+    at_least("lowest", minimum(shares, count), 0.8);
 }
 
 static void time_models(device_t *job, int every) {

@@ -59,7 +59,7 @@ def race_on(name: str, where: str, wait: Callable[[], object]) -> None:
         ratios.append(times[1] / times[0])
         print(f"{times[0]:9.1f} {times[1]:9.1f} {ratios[-1]:6.2f}  {src_text} to {dst_text}")
     judge("geometric mean", statistics.geometric_mean(ratios), 1.3)
-    judge("lowest", min(ratios), 0.9)
+    judge("lowest", min(ratios), 1)
 
 
 if __name__ == "__main__":
