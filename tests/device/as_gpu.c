@@ -12,8 +12,8 @@ static int32_t describe(mo_cl_device_t device, uint32_t what, size_t size, void 
     const int32_t code = real.GetDeviceInfo(device, what, size, out, needed);
     if (what == MO_CL_DEVICE_TYPE)
         *(uint64_t *)out = 4;
-    if (what == MO_CL_DEVICE_SINGLE_FP_CONFIG && flushes)
-        *(uint64_t *)out = MO_CL_FP_ROUND_TO_NEAREST;
+    if (what == MO_CL_DEVICE_SINGLE_FP_CONFIG)
+        *(uint64_t *)out = flushes ? MO_CL_FP_ROUND_TO_NEAREST : UINT64_MAX;
     return code;
 }
 

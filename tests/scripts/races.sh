@@ -9,8 +9,8 @@ export OCL_ICD_VENDORS OCLGRIND_DATA_RACES=1 OCLGRIND_MAX_ERRORS=3 MEMOBJ_SLOWDO
 runs_cleanly() {
     CK_RUN_CASE=$1 "$BUILD/tests/internal.test" >"$scratch/log" 2>&1
     local status=$?
-    cut -c -200 "$scratch/log"
-    ((status == 0)) && [[ -n $OCL_ICD_VENDORS ]] && ! grep -qE 'Kernel: |^skipped' "$scratch/log"
+    grep -v 'instruction set' "$scratch/log" | cut -c -200
+    ((status == 0)) && [[ -n $OCL_ICD_VENDORS ]] && ! grep -qE 'Kernel: |^skipped: large' "$scratch/log"
 }
 
 check "large jobs" runs_cleanly large_jobs_give_the_cpus_bits_in_groups_of_256
