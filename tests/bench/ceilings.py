@@ -1,9 +1,9 @@
 """A model, not a measurement: whether the device kernel could keep up with an H100's memory.
 
 A back end that only records is given each job. Its kernel is compiled by NVRTC with every loop
-unrolled, and each instruction up to the exit is counted once for each warp. The ceiling is the time
-that a copy of the same bytes takes, over the time that issuing those instructions takes. Latency
-and occupancy are not modelled.
+unrolled, and each instruction up to the exit is counted, even one that a branch would skip. The
+ceiling is the time that a copy of the same bytes takes, over the time that issuing those
+instructions takes. Latency and occupancy are not modelled.
 """
 
 import ctypes
@@ -12,7 +12,7 @@ import re
 import statistics
 import subprocess
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from ctypes import CFUNCTYPE, POINTER, byref, c_bool, c_char_p, c_int, c_size_t, c_void_p
 
 import memobj
@@ -40,6 +40,15 @@ JOBS = [
     ("f16:4096x4096", "s4:4096x4096", "f16:4096x128"),
     ("f16:4096x4096", "q4_0:4096x4096"),
     ("q8_0:4096x4096", "f32:4096x4096"),
+    ("q4_0:4096x4096", "f16:4096x4096"),
+    ("s4:8192x8192:BA16a64b2a", "s4:8192x8192"),
+]
+# Rows of odd lengths cannot be moved in aligned vectors.
+ODD_JOBS = [
+    ("u8:8191x8193:ba", "u8:8191x8193"),
+    ("s8:2048x1024x3x3:OIhw4i16o4i", "s8:2048x1024x3x3"),
+    ("s8:256x255x7x7:nhwc", "s8:256x255x7x7"),
+    ("u4:4095x4097:ba", "u4:4095x4097"),
 ]
 
 Build = CFUNCTYPE(c_int, c_void_p, c_char_p, POINTER(c_size_t))
@@ -123,8 +132,13 @@ def compile_kernel(source: bytes) -> bytes:
     return code.raw
 
 
-def count_cycles(source: bytes) -> float:
-    """The cycles that one warp takes to issue. Subroutines are for rare values, and left out."""
+def count_cycles(source: bytes, warp: int) -> float:
+    """The cycles that one warp of a tile of the first nest, which has most tiles, takes to issue.
+
+    Subroutines are for rare values, and are left out.
+    """
+    source = re.sub(rb"try_tile_[1-9]\(work, tile\) \|\|", b"", source)
+    source = source.replace(b"threadIdx.x", b"(threadIdx.x %% 128 + %d)" % (warp // 4 * 128))
     with tempfile.NamedTemporaryFile() as file:
         file.write(compile_kernel(source.replace(b"unroll 1", b"unroll")))
         file.flush()
@@ -147,15 +161,19 @@ def prepare(recorder: Recorder, texts: tuple[str, ...]) -> tuple[Callable[[], No
     return lambda: memobj.call(name, dst, src, byref(how), stream), size
 
 
-def main() -> None:
+def report(title: str, jobs: Sequence[tuple[str, ...]]) -> None:
     recorder, ceilings = Recorder(), []
-    print("\nA MODEL of an H100, as a share of a copy's bandwidth. No GPU ran this.")
+    print(f"\nA MODEL of an H100, as a share of a copy's bandwidth: {title}. No GPU ran this.")
     print(f"{'ceiling':>8} {'launches':>8}")
-    for job in JOBS:
+    for job in jobs:
         run, size = prepare(recorder, job)
         recorder.launches.clear()
         run()
-        cycles = sum(count_cycles(source) * groups for source, groups in recorder.launches)
+        # Some steps occupy only the first half of a group.
+        cycles = sum(
+            (count_cycles(source, 0) + count_cycles(source, 4)) / 2 * groups
+            for source, groups in recorder.launches
+        )
         seconds = cycles * WARPS_PER_GROUP / CYCLES_PER_SECOND
         ceilings.append(min(1, size / BYTES_PER_SECOND / seconds))
         scales = f", scales {job[2]}" if job[2:] else ""
@@ -164,4 +182,5 @@ def main() -> None:
     judge("modelled, lowest", min(ceilings), 0.6)
 
 
-main()
+report("regular jobs", JOBS)
+report("odd rows", ODD_JOBS)
