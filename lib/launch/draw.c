@@ -127,26 +127,32 @@ static int find_far_loop(const mo_nest_t *nest, const mo_row_loop_t *rows) {
     return total >= MO_MAX_REACH || volume == MO_MAX_REACH ? farthest : -1;
 }
 
-/* A long run whose length is odd would have no vectors, so its last few elements are cut off. */
-static bool has_odd_end(const mo_nest_t *nest, int64_t grain) {
-    enum { LEAST_RUN = MO_LEAST_FITTED_ELEMENTS };
+/* A multiple of this many turns keeps vectors, blocks and pairs of nibbles whole. */
+enum { GRAIN = 32 };
+
+/* A long run that ends within a vector would have no vectors at all, so its last few elements are
+ * cut off. The steps on the scale table use no vectors, and must cover the table in one nest. */
+static bool ends_within_a_vector(const sketch_t *sketch, const mo_nest_t *nest) {
     const mo_nest_loop_t *run = &nest->loops[0];
-    return nest->count && !nest->zeros && run->stride[MO_DST] == 1 && run->count > LEAST_RUN &&
-           run->count % grain;
+    return sketch->op <= MO_OP_FILL && nest->count && !nest->zeros && run->stride[MO_DST] == 1 &&
+           run->count > MO_LEAST_FITTED_ELEMENTS && run->count % GRAIN;
+}
+
+/* About half of a loop, on as round a number as its length allows. */
+static int64_t first_half(int64_t count) {
+    if (count >= INT64_C(2) * GRAIN)
+        return count / 2 / GRAIN * GRAIN;
+    return count < 4 ? 1 : count / 4 * 2;
 }
 
 static mo_status_t draw(const sketch_t *sketch, mo_nest_t *nest) {
-    enum { GRAIN = 32 }; /* This keeps vectors, blocks and pairs of nibbles whole. */
     const int far = find_far_loop(nest, sketch->drawing->rows), cut = MO_MAX(far, 0);
-    if (far < 0 && !has_odd_end(nest, GRAIN))
+    if (far < 0 && !ends_within_a_vector(sketch, nest))
         return draw_near(sketch, nest);
     if (sketch->op == MO_OP_QUANTIZE && !nest->loops[cut].stride[MO_SCALE])
         return MO_FAIL(MO_UNSUPPORTED, "a group does not fit the kernel's tiles");
-    const int64_t count = nest->loops[cut].count, first = far < 0 ? count - count % GRAIN
-                                                          : count >= INT64_C(2) * GRAIN
-                                                              ? count / 2 / GRAIN * GRAIN
-                                                          : count < 4 ? 1
-                                                                      : count / 4 * 2;
+    const int64_t count = nest->loops[cut].count,
+                  first = far < 0 ? count - count % GRAIN : first_half(count);
     mo_nest_narrow(nest, cut, 0, first);
     MO_TRY(draw(sketch, nest));
     mo_nest_narrow(nest, cut, first, count - first);

@@ -77,3 +77,10 @@ TEST(groups_too_large_for_a_tile_are_built_beforehand_too) {
     mo_quant_plan_release(plan);
     RELEASE(real, codes, scale);
 }
+
+/* Blocked scales go by way of the scale table. */
+TEST(a_long_scale_table_of_odd_length_is_done_whole) {
+    check_kernel_case(standin_device(0),
+                      &(kernel_case_t){REORDER, "s8:65541x2", "f32:65541x2", "f32:65541x1:Ab8a",
+                                       .group = {1, 2}, MO_SCALES_ABSMAX});
+}
