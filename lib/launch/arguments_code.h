@@ -15,10 +15,10 @@ enum {
     MO_OP_QUANTIZE, /* The same, but it computes the scales. Each group lies within one tile. */
     MO_OP_MEASURE,  /* raises the extremes of groups, which lie in place of scales and zero points */
     MO_OP_FILL,
-    /* These three work on the arrays of the scale table. */
-    MO_OP_SCALES,
-    MO_OP_FINISH,
-    MO_OP_TENSOR_SCALE
+    /* Those above MO_OP_FILL load a tensor, and those below work on the scale table. */
+    MO_OP_SCALES,      /* computes each group's scale from its extremes */
+    MO_OP_FINISH,      /* applies any tensor scale to the rounded scales, and computes zero points */
+    MO_OP_TENSOR_SCALE /* computes the tensor scale from the whole tensor's extreme */
 };
 
 /* These say which 4-bit elements a nest stores, since two work items must not write the same byte
@@ -61,7 +61,7 @@ typedef struct {
     uint16_t cell_pitch;  /* A tile's elements are numbered in the destination's order. */
     uint16_t group_pitch; /* Its groups are numbered likewise. This is 0 within a group. */
     uint8_t cover;
-    uint8_t by_source;    /* the loop that has this one's place in the source's order */
+    uint8_t by_source;    /* loops[i].by_source is the index of the source's i-th innermost loop. */
 
     uint32_t count;
     int32_t stride[3];

@@ -1,6 +1,6 @@
-/* From loop nests to launches of the device kernel. A nest is first drawn, which puts it in the
- * kernel's own form and is pure. A batch then packs drawn nests into the kernel's arguments, so
- * that one launch does many. */
+/* From loop nests to launches of the device kernel. Drawing a nest chooses its tiles and encodes it
+ * as the kernel's arguments. That touches no device, so a plan can keep the result. A batch then
+ * packs drawn nests into the kernel's arguments, so that one launch does many. */
 #ifndef MO_LAUNCH_BATCH_H
 #define MO_LAUNCH_BATCH_H
 
@@ -33,7 +33,8 @@ typedef struct {
     int indexed; /* MO_SRC or MO_DST */
     /* Its strides are 0 for the indexed operand, and for that operand's scales. */
     mo_nest_loop_t loop;
-    int64_t steps; /* The lowest bit that is set here divides the offset of every indexed row. */
+    int64_t alignment_bits; /* The lowest bit that is set here divides the offset of every indexed
+                               row. */
     bool have_own_scales;
 } mo_row_loop_t;
 

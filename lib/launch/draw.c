@@ -177,10 +177,10 @@ static int64_t bytes_to_skip(const mo_drawing_t *drawing, const mo_nest_t *bytes
     enum { LONGEST_RUN = 256 };
     const int64_t width = bytes->loops[0].count,
                   start = drawing->misalignment[MO_DST] + bytes->at[MO_DST];
-    int64_t steps = (start + width) | MO_VECTOR_BYTES;
+    int64_t alignment_bits = (start + width) | MO_VECTOR_BYTES;
     for (int i = 1; i < bytes->count; i++)
-        steps |= bytes->loops[i].stride[MO_DST];
-    const int64_t skipped = start % (steps & -steps);
+        alignment_bits |= bytes->loops[i].stride[MO_DST];
+    const int64_t skipped = start % (alignment_bits & -alignment_bits);
     return width <= LONGEST_RUN && skipped <= bytes->at[MO_DST] ? skipped : 0;
 }
 
@@ -191,10 +191,10 @@ mo_status_t mo_draw_fill(const mo_fill_nest_t *fill, void *context) {
     const mo_nest_t *bytes = &fill->bytes;
     const bool is_half = fill->mask != 0xFF;
     const int64_t width = bytes->loops[0].count;
-    int64_t steps = (drawing->misalignment[MO_DST] + bytes->at[MO_DST]) | width | 8;
+    int64_t alignment_bits = (drawing->misalignment[MO_DST] + bytes->at[MO_DST]) | width | 8;
     for (int i = 1; i < bytes->count; i++)
-        steps |= bytes->loops[i].stride[MO_DST];
-    const int64_t word = steps & -steps;
+        alignment_bits |= bytes->loops[i].stride[MO_DST];
+    const int64_t word = alignment_bits & -alignment_bits;
     const mo_dtype_t dtype = is_half     ? MO_U4
                              : word == 1 ? MO_U8
                              : word == 2 ? MO_U16

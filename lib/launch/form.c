@@ -45,7 +45,7 @@ static int64_t elements_in_tile(const form_t *form, int operand) {
     return count;
 }
 
-/* A stride of 0 wraps round, because a source that is broadcast is best stepped last. */
+/* Subtracting 1 turns a stride of 0 into the largest, so that a broadcast loop is stepped last. */
 static uint64_t source_stride(const form_t *form, int place) {
     return mo_magnitude(form->loops[loop_in_order(form, MO_SRC, place)].stride[MO_SRC]) - 1;
 }
@@ -127,9 +127,9 @@ static bool start_tile(const form_t *form) {
  * the operand's order a work item takes it. */
 static int64_t find_vector(const form_t *form, int operand) {
     const mo_row_loop_t *rows = form->limits->rows;
-    int64_t run = 1, steps = form->limits->longest_vector[operand];
+    int64_t run = 1, alignment_bits = form->limits->longest_vector[operand];
     bool is_dense = true;
-    steps |= form->nest->skipped ? form->loops[0].count : 0;
+    alignment_bits |= form->nest->skipped ? form->loops[0].count : 0;
     for (int place = 0; place < form->nest->loop_count; place++) {
         const int i = loop_in_order(form, operand, place);
         const mo_launch_loop_t *loop = &form->loops[i];
@@ -137,14 +137,14 @@ static int64_t find_vector(const form_t *form, int operand) {
         if (loop->count == 1 && turns == 1)
             continue;
         is_dense &= loop->stride[operand] == run && !is_indexed(form, i);
-        steps |= !is_dense                  ? loop->stride[operand]
-                 : loop->take < loop->count ? run * loop->count
-                                            : 0;
+        alignment_bits |= !is_dense                  ? loop->stride[operand]
+                          : loop->take < loop->count ? run * loop->count
+                                                     : 0;
         run *= is_dense ? turns : 1;
         is_dense &= loop->take == loop->count;
     }
-    steps |= run | (rows && rows->indexed == operand ? rows->steps : 0);
-    return steps & -steps;
+    alignment_bits |= run | (rows && rows->indexed == operand ? rows->alignment_bits : 0);
+    return alignment_bits & -alignment_bits;
 }
 
 /* Whether the tile's two orders agree, or at least start with a long enough run. */
@@ -164,7 +164,7 @@ static bool has_one_order(const form_t *form) {
 }
 
 /* The cell of a tile's element, counting in the operand's order. */
-static uint32_t cell_of(const form_t *form, int operand, uint32_t index) {
+static uint32_t number_in_tile(const form_t *form, int operand, uint32_t index) {
     uint32_t cell = 0;
     for (int place = 0; place < form->nest->loop_count; place++) {
         const int i = loop_in_order(form, operand, place);
@@ -178,7 +178,7 @@ static uint32_t cell_of(const form_t *form, int operand, uint32_t index) {
 enum { SAMPLES = 6 };
 
 /* Counts the cells of a warp that must wait for another in their bank. This follows the kernel's
- * cell_of. */
+ * number_in_tile. */
 static int count_conflicts(const uint32_t cells[BANKS], int first_shift, int second_shift) {
     uint32_t taken = 0;
     int conflicts = 0;
@@ -199,8 +199,8 @@ static MO_NOINLINE void choose_swizzle(const form_t *form) {
     uint32_t cells[SAMPLES][BANKS];
     for (uint32_t k = 0; k < SAMPLES; k++)
         for (uint32_t lane = 0, vector = form->nest->vector[k % 2]; lane < BANKS; lane++)
-            cells[k][lane] =
-                cell_of(form, (int)(k % 2), (k / 2 * BANKS + lane) * vector + k / 2 % vector);
+            cells[k][lane] = number_in_tile(form, (int)(k % 2),
+                                            (k / 2 * BANKS + lane) * vector + k / 2 % vector);
     int least = INT32_MAX;
     for (int second = 0; second < SHIFTS && least; second++)
         for (int first = 0; first < (second ? second : SHIFTS) && least; first++) {
@@ -279,7 +279,8 @@ bool mo_choose_form(mo_drawn_t *drawn, const mo_form_limits_t *limits) {
         to = limits->unit;
         from = nest->is_direct ? to : 1;
     }
-    /* Two loads side by side cost nothing, and let a narrower destination have a full vector. */
+    /* Only a direct nest keeps a source vector of two loads, as only there does that widen the
+     * store. */
     if (nest->is_direct)
         to = from = MO_MIN(to, from);
     else if (from * limits->bits[MO_SRC] > 8 * (int64_t)MO_VECTOR_BYTES)
@@ -287,6 +288,7 @@ bool mo_choose_form(mo_drawn_t *drawn, const mo_form_limits_t *limits) {
     nest->vector[MO_DST] = (uint8_t)to;
     nest->vector[MO_SRC] = (uint8_t)from;
     number_tile(&form);
+    /* These shifts spread any walk with a stride of 32 or 1,024 cells over the banks. */
     memcpy(nest->swizzle, (uint8_t[]){5, 10}, sizeof nest->swizzle);
     if (drawn->is_fitted && loads && stores && !nest->is_direct)
         choose_swizzle(&form);

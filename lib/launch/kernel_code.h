@@ -23,7 +23,7 @@ MO_KERNEL void mo_kernel(MO_GLOBAL uint8_t *dst, MO_GLOBAL uint8_t *src, MO_GLOB
         MO_EACH_ITEM(copy_words(&work, item));
         MO_BARRIER;
     }
-    uint32_t tile = MO_GROUP;
+    uint32_t tile = MO_WORK_GROUP;
     MO_TRY_EACH_COPY(&work, &tile);
 }
 )

@@ -23,8 +23,8 @@ MO_FUNCTION void store_vector(const work_t *work, int64_t at, const vector_t *ve
         store_code(start, bits, 0, join_words(words));
 }
 
-/* A nest that is not fitted has vectors of one element, or of two to fill a byte. Its source's
- * elements each take 64 bits of a vector. */
+/* A nest that is not fitted has vectors of one element, or of two to fill a byte. Each element that it
+ * loads gets 64 bits of the vector, whatever its type, so that indices into the vector stay constant. */
 MO_FUNCTION uint32_t longest_vector(const work_t *work, int operand) {
     return MO_IS_FITTED ? MO_FORM(work).vector[operand] : 2;
 }
@@ -118,15 +118,15 @@ MO_FUNCTION void measure_vector(const work_t *work, const vector_t *vector, uint
     }
 }
 
-MO_FUNCTION uint32_t turns_of(const work_t *work, int operand) {
+MO_FUNCTION uint32_t vectors_per_item(const work_t *work, int operand) {
     return (MO_FORM(work).elements[operand] - 1U) / (MO_ITEMS * MO_FORM(work).vector[operand]) + 1;
 }
 
-/* A GPU reaches its bandwidth only with many loads under way. So a work item takes a batch of
- * vectors, of up to 16 words, and starts all their loads before it needs the first value. */
-MO_FUNCTION uint32_t batch_of(const work_t *work, int operand, uint32_t bits) {
+/* A GPU reaches its bandwidth only with many loads under way. So a work item takes several vectors at once, of up to 16 words,
+ * and starts all their loads before it needs the first value. */
+MO_FUNCTION uint32_t vectors_at_once(const work_t *work, int operand, uint32_t bits) {
     const uint32_t words = (MO_FORM(work).vector[operand] * bits + 31) / 32;
-    return MO_IS_FITTED && MO_ITEMS > 1 ? MO_MIN(LARGEST_BATCH / words, turns_of(work, operand)) : 1;
+    return MO_IS_FITTED && MO_ITEMS > 1 ? MO_MIN(MOST_AT_ONCE / words, vectors_per_item(work, operand)) : 1;
 }
 
 MO_FUNCTION uint32_t index_of(const work_t *work, int operand, uint32_t turn, uint32_t item) {
@@ -134,15 +134,15 @@ MO_FUNCTION uint32_t index_of(const work_t *work, int operand, uint32_t turn, ui
 }
 
 /* A branch for each vector would cost more than a small vector does. So one that does not exist is
- * loaded from the tile's start instead, and goes into cells that are never stored. */
+ * loaded from the tile's start instead, and its value is never stored. */
 MO_FUNCTION void load_tile(const work_t *work, uint32_t item, bool measures) {
-    const uint32_t batch = batch_of(work, SRC, MO_TYPES(work).src.bits);
+    const uint32_t at_once = vectors_at_once(work, SRC, MO_TYPES(work).src.bits);
     MO_DO_NOT_UNROLL
-    for (uint32_t first = 0; first < turns_of(work, SRC); first += batch) {
+    for (uint32_t first = 0; first < vectors_per_item(work, SRC); first += at_once) {
         const uint32_t index = index_of(work, SRC, first, item);
-        vector_t vectors[LARGEST_BATCH];
+        vector_t vectors[MOST_AT_ONCE];
         MO_UNROLL
-        for (uint32_t i = 0; i < batch; i++) {
+        for (uint32_t i = 0; i < at_once; i++) {
             const spot_t spot = locate(work, SRC, index, index_of(work, SRC, i, 0));
             const vector_t none = {{0}};
             vectors[i] = none;
@@ -150,7 +150,7 @@ MO_FUNCTION void load_tile(const work_t *work, uint32_t item, bool measures) {
                 vectors[i] = load_source(work, spot.exists ? spot.at[SRC] : work->origin[SRC]);
         }
         MO_UNROLL
-        for (uint32_t i = 0; i < batch; i++) {
+        for (uint32_t i = 0; i < at_once; i++) {
             const uint32_t further = index_of(work, SRC, i, 0);
             const spot_t spot = locate(work, SRC, index, further);
             if (measures && spot.exists)
@@ -211,11 +211,11 @@ MO_FUNCTION void store_from_cells(const work_t *work, uint32_t index, uint32_t f
 
 /* A fill has no cells, and stores its value. */
 MO_FUNCTION void store_tile(const work_t *work, uint32_t item) {
-    const uint32_t batch = batch_of(work, DST, MO_MIN(MO_FORM(work).dst_bits, 16U));
+    const uint32_t at_once = vectors_at_once(work, DST, MO_MIN(MO_FORM(work).dst_bits, 16U));
     MO_DO_NOT_UNROLL
-    for (uint32_t first = 0; first < turns_of(work, DST); first += batch) {
+    for (uint32_t first = 0; first < vectors_per_item(work, DST); first += at_once) {
         MO_UNROLL
-        for (uint32_t i = 0; i < batch; i++)
+        for (uint32_t i = 0; i < at_once; i++)
             store_from_cells(work, index_of(work, DST, first, item), index_of(work, DST, i, 0));
     }
 }

@@ -72,15 +72,17 @@ MO_FUNCTION void follow_index(spot_t *spot, const work_t *work, int32_t index) {
 
 /* Local memory has 32 banks, and work items that use one bank at once must take turns. So each run
  * of 32 cells is shuffled by up to two shifts of the element's number, which the host has chosen. This
- * gives the cell's offset in bytes. The cell of a ^ b is that of a ^ that of b. */
+ * gives the cell's offset in bytes. Callers may combine cells with XOR, since
+ * cell_of(a ^ b) equals cell_of(a) ^ cell_of(b). */
 MO_FUNCTION uint32_t cell_of(const work_t *work, uint32_t number) {
     const uint32_t first = MO_FORM(work).swizzle[0], second = MO_FORM(work).swizzle[1];
     return 4 * (number ^ (((first ? number >> first : 0) ^ (second ? number >> second : 0)) & 31));
 }
 
-/* Finds the tile's element number `index` | `further`, counting in the order of DST or SRC. For SCALE
- * it finds that group. `further` is a constant. In a binary form it is taken apart on its own, so
- * that what follows from `index` is worked out once for many elements. */
+/* Finds one of the tile's elements, counting in the order of DST or SRC, or for SCALE one of its
+ * groups. Its number is `index` + `further`, two numbers that share no bits, and `further` is a
+ * constant once loops are unrolled. If every loop has a power of two of turns, the two are split
+ * into turns separately, so the compiler splits `index` only once for many elements. */
 MO_FUNCTION spot_t locate(const work_t *work, int order, uint32_t index, uint32_t further) {
     spot_t spot = {{0, 0, 0}, 0, 0, 0, false, true};
     int32_t at[OPERANDS] = {work->origin[DST], work->origin[SRC], work->origin[SCALE]},
@@ -141,7 +143,8 @@ MO_FUNCTION uint64_t get_cell(const work_t *work, uint32_t cell) {
     return *low | (MO_FORM(work).dst_bits == 64 ? (uint64_t)low[MO_TILE_CELLS / 2] << 32 : 0);
 }
 
-/* Neighbouring work items may be a vector of groups apart. */
+/* Shuffles the groups' slots, so that work items which are a vector of groups apart use different
+ * banks. */
 MO_FUNCTION uint32_t slot_of_group(uint32_t group) {
     return group ^ (group >> 5 & 31);
 }

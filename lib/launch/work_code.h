@@ -6,7 +6,7 @@
  * In a kernel with any fitted nest, MO_TYPES is constant too. See base/portable.h. */
 /* clang-format off */
 MO_PORTABLE(
-enum { BLOCK = 32, LARGEST_BATCH = 16 };
+enum { BLOCK = 32, MOST_AT_ONCE = 16 };
 enum { DST, SRC, SCALE, OPERANDS };
 
 typedef struct {
@@ -18,7 +18,8 @@ typedef struct {
 typedef struct {
     const arguments_t *arguments;
     MO_GLOBAL uint8_t *buffers[MO_KERNEL_BUFFERS];
-    /* These lie in local memory. The two arrays by group first hold its extremes. */
+    /* These lie in local memory. Until settle_group has run, `scales` and `zero_points` hold each
+     * group's largest magnitudes above and below zero. */
     MO_LOCAL uint32_t *words, *cells, *scales, *zero_points;
     MO_LOCAL int32_t *picks; /* the index of each of the tile's rows, or -1 to pass it over */
 

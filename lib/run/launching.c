@@ -2,8 +2,9 @@
 #include "kernels/blocks.h"
 #include "run/run.h"
 
-/* Each of a scatter's tiles looks through the later indices of its launch for duplicates. Launches
- * run in order, so limiting them keeps the time linear. */
+/* Each of a scatter's tiles looks through the later indices of its launch for duplicates. That
+ * search is quadratic, so a launch's rows are limited. Launches run in order, so the last duplicate
+ * still wins. */
 enum { MOST_SCATTERED_ROWS = 4096 };
 
 typedef struct {
@@ -163,7 +164,7 @@ static MO_NOINLINE mo_status_t launch_rows(launching_t *launching, int64_t first
         for (size_t i = 0; i < MO_COUNT(steps); i++)
             *steps[i] = mo_byte_of(dtype, *steps[i]);
     }
-    launching->rows.steps = rows->outer_stride | rows->inner_stride;
+    launching->rows.alignment_bits = rows->outer_stride | rows->inner_stride;
     return end_batch(launching, &batch, mo_batch_run(&batch, add_rows, launching));
 }
 
@@ -189,7 +190,7 @@ static mo_status_t check_block_types(const mo_kernel_job_t *work) {
                          mo_dtype_name(src), mo_dtype_name(dst));
 }
 
-/* A block with an even size starts with an f16. */
+/* A block with an even size starts with an f16, and so must be aligned to 2 bytes. */
 static size_t alignment_mask_for_kernel(mo_dtype_t dtype) {
     return mo_dtype_is_block(dtype) ? ~mo_dtype_size(dtype) & 1
            : dtype                  ? mo_alignment_mask(dtype)
@@ -209,6 +210,7 @@ mo_status_t mo_launch_job(mo_kernel_job_t *work) {
             launching.target.misalignment[k] = misalignment;
     }
     const mo_status_t status = launch_all(&launching);
+    /* If a fitted kernel did not compile, the general one does the job. */
     launching.target.is_general = true;
     return launching.lacks_variant ? launch_all(&launching) : status;
 }

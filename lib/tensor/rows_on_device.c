@@ -6,8 +6,8 @@
 #include "tensor/indexing.h"
 #include "tensor/scaling.h"
 
-/* The kernel finds an indexed row through at most one block, and steps through the others by a
- * plain stride. Every row starts on a whole byte or block. */
+/* On the axis, the indexed tensor's layout may have one block, and the other tensor's rows must be
+ * a constant stride apart. No row may start within a unit. */
 static bool describe_rows(mo_picking_t *picking, const mo_indexing_t *indexing) {
     const int axis = indexing->axis, indexed = indexing->indexed;
     const mo_desc_t *picked = mo_operand_of(indexing, indexed)->desc,

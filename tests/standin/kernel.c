@@ -37,7 +37,7 @@ static unsigned running_group, running_copy, running_first_word;
 #define MO_UNROLL
 #define MO_UNROLL_FORM
 #define MO_DO_NOT_UNROLL
-#define MO_GROUP running_group
+#define MO_WORK_GROUP running_group
 #define MO_BARRIER (void)0
 #define MO_EACH_ITEM(step)                                                                         \
     for (uint32_t item = MO_ITEMS; item-- > 0; end_item(item))                                     \

@@ -38,7 +38,8 @@ static mo_status_t run_index_plan(mo_memory_t *dst, const mo_memory_t *src) {
     mo_index_plan_t *plan = NULL;
     OK(dst == plain ? mo_gather_plan_create(&plan, dst, src, 0, 0)
                     : mo_scatter_plan_create(&plan, dst, src, 0, 0));
-    OK(mo_index_plan_build(plan, dst, src, order));
+    const mo_status_t built = mo_index_plan_build(plan, dst, src, order);
+    ck_assert(built == MO_OK || built == MO_UNSUPPORTED);
     const mo_status_t status = mo_index_plan_run(plan, dst, src, order, NULL);
     mo_index_plan_release(plan);
     return status;
