@@ -27,16 +27,16 @@ static int32_t build(mo_cl_program_t program, uint32_t count, const mo_cl_device
                              notify, context);
 }
 
-/* PoCL turns a group into loops over its items, and miscompiles values that depend on the item and
- * live across a barrier (seen in 3.1 and 7.1). Reading the item's number anew in each step leaves
- * no such value. `./run check races` runs the unchanged source in Oclgrind. */
+/* PoCL turns a group into loops over its items, and miscompiles some kernels once their steps are
+ * inlined (seen in 3.1 and 7.1). So here the steps stay calls. `./run check races` runs the
+ * unchanged source in Oclgrind. */
 static mo_cl_program_t create_program(mo_cl_context_t context, uint32_t count, const char **texts,
                                       const size_t *lengths, int32_t *code) {
     const char *rest = strstr(*texts, "#define MO_BARRIER");
     ck_assert(rest && count == 1 && !lengths);
     const char *parts[] = {*texts,
-                           "#undef MO_ITEM\n"
-                           "#define MO_ITEM ({ volatile uint own = get_local_id(0); own; })\n",
+                           "#undef MO_FUNCTION\n"
+                           "#define MO_FUNCTION static __attribute__((noinline))\n",
                            rest};
     return real.CreateProgramWithSource(context, 3, parts,
                                         (size_t[]){(size_t)(rest - *texts), 0, 0}, code);
