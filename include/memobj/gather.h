@@ -49,7 +49,7 @@ MO_API mo_status_t mo_index_plan_run(const mo_index_plan_t *plan, mo_memory_t *d
                                      const mo_memory_t *src, const mo_memory_t *indices,
                                      mo_stream_t *stream);
 
-/** As mo_reorder_plan_build, for a run on these objects. Their contents are not read. */
+/** As mo_reorder_plan_build, for a run on these objects. They need buffers, which are not read. */
 MO_API mo_status_t mo_index_plan_build(const mo_index_plan_t *plan, const mo_memory_t *dst,
                                        const mo_memory_t *src, const mo_memory_t *indices);
 
