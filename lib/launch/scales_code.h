@@ -8,11 +8,8 @@ MO_FUNCTION void clear_extremes(const work_t *work, uint32_t item) {
         work->scales[slot_of_group(group)] = work->zero_points[slot_of_group(group)] = 0;
 }
 
-/* Most groups have reached their extreme already, and a read is far cheaper than an atomic step. */
 MO_FUNCTION void raise_extreme(MO_GLOBAL uint8_t *extremes, int64_t at, uint32_t magnitude) {
-    MO_GLOBAL uint32_t *extreme = (MO_GLOBAL uint32_t *)extremes + at;
-    if (magnitude > *extreme)
-        MO_ATOMIC_MAX(extreme, magnitude);
+    MO_ATOMIC_MAX((MO_GLOBAL uint32_t *)extremes + at, magnitude);
 }
 
 /* Loads or computes a group's scale and zero point, which replace its extremes in local memory. A

@@ -87,11 +87,16 @@ mo_status_t mo_launch_rows(const mo_indexing_t *indexing, const mo_memory_t *ind
     const mo_memory_t *dst = indexing->dst, *src = indexing->src;
     mo_device_t *device = dst->binding.place.device;
     mo_picking_t picking;
-    if (!device->backend.build || src->binding.place.device != device ||
-        !dst->desc->element_count || !src->desc->element_count ||
+    if (!device->backend.build || src->binding.place.device != device)
+        return MO_FAIL(MO_UNSUPPORTED, "%s has no kernel, or only one of the tensors",
+                       device->name);
+    if (!dst->desc->element_count || !src->desc->element_count ||
         mo_dtype_is_complex(dst->desc->shape.dtype) || !mo_rows_stand_alone(indexing) ||
         !describe_rows(&picking, indexing))
-        return MO_FAIL(MO_UNSUPPORTED, "no kernel of %s takes these rows", device->name);
+        return MO_FAIL(MO_UNSUPPORTED,
+                       "the kernel of %s takes no rows that are empty or complex, share a byte, "
+                       "block or scale, or are unevenly spaced",
+                       device->name);
     int64_t dims[MO_MAX_RANK];
     memcpy(dims, dst->desc->shape.dims, sizeof dims);
     dims[indexing->axis] = 1;
