@@ -3,7 +3,7 @@ dist_man1_MANS = tools/memobj.1
 tools_memobj_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_srcdir)/tools $(YAJL_CFLAGS)
 tools_memobj_LDADD = weights/libmemobj-weights.la lib/libmemobj.la $(YAJL_LIBS) $(ICONV_LIBS)
 tools_memobj_SOURCES = \
-    tools/devices.c tools/layout.c tools/main.c tools/picture.c tools/picture.h \
+    tools/commands.c tools/devices.c tools/layout.c tools/main.c tools/picture.c tools/picture.h \
     tools/common/arguments.c tools/common/arguments.h tools/common/commands.h \
     tools/common/system.h tools/common/system_posix.c tools/common/system_windows.c \
     tools/common/terminal.c tools/common/terminal.h \

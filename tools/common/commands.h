@@ -4,6 +4,9 @@
 
 enum { EXIT_USAGE = 2 };
 
+/* Takes a program's arguments, runs the command that they name, and returns the exit status. */
+int run_tool(int argc, char **argv);
+
 extern const char layout_help[];
 int layout_command(int argc, char **argv);
 
