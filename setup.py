@@ -1,9 +1,11 @@
-"""Builds the Python extension, with its own copy of both libraries."""
+"""Builds the Python extension, with its own copy of both libraries and of the tool."""
 
 import os
 import re
 import shutil
 import subprocess
+import sys
+import sysconfig
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from glob import glob
@@ -59,6 +61,9 @@ class BuildExtension(build_ext):
 
 # The library is measured at -O2, and Python's own flags would add -O3 and debug data.
 optimising = [] if "CFLAGS" in os.environ else ["-O2", "-g0"]
+# A free-threaded Python has no stable ABI that goes back to 3.11.
+is_stable = not sysconfig.get_config_var("Py_GIL_DISABLED")
+system_libraries = {"darwin": ["iconv"], "win32": []}.get(sys.platform, ["m", "dl"])
 setup(
     version=".".join(
         re.findall(r"#define MO_VERSION_\w+ (\d+)", Path("include/memobj/version.h").read_text())
@@ -71,20 +76,20 @@ setup(
                     *glob("python/extension/*.c"),
                     *glob("lib/*/*.c"),
                     *glob("weights/*.c"),
-                    "tools/picture.c",
+                    *(set(glob("tools/**/*.c", recursive=True)) - {"tools/main.c"}),
                 ]
             ),
             include_dirs=["include", "lib", "tools"],
             define_macros=[("MO_API", "")],
             extra_compile_args=["-std=c11", "-pthread", "-fvisibility=hidden", *optimising],
             extra_link_args=["-pthread"],
-            libraries=["m", "dl"] if os.name == "posix" else [],
-            py_limited_api=True,
+            libraries=system_libraries,
+            py_limited_api=is_stable,
         )
     ],
     cmdclass={"build_ext": BuildExtension},
     options={
-        "bdist_wheel": {"py_limited_api": "cp311"},
+        "bdist_wheel": {"py_limited_api": "cp311"} if is_stable else {},
         "build": {"build_base": "build/python"},
         "build_ext": {"force": True},
     },

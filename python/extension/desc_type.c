@@ -4,7 +4,9 @@
 #include "picture.h"
 
 typedef struct {
-    PyObject_HEAD mo_desc_t *desc;
+    PyObject ob_base;
+    mo_desc_t *desc;
+    PyObject *weak_references;
 } desc_object_t;
 
 static const mo_desc_t *desc_of(PyObject *self) {
@@ -13,8 +15,10 @@ static const mo_desc_t *desc_of(PyObject *self) {
 
 PyObject *new_desc(const mo_desc_t *desc) {
     desc_object_t *self = PyObject_New(desc_object_t, desc_type);
-    if (self)
+    if (self) {
         self->desc = mo_desc_retain(desc);
+        self->weak_references = NULL;
+    }
     return (PyObject *)self;
 }
 
@@ -38,8 +42,20 @@ mo_desc_t *desc_from(PyObject *object, const mo_desc_t *like) {
     mo_desc_t *desc = NULL;
     if (Py_TYPE(object) == desc_type)
         return mo_desc_retain(desc_of(object));
-    if (PyArg_Parse(object, "s;a descriptor must be a Desc or its text", &text))
-        succeeded(like ? parse_beside(&desc, text, like) : mo_desc_parse(&desc, text));
+    if (like && !PyUnicode_Check(object)) {
+        mo_dtype_t dtype = 0;
+        text = read_dtype(object, &dtype) ? mo_dtype_name(dtype) : NULL;
+    } else {
+        (void)PyArg_Parse(object, "s;a descriptor must be a Desc or its text", &text);
+    }
+    if (!text)
+        return NULL;
+    const mo_status_t status = like ? parse_beside(&desc, text, like) : mo_desc_parse(&desc, text);
+    if (status != MO_INVALID_ARGUMENT || !like)
+        succeeded(status);
+    else
+        Py_XDECREF(call_python("memobj._names", "refuse_short_form", "(sN)", text,
+                               text_from(mo_last_error())));
     return desc;
 }
 
@@ -74,6 +90,8 @@ static PyObject *create(PyTypeObject *type, PyObject *args, PyObject *keywords) 
 }
 
 static void destroy(PyObject *self) {
+    if (((desc_object_t *)self)->weak_references)
+        PyObject_ClearWeakRefs(self);
     mo_desc_release(((desc_object_t *)self)->desc);
     PyObject_Free(self);
     Py_DECREF(desc_type);
@@ -117,6 +135,7 @@ static PyObject *blocks_of(const mo_desc_t *desc) {
         return value;                                                                              \
     }
 GETTER(dtype, PyUnicode_FromString(mo_dtype_name(mo_desc_dtype(desc))))
+GETTER(ndim, PyLong_FromLong(mo_desc_rank(desc)))
 GETTER(shape, tuple_of(mo_desc_dims(desc), mo_desc_rank(desc)))
 GETTER(padded_shape, tuple_of(mo_desc_padded_dims(desc), mo_desc_rank(desc)))
 GETTER(strides, tuple_of(mo_desc_strides(desc), mo_desc_rank(desc)))
@@ -144,15 +163,10 @@ static PyObject *draw(PyObject *self, PyObject *unused) {
     picture_t picture = {.columns = 1, .group = 1};
     if (mo_desc_size(desc_of(self)))
         draw_picture(&picture, desc_of(self));
-    PyObject *module = PyImport_ImportModule("memobj._drawing");
-    if (!module)
-        return NULL;
-    PyObject *cells = PyUnicode_FromStringAndSize(picture.cells, (Py_ssize_t)picture.shown);
-    PyObject *svg =
-        PyObject_CallMethod(module, "draw", "ONLLL", self, cells, (long long)picture.positions,
-                            (long long)picture.columns, (long long)picture.group);
-    Py_DECREF(module);
-    return svg;
+    return call_python("memobj._drawing", "draw", "(ONLLL)", self,
+                       PyUnicode_FromStringAndSize(picture.cells, (Py_ssize_t)picture.shown),
+                       (long long)picture.positions, (long long)picture.columns,
+                       (long long)picture.group);
 }
 
 static PyObject *reduce(PyObject *self, PyObject *unused) {
@@ -162,6 +176,7 @@ static PyObject *reduce(PyObject *self, PyObject *unused) {
 
 static PyGetSetDef properties[] = {
     {"dtype", get_dtype, .doc = "The element type's name, such as 'bf16'."},
+    {"ndim", get_ndim, .doc = "The number of dims."},
     {"shape", get_shape, .doc = "The dims, outermost first."},
     {"padded_shape", get_padded_shape, .doc = "Each dim with its halo, rounded up to its blocks."},
     {"strides", get_strides, .doc = "In elements; on a blocked dim, from one block to the next."},
@@ -178,6 +193,10 @@ static PyMethodDef methods[] = {{"offset", offset, METH_O,
                                 {"__reduce__", reduce, METH_NOARGS, NULL},
                                 {0}};
 
+static PyMemberDef members[] = {
+    {"__weaklistoffset__", T_PYSSIZET, offsetof(desc_object_t, weak_references), READONLY, NULL},
+    {0}};
+
 static PyType_Slot slots[] = {
     {Py_tp_doc,
      "Desc(text)\n--\n\nAn element type, dims and a layout, such as 'f32:1x17x8x8:nChw16c'."},
@@ -187,6 +206,7 @@ static PyType_Slot slots[] = {
     SLOT(Py_tp_repr, represent),
     SLOT(Py_tp_hash, hash),
     SLOT(Py_tp_richcompare, compare),
+    {Py_tp_members, members},
     {Py_tp_getset, properties},
     {Py_tp_methods, methods},
     {0}};

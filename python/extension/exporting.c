@@ -3,19 +3,28 @@
 
 #include "tensor.h"
 
+static mo_status_t create_plain(mo_memory_t **out, const mo_memory_t *like, mo_dtype_t dtype,
+                                const int64_t *dims, mo_device_t *device) {
+    return mo_memory_create_from_text(out, mo_dtype_name(dtype), mo_desc_rank(mo_memory_desc(like)),
+                                      dims, device, 0);
+}
+
 mo_status_t copy_plainly(mo_memory_t **out, const mo_memory_t *object, mo_dtype_t dtype,
-                         mo_device_t *device) {
-    const mo_desc_t *like = mo_memory_desc(object);
-    mo_desc_t *desc = NULL;
-    mo_status_t status = mo_desc_create(&desc, dtype, mo_desc_rank(like), mo_desc_dims(like), NULL);
-    if (status == MO_OK)
-        status = mo_memory_create(out, desc, device, 0);
-    mo_desc_release(desc);
-    if (status == MO_OK && (status = mo_reorder(*out, object, NULL, NULL)) != MO_OK) {
+                         mo_device_t *device, mo_stream_t *stream) {
+    MO_RETURN_ON_ERROR(
+        create_plain(out, object, dtype, mo_desc_dims(mo_memory_desc(object)), device));
+    const mo_status_t status = mo_reorder(*out, object, NULL, stream);
+    if (status != MO_OK) {
         mo_memory_release(*out);
         *out = NULL;
     }
     return status;
+}
+
+mo_status_t copy_region(mo_memory_t **out, const mo_memory_t *object, const int64_t *start,
+                        const int64_t *dims) {
+    MO_RETURN_ON_ERROR(create_plain(out, object, type_of_values(object), dims, NULL));
+    return mo_reorder_region(*out, NULL, object, start, dims, NULL);
 }
 
 bool is_writable(const mo_memory_t *object) {
@@ -34,21 +43,28 @@ bool is_writable(const mo_memory_t *object) {
 static bool exported(mo_status_t status) {
     if (status != MO_UNSUPPORTED && status != MO_NOT_WRITABLE)
         return succeeded(status);
-    return PyErr_Format(PyExc_BufferError, "%s", mo_last_error());
+    PyObject *text = text_from(mo_last_error());
+    if (text)
+        PyErr_SetObject(PyExc_BufferError, text);
+    Py_XDECREF(text);
+    return false;
 }
 
 /* Finds the DLPack device by exporting none of the object's bytes, which works for any object. */
 static bool find_device(int32_t device[2], mo_memory_t *object) {
     mo_desc_t *nothing = NULL;
-    mo_memory_t *view = NULL;
+    mo_memory_t *codes = NULL, *view = NULL;
     tensor_t *tensor = NULL;
-    const bool found = succeeded(mo_desc_parse(&nothing, "u8:0")) &&
-                       succeeded(mo_memory_view(&view, object, nothing, 0, 0)) &&
-                       exported(mo_memory_to_dlpack(&tensor, view, 0));
+    const bool found =
+        succeeded(mo_desc_parse(&nothing, "u8:0")) &&
+        (!mo_memory_is_scaled(object) || succeeded(mo_memory_view_codes(&codes, object))) &&
+        succeeded(mo_memory_view(&view, codes ? codes : object, nothing, 0, 0)) &&
+        exported(mo_memory_to_dlpack(&tensor, view, 0));
     if (found)
         memcpy(device, tensor->device, sizeof tensor->device);
     mo_dlpack_release(tensor);
     mo_memory_release(view);
+    mo_memory_release(codes);
     mo_desc_release(nothing);
     return found;
 }
@@ -102,6 +118,7 @@ static const char *reason_to_copy(const mo_memory_t *object, const request_t *re
     if ((request->legacy || (for_pytorch && request->copy != Py_False)) && !is_writable(object))
         return "this consumer cannot be told that it is read-only";
     return request->moves                    ? "another device is asked for"
+           : mo_memory_is_scaled(object)     ? "it is scaled"
            : mo_desc_block_count(desc)       ? "its layout is blocked"
            : alignment && alignment < scalar ? "it is not aligned for its type"
                                              : NULL;
@@ -149,12 +166,11 @@ static PyObject *export_as_asked(mo_memory_t *object, const request_t *request) 
     mo_memory_t *copy = NULL;
     if (request->moves && !open_wanted(&device, request->device))
         return NULL;
-    PyThreadState *state = leave_python(object, NULL);
-    PyObject *capsule =
-        return_to_python(state,
-                         copy_plainly(&copy, object, mo_desc_dtype(mo_memory_desc(object)), device))
-            ? new_capsule(copy, request->legacy, true)
-            : NULL;
+    work_t work = leave_python(object, NULL);
+    PyObject *capsule = return_to_python(&work, copy_plainly(&copy, object, type_of_values(object),
+                                                             device, work.stream))
+                            ? new_capsule(copy, request->legacy, true)
+                            : NULL;
     mo_memory_release(copy);
     return capsule;
 }
@@ -189,6 +205,7 @@ PyObject *memory_dlpack(PyObject *self, PyObject *args, PyObject *keywords) {
         return PyErr_Format(PyExc_TypeError, "copy must be True, False or None");
     mo_memory_t *object = hold(self);
     int32_t own[2] = {0, 0};
+    pin_lease(self);
     PyObject *capsule = NULL;
     request.legacy = major < 1;
     if ((device == Py_None && stream == Py_None) || find_device(own, object)) {

@@ -14,6 +14,8 @@ typedef struct loan {
 static _Thread_local int drops_under_way;
 
 void drop(mo_memory_t *object) {
+    if (!object)
+        return;
     PyObject *raised[3];
     PyErr_Fetch(&raised[0], &raised[1], &raised[2]);
     drops_under_way++;
@@ -66,8 +68,7 @@ static bool read_format(element_t *element, const Py_buffer *view) {
             *element = (element_t){formats[i].code, (uint8_t)(8 * view->itemsize), 1};
             return true;
         }
-    PyErr_Format(PyExc_TypeError, "there is no element type for the buffer format '%s'%s", given,
-                 strpbrk(given, ">!") ? ", which is big-endian" : "");
+    PyErr_Format(PyExc_TypeError, "there is no element type for the buffer format '%s'", given);
     return false;
 }
 
@@ -237,20 +238,43 @@ static mo_memory_t *take_export(PyObject *producer, PyObject *capsule, unsigned 
     return object;
 }
 
-/* Takes an array that has just refused to give its buffer, as CuPy's and JAX's do on a GPU. If the
- * array offers no other way, that refusal stays the exception. */
-static mo_memory_t *take_without_buffer(PyObject *array, unsigned flags) {
-    PyObject *refusal[3];
+/* Takes what must first be changed, as memobj._inputs says. For anything else this gives NULL and
+ * raises nothing. */
+static mo_memory_t *take_changed(PyObject *source) {
+    PyObject *memory = call_python("memobj._inputs", "take_changed", "(O)", source);
+    mo_memory_t *object = memory && Py_TYPE(memory) == memory_type ? hold(memory) : NULL;
+    Py_XDECREF(memory);
+    return object;
+}
+
+/* Takes an array whose buffer we cannot use, or that has just refused to give one, as CuPy's and
+ * JAX's do on a GPU. If there is no other way, that refusal stays the exception. */
+static mo_memory_t *take_without_buffer(PyObject *array, unsigned flags, bool is_offered) {
+    PyObject *refusal[3], *capsule = NULL;
     PyErr_Fetch(&refusal[0], &refusal[1], &refusal[2]);
-    mo_memory_t *object = borrow_bits(array, flags);
-    PyObject *capsule = object ? NULL : ask_for_capsule(array);
-    if (!object && !capsule && PyErr_ExceptionMatches(PyExc_Exception)) {
-        PyErr_Restore(refusal[0], refusal[1], refusal[2]);
-        return NULL;
+    mo_memory_t *object = is_offered ? NULL : borrow_bits(array, flags);
+    if (!object && !(object = take_changed(array)) && !PyErr_Occurred()) {
+        capsule = is_offered ? NULL : ask_for_capsule(array);
+        if (!capsule && (is_offered || PyErr_ExceptionMatches(PyExc_Exception))) {
+            PyErr_Restore(refusal[0], refusal[1], refusal[2]);
+            return NULL;
+        }
     }
     for (int i = 0; i < 3; i++)
         Py_XDECREF(refusal[i]);
     return capsule ? take_export(array, capsule, flags) : object;
+}
+
+/* PyTorch exports no tensor that requires a gradient, so a Parameter's data is taken. */
+static mo_memory_t *take_by_dlpack(PyObject *source, unsigned flags) {
+    PyObject *tensor = PyObject_HasAttrString(source, "requires_grad") &&
+                               PyObject_HasAttrString(source, "detach")
+                           ? PyObject_CallMethod(source, "detach", NULL)
+                           : Py_NewRef(source),
+             *capsule = tensor ? ask_for_capsule(tensor) : NULL;
+    mo_memory_t *object = capsule ? take_export(tensor, capsule, flags) : NULL;
+    Py_XDECREF(tensor);
+    return object;
 }
 
 /* With MO_READ_ONLY in `flags`, the checker reports any change to the source's bytes. */
@@ -259,20 +283,33 @@ static mo_memory_t *take(PyObject *source, unsigned flags) {
         return hold(source);
     if (PyCapsule_CheckExact(source))
         return take_capsule(source, flags);
-    if (!PyObject_CheckBuffer(source)) {
-        PyObject *capsule = ask_for_capsule(source);
-        return capsule ? take_export(source, capsule, flags) : NULL;
-    }
+    mo_memory_t *object = PyTuple_Check(source) ? take_changed(source) : NULL;
+    if (object || PyErr_Occurred())
+        return object;
+    if (!PyObject_CheckBuffer(source))
+        return take_by_dlpack(source, flags);
     bool is_offered = false;
     flags |= PyBytes_CheckExact(source) ? MO_READ_ONLY : 0U;
-    mo_memory_t *object = borrow_buffer(source, -1, flags, &is_offered);
-    return is_offered || !PyErr_ExceptionMatches(PyExc_Exception)
+    object = borrow_buffer(source, -1, flags, &is_offered);
+    return object || !PyErr_ExceptionMatches(PyExc_Exception)
                ? object
-               : take_without_buffer(source, flags);
+               : take_without_buffer(source, flags, is_offered);
 }
 
 mo_memory_t *object_from(PyObject *source) {
     return take(source, 0);
+}
+
+bool take_all(mo_memory_t **objects, PyObject *const *given, int count, int optional) {
+    for (int i = 0; i < count; i++)
+        if ((i < optional || given[i] != Py_None) && !(objects[i] = object_from(given[i])))
+            return false;
+    return true;
+}
+
+void drop_all(mo_memory_t **objects, int count) {
+    for (int i = 0; i < count; i++)
+        drop(objects[i]);
 }
 
 /* For two descriptors with the same dims: whether each index has the same position in both. */
@@ -323,14 +360,19 @@ mo_memory_t *object_as(PyObject *source, const mo_desc_t *desc, unsigned flags, 
     mo_memory_t *whole = take(source, flags & MO_READ_ONLY), *object = NULL;
     if (!whole)
         return NULL;
+    if (mo_memory_is_scaled(whole) && !desc && !flags) {
+        succeeded(view_whole(&object, whole));
+        drop(whole);
+        return object;
+    }
     const bool pads =
         desc && !(flags & (MO_READ_ONLY | MO_TRUST_PADDING)) && !mo_memory_is_read_only(whole);
     if ((!desc || check_new_desc(mo_memory_desc(whole), desc, rebinds)) &&
         succeeded(mo_memory_view(&object, whole, desc ? desc : mo_memory_desc(whole), 0,
                                  flags | (pads ? MO_TRUST_PADDING : 0U))) &&
         pads) {
-        PyThreadState *state = mo_desc_padding_size(desc) ? leave_python(object, NULL) : NULL;
-        if (!return_to_python(state, mo_memory_zero_pad(object, NULL))) {
+        work_t work = leave_python(mo_desc_padding_size(desc) ? object : NULL, NULL);
+        if (!return_to_python(&work, mo_memory_zero_pad(object, work.stream))) {
             drop(object);
             object = NULL;
         }

@@ -76,6 +76,13 @@ static bool select_by(selection_t *selection, const mo_memory_t *object, PyObjec
     return selected;
 }
 
+static bool has_steps(const selection_t *selection) {
+    for (int d = 0; d < selection->taken; d++)
+        if (selection->steps[d] != 1)
+            return true;
+    return false;
+}
+
 static mo_status_t take_view(mo_memory_t **out, const mo_memory_t *object,
                              const selection_t *selection) {
     mo_memory_t *slice = NULL;
@@ -87,14 +94,39 @@ static mo_status_t take_view(mo_memory_t **out, const mo_memory_t *object,
     return status;
 }
 
+/* A scaled object has views only of whole groups. Any other selection gives a copy of the values,
+ * which is read-only so that no write to it is lost. */
+static mo_status_t take_from_scaled(mo_memory_t **out, const mo_memory_t *object,
+                                    selection_t selection) {
+    if (!has_steps(&selection) && !selection.reshapes &&
+        mo_memory_slice(out, object, selection.start, selection.dims) == MO_OK)
+        return MO_OK;
+    int64_t lowest[MO_MAX_RANK], extents[MO_MAX_RANK];
+    for (int d = 0; d < selection.taken; d++) {
+        const int64_t reach = selection.dims[d] ? (selection.dims[d] - 1) * selection.steps[d] : 0;
+        lowest[d] = selection.start[d] + (reach < 0 ? reach : 0);
+        extents[d] = llabs(reach) + (selection.dims[d] > 0);
+        selection.start[d] -= lowest[d];
+    }
+    mo_memory_t *values = NULL, *frozen = NULL;
+    mo_status_t status = copy_region(&values, object, lowest, extents);
+    if (status == MO_OK)
+        status = mo_memory_view(&frozen, values, mo_memory_desc(values), 0, MO_READ_ONLY);
+    if (status == MO_OK)
+        status = take_view(out, frozen, &selection);
+    mo_memory_release(frozen);
+    mo_memory_release(values);
+    return status;
+}
+
 typedef union {
     int64_t whole;
     uint64_t natural;
     double parts[2];
 } scalar_t;
 
-/* The type that holds all of another's values, as Python has them. */
-static mo_dtype_t widest(mo_dtype_t dtype) {
+mo_dtype_t widest_type(const mo_memory_t *object) {
+    const mo_dtype_t dtype = type_of_values(object);
     switch (mo_dtype_class(dtype)) {
     case MO_CLASS_COMPLEX: return MO_C128;
     case MO_CLASS_FLOAT:
@@ -104,7 +136,7 @@ static mo_dtype_t widest(mo_dtype_t dtype) {
 }
 
 PyObject *get_element(const mo_memory_t *object, const int64_t *index) {
-    const mo_dtype_t own = mo_desc_dtype(mo_memory_desc(object)), dtype = widest(own);
+    const mo_dtype_t own = type_of_values(object), dtype = widest_type(object);
     scalar_t value;
     if (!succeeded(mo_memory_get_element(object, index, dtype, &value)))
         return NULL;
@@ -118,10 +150,13 @@ PyObject *get_element(const mo_memory_t *object, const int64_t *index) {
 PyObject *memory_get_item(PyObject *self, PyObject *key) {
     mo_memory_t *object = hold(self), *view = NULL;
     selection_t selection;
-    PyObject *result = !select_by(&selection, object, key) ? NULL
-                       : selection.is_element
-                           ? get_element(object, selection.start)
-                           : new_memory(take_view(&view, object, &selection), &view);
+    PyObject *result =
+        !select_by(&selection, object, key) ? NULL
+        : selection.is_element
+            ? get_element(object, selection.start)
+            : new_view(mo_memory_is_scaled(object) ? take_from_scaled(&view, object, selection)
+                                                   : take_view(&view, object, &selection),
+                       &view, self);
     drop(object);
     return result;
 }
@@ -155,12 +190,10 @@ static mo_memory_t *object_from_value(PyObject *value) {
 
 /* Assigns to a region where possible, since a region may cut blocks and a view may not. */
 static mo_status_t assign(mo_memory_t *object, const selection_t *selection,
-                          const mo_memory_t *value) {
+                          const mo_memory_t *value, mo_stream_t *stream) {
     const int rank = mo_desc_rank(mo_memory_desc(object));
     mo_memory_t *squeezed = NULL, *spread = NULL, *source = NULL, *target = NULL;
-    bool steps = false;
-    for (int d = 0; d < rank; d++)
-        steps |= selection->steps[d] != 1;
+    const bool steps = has_steps(selection);
     /* As in NumPy, the value may have more dims, of 1, in front. */
     const int64_t *dims = mo_desc_dims(mo_memory_desc(value));
     int kept = mo_desc_rank(mo_memory_desc(value));
@@ -179,11 +212,25 @@ static mo_status_t assign(mo_memory_t *object, const selection_t *selection,
                                       selection->steps);
     if (status == MO_OK)
         status = mo_reorder_region(steps ? target : object, steps ? NULL : selection->start,
-                                   source ? source : spread, NULL, selection->dims, NULL);
+                                   source ? source : spread, NULL, selection->dims, stream);
     mo_memory_release(squeezed);
     mo_memory_release(spread);
     mo_memory_release(source);
     mo_memory_release(target);
+    return status;
+}
+
+/* Unless a scaled value fits as it is, it is dequantised first, since it cannot be broadcast. */
+static mo_status_t assign_scaled(mo_memory_t *object, const selection_t *selection,
+                                 const mo_memory_t *value, mo_stream_t *stream) {
+    const mo_desc_t *desc = mo_memory_desc(value);
+    if (!has_steps(selection) && !selection->reshapes && mo_desc_rank(desc) == selection->rank &&
+        memcmp(mo_desc_dims(desc), selection->dims, (size_t)selection->rank * sizeof(int64_t)) == 0)
+        return mo_reorder_region(object, selection->start, value, NULL, selection->dims, stream);
+    mo_memory_t *values = NULL;
+    MO_RETURN_ON_ERROR(copy_plainly(&values, value, MO_F32, mo_memory_device(value), stream));
+    const mo_status_t status = assign(object, selection, values, stream);
+    mo_memory_release(values);
     return status;
 }
 
@@ -194,8 +241,9 @@ int memory_set_item(PyObject *self, PyObject *key, PyObject *value) {
     if (!value) {
         PyErr_Format(PyExc_TypeError, "elements cannot be deleted");
     } else if (select_by(&selection, object, key) && (source = object_from_value(value))) {
-        PyThreadState *state = selection.is_element ? NULL : leave_python(object, source);
-        done = return_to_python(state, assign(object, &selection, source));
+        work_t work = selection.is_element ? (work_t){0} : leave_python(object, source);
+        done = return_to_python(&work, (mo_memory_is_scaled(source) ? assign_scaled : assign)(
+                                           object, &selection, source, work.stream));
     }
     drop(source);
     drop(object);

@@ -1,7 +1,30 @@
-/* The module, its exceptions, and the GIL. */
+/* The module, its exceptions, and reading the arguments that many calls take. */
 #include "extension.h"
 
-PyTypeObject *desc_type, *memory_type;
+#include "common/commands.h"
+
+PyTypeObject *desc_type, *memory_type, *lease_type;
+
+PyObject *call_python(const char *module, const char *function, const char *format, ...) {
+    va_list values;
+    va_start(values, format);
+    PyObject *args = Py_VaBuildValue(format, values);
+    va_end(values);
+    PyObject *imported = args ? PyImport_ImportModule(module) : NULL,
+             *found = imported ? PyObject_GetAttrString(imported, function) : NULL,
+             *result = found ? PyObject_Call(found, args, NULL) : NULL;
+    Py_XDECREF(found);
+    Py_XDECREF(imported);
+    Py_XDECREF(args);
+    return result;
+}
+
+PyObject *text_from(const char *message) {
+    PyObject *text = PyUnicode_DecodeUTF8(message, (Py_ssize_t)strlen(message), "replace");
+    return text && (strstr(message, "mo_") || strstr(message, "MO_"))
+               ? call_python("memobj._names", "translate", "(N)", text)
+               : text;
+}
 
 static PyObject *exception_for(mo_status_t status) {
     switch (status) {
@@ -18,8 +41,10 @@ static PyObject *exception_for(mo_status_t status) {
 }
 
 bool succeeded(mo_status_t status) {
-    if (status != MO_OK)
-        PyErr_Format(exception_for(status), "%s", mo_last_error());
+    PyObject *text = status == MO_OK ? NULL : text_from(mo_last_error());
+    if (text)
+        PyErr_SetObject(exception_for(status), text);
+    Py_XDECREF(text);
     return status == MO_OK;
 }
 
@@ -29,20 +54,26 @@ bool is_on_cpu(const mo_memory_t *object) {
     return mo_memory_device(object) == cpu;
 }
 
-static bool takes_long(const mo_memory_t *object) {
-    const mo_desc_t *desc = mo_memory_desc(object);
-    return object && (mo_desc_size(desc) >= LONG_WORK_BYTES ||
-                      mo_desc_element_count(desc) >= LONG_WORK_BYTES || !is_on_cpu(object));
+int read_dtype(PyObject *given, void *dtype) {
+    PyObject *name = PyUnicode_Check(given)
+                         ? Py_NewRef(given)
+                         : call_python("memobj._names", "name_type", "(O)", given);
+    const char *text = NULL;
+    if (name && PyArg_Parse(name, "s", &text) && !(*(mo_dtype_t *)dtype = mo_dtype_from_name(text)))
+        Py_XDECREF(call_python("memobj._names", "refuse_type", "(O)", name));
+    Py_XDECREF(name);
+    return !PyErr_Occurred();
 }
 
-PyThreadState *leave_python(const mo_memory_t *a, const mo_memory_t *b) {
-    return takes_long(a) || takes_long(b) ? PyEval_SaveThread() : NULL;
-}
-
-bool return_to_python(PyThreadState *state, mo_status_t status) {
-    if (state)
-        PyEval_RestoreThread(state);
-    return !PyErr_Occurred() && succeeded(status);
+int read_device(PyObject *given, void *name) {
+    const char *text = "";
+    PyObject *found = given == Py_None || PyUnicode_Check(given)
+                          ? Py_NewRef(given)
+                          : call_python("memobj._names", "name_device", "(O)", given);
+    const bool done = found && (found == Py_None || PyArg_Parse(found, "s", &text));
+    snprintf(name, DEVICE_NAME_SIZE, "%s", text);
+    Py_XDECREF(found);
+    return done;
 }
 
 PyObject *tuple_of(const int64_t *values, int count) {
@@ -66,7 +97,16 @@ int read_integers(PyObject *object, int64_t values[MO_MAX_RANK]) {
     return PyErr_Occurred() ? -1 : (int)count;
 }
 
-static PyObject *on_mistake;
+static PyObject *on_mistake; /* It changes under the LOCK of `memory_type`. */
+
+static void replace_on_mistake(PyObject *callback) {
+    PyObject *old = NULL;
+    LOCK(memory_type)
+    old = on_mistake;
+    on_mistake = Py_XNewRef(callback);
+    UNLOCK()
+    Py_XDECREF(old);
+}
 
 static void pass_report(mo_mistake_t mistake, const char *text, void *context) {
     (void)mistake, (void)context;
@@ -77,12 +117,11 @@ static void pass_report(mo_mistake_t mistake, const char *text, void *context) {
     PyObject *raised[3];
     const PyGILState_STATE state = PyGILState_Ensure();
     PyErr_Fetch(&raised[0], &raised[1], &raised[2]);
-    PyObject *callback = Py_XNewRef(on_mistake),
-             *result = callback
-                           ? PyObject_CallFunction(
-                                 callback, "N",
-                                 PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "replace"))
-                           : NULL;
+    PyObject *callback = NULL;
+    LOCK(memory_type)
+    callback = Py_XNewRef(on_mistake);
+    UNLOCK()
+    PyObject *result = callback ? PyObject_CallFunction(callback, "N", text_from(text)) : NULL;
     if (PyErr_Occurred())
         PyErr_WriteUnraisable(callback);
     Py_XDECREF(result);
@@ -94,17 +133,16 @@ static void pass_report(mo_mistake_t mistake, const char *text, void *context) {
 static PyObject *set_checker(PyObject *module, PyObject *args, PyObject *keywords) {
     (void)module;
     int enabled = 0;
-    PyObject *callback = Py_None, *old = on_mistake;
+    PyObject *callback = Py_None;
     if (!PyArg_ParseTupleAndKeywords(args, keywords, "p|O:set_checker",
                                      (char *[]){"enabled", "on_mistake", NULL}, &enabled,
                                      &callback))
         return NULL;
     if (callback != Py_None && !PyCallable_Check(callback))
         return PyErr_Format(PyExc_TypeError, "on_mistake must be callable, or None");
-    on_mistake = callback == Py_None ? NULL : Py_NewRef(callback);
-    mo_checker_set_callback(on_mistake ? pass_report : NULL, NULL);
+    replace_on_mistake(callback == Py_None ? NULL : callback);
+    mo_checker_set_callback(callback == Py_None ? NULL : pass_report, NULL);
     mo_checker_set_enabled(enabled);
-    Py_XDECREF(old);
     return Py_NewRef(Py_None);
 }
 
@@ -112,11 +150,47 @@ static PyObject *set_checker(PyObject *module, PyObject *args, PyObject *keyword
 static PyObject *forget_on_mistake(PyObject *module, PyObject *unused) {
     (void)module, (void)unused;
     mo_checker_set_callback(NULL, NULL);
-    Py_CLEAR(on_mistake);
+    replace_on_mistake(NULL);
     return Py_NewRef(Py_None);
 }
 
+/* It takes each argument as a bytearray, which the tool may change, with the program's name first.
+ */
+static PyObject *run_the_tool(PyObject *module, PyObject *args) {
+    (void)module;
+    const Py_ssize_t count = PyTuple_Size(args);
+    char **words = calloc((size_t)count + 1, sizeof *words);
+    if (!words)
+        return PyErr_NoMemory();
+    for (Py_ssize_t i = 0; i < count && !PyErr_Occurred(); i++) {
+        PyObject *word = NULL;
+        if (PyArg_Parse(PyTuple_GetItem(args, i), "Y", &word))
+            words[i] = PyByteArray_AsString(word);
+    }
+    PyObject *status = PyErr_Occurred() ? NULL : PyLong_FromLong(run_tool((int)count, words));
+    free(words);
+    return status;
+}
+
+static const char *name_type_at(size_t index) {
+    return mo_dtype_name((mo_dtype_t)(index + 1));
+}
+
+static bool add_names(PyObject *module, const char *title, const char *(*name_at)(size_t)) {
+    PyObject *names = PyList_New(0);
+    for (size_t i = 0; names && name_at(i); i++) {
+        PyObject *name = PyUnicode_FromString(name_at(i));
+        if (!name || PyList_Append(names, name))
+            Py_CLEAR(names);
+        Py_XDECREF(name);
+    }
+    const bool done = names && PyModule_AddObjectRef(module, title, names) == 0;
+    Py_XDECREF(names);
+    return done;
+}
+
 static PyMethodDef functions[] = {
+    {"run_tool", run_the_tool, METH_VARARGS, NULL},
     {"forget_on_mistake", forget_on_mistake, METH_NOARGS, NULL},
     {"set_checker", METHOD(set_checker), WITH_KEYWORDS,
      "set_checker(enabled, on_mistake=None)\n--\n\nTurns the checker on or off. Its reports go to "
@@ -139,16 +213,27 @@ static int fill_module(PyObject *module) {
     }
     if (!succeeded(mo_device_open(&cpu, "cpu")) || !add_type(module, &desc_type, &desc_spec) ||
         !add_type(module, &memory_type, &memory_spec) ||
-        PyModule_AddFunctions(module, operation_functions) ||
-        PyModule_AddFunctions(module, weights_functions))
+        !(lease_type = lease_type ? lease_type : (PyTypeObject *)PyType_FromSpec(&lease_spec)) ||
+        !add_names(module, "TYPES", name_type_at) ||
+        !add_names(module, "SCHEMES", mo_weights_scheme_name) ||
+        !add_names(module, "PRESETS", mo_weights_preset_name))
         return -1;
+    PyMethodDef *const tables[] = {operation_functions, quantising_functions, reading_functions,
+                                   writing_functions, work_functions};
+    for (size_t i = 0; i < COUNT(tables); i++)
+        if (PyModule_AddFunctions(module, tables[i]))
+            return -1;
     return PyModule_AddStringConstant(module, "__version__", mo_version());
 }
 
 /* With slots, fill_module runs in each interpreter that imports the module, not only the first. */
 PyMODINIT_FUNC PyInit__core(void);
 PyMODINIT_FUNC PyInit__core(void) {
-    static PyModuleDef_Slot slots[] = {SLOT(Py_mod_exec, fill_module), {0}};
+    static PyModuleDef_Slot slots[] = {SLOT(Py_mod_exec, fill_module),
+#ifdef Py_GIL_DISABLED
+                                       {Py_mod_gil, Py_MOD_GIL_NOT_USED},
+#endif
+                                       {0}};
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "memobj._core", .m_methods = functions,
                                      .m_slots = slots};
     return PyModuleDef_Init(&definition);

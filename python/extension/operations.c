@@ -19,51 +19,28 @@ static PyObject *wrap(PyObject *module, PyObject *args, PyObject *keywords) {
             : object_as(source, desc,
                         (readonly ? MO_READ_ONLY : 0U) | (trusts ? MO_TRUST_PADDING : 0U), false);
     mo_desc_release(desc);
-    return new_memory(MO_OK, &object);
+    return new_view(MO_OK, &object, source);
 }
 
-static PyObject *create(PyObject *args, PyObject *keywords, unsigned flags) {
+static PyObject *create(PyObject *module, PyObject *args) {
+    (void)module;
     PyObject *given = NULL;
-    const char *name = NULL;
-    mo_desc_t *desc = PyArg_ParseTupleAndKeywords(args, keywords, "O|z",
-                                                  (char *[]){"desc", "device", NULL}, &given, &name)
+    char name[DEVICE_NAME_SIZE] = "";
+    int zeroes = 0;
+    mo_desc_t *desc = PyArg_ParseTuple(args, "OO&p", &given, read_device, name, &zeroes)
                           ? desc_from(given, NULL)
                           : NULL;
     mo_device_t *device = NULL;
     mo_memory_t *object = NULL;
     if (!desc)
         return NULL;
-    PyThreadState *state =
-        name || mo_desc_size(desc) >= LONG_WORK_BYTES ? PyEval_SaveThread() : NULL;
-    mo_status_t status = name ? mo_device_open(&device, name) : MO_OK;
+    work_t work =
+        *name || mo_desc_size(desc) >= LONG_WORK_BYTES ? leave_python_for_long(false) : (work_t){0};
+    mo_status_t status = *name ? mo_device_open(&device, name) : MO_OK;
     if (status == MO_OK)
-        status = mo_memory_create(&object, desc, device, flags);
+        status = mo_memory_create(&object, desc, device, zeroes ? MO_ZERO_DATA : 0);
     mo_desc_release(desc);
-    return return_to_python(state, status) ? new_memory(MO_OK, &object) : NULL;
-}
-
-static PyObject *empty(PyObject *module, PyObject *args, PyObject *keywords) {
-    (void)module;
-    return create(args, keywords, 0);
-}
-
-static PyObject *zeros(PyObject *module, PyObject *args, PyObject *keywords) {
-    (void)module;
-    return create(args, keywords, MO_ZERO_DATA);
-}
-
-/* From index `optional` on, None gives NULL. Drop all the objects whether or not the call
- * succeeds. */
-static bool take_all(mo_memory_t **objects, PyObject *const *given, int count, int optional) {
-    for (int i = 0; i < count; i++)
-        if ((i < optional || given[i] != Py_None) && !(objects[i] = object_from(given[i])))
-            return false;
-    return true;
-}
-
-static void drop_all(mo_memory_t **objects, int count) {
-    for (int i = 0; i < count; i++)
-        drop(objects[i]);
+    return return_to_python(&work, status) ? new_memory(MO_OK, &object) : NULL;
 }
 
 static PyObject *reorder(PyObject *module, PyObject *args, PyObject *keywords) {
@@ -77,11 +54,49 @@ static PyObject *reorder(PyObject *module, PyObject *args, PyObject *keywords) {
                 take_all(objects, given, 2, 2);
     if (done) {
         const mo_reorder_options_t options = {sizeof options, .flags = saturates ? MO_SATURATE : 0};
-        PyThreadState *state = leave_python(objects[0], objects[1]);
-        done = return_to_python(state, mo_reorder(objects[0], objects[1], &options, NULL));
+        work_t work = leave_python(objects[0], objects[1]);
+        done = return_to_python(&work, mo_reorder(objects[0], objects[1], &options, work.stream));
     }
     drop_all(objects, 2);
-    return done ? Py_NewRef(Py_None) : NULL;
+    return none_if(done);
+}
+
+static PyObject *move_rows(PyObject *module, PyObject *args) {
+    (void)module;
+    PyObject *given[3];
+    mo_memory_t *objects[3] = {0};
+    int axis = 0, scatters = 0, saturates = 0, skips = 0;
+    bool done = PyArg_ParseTuple(args, "OOOippp", &given[0], &given[1], &given[2], &axis, &scatters,
+                                 &saturates, &skips) &&
+                take_all(objects, given, 3, 3);
+    if (done) {
+        work_t work = leave_python(objects[0], objects[1]);
+        /* With a stream, indices on a device would not be checked. */
+        done = return_to_python(
+            &work, (scatters ? mo_scatter : mo_gather)(objects[0], objects[1], axis, objects[2],
+                                                       (saturates ? MO_SATURATE : 0U) |
+                                                           (skips ? MO_SKIP_NEGATIVE : 0U),
+                                                       is_on_cpu(objects[2]) ? work.stream : NULL));
+    }
+    drop_all(objects, 3);
+    return none_if(done);
+}
+
+static PyObject *measure_error(PyObject *module, PyObject *args) {
+    (void)module;
+    PyObject *given[2], *result = NULL;
+    mo_memory_t *objects[2] = {0};
+    mo_error_measures_t found = {.struct_size = sizeof found};
+    if (PyArg_ParseTuple(args, "OO", &given[0], &given[1]) && take_all(objects, given, 2, 2)) {
+        work_t work = leave_python(objects[0], objects[1]);
+        if (return_to_python(&work,
+                             mo_memory_measure_error(objects[0], objects[1], &found, work.stream)))
+            result = Py_BuildValue(
+                "dddN", found.relative_rms, found.cosine, found.worst_error,
+                tuple_of(found.worst_index, mo_desc_rank(mo_memory_desc(objects[1]))));
+    }
+    drop_all(objects, 2);
+    return result;
 }
 
 typedef struct {
@@ -97,7 +112,7 @@ static mo_status_t compare_slice(const slice_t *slice, void *context) {
     if (slice->is_first)
         *whole = part;
     const mo_status_t status = mo_memory_compare(slice->other, slice->lead, comparer->absolute,
-                                                 comparer->relative, &part, NULL);
+                                                 comparer->relative, &part, slice->stream);
     if (status != MO_OK || !part.differing)
         return status;
     for (int d = 0; d < mo_desc_rank(comparer->expected); d++)
@@ -122,10 +137,10 @@ static PyObject *compare(PyObject *module, PyObject *args) {
                          &comparer.relative, &most) &&
         take_all(objects, given, 2, 2)) {
         comparer.expected = mo_memory_desc(objects[1]);
-        long_work_t work = {.state = leave_python(objects[0], objects[1])};
+        work_t work = leave_python(objects[0], objects[1]);
         const mo_status_t status =
             for_each_slice(&work, objects[1], objects[0], most, compare_slice, &comparer);
-        if (return_to_python(work.state, status))
+        if (return_to_python(&work, status))
             result = Py_BuildValue(
                 "LdN", (long long)comparer.found.differing, comparer.found.worst_error,
                 tuple_of(comparer.found.worst_index, mo_desc_rank(comparer.expected)));
@@ -134,32 +149,43 @@ static PyObject *compare(PyObject *module, PyObject *args) {
     return result;
 }
 
-static bool find_dtype(mo_dtype_t *dtype, const char *name) {
-    if ((*dtype = mo_dtype_from_name(name)))
-        return true;
-    return PyErr_Format(PyExc_ValueError,
-                        "'%s' is no element type; pass a name such as 'bf16', 's8' or 'q4_0'",
-                        name);
-}
-
-static PyObject *is_unsigned(PyObject *module, PyObject *args) {
+/* Gives our name for a type, and whether it is unsigned. */
+static PyObject *find_type(PyObject *module, PyObject *given) {
     (void)module;
-    const char *name = NULL;
     mo_dtype_t dtype = MO_BOOL;
-    if (!PyArg_ParseTuple(args, "s", &name) || !find_dtype(&dtype, name))
-        return NULL;
-    return PyBool_FromLong(mo_dtype_class(dtype) == MO_CLASS_UNSIGNED);
+    return read_dtype(given, &dtype)
+               ? Py_BuildValue("sN", mo_dtype_name(dtype),
+                               PyBool_FromLong(mo_dtype_class(dtype) == MO_CLASS_UNSIGNED))
+               : NULL;
 }
 
+static PyObject *ask_is_row_major(PyObject *module, PyObject *given) {
+    (void)module;
+    mo_desc_t *desc = desc_from(given, NULL);
+    PyObject *answer = desc ? PyBool_FromLong(is_row_major(desc)) : NULL;
+    mo_desc_release(desc);
+    return answer;
+}
+
+static PyObject *name_widest_type(PyObject *module, PyObject *source) {
+    (void)module;
+    mo_memory_t *object = object_from(source);
+    PyObject *name = object ? PyUnicode_FromString(mo_dtype_name(widest_type(object))) : NULL;
+    drop(object);
+    return name;
+}
+
+/* Unless it is to be dense, the result keeps the strides. */
 static PyObject *with_dtype(PyObject *module, PyObject *args) {
     (void)module;
     PyObject *given = NULL;
-    const char *name = NULL;
     mo_dtype_t dtype = MO_BOOL;
-    if (!PyArg_ParseTuple(args, "Os", &given, &name) || !find_dtype(&dtype, name))
+    int is_dense = 0;
+    if (!PyArg_ParseTuple(args, "OO&|p", &given, read_dtype, &dtype, &is_dense))
         return NULL;
     mo_desc_t *base = desc_from(given, NULL), *made = NULL;
-    PyObject *result = base && succeeded(mo_desc_create_like(&made, base, dtype, NULL, NULL))
+    PyObject *result = base && succeeded(mo_desc_create_like(
+                                   &made, base, dtype, is_dense ? mo_desc_dims(base) : NULL, NULL))
                            ? new_desc(made)
                            : NULL;
     mo_desc_release(made);
@@ -170,78 +196,21 @@ static PyObject *with_dtype(PyObject *module, PyObject *args) {
 static PyObject *count_losses(PyObject *module, PyObject *args) {
     (void)module;
     PyObject *source = NULL;
-    const char *name = NULL;
     mo_dtype_t dtype = MO_BOOL;
-    if (!PyArg_ParseTuple(args, "Os:losses", &source, &name) || !find_dtype(&dtype, name))
+    if (!PyArg_ParseTuple(args, "OO&", &source, read_dtype, &dtype))
         return NULL;
     mo_memory_t *object = object_from(source);
     if (!object)
         return NULL;
     mo_losses_t lost = {.struct_size = sizeof lost};
-    PyThreadState *state = leave_python(object, NULL);
-    const bool done = return_to_python(state, mo_memory_count_losses(object, dtype, &lost, NULL));
+    work_t work = leave_python(object, NULL);
+    const bool done =
+        return_to_python(&work, mo_memory_count_losses(object, dtype, &lost, work.stream));
     drop(object);
     return done ? tuple_of(
                       (int64_t[]){lost.out_of_range, lost.infinities, lost.nans, lost.underflowed},
                       4)
                 : NULL;
-}
-
-static mo_status_t look_for_negatives(const slice_t *slice, void *context) {
-    bool *found = context;
-    mo_memory_t *floats = NULL;
-    const mo_status_t status = *found ? MO_OK : copy_plainly(&floats, slice->lead, MO_F32, NULL);
-    if (floats) {
-        const float *values = mo_memory_get_data_handle(floats);
-        const int64_t count = mo_desc_element_count(mo_memory_desc(floats));
-        int64_t i = 0;
-        while (i < count && !(values[i] < 0))
-            i++;
-        *found = i < count;
-    }
-    mo_memory_release(floats);
-    return status;
-}
-
-static PyObject *has_negatives(PyObject *module, PyObject *source) {
-    (void)module;
-    mo_memory_t *object = object_from(source);
-    if (!object)
-        return NULL;
-    bool found = false;
-    long_work_t work = {.state = leave_python(object, NULL)};
-    const mo_status_t status =
-        for_each_slice(&work, object, NULL, INSPECTED_AT_ONCE, look_for_negatives, &found);
-    const bool done = return_to_python(work.state, status);
-    drop(object);
-    return done ? PyBool_FromLong(found) : NULL;
-}
-
-/* A rule of -1 dequantises. */
-static PyObject *scale(PyObject *module, PyObject *args) {
-    (void)module;
-    PyObject *given[5], *sizes = NULL;
-    mo_memory_t *objects[5] = {0};
-    int64_t group[MO_MAX_RANK] = {0};
-    int rule = 0, saturates = 0, keeps_tensor_scale = 0;
-    bool done = PyArg_ParseTuple(args, "OOOOOOipp", &given[0], &given[1], &given[2], &given[3],
-                                 &given[4], &sizes, &rule, &saturates, &keeps_tensor_scale) &&
-                read_integers(sizes, group) >= 0 && take_all(objects, given, 5, 3);
-    if (done) {
-        const mo_quant_t quant = {sizeof quant,
-                                  (saturates ? MO_SATURATE : 0U) |
-                                      (keeps_tensor_scale ? MO_GIVEN_TENSOR_SCALE : 0U),
-                                  (mo_scale_rule_t)(rule < 0 ? 0 : rule),
-                                  group,
-                                  objects[2],
-                                  objects[3],
-                                  objects[4]};
-        PyThreadState *state = leave_python(objects[0], objects[1]);
-        done = return_to_python(
-            state, (rule < 0 ? mo_dequantize : mo_quantize)(objects[0], objects[1], &quant, NULL));
-    }
-    drop_all(objects, 5);
-    return done ? Py_NewRef(Py_None) : NULL;
 }
 
 static PyObject *describe_like(PyObject *module, PyObject *args) {
@@ -259,20 +228,19 @@ PyMethodDef operation_functions[] = {
     {"wrap", METHOD(wrap), WITH_KEYWORDS,
      "wrap(source, desc=None, *, readonly=False, trust_padding=False)\n--\n\nA Memory on a buffer "
      "or a DLPack producer's tensor, with no copy. With desc, the bytes get that\ndescriptor, and "
-     "its padding is written or, if they are read-only, verified."},
-    {"empty", METHOD(empty), WITH_KEYWORDS,
-     "empty(desc, device=None)\n--\n\nA new Memory whose padding is written, and whose data is "
-     "not."},
-    {"zeros", METHOD(zeros), WITH_KEYWORDS,
-     "zeros(desc, device=None)\n--\n\nA new Memory whose data is zero bits."},
+     "its padding is written or, if they are read-only, verified.\n\nA big-endian array, or one of "
+     "ml_dtypes' 4-bit types, gives a read-only copy."},
     {"reorder", METHOD(reorder), WITH_KEYWORDS,
      "reorder(dst, src, *, saturate=False)\n--\n\nCopies src into dst, which has the same dims, in "
      "any type, layout and device."},
     {"compare", compare, METH_VARARGS, NULL},
     {"count_losses", count_losses, METH_VARARGS, NULL},
-    {"has_negatives", has_negatives, METH_O, NULL},
-    {"is_unsigned", is_unsigned, METH_VARARGS, NULL},
+    {"create", create, METH_VARARGS, NULL},
+    {"move_rows", move_rows, METH_VARARGS, NULL},
+    {"measure_error", measure_error, METH_VARARGS, NULL},
+    {"is_row_major", ask_is_row_major, METH_O, NULL},
+    {"find_type", find_type, METH_O, NULL},
+    {"name_widest_type", name_widest_type, METH_O, NULL},
     {"with_dtype", with_dtype, METH_VARARGS, NULL},
-    {"scale", scale, METH_VARARGS, NULL},
     {"describe_like", describe_like, METH_VARARGS, NULL},
     {0}};

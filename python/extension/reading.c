@@ -1,8 +1,6 @@
-/* Weights files, for memobj._weights. A value of metadata crosses as (key, dtype, is_array,
+/* Opening weights files, for memobj._weights. A value of metadata crosses as (key, dtype, is_array,
  * values): dtype 0 with a tuple of bytes for texts, and otherwise the numbers' bytes. */
 #include "extension.h"
-
-#include <memobj/weights.h>
 
 static const char capsule_name[] = "memobj.weights";
 
@@ -10,10 +8,16 @@ static void destroy_weights(PyObject *capsule) {
     mo_weights_release(PyCapsule_GetPointer(capsule, capsule_name));
 }
 
-static PyObject *list_names(const mo_weights_t *weights) {
-    PyObject *names = PyTuple_New((Py_ssize_t)mo_weights_count(weights));
-    for (size_t i = 0; names && i < mo_weights_count(weights); i++) {
-        PyObject *name = PyUnicode_FromString(mo_weights_name(weights, i));
+int read_weights(PyObject *capsule, void *out) {
+    return (*(mo_weights_t **)out = PyCapsule_GetPointer(capsule, capsule_name)) != NULL;
+}
+
+static PyObject *list_names(const mo_weights_t *weights, bool scaled) {
+    const size_t count = scaled ? mo_weights_object_count(weights) : mo_weights_count(weights);
+    PyObject *names = PyTuple_New((Py_ssize_t)count);
+    for (size_t i = 0; names && i < count; i++) {
+        PyObject *name = PyUnicode_FromString(scaled ? mo_weights_object(weights, i)->name
+                                                     : mo_weights_name(weights, i));
         if (!name || PyTuple_SetItem(names, (Py_ssize_t)i, name))
             Py_CLEAR(names);
     }
@@ -23,34 +27,39 @@ static PyObject *list_names(const mo_weights_t *weights) {
 static PyObject *open_weights(PyObject *module, PyObject *args) {
     (void)module;
     const char *path = NULL;
-    int writable = 0;
+    int writable = 0, scaled = 0;
     mo_weights_t *weights = NULL;
-    if (!PyArg_ParseTuple(args, "yp", &path, &writable))
+    if (!PyArg_ParseTuple(args, "ypp", &path, &writable, &scaled))
         return NULL;
-    PyThreadState *state = PyEval_SaveThread();
-    if (!return_to_python(state,
+    work_t work = leave_python_for_long(false);
+    if (!return_to_python(&work,
                           mo_weights_open(&weights, path, writable ? MO_FILE_COPY_ON_WRITE : 0)))
         return NULL;
     PyObject *capsule = PyCapsule_New(weights, capsule_name, destroy_weights);
     if (capsule)
-        return Py_BuildValue("NN", capsule, list_names(weights));
+        return Py_BuildValue("NN", capsule, list_names(weights, scaled));
     mo_weights_release(weights);
     return NULL;
 }
 
+static PyObject *list_stored_names(PyObject *module, PyObject *capsule) {
+    (void)module;
+    const mo_weights_t *weights = NULL;
+    return read_weights(capsule, &weights) ? list_names(weights, false) : NULL;
+}
+
 static PyObject *get_tensor(PyObject *module, PyObject *args) {
     (void)module;
-    PyObject *capsule = NULL;
+    const mo_weights_t *weights = NULL;
     const char *name = NULL;
-    int as_bytes = 0;
-    const mo_weights_t *weights = PyArg_ParseTuple(args, "Osp", &capsule, &name, &as_bytes)
-                                      ? PyCapsule_GetPointer(capsule, capsule_name)
-                                      : NULL;
+    int as_bytes = 0, scaled = 0;
     mo_memory_t *object = NULL;
-    return weights ? new_memory(
-                         (as_bytes ? mo_weights_get_bytes : mo_weights_get)(&object, weights, name),
-                         &object)
-                   : NULL;
+    if (!PyArg_ParseTuple(args, "O&spp", read_weights, &weights, &name, &as_bytes, &scaled))
+        return NULL;
+    const mo_status_t status = as_bytes ? mo_weights_get_bytes(&object, weights, name)
+                               : scaled ? mo_weights_get_scaled(&object, weights, name)
+                                        : mo_weights_get(&object, weights, name);
+    return new_memory(status, &object);
 }
 
 static PyObject *values_of(const mo_metadata_t *value) {
@@ -82,141 +91,22 @@ static PyObject *list_metadata(PyObject *module, PyObject *capsule) {
     return all;
 }
 
-/* `value` points into `entry`, all of which is immutable. Free its `lengths` whether or not the
- * call succeeds. */
-static bool read_value(mo_metadata_t *value, PyObject *entry) {
-    PyObject *values = NULL;
-    int dtype = 0, is_array = 0;
-    Py_ssize_t size = 0;
-    if (!PyArg_ParseTuple(entry, "sipO", &value->key, &dtype, &is_array, &values))
-        return false;
-    *value = (mo_metadata_t){sizeof *value, value->key, (mo_dtype_t)dtype, .is_array = is_array};
-    if (mo_dtype_block_bytes(value->dtype)) {
-        const bool read = PyBytes_AsStringAndSize(values, (char **)&value->values, &size) == 0;
-        value->count = (size_t)(size / mo_dtype_block_bytes(value->dtype));
-        return read;
-    }
-    if ((size = PyTuple_Size(values)) < 0)
-        return false;
-    size_t *lengths = calloc((value->count = (size_t)size) + 1, sizeof(size_t) + sizeof(char *));
-    if (!(value->lengths = lengths))
-        return PyErr_NoMemory();
-    char **texts = (char **)(lengths + value->count);
-    value->values = texts;
-    for (size_t i = 0; i < value->count; lengths[i++] = (size_t)size)
-        if (PyBytes_AsStringAndSize(PyTuple_GetItem(values, (Py_ssize_t)i), &texts[i], &size))
-            return false;
-    return true;
-}
-
-typedef struct {
-    Py_ssize_t count, value_count;
-    const char **names;
-    mo_memory_t **objects;
-    mo_metadata_t *values;
-    const mo_metadata_t **pointers;
-} contents_t;
-
-static bool read_contents(const contents_t *contents, PyObject *tensors, PyObject *metadata) {
-    if (!contents->names || !contents->objects || !contents->values || !contents->pointers)
-        return PyErr_NoMemory();
-    for (Py_ssize_t i = 0; i < contents->count; i++) {
-        PyObject *source = NULL;
-        if (!PyArg_ParseTuple(PyTuple_GetItem(tensors, i), "sO;a tensor's name must be text",
-                              &contents->names[i], &source) ||
-            !(contents->objects[i] = object_from(source)))
-            return false;
-    }
-    for (Py_ssize_t i = 0; i < contents->value_count; i++) {
-        contents->pointers[i] = &contents->values[i];
-        if (!read_value(&contents->values[i], PyTuple_GetItem(metadata, i)))
-            return false;
-    }
-    return true;
-}
-
-static mo_status_t on_progress(uint64_t written, uint64_t total, void *context) {
-    long_work_t *work = context;
-    if (written == total) /* This is the last chance to keep the old file. */
-        work->last_look = 0;
-    return look_for_signals(work);
-}
-
-static const char writer_name[] = "memobj.writer";
-
-static void destroy_writer(PyObject *capsule) {
-    mo_weights_writer_t *writer = PyCapsule_GetPointer(capsule, writer_name);
-    PyThreadState *state = PyEval_SaveThread();
-    mo_weights_writer_release(writer);
-    PyEval_RestoreThread(state);
-}
-
-/* Removing a large unfinished file is slow, so the caller gets the writer, in the list `leftovers`,
- * and chooses the thread that drops it. The exception that is set stays so. */
-static void leave_over(mo_weights_writer_t *writer, PyObject *leftovers) {
-    PyObject *raised[3];
-    PyErr_Fetch(&raised[0], &raised[1], &raised[2]);
-    PyObject *capsule = PyCapsule_New(writer, writer_name, destroy_writer);
-    if (capsule)
-        (void)PyList_Append(leftovers, capsule);
-    else
-        mo_weights_writer_release(writer);
-    Py_XDECREF(capsule);
-    PyErr_Restore(raised[0], raised[1], raised[2]);
-}
-
-static bool write_contents(const char *path, const contents_t *contents, PyObject *leftovers) {
-    long_work_t work = {.state = PyEval_SaveThread()};
-    const mo_weights_options_t options = {sizeof options,
-                                          .metadata_count = (size_t)contents->value_count,
-                                          contents->pointers, .progress = on_progress, &work};
-    mo_weights_writer_t *writer = NULL;
-    mo_status_t status = mo_weights_writer_create(&writer, path, &options);
-    for (Py_ssize_t i = 0; i < contents->count && status == MO_OK; i++)
-        status = mo_weights_writer_declare(writer, contents->names[i],
-                                           mo_memory_desc(contents->objects[i]), 0);
-    for (Py_ssize_t i = 0; i < contents->count && status == MO_OK; i++)
-        status = mo_weights_writer_put(writer, contents->names[i], contents->objects[i]);
-    if (status == MO_OK)
-        status = mo_weights_writer_commit(writer);
-    if (status == MO_OK)
-        mo_weights_writer_release(writer);
-    const bool done = return_to_python(work.state, status);
-    if (status != MO_OK && writer)
-        leave_over(writer, leftovers);
-    return done;
-}
-
-static PyObject *save_weights(PyObject *module, PyObject *args) {
+/* Gives the format's name for a tensor's type if the library lacks that type, and whether the
+ * tensor is a component of a scaled one. */
+static PyObject *examine_tensor(PyObject *module, PyObject *args) {
     (void)module;
-    const char *path = NULL;
-    PyObject *tensors = NULL, *metadata = NULL, *leftovers = NULL;
-    if (!PyArg_ParseTuple(args, "yO!O!O!", &path, &PyTuple_Type, &tensors, &PyTuple_Type, &metadata,
-                          &PyList_Type, &leftovers))
+    const mo_weights_t *weights = NULL;
+    const char *name = NULL;
+    if (!PyArg_ParseTuple(args, "O&s", read_weights, &weights, &name))
         return NULL;
-    const size_t count = (size_t)PyTuple_Size(tensors),
-                 value_count = (size_t)PyTuple_Size(metadata);
-    const contents_t contents = {(Py_ssize_t)count,
-                                 (Py_ssize_t)value_count,
-                                 calloc(count + 1, sizeof(char *)),
-                                 calloc(count + 1, sizeof(mo_memory_t *)),
-                                 calloc(value_count + 1, sizeof(mo_metadata_t)),
-                                 calloc(value_count + 1, sizeof(mo_metadata_t *))};
-    const bool done =
-        read_contents(&contents, tensors, metadata) && write_contents(path, &contents, leftovers);
-    for (size_t i = 0; contents.objects && i < count; i++)
-        drop(contents.objects[i]);
-    for (size_t i = 0; contents.values && i < value_count; i++)
-        free((void *)contents.values[i].lengths);
-    free(contents.names);
-    free(contents.objects);
-    free(contents.values);
-    free(contents.pointers);
-    return done ? Py_NewRef(Py_None) : NULL;
+    const mo_weights_entry_t *entry = mo_weights_find(weights, name);
+    return Py_BuildValue("zN", entry && !entry->dtype ? entry->type : NULL,
+                         PyBool_FromLong(entry && entry->convention));
 }
 
-PyMethodDef weights_functions[] = {{"open_weights", open_weights, METH_VARARGS, NULL},
+PyMethodDef reading_functions[] = {{"open_weights", open_weights, METH_VARARGS, NULL},
+                                   {"list_names", list_stored_names, METH_O, NULL},
                                    {"get_tensor", get_tensor, METH_VARARGS, NULL},
+                                   {"examine_tensor", examine_tensor, METH_VARARGS, NULL},
                                    {"list_metadata", list_metadata, METH_O, NULL},
-                                   {"save_weights", save_weights, METH_VARARGS, NULL},
                                    {0}};

@@ -1,9 +1,56 @@
-/* Long calls that Ctrl-C can stop. The library's calls run to their end, so a large tensor is given
- * to them a slice at a time. */
+/* Long calls, which release the GIL, use the package's threads, and can be stopped by Ctrl-C. The
+ * library's calls run to their end, so a large tensor is given to them a slice at a time. */
 #include "extension.h"
 
 #include <math.h>
 #include <time.h>
+
+static mo_stream_t *threads; /* It changes under the LOCK of `memory_type`. */
+
+static PyObject *set_threads(PyObject *module, PyObject *args) {
+    (void)module;
+    int count = 0;
+    mo_stream_t *made = NULL, *old = NULL;
+    if (!PyArg_ParseTuple(args, "i", &count) || !succeeded(mo_stream_create_threads(&made, count)))
+        return NULL;
+    LOCK(memory_type)
+    old = threads;
+    threads = made;
+    UNLOCK()
+    mo_stream_release(old);
+    return Py_NewRef(Py_None);
+}
+
+PyMethodDef work_functions[] = {{"set_threads", set_threads, METH_VARARGS, NULL}, {0}};
+
+work_t leave_python_for_long(bool uses_threads) {
+    work_t work = {0};
+    LOCK(memory_type)
+    work.stream = uses_threads ? mo_stream_retain(threads) : NULL;
+    UNLOCK()
+    work.state = PyEval_SaveThread();
+    return work;
+}
+
+static bool is_large(const mo_memory_t *object) {
+    const mo_desc_t *desc = mo_memory_desc(object);
+    return mo_desc_size(desc) >= LONG_WORK_BYTES || mo_desc_element_count(desc) >= LONG_WORK_BYTES;
+}
+
+work_t leave_python(const mo_memory_t *a, const mo_memory_t *b) {
+    const bool uses_a_device = (a && !is_on_cpu(a)) || (b && !is_on_cpu(b));
+    return uses_a_device || is_large(a) || is_large(b) ? leave_python_for_long(!uses_a_device)
+                                                       : (work_t){0};
+}
+
+bool return_to_python(work_t *work, mo_status_t status) {
+    if (work->state) {
+        mo_stream_release(work->stream);
+        PyEval_RestoreThread(work->state);
+    }
+    *work = (work_t){0};
+    return !PyErr_Occurred() && succeeded(status);
+}
 
 /* Taking the GIL from a busy thread costs 5 ms, so it must not happen after every slice. */
 static const double seconds_between_looks = 0.03;
@@ -14,7 +61,7 @@ static double read_clock(void) {
     return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
 }
 
-mo_status_t look_for_signals(long_work_t *work) {
+mo_status_t look_for_signals(work_t *work) {
     if (!work->state || fabs(read_clock() - work->last_look) < seconds_between_looks)
         return MO_OK;
     PyEval_RestoreThread(work->state);
@@ -121,20 +168,12 @@ static bool move_to_next(grid_t *grid) {
 
 /* Release `*out` whether or not this succeeds. */
 static mo_status_t view_or_copy(mo_memory_t **out, const mo_memory_t *object, const grid_t *grid) {
-    if (mo_memory_slice(out, object, grid->start, grid->dims) == MO_OK)
-        return MO_OK;
-    const mo_desc_t *whole = mo_memory_desc(object);
-    mo_desc_t *desc = NULL;
-    mo_status_t status =
-        mo_desc_create(&desc, mo_desc_dtype(whole), mo_desc_rank(whole), grid->dims, NULL);
-    if (status == MO_OK)
-        status = mo_memory_create(out, desc, NULL, 0);
-    mo_desc_release(desc);
-    return status == MO_OK ? mo_reorder_region(*out, NULL, object, grid->start, grid->dims, NULL)
-                           : status;
+    return mo_memory_slice(out, object, grid->start, grid->dims) == MO_OK
+               ? MO_OK
+               : copy_region(out, object, grid->start, grid->dims);
 }
 
-static mo_status_t visit_grid(long_work_t *work, mo_memory_t *lead, const mo_memory_t *other,
+static mo_status_t visit_grid(work_t *work, mo_memory_t *lead, const mo_memory_t *other,
                               int64_t most, slice_visitor_t *visit, void *context) {
     grid_t grid;
     lay_grid(&grid, mo_memory_desc(lead), other ? mo_memory_desc(other) : NULL, most);
@@ -150,7 +189,8 @@ static mo_status_t visit_grid(long_work_t *work, mo_memory_t *lead, const mo_mem
         if (status == MO_OK && other)
             status = view_or_copy(&of_other, other, &grid);
         if (status == MO_OK)
-            status = visit(&(slice_t){of_lead, of_other, grid.start, is_first}, context);
+            status =
+                visit(&(slice_t){of_lead, of_other, grid.start, is_first, work->stream}, context);
         mo_memory_release(of_lead);
         mo_memory_release(of_other);
         if (status == MO_OK)
@@ -159,8 +199,8 @@ static mo_status_t visit_grid(long_work_t *work, mo_memory_t *lead, const mo_mem
     return status;
 }
 
-mo_status_t for_each_slice(long_work_t *work, mo_memory_t *lead, const mo_memory_t *other,
-                           int64_t most, slice_visitor_t *visit, void *context) {
+mo_status_t for_each_slice(work_t *work, mo_memory_t *lead, const mo_memory_t *other, int64_t most,
+                           slice_visitor_t *visit, void *context) {
     const mo_desc_t *desc = mo_memory_desc(lead);
     if (mo_desc_element_count(desc) > most &&
         (!other || have_same_dims(desc, mo_memory_desc(other)))) {
@@ -168,5 +208,5 @@ mo_status_t for_each_slice(long_work_t *work, mo_memory_t *lead, const mo_memory
         if (status != MO_INVALID_ARGUMENT && status != MO_UNSUPPORTED && status != MO_NOT_WRITABLE)
             return status;
     }
-    return visit(&(slice_t){lead, other, (int64_t[MO_MAX_RANK]){0}, true}, context);
+    return visit(&(slice_t){lead, other, (int64_t[MO_MAX_RANK]){0}, true, work->stream}, context);
 }

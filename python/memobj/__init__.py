@@ -2,31 +2,44 @@
 
 import atexit
 
-from . import _core
-from ._compare import Comparison, Losses, compare, losses
-from ._core import Desc, Memory, __version__, empty, reorder, set_checker, wrap, zeros
-from ._quant import Quantized, dequantize, quantize
-from ._weights import Weights, load, save
+from . import _core, _threads
+from ._compare import Comparison, ErrorMeasures, Losses, compare, losses, measure_error
+from ._core import Desc, Memory, __version__, reorder, set_checker, split_blocks, wrap
+from ._memory import empty, zeros
+from ._quant import Quantized, dequantize, quantize, with_scales, zeros_scaled
+from ._saving import Writer, save
+from ._threads import get_num_threads, set_num_threads
+from ._weights import Opaque, Weights, load
 
 __all__ = [
     "Comparison",
     "Desc",
+    "ErrorMeasures",
     "Losses",
     "Memory",
+    "Opaque",
     "Quantized",
     "Weights",
+    "Writer",
     "__version__",
     "compare",
     "dequantize",
     "empty",
+    "get_num_threads",
     "load",
     "losses",
+    "measure_error",
     "quantize",
     "reorder",
     "save",
     "set_checker",
+    "set_num_threads",
+    "split_blocks",
+    "with_scales",
     "wrap",
     "zeros",
+    "zeros_scaled",
 ]
 
+set_num_threads(_threads.choose_default())
 atexit.register(_core.forget_on_mistake)

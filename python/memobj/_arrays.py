@@ -51,14 +51,17 @@ def as_plain_array(memory: Memory) -> Any:
 
 
 def to_numpy(memory: Memory, dtype: Any = None, copy: bool | None = None) -> Any:
-    is_whole = memory.dtype in OWN_TYPES or memory.dtype in ML_DTYPES
+    is_whole = not memory.is_scaled and (memory.dtype in OWN_TYPES or memory.dtype in ML_DTYPES)
     try:
         if not is_whole:
-            raise BufferError(f"NumPy has no {memory.dtype}")
+            raise BufferError(
+                "it is scaled" if memory.is_scaled else f"NumPy has no {memory.dtype}"
+            )
         array = as_plain_array(memory)
     except BufferError as error:
         if copy is False:
             raise ValueError(f"an array of {memory.desc} needs a copy: {error}") from error
-        wanted = memory.dtype if is_whole else WIDER.get(memory.dtype, "f32")
+        wider = "f32" if memory.is_scaled else WIDER.get(memory.dtype, "f32")
+        wanted = memory.dtype if is_whole else wider
         array, copy = as_plain_array(memory.to(wanted, device="cpu")), None
     return numpy.array(array, dtype) if copy else numpy.asarray(array, dtype)

@@ -22,6 +22,20 @@ def compare(actual: object, expected: object, *, atol: float = 0, rtol: float = 
     return Comparison(*_core.compare(actual, expected, atol, rtol))
 
 
+class ErrorMeasures(NamedTuple):
+    """How far a tensor is from the expected one."""
+
+    relative_rms: float
+    cosine: float
+    worst_error: float
+    worst_index: tuple[int, ...]
+
+
+def measure_error(actual: object, expected: object) -> ErrorMeasures:
+    """The norm of the difference over that of expected, their cosine, and the worst element."""
+    return ErrorMeasures(*_core.measure_error(actual, expected))
+
+
 class Losses(NamedTuple):
     """How many values a conversion would lose beyond rounding. No value is counted twice."""
 
@@ -35,6 +49,6 @@ class Losses(NamedTuple):
         return any(self)
 
 
-def losses(tensor: object, dtype: str) -> Losses:
+def losses(tensor: object, dtype: object) -> Losses:
     """Counts what converting to dtype, such as "f16", would lose. It converts nothing."""
     return Losses(*_core.count_losses(tensor, dtype))

@@ -187,7 +187,10 @@ def encode_value(key: str, value: Any, key_letter: str, float_letter: str) -> En
     raise TypeError(f"the metadata {key!r} is not a text, a number of 64 bits, or a list of either")
 
 
-def encode(metadata: Mapping[str, Any], for_gguf: bool) -> tuple[Entry, ...]:
+def encode(
+    metadata: Mapping[str, Any], for_gguf: bool, keys: Iterable[str] | None = None
+) -> tuple[Entry, ...]:
+    """Encodes the given keys, or all of them."""
     letters = dict(GGUF_LETTERS) if for_gguf else {}
     if isinstance(metadata, Metadata):
         letters |= {key: LETTERS.get(dtype, "") for key, dtype in metadata.types.items()}
@@ -195,6 +198,8 @@ def encode(metadata: Mapping[str, Any], for_gguf: bool) -> tuple[Entry, ...]:
     architecture = metadata.get("general.architecture")
     prefixes = (f"{architecture}.",) if for_gguf and isinstance(architecture, str) else ()
     return tuple(
-        encode_value(key, value, letters.get(key, ""), "f" if str(key).startswith(prefixes) else "")
-        for key, value in metadata.items()
+        encode_value(
+            key, metadata[key], letters.get(key, ""), "f" if str(key).startswith(prefixes) else ""
+        )
+        for key in (metadata if keys is None else keys)
     )

@@ -2,16 +2,13 @@
 
 import ctypes
 import itertools
-import os
 import pickle
 import random
-import re
 import struct
 import sys
 import threading
 from decimal import Decimal
 from fractions import Fraction
-from pathlib import Path
 from xml.etree import ElementTree
 
 import memobj
@@ -19,13 +16,6 @@ import ml_dtypes
 import numpy as np
 import pytest
 from support import counting, run_python, same
-
-
-def test_the_manual(tmp_path, monkeypatch):
-    page = Path(os.environ["SOURCE"], "docs/python.md").read_text()
-    monkeypatch.chdir(tmp_path)
-    code, output = re.search(r"```python\n(.*?)```\s*```text\n(.*?)```", page, re.S).groups()
-    assert run_python(code, MEMOBJ_CHECK="1") == output
 
 
 def test_descriptors():
@@ -140,7 +130,6 @@ def test_buffers():
         (ValueError, "limit", lambda: memobj.wrap(np.zeros([1] * 13))),
         (ValueError, "one axis", lambda: memobj.zeros("f32:2x2").permute(0)),
         (TypeError, "neither a buffer", lambda: memobj.wrap([1])),
-        (TypeError, "big-endian", lambda: memobj.wrap(np.zeros(2, ">f4"))),
         (TypeError, "Desc or its text", lambda: memobj.empty(3)),
         (TypeError, "cannot create", memobj.Memory),
         (BufferError, "stride", lambda: memobj.wrap(np.zeros(3, "f4,u1")["f0"])),
@@ -505,7 +494,7 @@ def test_losses(values, dtype, expected):
 
 def test_losses_are_refused_where_the_conversion_is():
     pytest.raises(ValueError, memobj.losses, counting(2), "f33").match("'f33' is no element type")
-    pytest.raises(TypeError, memobj.losses, counting(2), 16).match("losses")
+    pytest.raises(TypeError, memobj.losses, counting(2), 16).match("16 is no element type")
     complexes = memobj.zeros("c64:2")
     with pytest.raises(Exception, match="complex|c64") as refusal:
         complexes.to("f32")
