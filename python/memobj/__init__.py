@@ -7,6 +7,7 @@ from ._compare import Comparison, ErrorMeasures, Losses, compare, losses, measur
 from ._core import Desc, Memory, __version__, reorder, set_checker, split_blocks, wrap
 from ._memory import empty, zeros
 from ._quant import Quantized, dequantize, quantize, with_scales, zeros_scaled
+from ._rows import gather, scatter
 from ._saving import Writer, save
 from ._threads import get_num_threads, set_num_threads
 from ._weights import Opaque, Weights, load
@@ -25,6 +26,7 @@ __all__ = [
     "compare",
     "dequantize",
     "empty",
+    "gather",
     "get_num_threads",
     "load",
     "losses",
@@ -32,6 +34,7 @@ __all__ = [
     "quantize",
     "reorder",
     "save",
+    "scatter",
     "set_checker",
     "set_num_threads",
     "split_blocks",
