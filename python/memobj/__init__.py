@@ -4,6 +4,7 @@ import atexit
 
 from . import _core, _threads
 from ._compare import Comparison, ErrorMeasures, Losses, compare, losses, measure_error
+from ._convert import PRESETS, SCHEMES, Change, Conversion, convert
 from ._core import Desc, Memory, __version__, reorder, set_checker, split_blocks, wrap
 from ._memory import empty, zeros
 from ._quant import Quantized, dequantize, quantize, with_scales, zeros_scaled
@@ -13,17 +14,22 @@ from ._threads import get_num_threads, set_num_threads
 from ._weights import Opaque, Weights, load
 
 __all__ = [
+    "Change",
     "Comparison",
+    "Conversion",
     "Desc",
     "ErrorMeasures",
     "Losses",
     "Memory",
     "Opaque",
+    "PRESETS",
     "Quantized",
+    "SCHEMES",
     "Weights",
     "Writer",
     "__version__",
     "compare",
+    "convert",
     "dequantize",
     "empty",
     "gather",
