@@ -1,6 +1,8 @@
 """Tensor memory whose owner is always known and whose padding is always right."""
 
 import atexit
+import importlib
+from typing import TYPE_CHECKING
 
 from . import _core, _threads
 from ._compare import Comparison, ErrorMeasures, Losses, compare, losses, measure_error
@@ -49,6 +51,17 @@ __all__ = [
     "zeros",
     "zeros_scaled",
 ]
+
+if TYPE_CHECKING:
+    from . import torch as torch
+else:
+
+    def __getattr__(name: str) -> object:
+        """Imports memobj.torch, and so PyTorch, only when it is first used."""
+        if name != "torch":
+            raise AttributeError(f"module 'memobj' has no attribute {name!r}")
+        return importlib.import_module("memobj.torch")
+
 
 set_num_threads(_threads.choose_default())
 atexit.register(_core.forget_on_mistake)
