@@ -99,7 +99,15 @@ mo_status_t for_each_slice(work_t *work, mo_memory_t *lead, const mo_memory_t *o
  */
 bool comes_before(const mo_desc_t *desc, const int64_t *a, const int64_t *b);
 
-bool is_on_cpu(const mo_memory_t *object);
+/* Makes an object that the caller will overwrite. It needs no GIL. */
+mo_status_t create_result(mo_memory_t **out, const mo_desc_t *desc, mo_device_t *device);
+mo_status_t start_recycling(void);
+
+bool is_cpu(const mo_device_t *device);
+
+static inline bool is_on_cpu(const mo_memory_t *object) {
+    return is_cpu(mo_memory_device(object));
+}
 
 PyObject *tuple_of(const int64_t *values, int count);
 

@@ -374,7 +374,7 @@ static mo_status_t convert(mo_memory_t **out, const mo_memory_t *object, const m
         MO_RETURN_ON_ERROR(mo_device_open(&device, name));
     if (!desc)
         return mo_memory_clone(out, object, device, work->stream);
-    MO_RETURN_ON_ERROR(mo_memory_create(out, desc, device, 0));
+    MO_RETURN_ON_ERROR(create_result(out, desc, device));
     mo_reorder_options_t options = {sizeof options, .flags = saturates ? MO_SATURATE : 0};
     /* A device would wait after each slice, and might have to stage it. */
     const int64_t most = is_on_cpu(object) && is_on_cpu(*out) ? CONVERTED_AT_ONCE : INT64_MAX;

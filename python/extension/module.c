@@ -50,8 +50,8 @@ bool succeeded(mo_status_t status) {
 
 static mo_device_t *cpu;
 
-bool is_on_cpu(const mo_memory_t *object) {
-    return mo_memory_device(object) == cpu;
+bool is_cpu(const mo_device_t *device) {
+    return !device || device == cpu;
 }
 
 int read_dtype(PyObject *given, void *dtype) {
@@ -211,7 +211,8 @@ static int fill_module(PyObject *module) {
             "memobj does not work in a subinterpreter; import it in the main interpreter");
         return -1;
     }
-    if (!succeeded(mo_device_open(&cpu, "cpu")) || !add_type(module, &desc_type, &desc_spec) ||
+    if (!succeeded(mo_device_open(&cpu, "cpu")) || !succeeded(start_recycling()) ||
+        !add_type(module, &desc_type, &desc_spec) ||
         !add_type(module, &memory_type, &memory_spec) ||
         !(lease_type = lease_type ? lease_type : (PyTypeObject *)PyType_FromSpec(&lease_spec)) ||
         !add_names(module, "TYPES", name_type_at) ||

@@ -38,7 +38,8 @@ static PyObject *create(PyObject *module, PyObject *args) {
         *name || mo_desc_size(desc) >= LONG_WORK_BYTES ? leave_python_for_long(false) : (work_t){0};
     mo_status_t status = *name ? mo_device_open(&device, name) : MO_OK;
     if (status == MO_OK)
-        status = mo_memory_create(&object, desc, device, zeroes ? MO_ZERO_DATA : 0);
+        status = zeroes ? mo_memory_create(&object, desc, device, MO_ZERO_DATA)
+                        : create_result(&object, desc, device);
     mo_desc_release(desc);
     return return_to_python(&work, status) ? new_memory(MO_OK, &object) : NULL;
 }

@@ -23,6 +23,22 @@ static PyObject *set_threads(PyObject *module, PyObject *args) {
 
 PyMethodDef work_functions[] = {{"set_threads", set_threads, METH_VARARGS, NULL}, {0}};
 
+/* A large buffer is a mapping of its own, whose new pages take longer than a conversion does. So
+ * results of middling size are recycled, as malloc does for NumPy and PyTorch. */
+enum { LEAST_RECYCLED = 1 << 20, MOST_RECYCLED = 32 << 20, MOST_IDLE_BYTES = 64 << 20 };
+static mo_pool_t *results;
+
+mo_status_t start_recycling(void) {
+    return results ? MO_OK : mo_pool_create(&results, NULL, MOST_IDLE_BYTES);
+}
+
+mo_status_t create_result(mo_memory_t **out, const mo_desc_t *desc, mo_device_t *device) {
+    const size_t size = mo_desc_size(desc);
+    return is_cpu(device) && size >= LEAST_RECYCLED && size <= MOST_RECYCLED
+               ? mo_pool_acquire(out, results, desc, 0)
+               : mo_memory_create(out, desc, device, 0);
+}
+
 work_t leave_python_for_long(bool uses_threads) {
     work_t work = {0};
     LOCK(memory_type)
