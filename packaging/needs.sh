@@ -167,7 +167,8 @@ need_pythons() {
     need_conda python-oldest 'python=3.11' numpy pytest ml_dtypes
     need_conda python-newest 'python>=3.15'
     need_pypi python-newest numpy pytest ml_dtypes build auditwheel patchelf
-    need_conda python-threaded 'python-freethreading=3.14' pip numpy pytest ml_dtypes
+    need_conda python-threaded 'python-freethreading=3.14' pip
+    need_pypi python-threaded numpy pytest ml_dtypes
 }
 
 need_for() {
