@@ -1,4 +1,5 @@
-/* Arenas: tensors with known lifetimes, packed into one buffer. Plans and arenas are immutable, so
+/** @file
+ * Arenas: tensors with known lifetimes, packed into one buffer. Plans and arenas are immutable, so
  * any thread may use them. */
 #ifndef MO_ARENA_H
 #define MO_ARENA_H
@@ -9,13 +10,15 @@
 extern "C" {
 #endif
 
-enum { MO_MAX_ARENA_ITEMS = 2000000 };
+enum { MO_MAX_ARENA_ITEMS = 2000000 /**< the most items in one plan */ };
 
+/** Among `fixed_offsets`, this leaves an item for the planner to place. */
 #define MO_ANY_OFFSET UINT64_MAX
 
 /** A buffer that is alive from step `lower` up to, but not at, step `upper`. */
 typedef struct {
-    int64_t lower, upper;
+    int64_t lower;         /**< the first step at which it is alive */
+    int64_t upper;         /**< the first step after that at which it is not */
     const mo_desc_t *desc; /**< may be NULL */
     uint64_t size;         /**< If there is a `desc` too, the larger of the two sizes counts. */
     uint64_t alignment;    /**< its offset is a multiple of this; 0 means 64 */
@@ -23,7 +26,7 @@ typedef struct {
 
 /** Set `struct_size` to its sizeof, and zero what you do not use. */
 typedef struct {
-    size_t struct_size;
+    size_t struct_size; /**< the size of this struct, which may grow in a later release */
     /** Search until the plan fits this, and fail with MO_OUT_OF_MEMORY if it never does. With 0 the
      * search is for the smallest plan. */
     uint64_t capacity;
@@ -32,12 +35,15 @@ typedef struct {
     uint64_t effort;
     /** Called now and then with the share of the effort spent and the best size so far. */
     void (*progress)(double spent, uint64_t size, void *context);
-    void *context;
+    void *context; /**< for `progress` */
     /** NULL, or for each item the offset that it must have, or MO_ANY_OFFSET. */
     const uint64_t *fixed_offsets;
 } mo_arena_options_t;
 
+/** An offset for each item, with no buffer. */
 typedef struct mo_arena_plan mo_arena_plan_t;
+
+/** A plan that has been bound to a buffer. */
 typedef struct mo_arena mo_arena_t;
 
 /** Gives each item an offset, so that items alive at the same step never overlap. The same input
@@ -45,6 +51,7 @@ typedef struct mo_arena mo_arena_t;
 MO_API mo_status_t mo_arena_plan_create(mo_arena_plan_t **out, const mo_arena_item_t *items,
                                         size_t count, const mo_arena_options_t *options);
 
+/** The bytes that an arena for this plan needs. */
 MO_API uint64_t mo_arena_plan_size(const mo_arena_plan_t *plan);
 
 /** The most bytes alive at one step. No plan is smaller, and often none is as small. */

@@ -1,4 +1,5 @@
-/* Plugging in an allocator or a device of your own. */
+/** @file
+ * Plugging in an allocator or a device of your own. */
 #ifndef MO_BACKEND_H
 #define MO_BACKEND_H
 
@@ -12,50 +13,57 @@ extern "C" {
 
 /** A loop of `count` turns, each `pitch` bytes after the last. */
 typedef struct {
-    size_t count, pitch;
+    size_t count; /**< of turns */
+    size_t pitch; /**< in bytes */
 } mo_loop_t;
 
 /** Rows that start `offset` bytes into a buffer. Host memory has a pointer as its `handle`. */
 typedef struct {
-    void *handle;
-    size_t offset, pitch;
+    void *handle;  /**< the buffer */
+    size_t offset; /**< of the first row */
+    size_t pitch;  /**< the bytes from one row to the next */
 } mo_rows_t;
 
+/** Where the operands of a copy lie. */
 typedef enum {
-    MO_HOST_TO_DEVICE = 1,
-    MO_DEVICE_TO_HOST = 2,
-    MO_DEVICE_TO_DEVICE = 3
+    MO_HOST_TO_DEVICE = 1,  /**< The source is in host memory. */
+    MO_DEVICE_TO_HOST = 2,  /**< The destination is in host memory. */
+    MO_DEVICE_TO_DEVICE = 3 /**< Both are on this device. */
 } mo_direction_t;
 
 /** `height` rows of `width` bytes. Neither is 0, no pitch is below `width`, and no byte is in both
  * operands. */
 typedef struct {
-    mo_direction_t direction;
-    mo_rows_t dst, src;
-    size_t width, height;
+    mo_direction_t direction; /**< where the operands lie */
+    mo_rows_t dst;            /**< is written */
+    mo_rows_t src;            /**< is read */
+    size_t width;             /**< the bytes of a row */
+    size_t height;            /**< the number of rows */
 } mo_copy_t;
 
 /** Runs of `width` bytes, at `offset` plus any sum of the loops' turns. Each starts the pattern
  * anew, and takes only the bits in `mask`, which is 0xFF except for the halves of 4-bit types. */
 typedef struct {
-    void *handle;
-    size_t offset, width;
-    uint8_t pattern[16];
-    uint8_t mask;
-    int loop_count;
+    void *handle;           /**< the buffer */
+    size_t offset;          /**< of the first run, in bytes */
+    size_t width;           /**< the bytes of a run */
+    uint8_t pattern[16];    /**< the bytes that repeat along a run */
+    uint8_t mask;           /**< the bits of each byte that are written */
+    int loop_count;         /**< at most the back end's `max_fill_loops` */
     const mo_loop_t *loops; /**< the longest first; each pitch is at least `width` */
 } mo_fill_t;
 
 /** One run of a kernel, whose parameters are the buffers and then one struct, by value. */
 typedef struct {
-    size_t struct_size;
-    void *kernel;
-    size_t groups; /**< of `group_size` work items each, in one dimension */
-    int buffer_count;
-    void *const *buffers;
-    unsigned read, written; /**< a bit for each buffer */
-    const void *arguments;  /**< the struct, which lasts only for the call */
-    size_t arguments_size;
+    size_t struct_size;    /**< the size of this struct, which may grow in a later release */
+    void *kernel;          /**< as `build` gave it */
+    size_t groups;         /**< of `group_size` work items each, in one dimension */
+    int buffer_count;      /**< of `buffers` */
+    void *const *buffers;  /**< handles on this device */
+    unsigned read;         /**< Bit i is set if the kernel may read buffer i. */
+    unsigned written;      /**< Bit i is set if it may write buffer i. */
+    const void *arguments; /**< the struct, which lasts only for the call */
+    size_t arguments_size; /**< the struct's size */
 } mo_launch_t;
 
 /** Set `struct_size` to its sizeof, and zero what you leave out. It only ever grows at the end.
@@ -63,12 +71,13 @@ typedef struct {
  * Slots are called from any thread, and fail through mo_backend_fail. `queue` is NULL for the
  * device's own. A device with MO_HANDLE_HOST is only an allocator: the library does the rest. */
 typedef struct {
-    size_t struct_size;
-    mo_handle_kind_t handles;
-    int max_fill_loops; /**< the most that `fill` takes at once */
+    size_t struct_size;       /**< the size of this struct, which may grow in a later release */
+    mo_handle_kind_t handles; /**< what `allocate` gives */
+    int max_fill_loops;       /**< the most that `fill` takes at once */
 
     /** Required. `size` is a multiple of 64 and not 0; a pointer must be aligned to 64. */
     mo_status_t (*allocate)(void *state, size_t size, void **handle);
+    /** Required. Frees what `allocate` gave, with the same size. */
     void (*free)(void *state, void *handle, size_t size);
     /** Required unless the handles are host pointers. It may return before the copy is done. */
     mo_status_t (*copy)(void *state, void *queue, const mo_copy_t *copy);
@@ -89,6 +98,7 @@ typedef struct {
     mo_status_t (*sync)(void *state);
     /** Without these, every stream uses the device's own queue. */
     mo_status_t (*create_queue)(void *state, void **queue);
+    /** Ends a queue that `create_queue` gave. */
     void (*destroy_queue)(void *state, void *queue);
     /** Checks a user's queue before it is wrapped. */
     mo_status_t (*check_queue)(void *state, void *queue);
@@ -102,6 +112,7 @@ typedef struct {
     mo_status_t (*build)(void *state, const char *source, void **kernel);
     /** Queues a launch. If this returns MO_UNSUPPORTED, the library stages the work instead. */
     mo_status_t (*launch)(void *state, void *queue, const mo_launch_t *launch);
+    /** Frees a kernel that `build` gave. */
     void (*destroy_kernel)(void *state, void *kernel);
     int group_size;        /**< a power of two up to 256; 1 runs a tile in a single work item */
     int max_argument_size; /**< the bytes of a kernel's parameters; at least 1024 */
@@ -112,6 +123,7 @@ typedef struct {
     /** Allocates host memory that the device copies faster, and while the host goes on working. The
      * rules are those of `allocate`. */
     mo_status_t (*allocate_pinned)(void *state, size_t size, void **pointer);
+    /** Frees what `allocate_pinned` gave, with the same size. */
     void (*free_pinned)(void *state, void *pointer, size_t size);
 } mo_backend_t;
 

@@ -1,4 +1,5 @@
-/* Finding mistakes with objects, in an ordinary build.
+/** @file
+ * Finding mistakes with objects, in an ordinary build.
  *
  * The checker watches the objects that are made while it is on. It reports each mistake once, and
  * the call that finds one fails, if it has a status. New data starts as a pattern that reads as NaN
@@ -13,6 +14,7 @@
 extern "C" {
 #endif
 
+/** What the checker found, and the status of the call that finds it. */
 typedef enum {
     MO_MISTAKE_DIRTY_PADDING = 1,     /**< calls give MO_DIRTY_PADDING */
     MO_MISTAKE_OVERRUN = 2,           /**< a write past an owned buffer's capacity; MO_CORRUPTED */
@@ -25,6 +27,8 @@ typedef enum {
 
 /** Turning the checker off frees what it remembers of released objects. */
 MO_API void mo_checker_set_enabled(bool enabled);
+
+/** Whether new objects are watched. */
 MO_API bool mo_checker_get_enabled(void);
 
 /** In strict mode, acquiring an arena's item fails while an object on an overlapping item is held,
@@ -32,6 +36,8 @@ MO_API bool mo_checker_get_enabled(void);
  * MO_IN_PLACE adds in an owned buffer. Right programs may rely on these, so it is off by default.
  * It has effect only while the checker is on, and MEMOBJ_CHECK=strict turns both on. */
 MO_API void mo_checker_set_strict(bool strict);
+
+/** Whether strict mode has been asked for. */
 MO_API bool mo_checker_get_strict(void);
 
 /** `text` is one line that starts with "memobj:", and lasts for the call. It runs on the thread

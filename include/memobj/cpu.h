@@ -1,4 +1,5 @@
-/* How the library uses the CPU and its memory. Results are the same with every setting. */
+/** @file
+ * How the library uses the CPU and its memory. Results are the same with every setting. */
 #ifndef MO_CPU_H
 #define MO_CPU_H
 
@@ -10,11 +11,12 @@
 extern "C" {
 #endif
 
+/** An instruction set that the library has kernels for. */
 typedef enum {
-    MO_ISA_SCALAR = 0,
-    MO_ISA_AVX2 = 1, /**< with F16C */
-    MO_ISA_NEON = 2,
-    MO_ISA_AVX512 = 3 /**< F, BW, DQ and VL */
+    MO_ISA_SCALAR = 0, /**< plain C */
+    MO_ISA_AVX2 = 1,   /**< with F16C */
+    MO_ISA_NEON = 2,   /**< AArch64 */
+    MO_ISA_AVX512 = 3  /**< F, BW, DQ and VL */
 } mo_isa_t;
 
 /** The best that this CPU has, unless mo_cpu_set_isa chose another, or MEMOBJ_ISA (scalar or avx2)
@@ -28,6 +30,8 @@ MO_API mo_status_t mo_cpu_set_isa(mo_isa_t isa);
  * MEMOBJ_HUGE_PAGES=0 turns that off. Such a buffer is a mapping of its own, so nothing of it stays
  * on the process's heap. Buffers that exist are not changed. */
 MO_API void mo_cpu_set_huge_pages(bool enabled);
+
+/** Whether large host buffers ask for huge pages. */
 MO_API bool mo_cpu_get_huge_pages(void);
 
 #ifdef __cplusplus

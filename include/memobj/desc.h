@@ -1,4 +1,5 @@
-/* Descriptors: an element type, dims, and where each element lies.
+/** @file
+ * Descriptors: an element type, dims, and where each element lies.
  *
  * A descriptor is immutable and reference counted, so any thread may use it. An array that a
  * query returns has an entry for each dim, and lasts as long as the descriptor. */
@@ -16,17 +17,18 @@ extern "C" {
 #endif
 
 enum {
-    MO_MAX_RANK = 12,
-    MO_MAX_BLOCKS = 12,
+    MO_MAX_RANK = 12,        /**< the most dims */
+    MO_MAX_BLOCKS = 12,      /**< the most inner blocks */
     MO_DESC_TEXT_SIZE = 1025 /**< holds any descriptor's text and its terminator */
 };
 
+/** An element type, dims and a layout. It has no buffer. */
 typedef struct mo_desc mo_desc_t;
 
 /** An inner block: `size` consecutive indices of dim `dim`. */
 typedef struct {
-    int dim;
-    int64_t size;
+    int dim;      /**< counted from 0 */
+    int64_t size; /**< in indices */
 } mo_block_t;
 
 /** A dense descriptor. `layout` is in letters ("acdb", "aBcd16b") or a domain name ("nhwc",
@@ -94,8 +96,13 @@ MO_API void mo_desc_release(mo_desc_t *desc);
 /** The bytes that a buffer must hold. */
 MO_API size_t mo_desc_size(const mo_desc_t *desc);
 
+/** The type of the elements. */
 MO_API mo_dtype_t mo_desc_dtype(const mo_desc_t *desc);
+
+/** The number of dims. */
 MO_API int mo_desc_rank(const mo_desc_t *desc);
+
+/** The dims, in their logical order whatever the layout. */
 MO_API const int64_t *mo_desc_dims(const mo_desc_t *desc);
 
 /** Each dim with its halo, rounded up to a multiple of its blocks. */
@@ -104,12 +111,16 @@ MO_API const int64_t *mo_desc_padded_dims(const mo_desc_t *desc);
 /** The strides count elements. A blocked dim's stride leads from one whole block to the next. */
 MO_API const int64_t *mo_desc_strides(const mo_desc_t *desc);
 
+/** The number of inner blocks, which is 0 for a plain layout. */
 MO_API int mo_desc_block_count(const mo_desc_t *desc);
 
 /** The inner blocks, outermost first. */
 MO_API const mo_block_t *mo_desc_blocks(const mo_desc_t *desc);
 
+/** On each dim, the positions of halo before index 0. */
 MO_API const int64_t *mo_desc_halo_before(const mo_desc_t *desc);
+
+/** On each dim, the positions of halo after the last index. */
 MO_API const int64_t *mo_desc_halo_after(const mo_desc_t *desc);
 
 /** The element that the halo holds, as stored. A 4-bit value is in the low nibble. */

@@ -1,4 +1,5 @@
-/* Devices: where buffers live. Wherever a device is taken, NULL means the CPU.
+/** @file
+ * Devices: where buffers live. Wherever a device is taken, NULL means the CPU.
  *
  * Devices are safe from any thread, and no call changes the thread's current CUDA or HIP device. */
 #ifndef MO_DEVICE_H
@@ -13,15 +14,16 @@
 extern "C" {
 #endif
 
+/** The CPU, an accelerator, or an allocator of the user's. */
 typedef struct mo_device mo_device_t;
 
 /** A buffer that changes hands. Whoever owns it calls `release(handle, context)` once; with no
  * `release` it is only borrowed. `capacity` counts the bytes from `handle` on. */
 typedef struct {
-    void *handle;
-    size_t capacity;
-    void (*release)(void *handle, void *context);
-    void *context;
+    void *handle;    /**< a pointer, or whatever the device's handles are */
+    size_t capacity; /**< in bytes */
+    void (*release)(void *handle, void *context); /**< may be NULL */
+    void *context;                                /**< for `release` */
 } mo_buffer_t;
 
 /** Runs the buffer's `release`, if it has one, and empties `*buffer`. NULL is fine. */
@@ -36,15 +38,16 @@ typedef enum {
 
 /** Set `struct_size` to its sizeof before the call. The texts last as long as the device. */
 typedef struct {
-    size_t struct_size;
-    const char *name;  /**< "cuda:1" */
-    const char *kind;  /**< "cuda" */
-    const char *model; /**< as the driver names it, or "" */
-    int index;         /**< 1 */
-    mo_handle_kind_t handles;
-    size_t alignment;                   /**< the alignment of the device's allocations */
-    uint64_t total_memory, free_memory; /**< in bytes; 0 if unknown */
-    uint64_t max_allocation;
+    size_t struct_size;       /**< the size of this struct, which may grow in a later release */
+    const char *name;         /**< "cuda:1" */
+    const char *kind;         /**< "cuda" */
+    const char *model;        /**< as the driver names it, or "" */
+    int index;                /**< 1 */
+    mo_handle_kind_t handles; /**< what its handles are */
+    size_t alignment;         /**< the alignment of the device's allocations */
+    uint64_t total_memory;    /**< in bytes; 0 if unknown */
+    uint64_t free_memory;     /**< likewise */
+    uint64_t max_allocation;  /**< the largest buffer, in bytes; 0 if unknown */
     /** Why the latest kernel failed to build, with the compiler's log. NULL if none has failed. */
     const char *kernel_failure;
 } mo_device_info_t;
@@ -76,6 +79,7 @@ MO_API mo_device_t *mo_device_retain(mo_device_t *device);
 /** Drops a reference. Whatever lives on the device keeps it open. NULL is fine. */
 MO_API void mo_device_release(mo_device_t *device);
 
+/** Describes the device. Its free memory is as the driver reports it now. */
 MO_API mo_status_t mo_device_get_info(mo_device_t *device, mo_device_info_t *info);
 
 /** Returns an OpenCL device's cl_context, which is borrowed, or NULL for another kind of device. */
@@ -94,6 +98,8 @@ MO_API size_t mo_device_live_bytes(const mo_device_t *device);
 
 /** The most that mo_device_live_bytes has been since mo_device_reset_peak. */
 MO_API size_t mo_device_peak_bytes(const mo_device_t *device);
+
+/** Sets the peak to the bytes that are live now. */
 MO_API void mo_device_reset_peak(mo_device_t *device);
 
 #ifdef __cplusplus

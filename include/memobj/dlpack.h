@@ -1,4 +1,5 @@
-/* Tensors to and from NumPy, PyTorch and others, with no copy. DLPack's own header is not needed,
+/** @file
+ * Tensors to and from NumPy, PyTorch and others, with no copy. DLPack's own header is not needed,
  * and may be included before or after this one. */
 #ifndef MO_DLPACK_H
 #define MO_DLPACK_H
@@ -19,6 +20,8 @@ struct DLManagedTensorVersioned;
  * more, innermost dim. Work that is queued on the tensor is the caller's to wait for. */
 MO_API mo_status_t mo_memory_from_dlpack(mo_memory_t **out, struct DLManagedTensorVersioned *tensor,
                                          unsigned flags);
+
+/** As mo_memory_from_dlpack, for DLPack's older form. */
 MO_API mo_status_t mo_memory_from_dlpack_legacy(mo_memory_t **out, struct DLManagedTensor *tensor,
                                                 unsigned flags);
 
@@ -48,6 +51,8 @@ MO_API mo_status_t mo_memory_to_dlpack_legacy(struct DLManagedTensor **out, mo_m
 
 /** Runs the deleter of a tensor that nobody took, ours or another's. NULL is fine. */
 MO_API void mo_dlpack_release(struct DLManagedTensorVersioned *tensor);
+
+/** As mo_dlpack_release, for DLPack's older form. */
 MO_API void mo_dlpack_release_legacy(struct DLManagedTensor *tensor);
 
 #ifdef __cplusplus

@@ -1,4 +1,5 @@
-/* Descriptors and objects to and from oneDNN 3's, on the CPU, with no copy.
+/** @file
+ * Descriptors and objects to and from oneDNN 3's, on the CPU, with no copy.
  *
  * It is all in this header, so only programs that include it link oneDNN. Names with `detail` in
  * them are not part of the interface. */

@@ -1,4 +1,5 @@
-/* Tensors in files and in shared memory. A mapping lasts as long as its last view. If another
+/** @file
+ * Tensors in files and in shared memory. A mapping lasts as long as its last view. If another
  * program shortens a mapped file, touching the lost part raises SIGBUS. */
 #ifndef MO_FILE_H
 #define MO_FILE_H
@@ -9,6 +10,7 @@
 extern "C" {
 #endif
 
+/** What becomes of writes to a mapping. */
 typedef enum {
     MO_FILE_READ_ONLY = 0x100000,     /**< its padding is verified unless trusted */
     MO_FILE_COPY_ON_WRITE = 0x200000, /**< writes stay in this process */

@@ -1,4 +1,5 @@
-/* Gather and scatter: copying the rows that a vector of indices picks.
+/** @file
+ * Gather and scatter: copying the rows that a vector of indices picks.
  *
  * A row is all elements with one index on `axis`, where -1 is the last dim. The two tensors have
  * the same dims but for that one. They may be of any layout and type, or scaled, and are converted
@@ -18,7 +19,7 @@ extern "C" {
 #endif
 
 /** A negative index is passed over, and its row of the destination is left as it was. */
-enum { MO_SKIP_NEGATIVE = 0x2000 };
+enum { MO_SKIP_NEGATIVE = 0x2000 /**< a flag of mo_gather, mo_scatter and their plans */ };
 
 /** dst[.., i, ..] = src[.., indices[i], ..]. It leaves `dst` padded. Unless it skips a row, it sets
  * any tensor scale as mo_reorder does. */
@@ -40,6 +41,8 @@ typedef struct mo_index_plan mo_index_plan_t;
  * axis do not matter, and they need no buffers. */
 MO_API mo_status_t mo_gather_plan_create(mo_index_plan_t **out, const mo_memory_t *dst,
                                          const mo_memory_t *src, int axis, unsigned flags);
+
+/** As mo_gather_plan_create, for a scatter. */
 MO_API mo_status_t mo_scatter_plan_create(mo_index_plan_t **out, const mo_memory_t *dst,
                                           const mo_memory_t *src, int axis, unsigned flags);
 

@@ -1,4 +1,5 @@
-/* Growing, shrinking and copying an object, with its data.
+/** @file
+ * Growing, shrinking and copying an object, with its data.
  *
  * All but mo_memory_clone may rebind the object: to a new owned buffer on its device, with other
  * strides, while its views keep the old bytes. Queued work counts as a holder of the storage, so
@@ -33,7 +34,7 @@ MO_API mo_status_t mo_memory_reserve(mo_memory_t *memory, const int64_t *dims, m
  * do not stop it, and see what it writes. Do not write through an older view that ends within a
  * block or a group which has since grown, as it takes the rest for its own. A view, an import or a
  * private mapping of a file has no such room. */
-enum { MO_IN_PLACE = 32 };
+enum { MO_IN_PLACE = 32 /**< a flag of mo_memory_set_dims */ };
 
 /** Changes the dims, and keeps type, layout, halo and every element whose index is still inside.
  *

@@ -1,4 +1,5 @@
-/* Looking at tensors of any layout, type and device. Each call waits for `stream` first. */
+/** @file
+ * Looking at tensors of any layout, type and device. Each call waits for `stream` first. */
 #ifndef MO_INSPECT_H
 #define MO_INSPECT_H
 
@@ -22,7 +23,7 @@ MO_API mo_status_t mo_memory_print(const mo_memory_t *memory, FILE *file, mo_str
 
 /** Set `struct_size` to its sizeof. If nothing differs, the rest is set to zeros. */
 typedef struct {
-    size_t struct_size;
+    size_t struct_size; /**< the size of this struct, which may grow in a later release */
     int64_t differing;  /**< how many elements are outside the tolerance */
     double worst_error; /**< the greatest |actual - expected| among them; infinite for a NaN */
     int64_t worst_index[MO_MAX_RANK]; /**< in a tie, the first in the layout of `expected` */
@@ -39,15 +40,15 @@ MO_API mo_status_t mo_memory_compare(const mo_memory_t *actual, const mo_memory_
 
 /** How far a tensor is from the expected one. Set `struct_size` to its sizeof. */
 typedef struct {
-    size_t struct_size;
+    size_t struct_size; /**< the size of this struct, which may grow in a later release */
     /** The norm of actual - expected, over the norm of expected. It is 0 for equal tensors, and
      * about 0.09 for typical weights in q4_0. It is infinite if only `expected` is all zeros. */
     double relative_rms;
     /** The cosine of the angle between the two, as vectors. It is 1 if both are all zeros, and 0 if
      * one is. */
     double cosine;
-    double worst_error; /**< the greatest |actual - expected| */
-    int64_t worst_index[MO_MAX_RANK];
+    double worst_error;               /**< the greatest |actual - expected| */
+    int64_t worst_index[MO_MAX_RANK]; /**< where that error is */
 } mo_error_measures_t;
 
 /** Measures the error between two tensors of the same dims, which may have any layouts and types.
@@ -60,7 +61,7 @@ MO_API mo_status_t mo_memory_measure_error(const mo_memory_t *actual, const mo_m
 /** How many values a conversion would lose, beyond rounding them. No value is counted twice, and
  * each part of a complex number is a value. Set `struct_size` to its sizeof. */
 typedef struct {
-    size_t struct_size;
+    size_t struct_size; /**< the size of this struct, which may grow in a later release */
     /** Finite values that round to outside the type's range, and so would be clamped or become
      * infinite or NaN. bool holds only 0 and 1. In a block type, these are also the finite values
      * of a block whose scale overflows. */

@@ -1,4 +1,5 @@
-/* libmemobj: tensor memory whose owner is always known and whose padding is always right. */
+/** @file
+ * libmemobj: tensor memory whose owner is always known and whose padding is always right. */
 #ifndef MO_MEMOBJ_H
 #define MO_MEMOBJ_H
 
@@ -27,6 +28,8 @@
 #include <memobj/workspace.h>
 
 #ifndef MO_NO_SHORT_NAMES
+
+/** A shorter name for the memory object. */
 typedef mo_memory_t memory_t;
 #endif
 

@@ -1,4 +1,5 @@
-/* The memory object: a descriptor and a buffer whose owner is known and whose padding is right.
+/** @file
+ * The memory object: a descriptor and a buffer whose owner is known and whose padding is right.
  *
  * Objects refer to a shared storage, which frees or releases the buffer when its last holder goes.
  * Retain, release and calls that take a const object are safe from any thread. Calls that rebind or
@@ -16,8 +17,10 @@
 extern "C" {
 #endif
 
+/** A descriptor, and a reference to the storage that its elements lie in. */
 typedef struct mo_memory mo_memory_t;
 
+/** Who frees an object's buffer. */
 typedef enum {
     MO_OWNERSHIP_NONE = 0,     /**< no buffer */
     MO_OWNERSHIP_OWNED = 1,    /**< the library allocated it and will free it */
@@ -35,7 +38,7 @@ enum {
 
 /** A host buffer may start at any byte. Every call works on such an object, but your own code must
  * not follow its handle as a typed pointer: see mo_memory_alignment. Views inherit it. */
-enum { MO_UNALIGNED = 16 };
+enum { MO_UNALIGNED = 16 /**< a flag of the calls that bind or view a buffer */ };
 
 /** An object that owns a new buffer: 64-byte aligned, with a capacity that is a multiple of 64.
  * Size 0 has a NULL handle. Flags: MO_TRUST_PADDING, MO_ZERO_DATA. */
@@ -48,13 +51,15 @@ MO_API mo_status_t mo_memory_create(mo_memory_t **out, const mo_desc_t *desc, mo
 MO_API mo_status_t mo_memory_wrap(mo_memory_t **out, const mo_desc_t *desc, mo_device_t *device,
                                   const mo_buffer_t *buffer, unsigned flags);
 
-/** As mo_memory_create and mo_memory_wrap, with the descriptor that mo_desc_parse_with_dims makes:
+/** As mo_memory_create, with the descriptor that mo_desc_parse_with_dims makes:
  *
  *     mo_memory_create_from_text(&image, "f32:nChw8c", 4, dims, NULL, 0);
  *     mo_memory_create_from_text(&bias, "f32:64", 0, NULL, NULL, 0); */
 MO_API mo_status_t mo_memory_create_from_text(mo_memory_t **out, const char *text, int rank,
                                               const int64_t *dims, mo_device_t *device,
                                               unsigned flags);
+
+/** As mo_memory_wrap, with the descriptor that mo_desc_parse_with_dims makes. */
 MO_API mo_status_t mo_memory_wrap_from_text(mo_memory_t **out, const char *text, int rank,
                                             const int64_t *dims, mo_device_t *device,
                                             const mo_buffer_t *buffer, unsigned flags);
@@ -145,6 +150,7 @@ MO_API const mo_desc_t *mo_memory_desc(const mo_memory_t *memory);
 /** The device is borrowed from the object. The CPU too is given as a device, not as NULL. */
 MO_API mo_device_t *mo_memory_device(const mo_memory_t *memory);
 
+/** Who frees the buffer. A view has the ownership of its storage. */
 MO_API mo_ownership_t mo_memory_ownership(const mo_memory_t *memory);
 
 /** "none", "owned", "borrowed" or "adopted". Never NULL. */
@@ -153,6 +159,7 @@ MO_API const char *mo_ownership_name(mo_ownership_t ownership);
 /** Whether something else, such as a view or its parent, holds the storage too. */
 MO_API bool mo_memory_is_shared(const mo_memory_t *memory);
 
+/** Whether the library refuses to write the object's buffer. */
 MO_API bool mo_memory_is_read_only(const mo_memory_t *memory);
 
 /** The bytes from the tensor's lowest to the end of its buffer. */
@@ -161,6 +168,7 @@ MO_API size_t mo_memory_capacity(const mo_memory_t *memory);
 /** The largest power of two that divides the address of the lowest byte. 0 with a NULL handle. */
 MO_API size_t mo_memory_alignment(const mo_memory_t *memory);
 
+/** What mo_memory_advise tells the system. */
 typedef enum {
     MO_WILL_NEED = 1,     /**< start to read the object's pages in, from their file or from swap */
     MO_NOT_NEEDED_NOW = 2 /**< take them out of this process's memory until they are next used */

@@ -1,4 +1,5 @@
-/* Objects in host memory over MPI 3 or later. It is all in this header, so that the library never
+/** @file
+ * Objects in host memory over MPI 3 or later. It is all in this header, so that the library never
  * links MPI. If MPI's error handler returns, a failure of its own is MO_IO_ERROR.
  *
  * Names that start with mo_mpi_impl_ are not for callers, and may change. */

@@ -1,4 +1,5 @@
-/* A CPU stream on the caller's OpenMP threads. It is all in this header, so that the library never
+/** @file
+ * A CPU stream on the caller's OpenMP threads. It is all in this header, so that the library never
  * links an OpenMP runtime. Compiled without OpenMP, it gives a stream of one thread.
  *
  * It cannot be made safe for fork: once the parent has used OpenMP, the child's first large job on
@@ -16,6 +17,7 @@
 extern "C" {
 #endif
 
+/** A mo_parallel_for_t that gives each task an OpenMP thread. */
 static inline void mo_openmp_parallel_for(int count, mo_task_t task, void *argument,
                                           void *context) {
     (void)context;

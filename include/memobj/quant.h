@@ -1,4 +1,5 @@
-/* Quantisation with a scale for each group of elements, between any layouts.
+/** @file
+ * Quantisation with a scale for each group of elements, between any layouts.
  *
  * The arithmetic is that of ONNX's QuantizeLinear and DequantizeLinear, in f32, with each scale as
  * it is stored. A zero scale dequantises to 0 and quantises to the zero point, as NaN does in an
@@ -31,11 +32,11 @@ typedef enum {
 } mo_scale_rule_t;
 
 /** MO_SCALES_NVFP4 reads `tensor_scale`, as the other rules do. Otherwise it writes it first. */
-enum { MO_GIVEN_TENSOR_SCALE = 0x800 };
+enum { MO_GIVEN_TENSOR_SCALE = 0x800 /**< a flag of mo_quant_t and mo_scheme_t */ };
 
 /** Set `struct_size` to its sizeof, and zero what you do not use. */
 typedef struct {
-    size_t struct_size;
+    size_t struct_size;   /**< the size of this struct, which may grow in a later release */
     unsigned flags;       /**< MO_SATURATE, MO_GIVEN_TENSOR_SCALE */
     mo_scale_rule_t rule; /**< mo_dequantize only reads scales, whatever made them */
     /** On each dim, how many indices share a scale. The last group may be short, and a group may be

@@ -1,4 +1,5 @@
-/* Moving data between layouts, types and devices.
+/** @file
+ * Moving data between layouts, types and devices.
  *
  * The bits are the same for every layout, instruction set, thread count and floating-point mode.
  * The same type is copied bit for bit. Other types are rounded once, to nearest even. Integers
@@ -21,8 +22,8 @@ enum {
 /** Set `struct_size` to its sizeof, and zero what you do not use. Scaling is done in f32; for
  * a scale for each group, or computed ones, see <memobj/quant.h>. */
 typedef struct {
-    size_t struct_size;
-    unsigned flags;
+    size_t struct_size;         /**< the size of this struct, which may grow in a later release */
+    unsigned flags;             /**< MO_SATURATE, and MO_QUANTIZE or MO_DEQUANTIZE */
     int axis;                   /**< the dim that several scales run along; -1 is the last */
     size_t scale_count;         /**< 1 for the whole tensor, or the size of dim `axis` */
     const float *scales;        /**< finite, in host memory */

@@ -1,4 +1,5 @@
-/* Scaled objects: a quantised tensor as one object.
+/** @file
+ * Scaled objects: a quantised tensor as one object.
  *
  * Its components are the codes, the scales, and any zero points and tensor scale. Its descriptor
  * and handle are those of the codes, but its values are the dequantised ones.
@@ -31,7 +32,7 @@ MO_API mo_status_t mo_memory_with_scales(mo_memory_t **out, const mo_memory_t *c
 /** How a new scaled object is quantised. Set `struct_size` to its sizeof, and zero what you do not
  * use. */
 typedef struct {
-    size_t struct_size;
+    size_t struct_size;         /**< the size of this struct, which may grow in a later release */
     unsigned flags;             /**< MO_SATURATE, MO_GIVEN_TENSOR_SCALE */
     mo_scale_rule_t rule;       /**< MO_SCALES_NVFP4 also gives the object a tensor scale */
     const int64_t *group;       /**< as in mo_quant_t */
@@ -48,6 +49,7 @@ MO_API mo_status_t mo_memory_create_scaled(mo_memory_t **out, const mo_desc_t *d
                                            const mo_scheme_t *scheme, mo_device_t *device,
                                            unsigned flags);
 
+/** Whether the object has scales, so that its values are not its stored elements. */
 MO_API bool mo_memory_is_scaled(const mo_memory_t *memory);
 
 /** Gives a scaled object's rule, grouping and components. Set `quant->struct_size` first.

@@ -1,4 +1,5 @@
-/* Statuses and error messages.
+/** @file
+ * Statuses and error messages.
  *
  * A call that fails changes nothing: objects are as they were, `*out` is NULL, the caller still
  * owns what it offered, and no release callback has run. So `out` must not be the variable that
@@ -19,19 +20,20 @@
 extern "C" {
 #endif
 
+/** What a call returns. After a failure, mo_last_error has the details. */
 typedef enum {
-    MO_OK = 0,
-    MO_INVALID_ARGUMENT = 1,
-    MO_OUT_OF_MEMORY = 2,
-    MO_OVERFLOW = 3,
-    MO_UNSUPPORTED = 4,
-    MO_DIRTY_PADDING = 5,
-    MO_NOT_WRITABLE = 6,
-    MO_IN_USE = 7,
-    MO_NO_DEVICE = 8,
-    MO_DEVICE_ERROR = 9,
-    MO_IO_ERROR = 10,
-    MO_CORRUPTED = 11 /**< only from the checker */
+    MO_OK = 0,               /**< The call succeeded. */
+    MO_INVALID_ARGUMENT = 1, /**< The arguments, or a file's contents, are wrong. */
+    MO_OUT_OF_MEMORY = 2,    /**< The host or the device is full. */
+    MO_OVERFLOW = 3,         /**< A size does not fit its type. */
+    MO_UNSUPPORTED = 4,   /**< The request makes sense, but this library or build cannot do it. */
+    MO_DIRTY_PADDING = 5, /**< Padding does not hold what it should. */
+    MO_NOT_WRITABLE = 6,  /**< The destination is read-only, or overlaps itself. */
+    MO_IN_USE = 7,        /**< Something else still holds the storage. */
+    MO_NO_DEVICE = 8,     /**< The device, its driver or its library is missing. */
+    MO_DEVICE_ERROR = 9,  /**< A driver failed. */
+    MO_IO_ERROR = 10,     /**< A file could not be read or written. */
+    MO_CORRUPTED = 11     /**< only from the checker */
 } mo_status_t;
 
 /** The cause of this thread's last failure, or "". It lasts until the thread's next failure. */

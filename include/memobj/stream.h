@@ -1,4 +1,5 @@
-/* Streams: where work runs. With a NULL stream, work is done on return, on the calling thread.
+/** @file
+ * Streams: where work runs. With a NULL stream, work is done on return, on the calling thread.
  *
  * Work on a device's stream may be only queued. It holds the storages that it uses until the stream
  * is waited for; a borrowed buffer must last as long. The library itself waits when a stream holds
@@ -14,8 +15,10 @@
 extern "C" {
 #endif
 
+/** A queue of a device, or some threads of the CPU. */
 typedef struct mo_stream mo_stream_t;
 
+/** One share of a job. */
 typedef void (*mo_task_t)(int index, void *argument);
 
 /** Calls `task(i, argument)` once for each i below `count`, on any threads and in any order, and

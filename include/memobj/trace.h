@@ -1,4 +1,5 @@
-/* Recording when objects and buffers come and go, as trace-event JSON for Perfetto and `memobj
+/** @file
+ * Recording when objects and buffers come and go, as trace-event JSON for Perfetto and `memobj
  * trace`.
  *
  * MEMOBJ_TRACE=FILE in the environment records from the start. Each event is written at once, so a

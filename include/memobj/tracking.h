@@ -1,4 +1,5 @@
-/* Finding leaked objects and buffers that are adopted twice.
+/** @file
+ * Finding leaked objects and buffers that are adopted twice.
  *
  * While tracking is on, new objects are recorded, and adopting bytes that a recorded storage
  * already owns is refused. MO_IN_USE names what holds a storage. If it is on at exit, the objects,
@@ -15,16 +16,18 @@ extern "C" {
 
 /** An object as it was when it was listed. The pointers last until the visitor returns. */
 typedef struct {
-    size_t struct_size;
-    const char *label; /**< "" if there is none */
-    const mo_desc_t *desc;
-    mo_ownership_t ownership;
-    size_t references;
-    const char *origin; /**< the creating call as "FILE+0xOFFSET", which addr2line takes */
+    size_t struct_size;       /**< the size of this struct, which may grow in a later release */
+    const char *label;        /**< "" if there is none */
+    const mo_desc_t *desc;    /**< its descriptor */
+    mo_ownership_t ownership; /**< of its buffer */
+    size_t references;        /**< to the object itself */
+    const char *origin;       /**< the creating call as "FILE+0xOFFSET", which addr2line takes */
 } mo_live_object_t;
 
 /** Objects that were recorded stay so when tracking is turned off. */
 MO_API void mo_tracking_set_enabled(bool enabled);
+
+/** Whether new objects are recorded. */
 MO_API bool mo_tracking_get_enabled(void);
 
 /** Visits each recorded object, oldest first. No lock is held, so `visit` may call the library. */

@@ -1,4 +1,5 @@
-/* Weights files: safetensors, GGUF and .npy. Link with pkg-config's memobj-weights.
+/** @file
+ * Weights files: safetensors, GGUF and .npy. Link with pkg-config's memobj-weights.
  *
  * Dims are outermost first in every format, and names are UTF-8. Open weights are immutable, so any
  * thread may use them, and what their queries return lasts until they are released. */
@@ -12,26 +13,28 @@
 extern "C" {
 #endif
 
+/** A model's open files. */
 typedef struct mo_weights mo_weights_t;
 
+/** A weights file's format. */
 typedef enum {
-    MO_FORMAT_SAFETENSORS = 1,
-    MO_FORMAT_GGUF = 2,
-    MO_FORMAT_NPY = 3
+    MO_FORMAT_SAFETENSORS = 1, /**< as transformers reads */
+    MO_FORMAT_GGUF = 2,        /**< as llama.cpp reads */
+    MO_FORMAT_NPY = 3          /**< one NumPy array */
 } mo_weights_format_t;
 
 /** What a file says of a tensor. */
 typedef struct {
-    size_t struct_size;
-    const char *name;
-    mo_dtype_t dtype; /**< 0 if we lack its type, or its rank is past MO_MAX_RANK */
-    const char *type; /**< as the format names what is stored: "BF16", "IQ2_XXS", "<f4" */
-    int rank;
-    const int64_t *dims;
-    uint64_t size; /**< in bytes */
+    size_t struct_size;  /**< the size of this struct, which may grow in a later release */
+    const char *name;    /**< in UTF-8 */
+    mo_dtype_t dtype;    /**< 0 if we lack its type, or its rank is past MO_MAX_RANK */
+    const char *type;    /**< as the format names what is stored: "BF16", "IQ2_XXS", "<f4" */
+    int rank;            /**< the number of dims */
+    const int64_t *dims; /**< outermost first */
+    uint64_t size;       /**< in bytes */
     /** Where its bytes start, for mapping only a part with mo_memory_from_file. */
     const char *path;
-    uint64_t offset;
+    uint64_t offset; /**< in bytes from the start of that file */
     /** True for a GGUF tensor of an unknown type. `size` is then all the room up to the next tensor
      * or the end of the file, padding included, so a file that was cut short cannot be noticed. */
     bool size_is_unchecked;
@@ -51,8 +54,8 @@ typedef struct {
 
 /** One of the files that were opened together. */
 typedef struct {
-    size_t struct_size;
-    const char *path;
+    size_t struct_size; /**< the size of this struct, which may grow in a later release */
+    const char *path;   /**< as it was opened */
     /** The bytes that a copy would drop, because they are no part of a header, of a listed tensor
      * or of the format's padding. A second array in a .npy file is an example. */
     uint64_t unread_size;
@@ -60,12 +63,12 @@ typedef struct {
 
 /** A key and its value. Set `struct_size` to its sizeof in one of your own. */
 typedef struct {
-    size_t struct_size;
-    const char *key;
-    mo_dtype_t dtype; /**< 0 for text; else bool, f32, f64 or an integer type of 8 bits or more */
-    bool is_array;
-    size_t count;          /**< 1 unless it is an array */
-    const void *values;    /**< so many of `dtype`, or for text of `const char *` */
+    size_t struct_size; /**< the size of this struct, which may grow in a later release */
+    const char *key;    /**< in UTF-8 */
+    mo_dtype_t dtype;   /**< 0 for text; else bool, f32, f64 or an integer type of 8 bits or more */
+    bool is_array;      /**< An array of one differs from a single value. */
+    size_t count;       /**< 1 unless it is an array */
+    const void *values; /**< so many of `dtype`, or for text of `const char *` */
     const size_t *lengths; /**< of each text, which may hold any bytes; NULL means strlen */
 } mo_metadata_t;
 
@@ -86,7 +89,10 @@ MO_API mo_status_t mo_weights_open_memory(mo_weights_t **out, const mo_memory_t 
 /** Closes the weights. Tensors that were taken from them stay valid. NULL is fine. */
 MO_API void mo_weights_release(mo_weights_t *weights);
 
+/** The format that the files were found to have. */
 MO_API mo_weights_format_t mo_weights_format(const mo_weights_t *weights);
+
+/** The number of stored tensors, in all of the files. */
 MO_API size_t mo_weights_count(const mo_weights_t *weights);
 
 /** The files are an index and its shards, all the parts of a split GGUF, or just one file. */
@@ -109,8 +115,10 @@ MO_API mo_status_t mo_weights_get(mo_memory_t **out, const mo_weights_t *weights
  * place of its components, so that GPTQ's X.qweight, X.qzeros and X.scales are one X.weight. */
 MO_API size_t mo_weights_object_count(const mo_weights_t *weights);
 
-/** Each of these returns NULL if there is no such object. */
+/** Gives the objects in the file's order, and NULL past the last. */
 MO_API const mo_weights_entry_t *mo_weights_object(const mo_weights_t *weights, size_t index);
+
+/** Returns NULL if there is no object of that name. */
 MO_API const mo_weights_entry_t *mo_weights_find_object(const mo_weights_t *weights,
                                                         const char *name);
 
@@ -125,10 +133,13 @@ MO_API mo_status_t mo_weights_get_scaled(mo_memory_t **out, const mo_weights_t *
 MO_API mo_status_t mo_weights_get_bytes(mo_memory_t **out, const mo_weights_t *weights,
                                         const char *name);
 
+/** The number of keys, without the library's own. */
 MO_API size_t mo_weights_metadata_count(const mo_weights_t *weights);
 
-/** Each of these returns NULL if there is no such entry. Texts are also terminated. */
+/** Gives the metadata in order, and NULL past the last. Texts are also terminated. */
 MO_API const mo_metadata_t *mo_weights_metadata(const mo_weights_t *weights, size_t index);
+
+/** Returns NULL if there is no such key. */
 MO_API const mo_metadata_t *mo_weights_find_metadata(const mo_weights_t *weights, const char *key);
 
 enum {
@@ -140,10 +151,10 @@ enum {
 
 /** Set `struct_size` to its sizeof, and zero what you do not use. */
 typedef struct {
-    size_t struct_size;
-    unsigned flags;
+    size_t struct_size;         /**< the size of this struct, which may grow in a later release */
+    unsigned flags;             /**< MO_SAVE_KEEP_ORDER, MO_SAVE_NO_SYNC, MO_SAVE_AS_FOLDER */
     mo_weights_format_t format; /**< 0 to go by the path's extension */
-    size_t metadata_count;
+    size_t metadata_count;      /**< of `metadata` */
     const mo_metadata_t *const *metadata; /**< it is copied; .npy takes none */
     mo_stream_t *stream; /**< The save waits for this stream, and then converts on it. */
     /** If not NULL, this is called on the calling thread after every few megabytes, with the bytes
@@ -151,7 +162,7 @@ typedef struct {
      * after the sync and just before the new file takes the old one's place. Any status but MO_OK
      * stops the save, which returns that status, and the old file stays. */
     mo_status_t (*progress)(uint64_t written, uint64_t total, void *context);
-    void *progress_context;
+    void *progress_context; /**< for `progress` */
     /** If not 0, a model with more bytes of tensors is saved as shards of at most so many, or of
      * one larger object. NAME.gguf becomes NAME-00001-of-00003.gguf and so on, and NAME.safetensors
      * likewise, with NAME.safetensors.index.json. With this or in a folder, the new files replace
@@ -173,6 +184,7 @@ MO_API mo_status_t mo_weights_save(const char *path, size_t count, const char *c
  * time may use it. */
 typedef struct mo_weights_writer mo_weights_writer_t;
 
+/** Starts a model, with the options of mo_weights_save. An old one stays until the commit. */
 MO_API mo_status_t mo_weights_writer_create(mo_weights_writer_t **out, const char *path,
                                             const mo_weights_options_t *options);
 

@@ -1,4 +1,5 @@
-/* Raw bytes for kernels, aligned to 64 and not cleared. Give each buffer back with
+/** @file
+ * Raw bytes for kernels, aligned to 64 and not cleared. Give each buffer back with
  * mo_buffer_release, in any order and on any thread, or let a memory object adopt it. */
 #ifndef MO_WORKSPACE_H
 #define MO_WORKSPACE_H
@@ -22,6 +23,8 @@ MO_API void mo_workspace_trim(size_t keep_bytes);
 /** The most that each thread's cache keeps, 64 MiB at first. Other threads come down to a lower
  * limit when they next release a buffer. */
 MO_API void mo_workspace_set_limit(size_t max_idle_bytes);
+
+/** The most bytes that each thread's cache keeps. */
 MO_API size_t mo_workspace_get_limit(void);
 
 enum {
