@@ -197,7 +197,9 @@ need_for() {
             alone "$cache/conda" need_conda nvdisasm cuda-nvdisasm
             [[ $(uname -m) != x86_64 ]] || need_vector_ggml
             ;;
+        docs) need doxygen ;;
         lint)
+            need_for docs
             need clang clang-format clang-tidy libomp-dev shellcheck g++ groff-base \
                 gcc-aarch64-linux-gnu libc6-dev-arm64-cross gcc-mingw-w64-x86-64-posix libmpich-dev
             alone "$cache/conda" need_conda lint ruff

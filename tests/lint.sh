@@ -180,6 +180,7 @@ check "the C++ header, Clang" clang++ -std=c++17 -fsyntax-only -Iinclude "${warn
 check "headers with OpenMP" headers_stand_alone clang++ -fopenmp -x c++
 check "every call meets bad arguments" every_call_meets_bad_arguments
 check "every call meets a scaled object" every_call_meets_a_scaled_object
+check "every public name has a comment" tests/scripts/reference.sh
 check "the man page" test -z "$(groff -man -ww -z tools/memobj.1 2>&1)"
 check shellcheck shellcheck -x run .ci/run "${scripts[@]}"
 check "ruff check" ruff check --no-cache tests examples python setup.py

@@ -1,5 +1,13 @@
 /** @file
  * libmemobj: tensor memory whose owner is always known and whose padding is always right. */
+
+/** @mainpage
+ * This is the reference of libmemobj's headers. To learn the library, start with docs/tutorial.md.
+ *
+ * - desc.h describes a tensor, and memory.h gives it a buffer.
+ * - reorder.h converts between layouts, types and devices; quant.h and scaled.h quantise.
+ * - weights.h and convert.h read and write models.
+ * - status.h says what a failed call leaves. */
 #ifndef MO_MEMOBJ_H
 #define MO_MEMOBJ_H
 
