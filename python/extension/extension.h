@@ -15,8 +15,8 @@
 #define LOCK(object) Py_BEGIN_CRITICAL_SECTION(object)
 #define UNLOCK() Py_END_CRITICAL_SECTION()
 #else
-#define LOCK(object) {
-#define UNLOCK() }
+#define LOCK(object) (void)(object)
+#define UNLOCK() (void)0
 #endif
 
 /* A wheel must run on 3.11 whichever headers built it, and newer headers break that in two ways.
@@ -160,9 +160,9 @@ PyObject *new_view(mo_status_t status, mo_memory_t **object, PyObject *parent);
 
 static inline mo_memory_t *hold(PyObject *self) {
     mo_memory_t *object = NULL;
-    LOCK(self)
+    LOCK(self);
     object = mo_memory_retain(((memory_object_t *)self)->object);
-    UNLOCK()
+    UNLOCK();
     return object;
 }
 

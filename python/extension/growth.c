@@ -46,9 +46,9 @@ static PyObject *grow_to(PyObject *self, PyObject *args, growth_t *growth) {
         return NULL;
     bool done = false;
     end_lease(self);
-    LOCK(self)
+    LOCK(self);
     done = grow((memory_object_t *)self, growth, placeholder);
-    UNLOCK()
+    UNLOCK();
     mo_memory_release(placeholder);
     return none_if(done);
 }

@@ -15,9 +15,9 @@ typedef struct {
 
 static PyObject *hold_lease(PyObject *self) {
     PyObject *lease = NULL;
-    LOCK(self)
+    LOCK(self);
     lease = Py_XNewRef(((memory_object_t *)self)->lease);
-    UNLOCK()
+    UNLOCK();
     return lease;
 }
 
@@ -52,12 +52,12 @@ static PyObject *new_lease(PyObject *self, PyObject *source) {
 
 static void replace_lease(PyObject *self, PyObject *lease) {
     PyObject *old = NULL;
-    LOCK(self)
+    LOCK(self);
     old = ((memory_object_t *)self)->lease;
     ((memory_object_t *)self)->lease = lease;
     if (lease && !PyObject_GC_IsTracked(self))
         PyObject_GC_Track(self);
-    UNLOCK()
+    UNLOCK();
     Py_XDECREF(old);
 }
 

@@ -116,9 +116,9 @@ METHOD_IN_PYTHON("_memory", reduce)
 static PyObject *get_label(PyObject *self, void *unused) {
     (void)unused;
     PyObject *label = NULL;
-    LOCK(self)
+    LOCK(self);
     label = PyUnicode_FromFormat("%s", mo_memory_get_label(((memory_object_t *)self)->object));
-    UNLOCK()
+    UNLOCK();
     return label;
 }
 
@@ -128,9 +128,9 @@ static int set_label(PyObject *self, PyObject *value, void *unused) {
     mo_status_t status = MO_OK;
     if (value && !PyArg_Parse(value, "z;a label must be text or None", &text))
         return -1;
-    LOCK(self)
+    LOCK(self);
     status = mo_memory_set_label(((memory_object_t *)self)->object, text);
-    UNLOCK()
+    UNLOCK();
     return succeeded(status) ? 0 : -1;
 }
 
@@ -350,13 +350,13 @@ static PyObject *rebind(PyObject *self, PyObject *args, PyObject *keywords) {
     if (!made)
         return NULL;
     end_lease(self);
-    LOCK(self)
+    LOCK(self);
     (void)mo_memory_set_label(made, mo_memory_get_label(own->object));
     replaced[0] = own->object;
     replaced[1] = own->grower;
     own->object = made;
     own->grower = NULL;
-    UNLOCK()
+    UNLOCK();
     /* A new lease could be taken on what another thread has bound meanwhile, so there is none. */
     pin_lease(source);
     drop_all(replaced, 2);

@@ -101,10 +101,10 @@ static PyObject *on_mistake; /* It changes under the LOCK of `memory_type`. */
 
 static void replace_on_mistake(PyObject *callback) {
     PyObject *old = NULL;
-    LOCK(memory_type)
+    LOCK(memory_type);
     old = on_mistake;
     on_mistake = Py_XNewRef(callback);
-    UNLOCK()
+    UNLOCK();
     Py_XDECREF(old);
 }
 
@@ -118,9 +118,9 @@ static void pass_report(mo_mistake_t mistake, const char *text, void *context) {
     const PyGILState_STATE state = PyGILState_Ensure();
     PyErr_Fetch(&raised[0], &raised[1], &raised[2]);
     PyObject *callback = NULL;
-    LOCK(memory_type)
+    LOCK(memory_type);
     callback = Py_XNewRef(on_mistake);
-    UNLOCK()
+    UNLOCK();
     PyObject *result = callback ? PyObject_CallFunction(callback, "N", text_from(text)) : NULL;
     if (PyErr_Occurred())
         PyErr_WriteUnraisable(callback);

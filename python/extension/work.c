@@ -13,10 +13,10 @@ static PyObject *set_threads(PyObject *module, PyObject *args) {
     mo_stream_t *made = NULL, *old = NULL;
     if (!PyArg_ParseTuple(args, "i", &count) || !succeeded(mo_stream_create_threads(&made, count)))
         return NULL;
-    LOCK(memory_type)
+    LOCK(memory_type);
     old = threads;
     threads = made;
-    UNLOCK()
+    UNLOCK();
     mo_stream_release(old);
     return Py_NewRef(Py_None);
 }
@@ -41,9 +41,9 @@ mo_status_t create_result(mo_memory_t **out, const mo_desc_t *desc, mo_device_t 
 
 work_t leave_python_for_long(bool uses_threads) {
     work_t work = {0};
-    LOCK(memory_type)
+    LOCK(memory_type);
     work.stream = uses_threads ? mo_stream_retain(threads) : NULL;
-    UNLOCK()
+    UNLOCK();
     work.state = PyEval_SaveThread();
     return work;
 }
