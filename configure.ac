@@ -34,6 +34,8 @@ AM_CONDITIONAL([ELF], [test "$is_elf" = yes])
 dnl These go beside the user's CFLAGS, never into them.
 MO_ADD_FLAGS([MO_WARNINGS], [-Wall -Wextra])
 MO_ADD_FLAGS([MO_LIB_CFLAGS], [-fvisibility=hidden])
+dnl Following each variable through the unrolled kernels takes GCC up to two fifths of its time on them.
+MO_ADD_FLAGS([MO_LIB_CFLAGS], [-fno-var-tracking-assignments])
 dnl Every call fits 32 KiB of stack.
 MO_ADD_FLAGS([MO_LIB_CFLAGS], [-Wframe-larger-than=8192])
 
