@@ -2,7 +2,7 @@ ACLOCAL_AMFLAGS = -I m4
 AM_CPPFLAGS = -I$(top_srcdir)/include
 AM_CFLAGS = -std=c11 -pthread $(MO_WARNINGS)
 
-EXTRA_DIST = LICENSE run packaging/needs.sh docs .clang-format .clang-tidy ruff.toml Doxyfile \
+EXTRA_DIST = LICENSE run packaging/needs.sh docs .clang-format .clang-tidy ruff.toml Doxyfile CMakeLists.txt \
     pyproject.toml setup.py MANIFEST.in python/extension python/memobj
 CLEANFILES = lib/memobj.sym weights/memobj-weights.sym
 

@@ -10,9 +10,17 @@ cd "$scratch" || exit
 awk '/^```/ { inside = $0 == "```c"; next } inside' "$SOURCE/README" >program.c
 cp "$SOURCE/examples/prepack.c" .
 cat >CMakeLists.txt <<'CMAKE'
-cmake_minimum_required(VERSION 3.13)
+cmake_minimum_required(VERSION 3.14...3.25)
 project(user C)
-find_package(memobj 1.0 REQUIRED)
+if(FOLDER)
+  add_subdirectory(${FOLDER} memobj)
+elseif(TARBALL)
+  include(FetchContent)
+  FetchContent_Declare(memobj URL ${TARBALL})
+  FetchContent_MakeAvailable(memobj)
+else()
+  find_package(memobj 1.0 REQUIRED)
+endif()
 add_executable(shared program.c)
 target_link_libraries(shared memobj::memobj)
 add_executable(static program.c)
@@ -42,10 +50,12 @@ weights_by_pkg_config() {
         gives 0 "s4:64x128" "$prefix/bin/memobj" list m.safetensors
 }
 
+# by_cmake shared|static OPTION...: the first word says what memobj::memobj should turn out to be.
 by_cmake() {
-    cmake -S . -B user -DCMAKE_PREFIX_PATH="$prefix" && cmake --build user &&
+    rm -rf user && cmake -S . -B user -DCMAKE_C_FLAGS=-O0 "${@:2}" && cmake --build user --parallel "$(nproc)" &&
         user/prepack && user/prepack_static m.safetensors && runs user/shared && runs user/static &&
-        ldd user/static >libraries && no_match libmemobj libraries
+        ldd user/static user/prepack_static >libraries && no_match libmemobj libraries &&
+        ldd user/shared >libraries && [[ $(grep -q libmemobj libraries && echo shared || echo static) == "$1" ]]
 }
 
 # The suites have run on the release build, so here they are only built, and the two quickest run.
@@ -79,12 +89,14 @@ install_in_place() {
     (cd source && ./configure --prefix="$prefix" CFLAGS=-O0 && make -j "$(nproc)" install) && rm -rf source
 }
 
-# One folder takes all of the objects, so no two sources may share a name.
-vendored() {
-    mkdir vendored && cp -r "$SOURCE/include" "$SOURCE/lib" vendored &&
-        (cd vendored && cc -Iinclude -Ilib -c lib/*/*.c && cc -Iinclude ../program.c ./*.o -pthread -lm -ldl) &&
-        runs vendored/a.out
-}
+# It runs the manual's own commands. Each library's objects go into one folder, so no two of its
+# sources may share a name.
+vendored() (
+    mkdir -p vendored/memobj && cp -r "$SOURCE"/{include,lib,weights} vendored/memobj &&
+        cp prepack.c vendored/program.c && cd vendored &&
+        sed -n '/^## Vendoring/,$ s/^    //p' "$SOURCE/docs/building.md" | sed 's/-O2//' | bash -ex &&
+        ./a.out m.safetensors && cc -Imemobj/include ../program.c libmemobj.a -pthread -lm -ldl && runs ./a.out
+)
 
 # The program pads, and does no more.
 links_only_what_it_uses() {
@@ -147,7 +159,9 @@ check "pkg-config, shared" by_pkg_config
 check "pkg-config, static" by_pkg_config --static -static
 check "weights, shared" weights_by_pkg_config
 check "weights, static" weights_by_pkg_config --static -static
-check "CMake" by_cmake
+check "CMake's find_package" by_cmake shared -DCMAKE_PREFIX_PATH="$prefix"
+check "CMake's add_subdirectory" by_cmake static -DFOLDER="$SOURCE"
+check "CMake's FetchContent" by_cmake shared -DTARBALL="$(tarball)" -DBUILD_SHARED_LIBS=ON
 check "the tool" gives 0 "memobj 1." "$prefix/bin/memobj" --version
 check "its man page" test -s "$prefix/share/man/man1/memobj.1"
 check "vendored" vendored
