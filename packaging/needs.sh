@@ -219,7 +219,8 @@ need_for() {
             need_for peers
             alone "$cache/conda" need_zig
             ;;
-        mpi) need mpich libmpich-dev ;;
+        mpich) need mpich libmpich-dev ;;
+        openmpi) need openmpi-bin libopenmpi-dev ;;
         races) need oclgrind ;;
         simde) need libsimde-dev ;;
         no-avx2) need qemu-user ;;
