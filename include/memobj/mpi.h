@@ -66,17 +66,20 @@ static inline MPI_Datatype mo_mpi_impl_join(int count, MPI_Aint *places, MPI_Dat
     return whole;
 }
 
-/* MPI 3 counts in ints. */
+/* MPI 3 counts in ints. And Open MPI takes a stride of -1 for the element's own extent, so that
+ * stride is made of pairs. */
 static inline MPI_Datatype mo_mpi_impl_repeat(int64_t count, MPI_Aint stride, MPI_Datatype one,
                                               int *failed) {
-    const int most = 1 << 30;
+    const int most = stride == -1 ? 2 : 1 << 30;
+    const MPI_Aint backwards[] = {0, -1};
     MPI_Datatype parts[] = {MPI_DATATYPE_NULL, MPI_DATATYPE_NULL}, many = MPI_DATATYPE_NULL;
     MPI_Aint places[] = {0, (MPI_Aint)(count / most * most) * stride};
     *failed |= MPI_Type_create_hvector((int)(count % most), 1, stride, one, &parts[1]);
     if (count < most)
         return parts[1];
-    *failed |= MPI_Type_create_hvector(most, 1, stride, one, &many);
-    *failed |= MPI_Type_create_hvector((int)(count / most), 1, stride * most, many, &parts[0]);
+    *failed |= stride == -1 ? MPI_Type_create_hindexed_block(2, 1, backwards, one, &many)
+                            : MPI_Type_create_hvector(most, 1, stride, one, &many);
+    parts[0] = mo_mpi_impl_repeat(count / most, stride * most, many, failed);
     *failed |= MPI_Type_free(&many);
     return mo_mpi_impl_join(2, places, parts, failed);
 }
