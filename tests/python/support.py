@@ -21,5 +21,5 @@ def run_python(code: str, **environment: str) -> str:
         text=True,
         timeout=200,
     )
-    assert (done.returncode, done.stderr) == (0, "")
+    assert (done.returncode, done.stderr) == (0, ""), done.stderr
     return done.stdout
