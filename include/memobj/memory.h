@@ -86,7 +86,7 @@ MO_API mo_status_t mo_memory_allocate(mo_memory_t *memory, unsigned flags);
  *
  * The buffer is kept if it is large enough, unshared, writable, aligned for the new type and all
  * the object's own: not a view's, a file's or a DLPack tensor's, and not a user's with gaps.
- * Otherwise the object gets a new owned one. The data is not carried over. */
+ * Otherwise the object gets a new owned one. The data is discarded; mo_memory_set_dims keeps it. */
 MO_API mo_status_t mo_memory_resize(mo_memory_t *memory, const mo_desc_t *desc, unsigned flags);
 
 /** Hands the buffer to the caller and leaves `memory` without one.

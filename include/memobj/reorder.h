@@ -122,9 +122,10 @@ MO_API mo_status_t mo_memory_as_layout(mo_memory_t **out, const mo_memory_t *mem
 
 /** An object on the same tensor whose handle the host can follow, once `stream` has finished.
  *
- * In host memory it is a view. Otherwise it is a copy, and only mo_memory_unmap writes it back. It
- * is read-only with the flag MO_READ_ONLY, or if `memory` is, or overlaps itself. It cannot be
- * rebound. Do not write `memory` itself until it is unmapped. */
+ * In host memory it is a view. Otherwise it is a copy, and only mo_memory_unmap writes it back:
+ * mo_memory_release would lose the writes. It is read-only with the flag MO_READ_ONLY, or if
+ * `memory` is, or overlaps itself. It cannot be rebound. Do not write `memory` itself until it is
+ * unmapped. */
 MO_API mo_status_t mo_memory_map(mo_memory_t **out, mo_memory_t *memory, unsigned flags,
                                  mo_stream_t *stream);
 
