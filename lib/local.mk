@@ -89,7 +89,7 @@ lib_LTLIBRARIES = lib/libmemobj.la
 lib_libmemobj_la_SOURCES =
 lib_libmemobj_la_LIBADD = lib/libinternal.la
 # A release that adds functions raises the first and last numbers, so the soname stays.
-lib_libmemobj_la_LDFLAGS = -version-info 2:0:1 -no-undefined $(MO_LIB_LDFLAGS)
+lib_libmemobj_la_LDFLAGS = -version-info 3:0:2 -no-undefined $(MO_LIB_LDFLAGS)
 if ELF
 lib_libmemobj_la_LDFLAGS += -Wl,--version-script=$(srcdir)/lib/memobj.map
 EXTRA_lib_libmemobj_la_DEPENDENCIES = lib/memobj.map

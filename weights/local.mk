@@ -2,7 +2,7 @@ lib_LTLIBRARIES += weights/libmemobj-weights.la
 weights_libmemobj_weights_la_CPPFLAGS = $(AM_CPPFLAGS) $(YAJL_CFLAGS)
 weights_libmemobj_weights_la_CFLAGS = $(AM_CFLAGS) $(MO_LIB_CFLAGS)
 weights_libmemobj_weights_la_LIBADD = lib/libmemobj.la $(YAJL_LIBS) -lm
-weights_libmemobj_weights_la_LDFLAGS = -version-info 1:0:0 -no-undefined $(MO_LIB_LDFLAGS)
+weights_libmemobj_weights_la_LDFLAGS = -version-info 2:0:1 -no-undefined $(MO_LIB_LDFLAGS)
 if ELF
 weights_libmemobj_weights_la_LDFLAGS += -Wl,--version-script=$(srcdir)/weights/memobj-weights.map
 EXTRA_weights_libmemobj_weights_la_DEPENDENCIES = weights/memobj-weights.map

@@ -8,7 +8,7 @@
 /** Every release keeps what earlier ones had, whatever its numbers. */
 #define MO_VERSION_MAJOR 1
 /** This rises when a release adds something. */
-#define MO_VERSION_MINOR 1
+#define MO_VERSION_MINOR 2
 /** This rises when a release only corrects something. */
 #define MO_VERSION_PATCH 0
 
