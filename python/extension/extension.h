@@ -10,7 +10,8 @@
 #include <Python.h>
 #include <structmember.h>
 
-/* The statements between these two have an object to themselves, as they would under the GIL. */
+/* The statements between these two have an object to themselves, as they would under the GIL. As
+ * there, other threads may get in if they call Python or block. */
 #ifdef Py_GIL_DISABLED
 #define LOCK(object) Py_BEGIN_CRITICAL_SECTION(object)
 #define UNLOCK() Py_END_CRITICAL_SECTION()
@@ -137,14 +138,14 @@ bool is_row_major(const mo_desc_t *desc);
 
 bool have_same_dims(const mo_desc_t *a, const mo_desc_t *b);
 
-/* Memory. Its object is never changed: another takes its place, under LOCK. So whoever has taken a
- * reference to one may use it on any thread. */
+/* Memory. Its object never gets another descriptor or buffer: a new object takes its place, under
+ * LOCK. So whoever has taken a reference to one may use it on any thread. */
 
 typedef struct {
     PyObject ob_base;
     mo_memory_t *object;
     /* Once the Memory has grown, `object` is a view of this object, which only growth uses. */
-    mo_memory_t *grower;
+    mo_memory_t *resizable;
     PyObject *lease; /* See lease.c. It is usually NULL. */
     PyObject *weak_references;
 } memory_object_t;
@@ -179,7 +180,8 @@ extern PyTypeObject *lease_type;
 /* Tells the collector that the Memory's bytes are those of `source`. It never raises. */
 void share_lease(PyObject *self, PyObject *source);
 
-/* Call this before anything but a Memory with the same lease comes to hold this one's storage. */
+/* Call this before giving the storage to a holder that the collector cannot see, such as a DLPack
+ * capsule. */
 void pin_lease(PyObject *self);
 
 /* Call this when the Memory leaves its storage. */
@@ -188,8 +190,8 @@ void end_lease(PyObject *self);
 /* Drops a reference, which may run a producer's code; an exception that is set stays so. */
 void drop(mo_memory_t *object);
 
-/* From index `optional` on, None gives NULL. Drop all the objects whether or not the call
- * succeeds. */
+/* Calls object_from on each of `given`. From index `optional` on, None gives NULL. Drop all the
+ * objects whether or not the call succeeds. */
 bool take_all(mo_memory_t **objects, PyObject *const *given, int count, int optional);
 void drop_all(mo_memory_t **objects, int count);
 
@@ -198,7 +200,8 @@ void drop_all(mo_memory_t **objects, int count);
 mo_memory_t *object_from(PyObject *source);
 
 /* As object_from, but with `desc` on the source's bytes. Their padding is written or, if they are
- * read-only, verified. `rebinds` says that the user did not name `desc` in this call. */
+ * read-only, verified. With `rebinds`, `desc` is a Memory's old one, so the check for scrambled
+ * values is stricter. */
 mo_memory_t *object_as(PyObject *source, const mo_desc_t *desc, unsigned flags, bool rebinds);
 
 /* Returns false if the object is read-only or overlaps itself, as a broadcast does. */

@@ -1,8 +1,8 @@
 /* Memory.reserve and Memory.set_shape.
  *
- * Growth changes an object, which other threads may be using. So only the Memory's `grower` is
+ * Growth changes an object, which other threads may be using. So only the Memory's `resizable` is
  * changed, and the Memory gets a new view of it each time. While another thread holds the old view
- * the storage is shared, so the library moves the grower and leaves that thread's bytes alone. */
+ * the storage is shared, so the library moves the object and leaves that thread's bytes alone. */
 #include "extension.h"
 
 typedef struct {
@@ -12,29 +12,34 @@ typedef struct {
     unsigned flags;
 } growth_t;
 
-/* Python code can run meanwhile, in a release callback or the checker's. It sees `placeholder`. */
+/* The Memory's own view is dropped first, or the library would see shared storage and always copy.
+ * Until there is a new view the Memory shows `placeholder`, which only a release callback or the
+ * checker's can let other code see. */
 static bool grow(memory_object_t *self, const growth_t *growth, mo_memory_t *placeholder) {
-    mo_memory_t *old = self->object, *grower = self->grower, *view = NULL;
+    mo_memory_t *old = self->object, *resizable = self->resizable, *view = NULL;
     if (growth->rank != mo_desc_rank(mo_memory_desc(old)))
         return PyErr_Format(PyExc_ValueError, "the shape must have %d dims, not %d",
                             mo_desc_rank(mo_memory_desc(old)), growth->rank);
-    if (!grower && !succeeded(view_whole(&grower, old)))
+    if (!resizable && growth->flags & MO_IN_PLACE)
+        return PyErr_Format(PyExc_ValueError, "in_place needs room, so call reserve first");
+    if (!resizable && !succeeded(view_whole(&resizable, old)))
         return false;
     self->object = mo_memory_retain(placeholder);
-    self->grower = NULL;
-    (void)mo_memory_set_label(grower, mo_memory_get_label(old));
+    self->resizable = NULL;
+    (void)mo_memory_set_label(resizable, mo_memory_get_label(old));
     drop(old);
-    const bool done =
-        succeeded(growth->reserves ? mo_memory_reserve(grower, growth->dims, NULL)
-                                   : mo_memory_set_dims(grower, growth->dims, growth->flags, NULL));
-    /* With no memory for a view, the grower itself becomes the object, and is not changed again. */
-    if (view_whole(&view, grower) == MO_OK)
-        (void)mo_memory_set_label(view, mo_memory_get_label(grower));
-    mo_memory_t *replaced[] = {self->object, self->grower};
-    self->object = view ? view : grower;
-    self->grower = view ? grower : NULL;
+    const mo_status_t status =
+        growth->reserves ? mo_memory_reserve(resizable, growth->dims, NULL)
+                         : mo_memory_set_dims(resizable, growth->dims, growth->flags, NULL);
+    /* With no memory for a view, `resizable` itself is shown, and is not changed again. */
+    if (view_whole(&view, resizable) == MO_OK)
+        (void)mo_memory_set_label(view, mo_memory_get_label(resizable));
+    /* If a callback has rebound the Memory meanwhile, that is undone. */
+    mo_memory_t *replaced[] = {self->object, self->resizable};
+    self->object = view ? view : resizable;
+    self->resizable = view ? resizable : NULL;
     drop_all(replaced, 2);
-    return done;
+    return succeeded(status);
 }
 
 static PyObject *grow_to(PyObject *self, PyObject *args, growth_t *growth) {
@@ -45,10 +50,11 @@ static PyObject *grow_to(PyObject *self, PyObject *args, growth_t *growth) {
         !succeeded(mo_memory_create_from_text(&placeholder, "u8:0", 0, NULL, NULL, 0)))
         return NULL;
     bool done = false;
-    end_lease(self);
     LOCK(self);
     done = grow((memory_object_t *)self, growth, placeholder);
     UNLOCK();
+    if (done)
+        end_lease(self);
     mo_memory_release(placeholder);
     return none_if(done);
 }

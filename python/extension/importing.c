@@ -10,7 +10,8 @@ typedef struct loan {
     int64_t shape[MO_MAX_RANK], strides[MO_MAX_RANK];
 } loan_t;
 
-/* While the interpreter ends, this alone says that a thread may still touch its objects. */
+/* This is not 0 within drop, which has the GIL. While the interpreter ends, end_loan has no other
+ * proof that it may call Python. */
 static _Thread_local int drops_under_way;
 
 void drop(mo_memory_t *object) {
@@ -99,9 +100,9 @@ static bool describe(loan_t *loan) {
     return true;
 }
 
-/* A buffer goes in as a DLPack tensor, since it may well be wrapped twice. `code` is DLPack's for
- * its type, or -1 for the one that the buffer names. `*is_offered` is false if the source would not
- * give a buffer at all. */
+/* A buffer is imported as a DLPack tensor, because tracking refuses to adopt the same bytes twice.
+ * `code` is DLPack's for its type, or -1 for the one that the buffer names. `*is_offered` is false
+ * if the source would not give a buffer at all. */
 static mo_memory_t *borrow_buffer(PyObject *source, int code, unsigned flags, bool *is_offered) {
     loan_t *loan = malloc(sizeof *loan);
     mo_memory_t *object = NULL;
@@ -238,10 +239,10 @@ static mo_memory_t *take_export(PyObject *producer, PyObject *capsule, unsigned 
     return object;
 }
 
-/* Takes what must first be changed, as memobj._inputs says. For anything else this gives NULL and
+/* Takes what must first be converted, as memobj._inputs says. For anything else this gives NULL and
  * raises nothing. */
-static mo_memory_t *take_changed(PyObject *source) {
-    PyObject *memory = call_python("memobj._inputs", "take_changed", "(O)", source);
+static mo_memory_t *take_converted(PyObject *source) {
+    PyObject *memory = call_python("memobj._inputs", "take_converted", "(O)", source);
     mo_memory_t *object = memory && Py_TYPE(memory) == memory_type ? hold(memory) : NULL;
     Py_XDECREF(memory);
     return object;
@@ -253,7 +254,7 @@ static mo_memory_t *take_without_buffer(PyObject *array, unsigned flags, bool is
     PyObject *refusal[3], *capsule = NULL;
     PyErr_Fetch(&refusal[0], &refusal[1], &refusal[2]);
     mo_memory_t *object = is_offered ? NULL : borrow_bits(array, flags);
-    if (!object && !(object = take_changed(array)) && !PyErr_Occurred()) {
+    if (!object && !(object = take_converted(array)) && !PyErr_Occurred()) {
         capsule = is_offered ? NULL : ask_for_capsule(array);
         if (!capsule && (is_offered || PyErr_ExceptionMatches(PyExc_Exception))) {
             PyErr_Restore(refusal[0], refusal[1], refusal[2]);
@@ -283,7 +284,7 @@ static mo_memory_t *take(PyObject *source, unsigned flags) {
         return hold(source);
     if (PyCapsule_CheckExact(source))
         return take_capsule(source, flags);
-    mo_memory_t *object = PyTuple_Check(source) ? take_changed(source) : NULL;
+    mo_memory_t *object = PyTuple_Check(source) ? take_converted(source) : NULL;
     if (object || PyErr_Occurred())
         return object;
     if (!PyObject_CheckBuffer(source))

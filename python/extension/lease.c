@@ -9,7 +9,7 @@
 typedef struct {
     PyObject ob_base;
     mo_memory_t *object; /* This keeps the storage, and so the lender, alive. */
-    PyObject *lender;
+    PyObject *lender; /* This is borrowed: the storage owns the reference that traverse reports. */
     bool is_pinned;
 } lease_t;
 
@@ -21,12 +21,22 @@ static PyObject *hold_lease(PyObject *self) {
     return lease;
 }
 
-/* Whether `object` lies on a buffer that holds `source` itself. A memoryview is left out, because
- * before 3.13 the collector crashes on one that has lent its buffer. */
+/* A ctypes array frees its bytes when the collector clears it, and a memoryview lets go of them.
+ * Such a lender must never look like garbage while a storage points into it. */
+static bool keeps_its_bytes_when_cleared(PyTypeObject *type) {
+    const void *lends = PyType_GetSlot(type, Py_bf_getbuffer);
+    for (PyTypeObject *base = PyType_GetSlot(type, Py_tp_base);
+         base && PyType_GetSlot(base, Py_bf_getbuffer) == lends;
+         base = PyType_GetSlot(base, Py_tp_base))
+        type = base;
+    return lends && !PyType_GetSlot(type, Py_tp_clear);
+}
+
+/* Whether `object` lies on a buffer that holds `source` itself. */
 static bool is_lent_by(PyObject *source, const mo_memory_t *object) {
     Py_buffer view;
-    if (!PyType_IS_GC(Py_TYPE(source)) || PyMemoryView_Check(source) ||
-        !PyObject_CheckBuffer(source) || PyObject_GetBuffer(source, &view, PyBUF_RECORDS_RO))
+    if (!PyType_IS_GC(Py_TYPE(source)) || !keeps_its_bytes_when_cleared(Py_TYPE(source)) ||
+        PyObject_GetBuffer(source, &view, PyBUF_RECORDS_RO))
         return false;
     /* The object may be a copy, as of a big-endian array. */
     const uintptr_t offset = (uintptr_t)view.buf - (uintptr_t)mo_memory_get_data_handle(object);
@@ -74,7 +84,8 @@ void pin_lease(PyObject *self) {
     Py_XDECREF(lease);
 }
 
-/* A memoryview of the Memory may still hold the old storage. */
+/* The lease is pinned first, because a memoryview of the Memory may go on holding the old storage.
+ */
 void end_lease(PyObject *self) {
     pin_lease(self);
     replace_lease(self, NULL);

@@ -5,27 +5,30 @@
 
 /* Labels an object with its Python caller, since the C call sites in a report would all be in this
  * extension. */
-static void label_with_caller(mo_memory_t *object) {
+static bool label_with_caller(mo_memory_t *object) {
     PyObject *label = call_python("memobj._names", "find_caller", "()");
     const char *text = label ? PyUnicode_AsUTF8AndSize(label, NULL) : NULL;
     if (text)
         mo_memory_set_label(object, text);
-    PyErr_Clear();
+    if (!text && PyErr_ExceptionMatches(PyExc_Exception))
+        PyErr_Clear();
     Py_XDECREF(label);
+    return !PyErr_Occurred();
 }
 
 PyObject *new_memory(mo_status_t status, mo_memory_t **object) {
     if (!succeeded(status) || !*object)
         return NULL;
-    memory_object_t *self = PyObject_GC_New(memory_object_t, memory_type);
+    const bool needs_label = mo_checker_get_enabled() && !*mo_memory_get_label(*object);
+    memory_object_t *self = !needs_label || label_with_caller(*object)
+                                ? PyObject_GC_New(memory_object_t, memory_type)
+                                : NULL;
     if (!self) {
         drop(*object);
         return NULL;
     }
-    if (mo_checker_get_enabled() && !*mo_memory_get_label(*object))
-        label_with_caller(*object);
     self->object = *object;
-    self->grower = NULL;
+    self->resizable = NULL;
     self->lease = self->weak_references = NULL;
     return (PyObject *)self;
 }
@@ -53,7 +56,7 @@ static void destroy(PyObject *self) {
     PyObject_GC_UnTrack(self);
     if (own->weak_references)
         PyObject_ClearWeakRefs(self);
-    mo_memory_t *objects[] = {own->object, own->grower};
+    mo_memory_t *objects[] = {own->object, own->resizable};
     PyObject *lease = own->lease;
     PyObject_GC_Del(self);
     drop_all(objects, 2);
@@ -353,11 +356,12 @@ static PyObject *rebind(PyObject *self, PyObject *args, PyObject *keywords) {
     LOCK(self);
     (void)mo_memory_set_label(made, mo_memory_get_label(own->object));
     replaced[0] = own->object;
-    replaced[1] = own->grower;
+    replaced[1] = own->resizable;
     own->object = made;
-    own->grower = NULL;
+    own->resizable = NULL;
     UNLOCK();
-    /* A new lease could be taken on what another thread has bound meanwhile, so there is none. */
+    /* The Memory takes no lease, since another thread may have rebound it again. So if the source
+     * has one, that is pinned. */
     pin_lease(source);
     drop_all(replaced, 2);
     return Py_NewRef(Py_None);
@@ -400,10 +404,12 @@ static bool take_as_device(PyObject *given, char *device) {
     PyErr_Fetch(&raised[0], &raised[1], &raised[2]);
     PyObject *answer = call_python("memobj._names", "is_device", "(O)", given);
     const bool is_device = answer == Py_True;
+    if (answer && !is_device)
+        PyErr_Restore(raised[0], raised[1], raised[2]);
+    else
+        for (int i = 0; i < 3; i++)
+            Py_XDECREF(raised[i]);
     Py_XDECREF(answer);
-    PyErr_Restore(raised[0], raised[1], raised[2]);
-    if (is_device)
-        PyErr_Clear();
     return is_device && read_device(given, device);
 }
 
@@ -417,7 +423,9 @@ static PyObject *to(PyObject *self, PyObject *args, PyObject *keywords) {
         return NULL;
     mo_memory_t *object = hold(self);
     mo_desc_t *desc = given == Py_None ? NULL : desc_from(given, mo_memory_desc(object));
-    if (mo_memory_is_scaled(object) && mo_desc_dtype(desc) == mo_desc_dtype(mo_memory_desc(object)))
+    /* to("f32") gives the values, even if the codes have that type. */
+    if (mo_memory_is_scaled(object) && mo_desc_dtype(desc) != MO_F32 &&
+        mo_desc_dtype(desc) == mo_desc_dtype(mo_memory_desc(object)))
         result = call_python("memobj._quant", "repack", "(ONz)", self, new_desc(desc),
                              *device ? device : NULL);
     else if (desc || given == Py_None || (!*device && take_as_device(given, device)))
@@ -438,7 +446,8 @@ static PyGetSetDef properties[] = {
      .doc = "Whether it is codes with scales, whose values are their products."},
     {"parts", get_parts,
      .doc = "A scaled Memory's codes, scales and grouping, as a Quantized of views."},
-    {"_as_parameter_", as_pointer, .doc = "Its address, so that ctypes takes it as an argument."},
+    {"_as_parameter_", as_pointer,
+     .doc = "Its address, or that of its codes, so that ctypes takes it as an argument."},
     {"device", get_device, .doc = "The device's name, such as 'cpu' or 'cuda:0'."},
     {"ownership", get_ownership,
      .doc = "'owned' if the library allocated its buffer, or 'adopted'."},

@@ -131,7 +131,8 @@ static int64_t least_step(const mo_desc_t *desc, int dim) {
     return dim == mo_desc_rank(desc) - 1 ? block * mo_dtype_block_elements(dtype) : block;
 }
 
-/* A grid of slices. Its lines are counted from the start of the lead's halo, as blocks are. */
+/* A grid of slices. Their boundaries are counted from the start of the lead's halo, as blocks are.
+ */
 typedef struct {
     const mo_desc_t *desc;
     int order[MO_MAX_RANK];

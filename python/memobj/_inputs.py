@@ -1,4 +1,4 @@
-"""The tensors that must be changed before the library can take them."""
+"""The tensors that must be converted before the library can take them."""
 
 import array
 from typing import Any
@@ -33,7 +33,7 @@ def pack_nibbles(source: Any, dtype: str) -> Memory:
     return _core.wrap(packed, describe_plain(dtype, source.shape), readonly=True)
 
 
-def take_changed(source: Any) -> Memory | None:
+def take_converted(source: Any) -> Memory | None:
     """A copy is read-only, so that no write to it is lost."""
     if isinstance(source, Quantized):
         values, scales, group, zero_points, tensor_scale = source

@@ -138,7 +138,7 @@ def tobytes(memory: Memory) -> bytes:
 
 
 def append(memory: Memory, rows: object, axis: int = 0, *, in_place: bool = False) -> None:
-    added, old = as_memory(rows), memory.shape
+    added, old = _core.wrap(rows), memory.shape
     if not -len(old) <= axis < len(old):
         raise IndexError(f"the shape {old} has no axis {axis}")
     axis %= len(old)

@@ -36,7 +36,7 @@ def require_parent(path: Path) -> str:
 
 
 @contextlib.contextmanager
-def blaming(name: object) -> Iterator[None]:
+def naming_in_errors(name: object) -> Iterator[None]:
     if not isinstance(name, str):
         raise TypeError(f"a tensor's name must be text, not {name!r}")
     try:
@@ -48,7 +48,7 @@ def blaming(name: object) -> Iterator[None]:
 
 def as_stored(name: str, tensor: Any) -> Memory:
     """PyTorch's pairs of fp4 arrive with a last dim of 2, but files count single elements."""
-    with blaming(name):
+    with naming_in_errors(name):
         memory = as_memory(tensor)
         if not str(getattr(tensor, "dtype", "")).endswith("_x2") or not tensor.shape:
             return memory
@@ -137,6 +137,7 @@ class Writer:
             is_interrupted = True
             raise
         finally:
+            # The list gets the last reference, and clearing it removes any unfinished files.
             leftovers, self._writer = [self._writer], None
             if is_interrupted:
                 discard(leftovers)
@@ -166,11 +167,14 @@ def copy_stored(writer: Writer, weights: Weights) -> None:
         writer.put(name, tensor)
 
 
-def write_once_through(writer: Writer, pairs: Iterable[tuple[str, object]], folder: str) -> None:
+def write_by_way_of_a_spool(
+    writer: Writer, pairs: Iterable[tuple[str, object]], path: Path
+) -> None:
     """A header comes first and lists every tensor, so the tensors wait in a temporary file."""
     import tempfile
 
-    waiting: list[tuple[str, Opaque | None]] = []
+    waiting: list[tuple[str, Memory | None]] = []
+    folder = os.fsdecode(path) if os.path.isdir(path) else require_parent(path)
     with tempfile.TemporaryFile(dir=folder) as spool:
         for name, tensor in pairs:
             if not isinstance(tensor, Opaque):
@@ -178,11 +182,12 @@ def write_once_through(writer: Writer, pairs: Iterable[tuple[str, object]], fold
                 tensor = tensor if tensor.device == "cpu" else tensor.to(device="cpu")
                 pickle.dump(tensor, spool, protocol=5)
             writer.declare(name, tensor)
-            waiting.append((name, tensor if isinstance(tensor, Opaque) else None))
+            mapped = tensor.weights.get_bytes(name) if isinstance(tensor, Opaque) else None
+            waiting.append((name, mapped))
             del tensor
         spool.seek(0)
-        for name, opaque in waiting:
-            writer.put(name, opaque or pickle.load(spool))
+        for name, mapped in waiting:
+            writer.put(name, pickle.load(spool) if mapped is None else mapped)
 
 
 def write_all(writer: Writer, tensors: Tensors, path: Path) -> None:
@@ -197,9 +202,9 @@ def write_all(writer: Writer, tensors: Tensors, path: Path) -> None:
             writer.put(name, tensor)
     elif isinstance(tensors, Mapping) or hasattr(tensors, "keys"):
         lazy: Any = tensors
-        write_once_through(writer, ((name, lazy[name]) for name in lazy), require_parent(path))
+        write_by_way_of_a_spool(writer, ((name, lazy[name]) for name in lazy.keys()), path)
     else:
-        write_once_through(writer, tensors, require_parent(path))
+        write_by_way_of_a_spool(writer, tensors, path)
 
 
 def save(

@@ -8,7 +8,7 @@ import torch
 from . import _core
 from ._core import Memory
 from ._memory import bytes_of
-from ._saving import Tensors, Writer, blaming, write_all
+from ._saving import Tensors, Writer, naming_in_errors, write_all
 from ._weights import Path, Weights
 
 __all__ = ["load_file", "save_file"]
@@ -87,7 +87,7 @@ class SafetensorsWriter(Writer):
 def resolve(name: str, tensor: Any) -> object:
     if not isinstance(tensor, torch.Tensor):
         return tensor
-    with blaming(name):
+    with naming_in_errors(name):
         tensor = tensor.detach().resolve_conj().resolve_neg()
         return tensor if tensor.device.type == "cuda" else tensor.cpu()
 

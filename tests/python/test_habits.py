@@ -13,6 +13,7 @@ import weakref
 from pathlib import Path
 
 import memobj
+import memobj._names
 import ml_dtypes
 import numpy as np
 import pytest
@@ -268,3 +269,15 @@ def test_the_tool(tmp_path):
     assert "f16" in tool("list", "b.gguf").stdout.lower()
     assert tool("--version").stdout == f"memobj {memobj.__version__}\n"
     assert (tool("nonsense").returncode, tool().returncode) == (2, 2)
+
+
+def test_a_ctypes_array_outlives_the_garbage_that_wraps_it():
+    """The collector would free its bytes, which the checker then reads."""
+    code = """
+import ctypes, gc, memobj
+cycle = [memobj.wrap((ctypes.c_float * (1 << 23))(), readonly=True)]
+cycle.append(cycle)
+del cycle
+gc.collect()
+"""
+    run_python(code, MEMOBJ_CHECK="1")

@@ -74,7 +74,12 @@ def test_types_that_we_lack_are_kept(tmp_path):
     source.write_bytes(struct.pack("<Q", len(header)) + header + b"abcdefg")
     weights = memobj.load(source)
     pytest.raises(NotImplementedError, weights.__getitem__, "six").match("Weights.get_bytes")
-    for tensors in weights, weights.items(), dict(weights.items()):
+
+    def closing():
+        with memobj.load(source) as own:
+            yield from own.items()
+
+    for tensors in weights, closing(), dict(weights.items()):
         memobj.save(path, tensors)
         saved = memobj.load(path)
         assert dict(saved.items())["six"].type == "F6_E2M3"

@@ -5,6 +5,7 @@ import sysconfig
 import threading
 
 import memobj
+import memobj._names
 import numpy as np
 import pytest
 from support import counting, same
@@ -169,3 +170,22 @@ def test_many_threads_share_objects():
         thread.join()
     memobj.set_num_threads(before)
     assert not failures
+
+
+def test_a_memory_is_appended_to_itself():
+    memory = memobj.wrap(counting(2))
+    pytest.raises(ValueError, memory.append, memory, in_place=True).match("reserve first")
+    memory.append(memory)
+    assert memory.tolist() == [0, 1, 0, 1]
+
+
+def test_a_refused_growth_shows_nothing_half_done(monkeypatch):
+    memory, seen = memobj.zeros("f32:2"), []
+    memory.reserve(4)
+    monkeypatch.setattr(memobj._names, "translate", lambda text: seen.append(memory.shape) or text)
+    pytest.raises(ValueError, memory.set_shape, 400, in_place=True)
+    assert seen == [(2,)]
+
+
+def test_codes_of_f32_are_scaled_too():
+    assert memobj.with_scales(counting(2), np.float32([2]), 2).numpy().tolist() == [0, 2]
