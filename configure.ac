@@ -1,4 +1,6 @@
 AC_PREREQ([2.69])
+dnl The header is included and discarded, so that a new version there makes configure out of date.
+m4_divert_text([KILL], [m4_include([include/memobj/version.h])])
 m4_define([mo_version],
           m4_esyscmd_s([sed -n 's/^#define MO_VERSION_[A-Z]* //p' include/memobj/version.h | paste -sd. -]))
 AC_INIT([libmemobj], mo_version)
