@@ -55,8 +55,9 @@ static void list_offsets(ptrdiff_t *restrict offsets, const mo_move_step_t *step
             for (ptrdiff_t i = 1; i < last; i++)
                 offsets[i] = i * stride;
         }
+        const ptrdiff_t first = length > 1 ? length : last;
 #pragma GCC unroll 4
-        for (ptrdiff_t i = length; length > 1 && i < last; i++)
+        for (ptrdiff_t i = first; i < last; i++)
             offsets[i] = offsets[i - length] + stride;
         for (ptrdiff_t i = 0; i < length; i++)
             offsets[last + i] = offsets[i] + table->loops[s].last;
