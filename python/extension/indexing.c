@@ -17,6 +17,12 @@ static void select_all(selection_t *selection, const mo_desc_t *desc, int count)
     }
 }
 
+static bool has_dims(PyObject *key) {
+    const bool has_length = !PyLong_Check(key) && PyObject_Size(key) > 1;
+    PyErr_Clear();
+    return has_length;
+}
+
 static bool select_on_dim(selection_t *selection, PyObject *key, int64_t dim) {
     const int d = selection->taken++;
     Py_ssize_t start = 0, stop = 0, step = 1;
@@ -25,9 +31,10 @@ static bool select_on_dim(selection_t *selection, PyObject *key, int64_t dim) {
             return false;
         selection->shape[selection->rank++] = selection->dims[d] =
             PySlice_AdjustIndices((Py_ssize_t)dim, &start, &stop, step);
-    } else if (!PyIndex_Check(key) || PyBool_Check(key)) {
+    } else if (!PyIndex_Check(key) || PyBool_Check(key) || has_dims(key)) {
         return PyErr_Format(PyExc_IndexError,
-                            "an index must be an integer, a slice, ... or None, not %R",
+                            "an index must be an integer, a slice, ... or None, not %R; "
+                            "memobj.gather takes many indices",
                             Py_TYPE(key));
     } else {
         if ((start = PyNumber_AsSsize_t(key, PyExc_IndexError)) == -1 && PyErr_Occurred())
@@ -194,6 +201,10 @@ static mo_status_t assign(mo_memory_t *object, const selection_t *selection,
     const int rank = mo_desc_rank(mo_memory_desc(object));
     mo_memory_t *squeezed = NULL, *spread = NULL, *source = NULL, *target = NULL;
     const bool steps = has_steps(selection);
+    if (steps && mo_memory_is_scaled(object))
+        return mo_backend_fail(
+            MO_UNSUPPORTED,
+            "a scaled Memory cannot be assigned to with a step; use memobj.scatter");
     /* As in NumPy, the value may have more dims, of 1, in front. */
     const int64_t *dims = mo_desc_dims(mo_memory_desc(value));
     int kept = mo_desc_rank(mo_memory_desc(value));
@@ -210,7 +221,11 @@ static mo_status_t assign(mo_memory_t *object, const selection_t *selection,
     if (status == MO_OK && steps)
         status = mo_memory_slice_step(&target, object, selection->start, selection->dims,
                                       selection->steps);
-    if (status == MO_OK)
+    /* Only a reorder of the whole computes a tensor scale. */
+    if (status == MO_OK && !steps && mo_memory_is_scaled(object) &&
+        have_same_dims(mo_memory_desc(object), mo_memory_desc(source ? source : spread)))
+        status = mo_reorder(object, source ? source : spread, NULL, stream);
+    else if (status == MO_OK)
         status = mo_reorder_region(steps ? target : object, steps ? NULL : selection->start,
                                    source ? source : spread, NULL, selection->dims, stream);
     mo_memory_release(squeezed);
@@ -226,7 +241,10 @@ static mo_status_t assign_scaled(mo_memory_t *object, const selection_t *selecti
     const mo_desc_t *desc = mo_memory_desc(value);
     if (!has_steps(selection) && !selection->reshapes && mo_desc_rank(desc) == selection->rank &&
         memcmp(mo_desc_dims(desc), selection->dims, (size_t)selection->rank * sizeof(int64_t)) == 0)
-        return mo_reorder_region(object, selection->start, value, NULL, selection->dims, stream);
+        return mo_memory_is_scaled(object) && have_same_dims(desc, mo_memory_desc(object))
+                   ? mo_reorder(object, value, NULL, stream)
+                   : mo_reorder_region(object, selection->start, value, NULL, selection->dims,
+                                       stream);
     mo_memory_t *values = NULL;
     MO_RETURN_ON_ERROR(copy_plainly(&values, value, MO_F32, mo_memory_device(value), stream));
     const mo_status_t status = assign(object, selection, values, stream);

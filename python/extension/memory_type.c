@@ -40,7 +40,11 @@ PyObject *new_view(mo_status_t status, mo_memory_t **object, PyObject *parent) {
     return self;
 }
 
+/* A slice of an empty scaled object would have no scales, though the object may keep some. */
 mo_status_t view_whole(mo_memory_t **out, const mo_memory_t *object) {
+    static const int same_order[MO_MAX_RANK] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11};
+    if (mo_memory_is_scaled(object))
+        return mo_memory_permute(out, object, same_order);
     return mo_memory_slice(out, object, (int64_t[MO_MAX_RANK]){0},
                            mo_desc_dims(mo_memory_desc(object)));
 }
@@ -112,7 +116,7 @@ METHOD_IN_PYTHON("_arrays", to_numpy)
 METHOD_IN_PYTHON("_memory", astype)
 METHOD_IN_PYTHON("_memory", tolist)
 METHOD_IN_PYTHON("_memory", tobytes)
-METHOD_IN_PYTHON("_memory", append)
+METHOD_IN_PYTHON("_appending", append)
 METHOD_IN_PYTHON("_memory", copy)
 METHOD_IN_PYTHON("_memory", reduce)
 

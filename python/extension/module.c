@@ -21,9 +21,8 @@ PyObject *call_python(const char *module, const char *function, const char *form
 
 PyObject *text_from(const char *message) {
     PyObject *text = PyUnicode_DecodeUTF8(message, (Py_ssize_t)strlen(message), "replace");
-    return text && (strstr(message, "mo_") || strstr(message, "MO_"))
-               ? call_python("memobj._names", "translate", "(N)", text)
-               : text;
+    return text && Py_IsInitialized() ? call_python("memobj._names", "translate", "(N)", text)
+                                      : text;
 }
 
 static PyObject *exception_for(mo_status_t status) {

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from . import _core
 from ._core import Desc
-from ._metadata import encode
+from ._metadata import decode, encode
 from ._saving import read_size, require_parent
 from ._weights import Path, Weights
 
@@ -39,6 +39,18 @@ def as_tuple(texts: str | Iterable[str]) -> tuple[str, ...]:
     return (texts,) if isinstance(texts, str) else tuple(texts)
 
 
+def find_edits(weights: Weights) -> tuple[dict[str, Any], list[str]]:
+    """What has been set in `weights.metadata`, and the keys that have been deleted from it."""
+    if "metadata" not in vars(weights):
+        return {}, []
+    stored, now = decode(_core.list_metadata(weights._open_file())), weights.metadata
+    # Values are compared as text, since they may be arrays or NaN.
+    edited = {
+        key: now[key] for key in now if key not in stored or repr(now[key]) != repr(stored[key])
+    }
+    return edited, [key for key in stored if key not in now]
+
+
 def convert(
     src: Path | Weights,
     dst: Path,
@@ -62,7 +74,11 @@ def convert(
     require_parent(dst)
     weights = src if isinstance(src, Weights) else Weights(src)
     rules = [Change(dtype=dtype)] if dtype is not None else []
-    rules += (Change(*change) for change in changes)
+    rules += [changes] if isinstance(changes, Change) else changes
+    if not all(isinstance(rule, Change) for rule in rules):
+        raise TypeError("changes must be a list of memobj.Change")
+    edited, removed = find_edits(weights)
+    metadata = edited | dict(metadata or {})
     for_gguf = os.fsdecode(dst).lower().endswith(".gguf")
     # The input's metadata gives a plain number the type that its key has there.
     known = weights.metadata | dict(metadata) if metadata else {}
@@ -75,8 +91,8 @@ def convert(
         preset,
         tuple(rules),
         as_tuple(only),
-        encode(known, for_gguf, keys=metadata or ()),
-        as_tuple(unset),
+        encode(known, for_gguf, keys=metadata),
+        (*as_tuple(unset), *(key for key in removed if key not in metadata)),
         read_size(max_shard_size),
         dry_run,
         notes.append,

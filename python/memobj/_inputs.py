@@ -38,7 +38,7 @@ def take_converted(source: Any) -> Memory | None:
     if isinstance(source, Quantized):
         values, scales, group, zero_points, tensor_scale = source
         return with_scales(
-            values, scales, group, zero_points=zero_points, tensor_scale=tensor_scale
+            values, scales, group, zero_points=zero_points, tensor_scale=tensor_scale, saturate=True
         )
     if dtype := NIBBLE_TYPES.get(str(getattr(source, "dtype", ""))):
         return pack_nibbles(source, dtype)

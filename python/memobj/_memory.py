@@ -137,23 +137,6 @@ def tobytes(memory: Memory) -> bytes:
     return bytes(memoryview(bytes_of(memory)))
 
 
-def append(memory: Memory, rows: object, axis: int = 0, *, in_place: bool = False) -> None:
-    added, old = _core.wrap(rows), memory.shape
-    if not -len(old) <= axis < len(old):
-        raise IndexError(f"the shape {old} has no axis {axis}")
-    axis %= len(old)
-    others, is_one_row = old[:axis] + old[axis + 1 :], added.ndim < len(old)
-    if others != (added.shape if is_one_row else added.shape[:axis] + added.shape[axis + 1 :]):
-        raise ValueError(f"rows of {added.shape} do not continue {old} along axis {axis}")
-    end = old[axis] + (1 if is_one_row else added.shape[axis])
-    memory.set_shape((*old[:axis], end, *old[axis + 1 :]), zero=False, in_place=in_place)
-    try:
-        memory[(*[slice(None)] * axis, old[axis] if is_one_row else slice(old[axis], end))] = added
-    except BaseException:
-        memory.set_shape(old, in_place=True)
-        raise
-
-
 def copy(memory: Memory, memo: object = None) -> Memory:
     result = memory.to()
     result.label = memory.label

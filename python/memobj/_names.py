@@ -9,6 +9,7 @@ from . import _core
 
 PLAIN_TYPES: dict[type, str] = {bool: "bool", int: "s64", float: "f64", complex: "c128"}
 DEVICE = re.compile(r"(cpu|opencl|cuda|hip|corex|dtk|maca|cnrt|musa)(:\d+)?", re.IGNORECASE)
+NUMPY_CODES = {"f2": "f16", "f4": "f32", "f8": "f64", "i1": "s8", "i2": "s16", "u1": "u8"}
 LONG_NAMES = ["float16", "float32", "float64", "bfloat16", "int8", "uint8", "int32", "int64"]
 
 PYTHON_NAMES = {
@@ -31,10 +32,18 @@ PYTHON_NAMES = {
     "MO_EXPORT_COPY_IF_UNSAFE": "Memory.copy",
     "MO_EXPORT_PHYSICAL": "a view of its bytes",
 }
+PHRASES = {
+    "leave the flag out": "pass zero=False",
+    "NULL": "None",
+    "no tensor matches only": "no tensor matches the argument only",
+    "needs a type or a layout after it": "needs a dtype or a layout in its Change",
+    ".gguf or .npy": ".gguf or .npy (end a folder's name with /)",
+}
 
 
 def translate(message: str) -> str:
-    message = message.replace("leave the flag out", "pass zero=False")
+    for phrase, own in PHRASES.items():
+        message = message.replace(phrase, own)
     return re.sub(r"\b(mo|MO)_\w+", lambda name: PYTHON_NAMES.get(name[0], name[0]), message)
 
 
@@ -57,6 +66,8 @@ def numpy_name(kind: type) -> str:
 def find_similar_types(name: str, cutoff: float) -> list[str]:
     import difflib
 
+    if name in NUMPY_CODES:
+        return [NUMPY_CODES[name]]
     return difflib.get_close_matches(name.lower(), _core.TYPES + LONG_NAMES, 1, cutoff)
 
 

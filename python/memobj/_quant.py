@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Sequence
-from typing import Literal, NamedTuple, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 from . import _core
 from ._core import Desc, Memory
@@ -13,7 +13,7 @@ SCALE_TYPES = {"mx": "e8m0", "mx_ceil": "e8m0", "nvfp4": "f8_e4m3"}
 
 
 class Quantized(NamedTuple):
-    """A quantised tensor's parts. To make one yourself, pass anything that wrap takes.
+    """A quantised tensor's parts. At run time each may be anything that wrap takes.
 
     Wherever a tensor is taken, this stands for its dequantised values. `wrap` makes it one Memory.
     """
@@ -23,6 +23,9 @@ class Quantized(NamedTuple):
     group: tuple[int, ...]
     zero_points: Memory | None = None
     tensor_scale: Memory | None = None
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        return _core.wrap(self).numpy(dtype, copy)
 
 
 def names_a_type(wanted: object) -> bool:
@@ -37,7 +40,7 @@ def given_or_made(wanted: object, shape: Sequence[int], source: Memory) -> Memor
 
 def read_group(group: int | Sequence[int], shape: Sequence[int]) -> tuple[int, ...]:
     sizes = tuple(group) if isinstance(group, Iterable) else (*[1] * (len(shape) - 1), group)
-    if len(sizes) != len(shape) or any(size < 1 and size != -1 for size in sizes):
+    if len(sizes) != len(shape) or any(size is None or size < 1 and size != -1 for size in sizes):
         raise ValueError(
             f"the group {sizes} must have a size above 0, or -1 for all, for each dim of {shape}"
         )
@@ -119,6 +122,8 @@ def dequantize(
     quantized: Quantized | Memory, dst: object = "f32", *, saturate: bool = False
 ) -> Memory:
     """(values - zero_points) * scales, into dst, which is as in quantize."""
+    if not isinstance(quantized, Memory | tuple | list):
+        raise TypeError(f"dequantize takes a Quantized or a scaled Memory, not {type(quantized)}")
     parts = quantized.parts if isinstance(quantized, Memory) else quantized
     values, scales, group, zero_points, tensor_scale = parts
     source = as_memory(values)
@@ -159,9 +164,14 @@ def zeros_scaled(
 ) -> Memory:
     """A new scaled Memory whose codes desc describes. scales and zero_points name their types."""
     codes = Desc(desc)
+    sizes = read_group(group, codes.shape)
+    if isinstance(group, Sequence):
+        # A whole dim stays one group as it grows. The last dim is a row, whose length is kept.
+        outer = zip(group[:-1], sizes, strict=False)
+        sizes = (*(2**63 - 1 if given == -1 else size for given, size in outer), *sizes[-1:])
     return _core.create_scaled(
         codes,
-        read_group(group, codes.shape),
+        sizes,
         number_rule(rule),
         SCALE_TYPES.get(rule, "f32") if scales is None else scales,
         codes.dtype if zero_points is None and rule == "minmax" else zero_points,

@@ -9,8 +9,11 @@ from ._quant import names_a_type
 
 
 def read_indices(indices: object) -> Memory:
-    is_plain = isinstance(indices, list | tuple | range)
-    return as_memory(array.array("q", indices) if is_plain else indices)  # type: ignore[call-overload]
+    if not isinstance(indices, list | tuple | range):
+        return as_memory(indices)
+    if any(isinstance(index, bool) for index in indices):
+        raise TypeError("the indices must be integers, and not a mask of bools")
+    return as_memory(array.array("q", indices))
 
 
 def gather(
@@ -30,10 +33,10 @@ def gather(
     """
     source, picks = as_memory(src), read_indices(indices)
     if dst is None or names_a_type(dst):
-        if picks.ndim != 1 or not -source.ndim <= axis < source.ndim:
-            raise ValueError(
-                f"indices of {picks.shape} must be a vector, for an axis of {source.shape}"
-            )
+        if picks.ndim != 1:
+            raise ValueError(f"the indices must be a vector, not of the shape {picks.shape}")
+        if not -source.ndim <= axis < source.ndim:
+            raise ValueError(f"the shape {source.shape} has no axis {axis}")
         shape = list(source.shape)
         shape[axis] = len(picks)
         own = "f32" if source.is_scaled else source.dtype

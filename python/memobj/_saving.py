@@ -122,7 +122,7 @@ class Writer:
 
     def add_file(self, name: str, contents: bytes | str) -> None:
         """Adds a small file, such as config.json, to a folder. Call this before the first put."""
-        data = contents.encode() if isinstance(contents, str) else bytes(contents)
+        data = contents.encode() if isinstance(contents, str) else bytes(memoryview(contents))
         self._call(_core.add_file, os.fsencode(name), data)
 
     def __enter__(self) -> Self:
@@ -203,6 +203,8 @@ def write_all(writer: Writer, tensors: Tensors, path: Path) -> None:
     elif isinstance(tensors, Mapping) or hasattr(tensors, "keys"):
         lazy: Any = tensors
         write_by_way_of_a_spool(writer, ((name, lazy[name]) for name in lazy.keys()), path)
+    elif isinstance(tensors, Memory) or hasattr(tensors, "shape"):
+        raise TypeError("pass the tensors by name, as in {'weight': tensor}")
     else:
         write_by_way_of_a_spool(writer, tensors, path)
 

@@ -3,7 +3,7 @@
 import os
 from collections.abc import ItemsView, Iterator, Mapping, ValuesView
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 from . import _core
 from ._core import Memory
@@ -17,6 +17,8 @@ class Weights(Mapping[str, Memory]):
     """The tensors of a model by name, in its order. They are views that outlive this."""
 
     def __init__(self, path: Path, writable: bool = False, scaled: bool = False) -> None:
+        if not os.path.exists(path) and os.path.exists(index := os.fsdecode(path) + ".index.json"):
+            path = index  # It was saved under this name, in shards.
         os.stat(path)  # for FileNotFoundError and its like
         self._path, self._writable, self._scaled = os.path.abspath(path), writable, scaled
         self._file, names = _core.open_weights(os.fsencode(path), writable, scaled)
@@ -93,12 +95,14 @@ class Weights(Mapping[str, Memory]):
             _core.reorder(_core.get_tensor(self._file, name, True, False), tensor)
 
 
-class Opaque(NamedTuple):
+class Opaque:
     """A file's tensor of a type that the library lacks. It can be saved in the same format."""
 
-    weights: Weights
-    name: str
-    type: str
+    def __init__(self, weights: Weights, name: str, type: str) -> None:
+        self.weights, self.name, self.type = weights, name, type
+
+    def __repr__(self) -> str:
+        return f"<memobj.Opaque {self.name!r} of {self.type}>"
 
 
 class WithOpaque(Mapping[str, Any]):

@@ -1,5 +1,6 @@
 """load_file and save_file, which can stand in for those of safetensors.torch."""
 
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -47,6 +48,24 @@ def as_tensor(memory: Memory, dtype: str) -> torch.Tensor:
     return torch.frombuffer(bytes_of(memory), dtype=DTYPES[dtype]).view(shape)
 
 
+def find_codes_and_scales(weights: Weights, memories: dict[str, Memory]) -> set[str]:
+    """In a convention that the library does not read, scales are known by their names, and by a
+    matrix of narrow numbers in the same module."""
+    plain = {name: memory for name, memory in memories.items() if not memory.is_scaled}
+    found = {name for name in plain if _core.examine_tensor(weights._open_file(), name)[1]}
+    codes = {name.rpartition(".")[0]: name for name, memory in plain.items() if holds_codes(memory)}
+    for name in plain:
+        module, _, last = name.rpartition(".")
+        if module in codes and any(word in last for word in ("scale", "absmax", "SCB")):
+            found |= {name, codes[module]}
+    return found
+
+
+def holds_codes(memory: Memory) -> bool:
+    own = DTYPES.get(memory.dtype)
+    return memory.ndim > 1 and own is not None and (own.itemsize == 1 or not own.is_floating_point)
+
+
 def load_file(
     filename: Path,
     device: str | int | torch.device = "cpu",
@@ -64,19 +83,27 @@ def load_file(
     if backend not in ("mmap", "pread"):
         raise ValueError(f"the backend must be 'mmap' or 'pread', not {backend!r}")
     wanted = None if dtype is None else DTYPES.get(_core.find_type(dtype)[0])
-    if dtype is not None and not (wanted and wanted.is_floating_point):
-        raise ValueError(f"dtype must be one of PyTorch's float types, not {dtype}")
+    if dtype is not None and not (
+        wanted and wanted.is_floating_point and wanted != DTYPES.get("f4_e2m1")
+    ):
+        raise ValueError(
+            f"dtype must be one of PyTorch's float types of 8 bits or more, not {dtype}"
+        )
     target = torch.device(device)
     stays = target.type == "cpu" and backend == "mmap"
-    tensors = {}
     with Weights(filename, writable=True, scaled=dequantize) as weights:
-        for name in weights:
-            memory = weights[name]
-            is_component = (
-                wanted and not memory.is_scaled and _core.examine_tensor(weights._file, name)[1]
-            )
-            tensor = as_tensor(memory, choose_type(memory, None if is_component else wanted))
-            tensors[name] = tensor if stays else tensor.to(target, copy=True)
+        memories = {name: weights[name] for name in weights}
+        kept = find_codes_and_scales(weights, memories) if wanted or dequantize else set()
+    if dequantize and (unread := [name for name in kept if name.endswith("weight")]):
+        warnings.warn(
+            f"{min(unread)!r} is quantised in a convention that memobj does not read, "
+            "so it comes as the codes and scales that are stored",
+            stacklevel=2,
+        )
+    tensors = {}
+    for name, memory in memories.items():
+        tensor = as_tensor(memory, choose_type(memory, None if name in kept else wanted))
+        tensors[name] = tensor if stays else tensor.to(target, copy=True)
     return tensors
 
 

@@ -151,3 +151,16 @@ def test_presets_changes_and_notes(model, tmp_path):
     old = path.read_bytes()
     pytest.raises(ZeroDivisionError, memobj.convert, folder, path, progress=lambda *_: 1 / 0)
     assert path.read_bytes() == old
+
+
+def test_converting_keeps_edits_to_the_metadata(tmp_path):
+    memobj.save(
+        tmp_path / "a.safetensors",
+        {"a": counting(99), "b": counting(1)},
+        {"x": 1, "y": 2},
+        max_shard_size=9,
+    )
+    weights = memobj.load(tmp_path / "a.safetensors")
+    weights.metadata["z"] = weights.metadata.pop("x")
+    memobj.convert(weights, tmp_path / "b.safetensors")
+    assert memobj.load(tmp_path / "b.safetensors").metadata == {"y": 2, "z": 1}

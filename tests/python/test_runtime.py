@@ -189,3 +189,40 @@ def test_a_refused_growth_shows_nothing_half_done(monkeypatch):
 
 def test_codes_of_f32_are_scaled_too():
     assert memobj.with_scales(counting(2), np.float32([2]), 2).numpy().tolist() == [0, 2]
+
+
+def test_threads_append_together_without_loss():
+    cache, rows = memobj.zeros("f32:0x4096"), np.ones((16, 4096), "f4")
+    threads = [
+        threading.Thread(target=lambda: [cache.append(rows) for _ in range(24)]) for _ in range(3)
+    ]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert len(cache) == 3 * 24 * 16 and cache.numpy().all()
+
+
+def test_assigning_the_whole_computes_a_tensor_scale():
+    cache, values = memobj.zeros_scaled("f4_e2m1:4x16", 16, rule="nvfp4"), counting(4, 16) * 1e-6
+    cache[...] = values
+    assert memobj.measure_error(cache, values).relative_rms < 0.15
+
+
+def test_a_scale_that_is_calibrated_on_an_empty_cache_serves_as_it_grows():
+    cache = memobj.zeros_scaled("s8:0x2", (-1, -1), rule="given")
+    cache.reserve(2, 2)
+    cache.parts.scales.fill(0.25)
+    for _ in range(5):
+        cache.append(np.float32([0.25, -3]))
+    assert cache.tolist() == [[0.25, -3]] * 5 and cache.parts.scales.shape == (1, 1)
+
+
+def test_given_scales_clamp_and_are_never_made_up():
+    quantized = memobj.quantize(counting(2, 2) + 1, "f8_e4m3", -1)
+    given = memobj.wrap(quantized)
+    given[0] = np.float32([1, 9])
+    same(np.asarray(quantized)[0], [1, 2])
+    pytest.raises(ValueError, given.append, counting(2)).match("need new scales")
+    pytest.raises(TypeError, memobj.gather, given, [True, False]).match("mask")
+    pytest.raises(IndexError, given.__getitem__, np.arange(2)).match("gather")

@@ -118,3 +118,11 @@ def test_the_manuals_examples_run_and_have_right_types(tmp_path, monkeypatch):
         assert run_python(code, MEMOBJ_CHECK="1") == output
         (tmp_path / f"example{number}.py").write_text(code)
     subprocess.run([sys.executable, "-m", "mypy", "--strict", "."], check=True)
+
+
+def test_scales_of_any_convention_keep_their_type(tmp_path):
+    stored = {"l.weight": torch.ones(2, 2).char(), "l.SCB": torch.full((2,), 1e-9)}
+    memobj.torch.save_file(stored | {"l.bias": torch.ones(2)}, tmp_path / "a")
+    with pytest.warns(UserWarning, match="'l.weight' is quantised"):
+        loaded = memobj.torch.load_file(tmp_path / "a", dtype=torch.half, dequantize=True)
+    assert bits(loaded) == bits(stored | {"l.bias": torch.ones(2).half()})
