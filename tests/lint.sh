@@ -40,14 +40,14 @@ tidy_refuses_a_known_fault() {
 }
 
 # A folder of lib/ includes only itself and folders of a lower level. Programs include none,
-# and the tool's groups of commands include only what they share.
+# and the tool's groups of commands, like Python's entry to it, include only what they share.
 includes_point_one_way() {
     local -A level=([base]=0 [nest]=1 [layout]=2 [kernels]=2 [device]=2 [launch]=3 [fill]=4 [plan]=4
         [memory]=5 [debug]=6 [alloc]=6 [run]=6 [quant]=7 [tensor]=8 [exchange]=9)
     local includes file from to wrong=0
     includes=$(grep -roP '#include "\K[\w.]+(?=/)' include lib weights tools examples python) || return
     while IFS=: read -r file to; do
-        [[ $file != tools/* || $to != common ]] || continue
+        [[ ($file != tools/* && $file != python/*) || $to != common ]] || continue
         from=$(basename "$(dirname "$file")")
         if [[ $file != lib/* || ($to != "$from" && ${level[$to]} -ge ${level[$from]}) ]]; then
             echo "$file includes $to/"

@@ -8,8 +8,8 @@ static void destroy_weights(PyObject *capsule) {
     mo_weights_release(PyCapsule_GetPointer(capsule, capsule_name));
 }
 
-int read_weights(PyObject *capsule, void *out) {
-    return (*(mo_weights_t **)out = PyCapsule_GetPointer(capsule, capsule_name)) != NULL;
+int read_weights(PyObject *capsule, void *weights) {
+    return (*(mo_weights_t **)weights = PyCapsule_GetPointer(capsule, capsule_name)) != NULL;
 }
 
 static PyObject *list_names(const mo_weights_t *weights, bool scaled) {
