@@ -108,7 +108,7 @@ MO_FUNCTION uint64_t encode_e8m0(const mo_traits_t *type, mo_number_t number, bo
         int power = leading_power(number);
         int code = power + type->bias - 1 +
                    (int)shift_and_round(number.magnitude, power - number.exponent);
-        if (code == 0 && power == -type->bias && (number.magnitude & (number.magnitude - 1)))
+        if (code == 0 && power == -type->bias && number.magnitude << MO_LEADING_ZEROS(number.magnitude) << 1)
             return 1;
         if (code <= (int)type->largest)
             return (uint64_t)MO_MAX(code, 0);

@@ -5,8 +5,6 @@
 source "$SOURCE/tests/scripts/harness.sh"
 OCL_ICD_VENDORS=$(find /usr/lib -name liboclgrind-rt-icd.so)
 export OCL_ICD_VENDORS OCLGRIND_DATA_RACES=1 OCLGRIND_MAX_ERRORS=3 MEMOBJ_SLOWDOWN=20
-# Its optimiser would make calls that its interpreter lacks.
-export OCLGRIND_BUILD_OPTIONS=-O1
 
 runs_cleanly() {
     CK_RUN_CASE=$1 "$BUILD/tests/internal.test" >"$scratch/log" 2>&1
