@@ -64,8 +64,8 @@ links_lead_somewhere() {
         while read -r link; do
             file=${link%%#*}
             file=${file:+${page%/*}/$file}
-            [[ -e ${file:=$page} && ($link != *"#"* ||
-                $(sed -n 's/^#* //p' "$file" | tr 'A-Z ' a-z- | tr -cd 'a-z0-9_\n-' | grep -x -- "${link#*#}")) ]] ||
+            sed -n 's/^#* //p' "${file:-$page}" 2>/dev/null | tr 'A-Z ' a-z- | tr -cd 'a-z0-9_\n-' >anchors
+            [[ -e ${file:-$page} ]] && { [[ $link != *"#"* ]] || grep -qx -- "${link#*#}" anchors; } ||
                 ! echo "$page: $link" || return
         done < <(grep -oP '\]\(\K(?!https:)[^)]+' "$page")
     done
