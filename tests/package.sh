@@ -4,7 +4,7 @@
 source "$SOURCE/tests/scripts/harness.sh"
 library=$BUILD/lib/.libs/libmemobj.so weights_library=$BUILD/weights/.libs/libmemobj-weights.so
 # Each is the name of a folder in tests/abi, and the commit that has its headers.
-releases=(1.0:4047c85 1.1:1de118b)
+releases=(1.0:4047c85 1.1:1de118b 1.2:956f5ed)
 prefix=$scratch/installed
 cd "$scratch" || exit
 awk '/^```/ { inside = $0 == "```c"; next } inside' "$SOURCE/README" >program.c
