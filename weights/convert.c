@@ -299,7 +299,8 @@ mo_status_t mo_weights_convert(const char *path, const mo_weights_t *input,
     if (status == MO_OK && !(job.options.flags & MO_DRY_RUN))
         status = write_model(&job);
     release(&job);
+    /* A program that was built on an earlier release has a shorter struct. */
     if (status == MO_OK && result)
-        *result = found;
+        memcpy(result, &found, found.struct_size < sizeof found ? found.struct_size : sizeof found);
     return status;
 }
