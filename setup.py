@@ -24,21 +24,24 @@ def ask_pkg_config(option: str, otherwise: list[str]) -> list[str]:
 
 
 class BuildExtension(build_ext):
-    def add_yajl(self, extension: Extension) -> None:
-        compiling, linking = ask_pkg_config("--cflags", []), ask_pkg_config("--libs", ["-lyajl"])
+    def can_link(self, header: str, call: str, compiling: list[str], linking: list[str]) -> bool:
         with tempfile.TemporaryDirectory() as folder:
             probe = Path(folder, "probe.c")
-            probe.write_text(
-                "#include <yajl/yajl_gen.h>\nint main(void) { return !yajl_gen_alloc(0); }\n"
-            )
+            probe.write_text(f"#include <{header}>\nint main(void) {{ return !{call}; }}\n")
             try:
                 objects = self.compiler.compile([str(probe)], folder, extra_postargs=compiling)
                 self.compiler.link_executable(objects, "probe", folder, extra_postargs=linking)
             except (CompileError, LinkError):
-                self.warn("without YAJL (Debian: libyajl-dev), safetensors is left out")
-                return
-        extension.extra_compile_args += [*compiling, "-DMO_HAVE_YAJL"]
-        extension.extra_link_args += linking
+                return False
+        return True
+
+    def add_yajl(self, extension: Extension) -> None:
+        compiling, linking = ask_pkg_config("--cflags", []), ask_pkg_config("--libs", ["-lyajl"])
+        if self.can_link("yajl/yajl_gen.h", "yajl_gen_alloc(0)", compiling, linking):
+            extension.extra_compile_args += [*compiling, "-DMO_HAVE_YAJL"]
+            extension.extra_link_args += linking
+        else:
+            self.warn("without YAJL (Debian: libyajl-dev), safetensors is left out")
 
     def get_ext_filename(self, name: str) -> str:
         """From 3.15 on, the usual suffix names the platform too, and older Pythons miss it."""
@@ -48,6 +51,9 @@ class BuildExtension(build_ext):
         # MEMOBJ_JANSSON is the older name.
         if os.environ.get("MEMOBJ_YAJL", os.environ.get("MEMOBJ_JANSSON")) != "0":
             self.add_yajl(extension)
+        # iconv is a library of its own on macOS, and in a conda environment that has its header.
+        if sys.platform != "win32" and not self.can_link("iconv.h", 'iconv_open("", "")', [], []):
+            extension.libraries.append("iconv")
         compile_some = self.compiler.compile
 
         # setuptools would compile one file at a time.
@@ -63,7 +69,6 @@ class BuildExtension(build_ext):
 optimising = [] if "CFLAGS" in os.environ else ["-O2", "-g0"]
 # A free-threaded Python has no stable ABI that goes back to 3.11.
 is_stable = not sysconfig.get_config_var("Py_GIL_DISABLED")
-system_libraries = {"darwin": ["iconv"], "win32": []}.get(sys.platform, ["m", "dl"])
 setup(
     version=".".join(
         re.findall(r"#define MO_VERSION_\w+ (\d+)", Path("include/memobj/version.h").read_text())
@@ -83,7 +88,7 @@ setup(
             define_macros=[("MO_API", "")],
             extra_compile_args=["-std=c11", "-pthread", "-fvisibility=hidden", *optimising],
             extra_link_args=["-pthread"],
-            libraries=system_libraries,
+            libraries=[] if sys.platform == "win32" else ["m", "dl"],
             py_limited_api=is_stable,
         )
     ],

@@ -7,7 +7,7 @@ threaded=$PEERS/../python-threaded/bin/python
 python=$PEERS/bin/python tests=$SOURCE/tests/python
 cd "$scratch" || exit
 export LDSHARED="cc -shared" PYTHONDONTWRITEBYTECODE=1
-# The builds have the same flags and share a cache, so the library is compiled only once.
+# Most builds have the same flags and share a cache, so they compile the library only once.
 export CC="ccache cc" CCACHE_DIR=$scratch/ccache CFLAGS=-O1
 
 # build makes the source archive, and the wheel from that. auditwheel puts YAJL inside it.
@@ -33,12 +33,19 @@ installs_bare() {
         PYTHONPATH=bare "$newest" -S "$tests/bare.py" 0
 }
 
+# conda's Python brings its own compiler flags, which put the environment's headers first.
+installs_with_condas_flags() {
+    env -u CC -u CFLAGS -u LDSHARED "$python" -m pip install --no-cache-dir --target conda "$SOURCE" &&
+        PYTHONPATH=conda "$python" -S "$tests/bare.py" 1
+}
+
 exports_only_its_entry() {
     [[ $(nm -D --defined-only site/memobj/_core.abi3.so | awk '$2 == "T" && $3 !~ /^_(init|fini)$/ { print $3 }') == PyInit__core ]]
 }
 
 check "a source archive, and a wheel from it, with the newest Python" builds
 check "from the checkout, with the oldest Python and no safetensors" installs_bare
+check "from the checkout, with conda's own flags" installs_with_condas_flags
 check "the wheel, without NumPy" env PYTHONPATH=site "$oldest" -S "$tests/bare.py" 1
 check "the wheel is self-contained" needs_only_the_c_library
 check "the command, in a clean environment" gives_the_command
