@@ -304,14 +304,20 @@ static MO_NOINLINE mo_status_t plan_box(mo_plan_draft_t *draft, const mo_job_t *
     return plan_long_runs(&tiling, job);
 }
 
+/* Takes the last nibble of each row off the box, and plans those. This is not inlined, so that
+ * other boxes do not pay for its stack. */
+static MO_NOINLINE mo_status_t plan_odd_ends(mo_plan_draft_t *draft, const mo_job_t *job,
+                                             mo_nest_t *box) {
+    mo_nest_t ends;
+    mo_nest_copy(&ends, box);
+    mo_nest_narrow(&ends, 0, --box->loops[0].count, 1);
+    mo_nest_simplify(&ends);
+    return plan_box(draft, job, &ends);
+}
+
 mo_status_t mo_plan_passes(mo_plan_draft_t *draft, const mo_job_t *job, mo_nest_t *box) {
-    if (copies_nibbles(job) && has_odd_end(box)) {
-        mo_nest_t ends;
-        mo_nest_copy(&ends, box);
-        mo_nest_narrow(&ends, 0, --box->loops[0].count, 1);
-        mo_nest_simplify(&ends);
-        MO_TRY(plan_box(draft, job, &ends));
-    }
+    if (copies_nibbles(job) && has_odd_end(box))
+        MO_TRY(plan_odd_ends(draft, job, box));
     return plan_box(draft, job, box);
 }
 

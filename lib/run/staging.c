@@ -26,6 +26,7 @@ typedef struct {
 
 /* What staging one tile needs. It is too large for the stack. */
 typedef struct {
+    mo_nest_t whole; /* the nest that the tile is cut from */
     mo_nest_t part, copied;
     copies_t copies;
 } staged_tile_t;
@@ -199,10 +200,10 @@ static MO_NOINLINE mo_status_t stage_box(staging_t *staging, const mo_nest_t *bo
         limits.weight[k] = staging->buffers[k] ? 1 : HOST_WEIGHT;
         packed |= (unsigned)(staging->buffers[k] && mo_dtype_is_packed(dtype_of(staging, k))) << k;
     }
-    mo_nest_t part;
+    mo_nest_t *whole = &staging->tile->whole;
     mo_tile_t tile;
-    for (uint64_t progress = 0; mo_nest_next_even_part(&part, box, packed, &progress);) {
-        mo_tile_init(&tile, &part);
+    for (uint64_t progress = 0; mo_nest_next_even_part(whole, box, packed, &progress);) {
+        mo_tile_init(&tile, whole);
         mo_tile_fit(&tile, limits);
         for (int64_t i = 0, count = mo_tile_count(&tile); i < count; i++)
             MO_TRY(stage_tile(staging, &tile, i));

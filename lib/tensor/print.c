@@ -73,20 +73,24 @@ static MO_NOINLINE mo_status_t read_corner(corner_t *corner, const mo_workers_t 
     return mo_work_alone(&grid, mo_worker(workers, 0), read_slab, corner);
 }
 
-/* Reads the corners at both ends of each dim from `dim` on. */
-static mo_status_t read_corners(corner_t *corner, int dim, const mo_workers_t *workers) {
-    const mo_desc_t *desc = corner->memory->desc;
-    if (dim < desc->shape.rank) {
-        const int64_t all = desc->shape.dims[dim], gap = all - corner->sheet.desc->shape.dims[dim];
-        corner->shown.dims[dim] = gap ? EDGE : all;
-        for (int end = 0; end <= (gap > 0); end++) {
-            corner->shown.start[dim] = end ? all - EDGE : 0;
-            corner->skipped[dim] = end ? gap : 0;
-            MO_TRY(read_corners(corner, dim + 1, workers));
+/* A dim with a gap has a corner at each end. */
+static mo_status_t read_corners(corner_t *corner, const mo_workers_t *workers) {
+    const mo_shape_t *shape = &corner->memory->desc->shape;
+    const int64_t *shown = corner->sheet.desc->shape.dims;
+    unsigned with_gaps = 0;
+    for (int d = 0; d < shape->rank; d++)
+        with_gaps |= (unsigned)(shown[d] < shape->dims[d]) << d;
+    /* `at_end` runs through the subsets of those dims, on which the corner lies at the far end. */
+    for (unsigned at_end = with_gaps;; at_end = (at_end - 1) & with_gaps) {
+        for (int d = 0; d < shape->rank; d++) {
+            corner->shown.dims[d] = with_gaps >> d & 1 ? EDGE : shown[d];
+            corner->shown.start[d] = at_end >> d & 1 ? shape->dims[d] - EDGE : 0;
+            corner->skipped[d] = at_end >> d & 1 ? shape->dims[d] - shown[d] : 0;
         }
-        return MO_OK;
+        MO_TRY(read_corner(corner, workers));
+        if (!at_end)
+            return MO_OK;
     }
-    return read_corner(corner, workers);
 }
 
 static mo_status_t read_values(sheet_t *sheet, const mo_memory_t *memory, mo_dtype_t dtype) {
@@ -95,10 +99,10 @@ static mo_status_t read_values(sheet_t *sheet, const mo_memory_t *memory, mo_dty
     MO_TRY(mo_desc_measure(&row_major));
     corner_t corner = {memory, .sheet = {&row_major, mo_place_on_host(sheet->values), NULL}};
     if (memory->is_scaled)
-        return read_corners(&corner, 0, NULL);
+        return read_corners(&corner, NULL);
     mo_workers_t workers;
     MO_TRY(mo_workers_take(&workers, 0, mo_device_is_host(memory->binding.place.device), NULL));
-    const mo_status_t status = read_corners(&corner, 0, &workers);
+    const mo_status_t status = read_corners(&corner, &workers);
     mo_workers_return(&workers);
     return status;
 }

@@ -125,12 +125,15 @@ TEST_UNLESS(reorders_fit_a_small_stack, COUNT(devices), skip_unless_native) {
 }
 
 static void quantize_deepest(void *device) {
-    mo_memory_t *src =
-                    create_on(device, "f16:3x3x3x3x3x3x3x3:ABCDEFGH2a2b2c2d2e2f2g2h", MO_ZERO_DATA),
-                *dst = create_on(device, "s4:3x3x3x3x3x3x3x3:HGFEDCBA2h2g2f2e2d2c2b2a", 0),
-                *scales = create_on(device, "f16:2x2x2x2x2x2x2x2", 0);
+    mo_memory_t *src = create_on(device,
+                                 "f16:3x3x3x3x3x3x3x2x2x2x2x2:ABCDEFGHIJKL2a2b2c2d2e2f2g2h2i2j2k2l",
+                                 MO_ZERO_DATA),
+                *dst = create_on(
+                    device, "s4:3x3x3x3x3x3x3x2x2x2x2x2:LKJIHGFEDCBA2l2k2j2i2h2g2f2e2d2c2b2a", 0),
+                *scales = create_on(device, "f16:2x2x2x2x2x2x2x1x1x1x1x1", 0);
     const mo_quant_t quant = {
-        sizeof quant, 0, MO_SCALES_ABSMAX, DIMS(2, 2, 2, 2, 2, 2, 2, 2), scales, NULL, NULL};
+        sizeof quant, 0,   MO_SCALES_ABSMAX, DIMS(2, 2, 2, 2, 2, 2, 2, 2, 2, 2, 2, 2), scales,
+        NULL,         NULL};
     OK(mo_quantize(dst, src, &quant, NULL));
     mo_memory_t *scaled = NULL, *order = create_on(device, "u8:3", MO_ZERO_DATA);
     OK(mo_memory_with_scales(&scaled, dst, &quant));
