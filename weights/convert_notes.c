@@ -219,17 +219,51 @@ static mo_status_t describe_losses(const mo_convert_job_t *job, const mo_losses_
         type, counts, job->dashes);
 }
 
+static bool loses_any(const mo_losses_t *losses) {
+    return losses->out_of_range || losses->infinities || losses->nans || losses->underflowed;
+}
+
+/* Counting writes nothing, so a large tensor is counted in bands of rows, between which the caller
+ * can stop. Underflow is a matter of all the values. So the whole tensor is counted after all if a
+ * band loses something, or if the tensor cannot be sliced there. */
+static mo_status_t count_losses(const mo_convert_job_t *job, const mo_memory_t *values,
+                                mo_dtype_t dtype, mo_losses_t *found) {
+    enum { BAND_BYTES = 64 << 20 };
+    const mo_desc_t *desc = mo_memory_desc(values);
+    const int64_t bands = (int64_t)(mo_desc_size(desc) / BAND_BYTES);
+    if (bands < 2)
+        return mo_memory_count_losses(values, dtype, found, job->options.stream);
+    int64_t start[MO_MAX_RANK] = {0}, dims[MO_MAX_RANK] = {0};
+    memcpy(dims, mo_desc_dims(desc), (size_t)mo_desc_rank(desc) * sizeof *dims);
+    const int64_t rows = dims[0];
+    /* A power of two cuts none of the usual blocks and groups. */
+    int64_t step = 1;
+    while (2 * step <= rows / bands)
+        step *= 2;
+    for (; start[0] < rows; start[0] += step) {
+        TRY(mo_output_report(&job->writer->output));
+        dims[0] = rows - start[0] < step ? rows - start[0] : step;
+        mo_memory_t *band = NULL;
+        const bool is_clear =
+            mo_memory_slice(&band, values, start, dims) == MO_OK &&
+            mo_memory_count_losses(band, dtype, found, job->options.stream) == MO_OK &&
+            !loses_any(found);
+        mo_memory_release(band);
+        if (!is_clear)
+            return mo_memory_count_losses(values, dtype, found, job->options.stream);
+    }
+    return MO_OK;
+}
+
 mo_status_t mo_review_values(mo_convert_job_t *job, const mo_object_task_t *task,
                              const mo_memory_t *values) {
     /* A scheme's scales reach any reasonable number, as s64 does. Neither holds NaN or infinity. */
     const bool has_scales = task->action == MO_QUANTISE;
     const mo_dtype_t dtype = has_scales ? MO_S64 : mo_desc_dtype(task->desc);
     mo_losses_t found = {.struct_size = sizeof found};
-    TRY(mo_blame(task->entry->name,
-                 mo_memory_count_losses(values, dtype, &found, job->options.stream)));
+    TRY(mo_blame(task->entry->name, count_losses(job, values, dtype, &found)));
     found.underflowed *= !has_scales;
-    if (!(found.out_of_range || found.infinities || found.nans || found.underflowed) ||
-        job->note_counts[MO_LOSES_VALUES]++)
+    if (!loses_any(&found) || job->note_counts[MO_LOSES_VALUES]++)
         return MO_OK;
     return mo_note_or_refuse(
         job, describe_losses(job, &found, task->entry->name,

@@ -212,6 +212,33 @@ TEST_UNLESS(a_dry_run_gives_the_sizes_and_writes_nothing, 1, skip_without_yajl) 
               count_files_in("out") == (int)result.file_count);
 }
 
+static mo_status_t count_early_call(uint64_t written, uint64_t total, void *count) {
+    *(int *)count += written < total / 1000;
+    return MO_OK;
+}
+
+/* The tensor has three bands. Only its first value and its last are not zero. */
+TEST_UNLESS(a_large_tensor_can_be_stopped_while_its_losses_are_counted, 3, skip_unless_native) {
+    const struct {
+        double first, last;
+        const char *note;
+    } cases[] = {{1e-30, 1, NULL}, {0, 1e9, "(1 out of range)"}, {1e-30, 1e-30, "(2 so small"}};
+    mo_memory_t *tensor = create_on(NULL, "f64:4099x4100", MO_ZERO_DATA);
+    double *values = mo_memory_get_data_handle(tensor);
+    values[0] = cases[_i].first;
+    values[4099 * 4100 - 1] = cases[_i].last;
+    enter_folder();
+    OK(mo_weights_save(
+        "a.gguf", 1, (const char *[]){"t"}, &tensor,
+        &(mo_weights_options_t){sizeof(mo_weights_options_t), .flags = MO_SAVE_NO_SYNC}));
+    RELEASE(tensor);
+    int early_calls = 0;
+    OK(CONVERT("a.gguf", "b.gguf", RULES(RULE("t", MO_F16, NULL)), .progress = count_early_call,
+               .context = &early_calls));
+    ck_assert(cases[_i].note ? !!strstr(notes, cases[_i].note) : !strstr(notes, "cannot all hold"));
+    ck_assert_int_ge(early_calls, cases[_i].first ? 1 : 3);
+}
+
 TEST(wrong_conversions_are_refused) {
     mo_memory_t *tensor = create_counting("f32:4");
     enter_folder();
