@@ -2,6 +2,8 @@
 
 #include "bare/check.h"
 
+#include <errno.h>
+
 int skip_for(const char *what) {
     printf("(it needs %s) ", what);
     exit(EXIT_SKIPPED);
@@ -33,8 +35,14 @@ FILE *open_utf8(const char *path, const char *mode) {
 
 /* In the working folder, which the script removes. */
 char *mkdtemp(char *pattern) {
-    snprintf(pattern, strlen(pattern), "test-%lu", GetTickCount() + GetCurrentProcessId());
-    return _mkdir(pattern) ? NULL : pattern;
+    const size_t size = strlen(pattern);
+    for (unsigned number = 0;; number++) {
+        snprintf(pattern, size, "test-%u", number);
+        if (_mkdir(pattern) == 0)
+            return pattern;
+        if (errno != EEXIST)
+            return NULL;
+    }
 }
 
 /* A copy. */
