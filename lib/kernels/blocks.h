@@ -53,13 +53,6 @@ static inline uint32_t mo_halved_e8m0(uint8_t code) {
  */
 #define MO_LOG2_OF_E 1.442695F
 
-/* Returns the 6-bit scale, or minimum, of one of the eight parts of a q4_k or q5_k block. */
-static inline int mo_six_bits(const uint8_t *twelve, int part, bool minimum) {
-    const int own = part + 4 * minimum;
-    return part < 4 ? twelve[own] & 63
-                    : (twelve[part + 4] >> 4 * minimum & 15) | twelve[own - 4] >> 6 << 4;
-}
-
 /* These move a small block's codes to and from a byte each. The codes of q8_0 are signed. */
 void mo_unpack_codes(mo_dtype_t dtype, uint8_t codes[MO_SMALL_BLOCK], const uint8_t *block);
 void mo_pack_codes(mo_dtype_t dtype, uint8_t *block, const uint8_t codes[MO_SMALL_BLOCK]);

@@ -88,18 +88,25 @@ static term_t q3_k_term(const uint8_t *b, int i) {
         field(b[32 + byte_of_pair(i)], 2, i / 32 % 4) + 4 * field(b[i % 32], 1, i / 32) - 4, 0};
 }
 
+/* Returns the 6-bit scale, or minimum, of one of the eight parts of a q4_k or q5_k block. */
+static int six_bits(const uint8_t *twelve, int part, bool minimum) {
+    const int own = part + 4 * minimum;
+    return part < 4 ? twelve[own] & 63
+                    : (twelve[part + 4] >> 4 * minimum & 15) | twelve[own - 4] >> 6 << 4;
+}
+
 static term_t q4_k_term(const uint8_t *b, int i) {
     const int part = i / 32;
-    return (term_t){mo_six_bits(b + 4, part, false), field(b[16 + byte_of_nibble(i)], 4, part % 2),
-                    mo_six_bits(b + 4, part, true)};
+    return (term_t){six_bits(b + 4, part, false), field(b[16 + byte_of_nibble(i)], 4, part % 2),
+                    six_bits(b + 4, part, true)};
 }
 
 static term_t q5_k_term(const uint8_t *b, int i) {
     const int part = i / 32;
-    return (term_t){mo_six_bits(b + 4, part, false),
+    return (term_t){six_bits(b + 4, part, false),
                     field(b[48 + byte_of_nibble(i)], 4, part % 2) +
                         16 * field(b[16 + i % 32], 1, part),
-                    mo_six_bits(b + 4, part, true)};
+                    six_bits(b + 4, part, true)};
 }
 
 static term_t q6_k_term(const uint8_t *b, int i) {

@@ -76,8 +76,10 @@ MO_VECTOR_INLINE void decode_small(mo_dtype_t dtype, uint8_t *restrict out,
 }
 
 /* Each large block type has two functions of a block `b`. NAME_codes loads the sixteen codes from
- * element 32 `part` + `j` on. NAME_scale gives the scale, or the minimum, of the 16 elements from
- * 16 `k` on. */
+ * element 32 `part` + `j` on. NAME_scales gives the scales, or the minima, of the block's sixteen
+ * runs of sixteen elements, as signed bytes. */
+
+#define RUNS ((lane_t){0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15})
 
 MO_VECTOR_INLINE lane_t load_two_bits(const uint8_t *codes, int part, ptrdiff_t j) {
     return load_bits(codes + (ptrdiff_t)(part / 4) * 32 + j, part % 4 * 2, 2);
@@ -92,49 +94,61 @@ MO_VECTOR_INLINE lane_t load_flags(const uint8_t *at, int bit, uint8_t value) {
     return (lane_t)((load_codes(at) & (uint8_t)(1 << bit)) != 0) & value;
 }
 
+/* Makes each byte of a nibble and two bits above it. `nibbles` and `bits` say where those lie in
+ * the sixteen bytes from `at`, and are constants. */
+MO_VECTOR_INLINE lane_t load_six_bits(const uint8_t *at, lane_t nibbles, lane_t bits) {
+    const lane_t low = pick_in_lane(load_codes(at), nibbles / 2),
+                 high = pick_in_lane(load_codes(at), bits / 8),
+                 is_upper = (lane_t)(nibbles % 2 == 1), fifth = ((lane_t){0} + 1) << bits % 8;
+    return (low >> 4 & is_upper) | (low & 15 & ~is_upper) | ((lane_t)((high & fifth) != 0) & 16) |
+           ((lane_t)((high & fifth << 1) != 0) & 32);
+}
+
 MO_VECTOR_INLINE lane_t iq4_xs_codes(const uint8_t *b, int part, ptrdiff_t j) {
     return values_of(mo_iq4_values, load_bits(b + (8 + 16 * part), (int)(j / 4), 4));
 }
 
-MO_VECTOR_INLINE int iq4_xs_scale(const uint8_t *b, int k, bool minimum) {
-    const int part = k / 2;
-    return minimum ? 0
-                   : (b[4 + part / 2] >> part % 2 * 4 & 15) +
-                         (half_at(b + 2) << 4 >> 2 * part & 48) - 32;
+MO_VECTOR_INLINE lane_t iq4_xs_scales(const uint8_t *b, bool minima) {
+    return minima ? (lane_t){0} : load_six_bits(b, 8 + RUNS / 2, 16 + RUNS / 2 * 2) - 32;
 }
 
 MO_VECTOR_INLINE lane_t q2_k_codes(const uint8_t *b, int part, ptrdiff_t j) {
     return load_two_bits(b + 16, part, j);
 }
 
-MO_VECTOR_INLINE int q2_k_scale(const uint8_t *b, int k, bool minimum) {
-    return b[k] >> 4 * minimum & 15;
+MO_VECTOR_INLINE lane_t q2_k_scales(const uint8_t *b, bool minima) {
+    return load_bits(b, 4 * minima, 4);
 }
 
 MO_VECTOR_INLINE lane_t q3_k_codes(const uint8_t *b, int part, ptrdiff_t j) {
     return (load_two_bits(b + 32, part, j) | load_flags(b + j, part, 4)) - 4;
 }
 
-MO_VECTOR_INLINE int q3_k_scale(const uint8_t *b, int k, bool minimum) {
-    return minimum
-               ? 0
-               : (b[96 + k % 8] >> k / 8 * 4 & 15) + (b[104 + k % 4] << 4 >> k / 4 * 2 & 48) - 32;
+MO_VECTOR_INLINE lane_t q3_k_scales(const uint8_t *b, bool minima) {
+    /* The scales are the last bytes but two, so the load starts two bytes before them. */
+    return minima ? (lane_t){0}
+                  : load_six_bits(b + 94, 2 * (2 + RUNS % 8) + RUNS / 8,
+                                  8 * (10 + RUNS % 4) + RUNS / 4 * 2) -
+                        32;
 }
 
 MO_VECTOR_INLINE lane_t q4_k_codes(const uint8_t *b, int part, ptrdiff_t j) {
     return load_four_bits(b + 16, part, j);
 }
 
-MO_VECTOR_INLINE int q4_k_scale(const uint8_t *b, int k, bool minimum) {
-    return mo_six_bits(b + 4, k / 2, minimum);
+MO_VECTOR_INLINE lane_t q4_k_scales(const uint8_t *b, bool minima) {
+    const lane_t part = RUNS / 2, is_late = (lane_t)(part >= 4), own = part + (uint8_t)(4 * minima);
+    return load_six_bits(b + 4,
+                         (is_late & (2 * (part + 4) + (uint8_t)minima)) | (~is_late & 2 * own),
+                         (is_late & (8 * (own - 4) + 6)) | (~is_late & (8 * own + 4)));
 }
 
 MO_VECTOR_INLINE lane_t q5_k_codes(const uint8_t *b, int part, ptrdiff_t j) {
     return load_four_bits(b + 48, part, j) | load_flags(b + 16 + j, part, 16);
 }
 
-MO_VECTOR_INLINE int q5_k_scale(const uint8_t *b, int k, bool minimum) {
-    return q4_k_scale(b, k, minimum);
+MO_VECTOR_INLINE lane_t q5_k_scales(const uint8_t *b, bool minima) {
+    return q4_k_scales(b, minima);
 }
 
 MO_VECTOR_INLINE lane_t q6_k_codes(const uint8_t *b, int part, ptrdiff_t j) {
@@ -143,13 +157,13 @@ MO_VECTOR_INLINE lane_t q6_k_codes(const uint8_t *b, int part, ptrdiff_t j) {
            32;
 }
 
-MO_VECTOR_INLINE int q6_k_scale(const uint8_t *b, int k, bool minimum) {
-    return minimum ? 0 : (int8_t)b[192 + k];
+MO_VECTOR_INLINE lane_t q6_k_scales(const uint8_t *b, bool minima) {
+    return minima ? (lane_t){0} : load_codes(b + 192);
 }
 
 /* clang-format off */
 #define CODES_CASE(dtype, name, ...) case dtype: return name##_codes(block, part, j);
-#define SCALE_CASE(dtype, name, ...) case dtype: return name##_scale(block, k, minimum);
+#define SCALES_CASE(dtype, name, ...) case dtype: return name##_scales(block, minima);
 /* clang-format on */
 
 MO_VECTOR_INLINE lane_t sixteen_codes(mo_dtype_t dtype, const uint8_t *block, int part,
@@ -160,28 +174,36 @@ MO_VECTOR_INLINE lane_t sixteen_codes(mo_dtype_t dtype, const uint8_t *block, in
     }
 }
 
-MO_VECTOR_INLINE int scale_of_sixteen(mo_dtype_t dtype, const uint8_t *block, int k, bool minimum) {
+MO_VECTOR_INLINE lane_t sixteen_scales(mo_dtype_t dtype, const uint8_t *block, bool minima) {
     switch (dtype) {
-        MO_LARGE_BLOCK_TYPES(SCALE_CASE)
-    default: return 0;
+        MO_LARGE_BLOCK_TYPES(SCALES_CASE)
+    default: return (lane_t){0};
     }
 }
 
-MO_VECTOR_INLINE floats_t times(floats_t scale, int number) {
-    return scale * __builtin_convertvector(splat(number), floats_t);
+MO_VECTOR_INLINE void multiply_sixteen(int32_t products[16], lane_t numbers, floats_t factor) {
+#pragma GCC unroll 4
+    for (int part = 0; part < 16 / WORDS; part++)
+        store(products + (ptrdiff_t)part * WORDS,
+              (ints_t)(floats_of_bytes(numbers, part) * factor));
 }
 
 MO_VECTOR_INLINE void decode_large(mo_dtype_t dtype, uint8_t *restrict out,
                                    const uint8_t *restrict block) {
     const mo_block_format_t *format = mo_block_format(dtype);
-    const floats_t d = splat_half(block + format->scale_at),
-                   less_dmin = -splat_half(block + format->minimum_at);
+    int32_t scales[16], addends[16]; /* the bits of floats */
+    multiply_sixteen(scales, sixteen_scales(dtype, block, false),
+                     splat_half(block + format->scale_at));
+    multiply_sixteen(addends, sixteen_scales(dtype, block, true),
+                     -splat_half(block + format->minimum_at));
+    /* This keeps them in memory. x86 splats as it loads, but needs shuffles to splat a register. */
+    if (VECTOR > 16)
+        __asm__("" : "+m"(scales), "+m"(addends));
 #pragma GCC unroll 16
     for (int k = 0; k < 16; k++) {
-        const floats_t addend = times(less_dmin, scale_of_sixteen(dtype, block, k, true));
+        const floats_t addend = (floats_t)splat(addends[k]);
         put(out + (ptrdiff_t)64 * k, sixteen_codes(dtype, block, k / 2, (ptrdiff_t)(k % 2) * 16),
-            times(d, scale_of_sixteen(dtype, block, k, false)),
-            format->minimum_at ? &addend : NULL);
+            (floats_t)splat(scales[k]), format->minimum_at ? &addend : NULL);
     }
 }
 
