@@ -197,9 +197,9 @@ static distance_t distance_of(const mo_job_t *job) {
     const mo_cache_thresholds_t thresholds = mo_cache_thresholds();
     const size_t dst_bytes = mo_job_bytes(job, MO_DST),
                  half = dst_bytes / 2 + mo_job_bytes(job, MO_SRC) / 2;
-    return (distance_t){job->far || half >= thresholds.prefetch_from / 2,
-                        job->far || half >= thresholds.uncached_from / 2,
-                        dst_bytes >= thresholds.nontemporal_from};
+    const bool is_uncached = job->far || half >= thresholds.uncached_from / 2;
+    return (distance_t){job->far || half >= thresholds.prefetch_from / 2, is_uncached,
+                        is_uncached && dst_bytes >= thresholds.nontemporal_from};
 }
 
 /* The bits of an element, rounded up. */

@@ -13,7 +13,7 @@ mo_cache_thresholds_t __wrap_mo_cache_thresholds(void) {
 
 TEST_VECTORS(every_threshold_gives_the_same_bytes, 4) {
     static const mo_cache_thresholds_t each[] = {
-        {0, SIZE_MAX, 0}, {SIZE_MAX, 0, SIZE_MAX}, {0, 0, 0}, {0, SIZE_MAX, SIZE_MAX}};
+        {0, SIZE_MAX, 0}, {SIZE_MAX, 0, 0}, {0, 0, 0}, {0, SIZE_MAX, SIZE_MAX}};
     static const char *const layouts[] = {"abcd", "acdb", "cdba", "dcba", "aBcd16b", "ABcd8b16a2b"};
     static const mo_dtype_t types[] = {MO_F32, MO_F32, MO_F64, MO_BF16, MO_U8};
     thresholds = each[use_vector_isa(_i)];
@@ -50,7 +50,7 @@ TEST_VECTORS(blocks_decode_past_the_cache_to_the_same_bytes, 1) {
         random_bytes(&random, mo_memory_get_data_handle(blocks),
                      mo_desc_size(mo_memory_desc(blocks)));
         for (int past = 0; past < 2; past++) {
-            thresholds = (mo_cache_thresholds_t){SIZE_MAX, past ? 0 : SIZE_MAX, SIZE_MAX};
+            thresholds = (mo_cache_thresholds_t){SIZE_MAX, past ? 0 : SIZE_MAX, 0};
             values[past] = create_rows(MO_F32, 516);
             OK(mo_reorder(values[past], blocks, NULL, NULL));
         }
