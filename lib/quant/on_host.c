@@ -110,10 +110,9 @@ static mo_status_t measure_slab(const mo_slab_t *slab, const mo_worker_t *worker
     const host_bundle_t *host = context;
     const run_t *run = host->run;
     mo_part_t values = mo_bundle_part(&host->bundle, MO_SRC, slab->start);
-    mo_desc_t desc;
     if (!host->reads_in_place) {
         const mo_part_t copy =
-            mo_part_in_buffer(&desc, worker->values, MO_F32, values.desc, slab->dims);
+            mo_part_in_buffer(worker->values_desc, worker->values, MO_F32, values.desc, slab->dims);
         MO_TRY(mo_copy_part(worker, copy, values, slab->dims, run->workers->far));
         values = copy;
     }
@@ -191,9 +190,8 @@ static mo_status_t convert_slab(const mo_slab_t *slab, const mo_worker_t *worker
     const mo_quant_job_t *job = run->job;
     const mo_part_t dst = mo_bundle_part(&host->bundle, MO_DST, slab->start);
     mo_part_t src = mo_bundle_part(&host->bundle, MO_SRC, slab->start);
-    mo_desc_t of_values, of_codes;
     if (!host->reads_in_place && host->slabs.count == 1) /* measuring has left them in the worker */
-        src = mo_part_in_buffer(&of_values, worker->values, MO_F32, src.desc, slab->dims);
+        src = mo_part_in_buffer(worker->values_desc, worker->values, MO_F32, src.desc, slab->dims);
     if (!run->reorders)
         return scale(host, worker, dst, src, slab);
     const mo_dtype_t quantized = mo_quantized_type(&job->conversion);
@@ -201,7 +199,7 @@ static mo_status_t convert_slab(const mo_slab_t *slab, const mo_worker_t *worker
     /* 4-bit codes get a byte each, unless rounding to that wider float first would round twice. */
     const bool widens = mo_dtype_is_packed(quantized) && !(quantizes && quantized == MO_F4_E2M1);
     const mo_part_t codes = mo_part_in_buffer(
-        &of_codes, job->rule == MO_SCALES_GIVEN ? (void *)worker->values : worker->codes,
+        worker->codes_desc, job->rule == MO_SCALES_GIVEN ? (void *)worker->values : worker->codes,
         widens ? mo_holder_of_nibbles(quantized) : quantized, mo_real_desc(job), slab->dims);
     if (quantizes) {
         MO_TRY(scale(host, worker, codes, src, slab));

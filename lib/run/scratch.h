@@ -15,6 +15,12 @@ enum {
     MO_SLAB_BYTES_EACH = 7
 };
 
+/* The bytes of all that mo_worker_t points to, for slabs of up to so many elements. It is
+ * whole cache lines. */
+#define MO_WORKER_BYTES(elements)                                                                  \
+    ((size_t)(elements)*MO_SLAB_BYTES_EACH + MO_CACHE_LINE +                                       \
+     (2 * sizeof(mo_desc_t) / MO_CACHE_LINE + 1) * MO_CACHE_LINE)
+
 typedef struct mo_scratch {
     _Alignas(MO_CACHE_LINE) mo_latch_t latch;
     struct mo_scratch *next; /* the next of the areas that were lent together */
@@ -25,7 +31,7 @@ typedef struct mo_scratch {
     /* A tile's scales and its zero points, if they have to be spread. */
     uint32_t spread[2][MO_MOST_TILE_BYTES + MO_CODEC_RUN];
     _Alignas(MO_CACHE_LINE) uint8_t images[2][MO_IMAGE_BYTES]; /* by operand */
-    uint8_t slab[MO_SLAB_ELEMENTS * MO_SLAB_BYTES_EACH + MO_CACHE_LINE];
+    uint8_t slab[MO_WORKER_BYTES(MO_SLAB_ELEMENTS)];
 } mo_scratch_t;
 
 /* Brings the pool to its full size. On a machine with many cores, the first call allocates. Making

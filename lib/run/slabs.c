@@ -19,7 +19,7 @@ mo_status_t mo_workers_take(mo_workers_t *workers, size_t bytes, bool on_host,
                        bytes >= mo_cache_thresholds().prefetch_from ? MO_COPY_FAR : 0, .count = 1};
     if (!on_host) {
         workers->capacity = bytes > MO_SLAB_ELEMENTS ? DEVICE_CAPACITY : MO_SLAB_ELEMENTS;
-        workers->allocated = malloc((size_t)workers->capacity * MO_SLAB_BYTES_EACH + MO_CACHE_LINE);
+        workers->allocated = malloc(MO_WORKER_BYTES(workers->capacity));
         return workers->allocated ? MO_OK : MO_NO_MEMORY_FOR("a buffer to convert in");
     }
     const int wanted = mo_stream_task_count(stream, bytes);
@@ -42,7 +42,9 @@ mo_worker_t mo_worker(const mo_workers_t *workers, int index) {
         area = area->next;
     float *values = area ? (void *)area->slab : workers->allocated;
     uint8_t *codes = (uint8_t *)(values + workers->capacity);
-    return (mo_worker_t){area, workers->stream, values, codes, codes + workers->capacity};
+    uint8_t *spare = codes + workers->capacity;
+    mo_desc_t *descs = (void *)(spare + workers->capacity * MO_SPARE_BYTES + MO_CACHE_LINE);
+    return (mo_worker_t){area, workers->stream, values, codes, spare, descs, descs + 1};
 }
 
 typedef struct {

@@ -14,6 +14,8 @@ typedef struct {
     float *values;  /* 4 bytes for each element */
     uint8_t *codes; /* 1 byte for each */
     uint8_t *spare; /* MO_SPARE_BYTES for each, and a cache line more */
+    /* Room to describe the first two. The deepest calls have no stack to spare for that. */
+    mo_desc_t *values_desc, *codes_desc;
 } mo_worker_t;
 
 enum { MO_SPARE_BYTES = 2 };
