@@ -107,9 +107,8 @@ mo_status_t mo_copy_part(const mo_worker_t *worker, mo_part_t dst, mo_part_t src
         return copy_blocks(worker, dst, src, dims);
     if (has_rows_of_f32(src) || has_rows_of_f32(dst))
         return code(worker, dst, src, dims, how);
-    /* The descriptor lies in the worker's unused `codes`, to leave the stack for staging. */
-    const mo_part_t rows = mo_part_in_buffer((mo_desc_t *)(void *)worker->codes, worker->values,
-                                             MO_F32, (decodes ? src : dst).desc, dims);
+    const mo_part_t rows = mo_part_in_buffer(worker->values_desc, worker->values, MO_F32,
+                                             (decodes ? src : dst).desc, dims);
     MO_TRY(decodes ? code(worker, rows, src, dims, 0)
                    : copy_elements(worker, rows, src, dims, how & MO_COPY_FAR));
     return encodes ? code(worker, dst, rows, dims, 0) : copy_elements(worker, dst, rows, dims, how);
