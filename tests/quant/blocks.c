@@ -136,10 +136,10 @@ TEST_VECTORS(large_tensors_decode_as_small_ones_do, 1) {
     for (int k = 0; k < 2; k++) {
         mo_memory_t *row = random_blocks(&random, k ? MO_Q5_K : MO_Q4_0, "1x4096"), *rows = NULL;
         mo_memory_t *one = converted(MO_F32, "1x4096", row),
-                    *all = create("f32:520x4096:strides=4100,1");
-        OK(mo_memory_broadcast(&rows, row, 2, DIMS(520, 4096)));
+                    *all = create("f32:1040x4096:strides=4100,1");
+        OK(mo_memory_broadcast(&rows, row, 2, DIMS(1040, 4096)));
         OK(mo_reorder(all, rows, NULL, NULL));
-        for (size_t i = 0; i < 520; i++)
+        for (size_t i = 0; i < 1040; i++)
             ck_assert(memcmp(bytes_of(all) + i * 4100 * 4, bytes_of(one), 4096 * sizeof(float)) ==
                       0);
         RELEASE(row, rows, one, all);
